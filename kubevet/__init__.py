@@ -1,0 +1,3 @@
+"""Acceptance tests for Kubernetes clusters."""
+
+__version__ = "0.1.0"

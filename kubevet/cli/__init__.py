@@ -1,0 +1,46 @@
+"""The `kubevet` command. Each subcommand is a module with `add_arguments` and `execute`."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from kubevet import __version__
+from kubevet.errors import KubevetError
+
+COMMANDS = {
+    "run": "run the suite, on the lab or on the cluster named with -D context=NAME",
+    "doctor": "say what a run would do on a cluster, changing nothing",
+    "sweep": "list or remove what killed runs left behind",
+    "lab": "run a lab in the foreground, or list its faults",
+    "prove": "show that each fault is caught and each scenario can fail",
+    "janitor": "remove stuck pods and detached volume claims",
+    "capacity": "say why pods are pending, and what capacity a pool needs",
+    "init": "start a suite of your own that reuses these steps",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="kubevet", description="Acceptance tests for Kubernetes clusters."
+    )
+    parser.add_argument("--version", action="version", version=f"kubevet {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if words[:1] == [name]:  # only the chosen command pays for its imports
+            module = import_module(f"kubevet.cli.{name}")
+            module.add_arguments(command)
+    arguments, others = parser.parse_known_args(words)
+    if "others" in arguments:
+        arguments.others = others
+    elif others:
+        parser.error(f"unrecognized arguments: {' '.join(others)}")
+    try:
+        return int(module.execute(arguments))
+    except KubevetError as error:
+        print(f"kubevet: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,245 @@
+"""Requests as raw JSON, each with a timeout, retried while the trouble may pass.
+
+The typed client is slow and refuses valid values, and DynamicClient drops `fieldValidation`.
+"""
+
+import json
+import time
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import urlencode
+
+import urllib3
+
+from kubevet.cluster import kinds
+from kubevet.cluster.connection import Connection, kubeconfig_entry
+from kubevet.cluster.errors import ApiError, Unreachable
+from kubevet.cluster.objects import Json, Kind, Obj, Pod, T
+from kubevet.errors import KubevetError, nearest
+
+PAGE = 500
+READ_SECONDS = 30
+PATIENCE_SECONDS = 60
+FIRST_CONTACT_SECONDS = 5
+METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+_STRICT = {"fieldManager": "kubevet", "fieldValidation": "Strict"}
+
+
+def connect(context: str) -> "Client":
+    """A client for the named context, which has answered once. Never the current context."""
+    if not context.strip():
+        raise KubevetError("The context's name is empty. Name the cluster to use.")
+    return Client(Connection(*kubeconfig_entry(context))).contact()
+
+
+class Client:
+    def __init__(self, connection: Connection, patience: float = PATIENCE_SECONDS) -> None:
+        self.connection = connection
+        self.patience = patience
+        self.version = ""
+        self._served: dict[str, list[Json]] = {}
+
+    def contact(self) -> "Client":
+        """Learn the server's version; a server that is not there fails within seconds."""
+        try:
+            answer = self.request("GET", "/version", patience=FIRST_CONTACT_SECONDS)
+            self.version = answer["gitVersion"]
+        except (KeyError, TypeError):
+            raise Unreachable(f"{self.connection.server} is not a Kubernetes server.") from None
+        return self
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        content_type: str = "application/json",
+        accept: str = "application/json, */*",
+        patience: float | None = None,
+        **query: object,
+    ) -> bytes:
+        """The answer's body. Lost connections, 429 and 5xx are retried for `patience` seconds."""
+        url, data = _url(path, query), None if body is None else json.dumps(body).encode()
+        headers = {"Content-Type": content_type, "Accept": accept}
+        read = min(READ_SECONDS, patience or READ_SECONDS)
+        deadline = time.monotonic() + (self.patience if patience is None else patience)
+        pause = 0.05
+        while True:
+            trouble: KubevetError
+            try:
+                answer = self.connection.send(method, url, data, headers, read)
+                content = answer.read()
+            except (urllib3.exceptions.HTTPError, OSError) as error:
+                trouble = Unreachable(f"Cannot reach {self.connection.server}: {_cause(error)}")
+                if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                    raise trouble from None
+            else:
+                if answer.status < 300:
+                    return content
+                trouble = ApiError(f"{method} {path}", answer.status, content)
+                if not trouble.passing:
+                    raise trouble
+                if (after := answer.headers.get("Retry-After", "")).isdigit():
+                    pause = max(pause, int(after))
+            if time.monotonic() + pause > deadline:
+                raise trouble
+            time.sleep(pause)
+            pause = min(pause * 2, 2)
+
+    def request(self, method: str, path: str, body: object = None, **options: Any) -> Json:
+        try:
+            answer: Json = json.loads(self.send(method, path, body, **options))
+        except ValueError:
+            raise Unreachable(f"{self.connection.server} did not answer {path} in JSON.") from None
+        return answer
+
+    def find(self, kind: Kind[T], name: str, namespace: str | None = None) -> T | None:
+        try:
+            return kind(self.request("GET", kind.path(namespace, name)))
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def pages(
+        self,
+        kind: Kind[Obj],
+        namespace: str | None = None,
+        *,
+        labels: str | None = None,
+        fields: str | None = None,
+        limit: int = PAGE,
+        accept: str = "application/json",
+    ) -> Iterator[Json]:
+        """One consistent list, a page at a time. A list left too long ends in a 410."""
+        query: Json = {"labelSelector": labels, "fieldSelector": fields, "limit": limit}
+        while True:
+            page = self.request("GET", kind.path(namespace), accept=accept, **query)
+            yield page
+            if not (token := page["metadata"].get("continue")):
+                return
+            query["continue"] = token
+
+    def each(self, kind: Kind[T], namespace: str | None = None, **options: Any) -> Iterator[T]:
+        """Each object once, with one page in memory; none if the cluster lacks the kind."""
+        given: set[str] = set()
+        while True:
+            try:
+                for page in self.pages(kind, namespace, **options):
+                    for obj in map(kind, page.get("items") or []):
+                        if obj.uid not in given:
+                            given.add(obj.uid)
+                            yield obj
+                return
+            except ApiError as error:
+                if error.status == 404:
+                    return
+                if error.status != 410 or not given:
+                    raise
+
+    def first(self, kind: Kind[T], namespace: str | None = None, **options: Any) -> T | None:
+        return next(self.each(kind, namespace, limit=1, **options), None)
+
+    def create(self, manifest: Json, *, dry_run: bool = False) -> Obj:
+        """A retry after a lost reply meets its own object, and so raises a 409."""
+        kind = self.kind_of(manifest)
+        path = kind.path(manifest["metadata"].get("namespace"))
+        dry = "All" if dry_run else None
+        return kind(self.request("POST", path, manifest, dryRun=dry, **_STRICT))
+
+    def apply(self, manifest: Json) -> Obj:
+        kind, metadata = self.kind_of(manifest), manifest["metadata"]
+        path = kind.path(metadata.get("namespace"), metadata["name"])
+        options = {"content_type": "application/apply-patch+yaml", "force": "true", **_STRICT}
+        return kind(self.request("PATCH", path, manifest, **options))
+
+    def patch(self, obj: Obj, change: Json, *, part: str = "", locked: bool = False) -> Obj:
+        """Merge a change into this very object; if `locked`, only into this version of it."""
+        guard = {"uid": obj.uid} | ({"resourceVersion": str(obj.version)} if locked else {})
+        body = change | {"metadata": change.get("metadata", {}) | guard}
+        path = f"{obj.path}/{part}".rstrip("/")
+        options = {"content_type": "application/merge-patch+json", **_STRICT}
+        return obj.kind(self.request("PATCH", path, body, **options))
+
+    def delete(self, obj: Obj, *, grace: int | None = None, locked: bool = False) -> bool:
+        """Delete this very object. False if it is gone or replaced or, if `locked`, changed."""
+        guard = {"uid": obj.uid} | ({"resourceVersion": str(obj.version)} if locked else {})
+        body = {"preconditions": guard, "propagationPolicy": "Background"}
+        try:
+            self.send("DELETE", obj.path, body | {"gracePeriodSeconds": grace})
+        except ApiError as error:
+            if error.status in (404, 409):
+                return False
+            raise
+        return True
+
+    def evict(self, pod: Pod) -> ApiError | None:
+        """Ask the eviction API to remove the pod. Returns a budget's refusal, if there is one."""
+        eviction = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": pod.name, "namespace": pod.namespace},
+            "deleteOptions": {"preconditions": {"uid": pod.uid}},
+        }
+        try:
+            self.send("POST", f"{pod.path}/eviction", eviction)
+        except ApiError as error:
+            if error.by_budget:
+                return error
+            if error.status not in (404, 409):
+                raise
+        return None
+
+    def log(self, pod: Pod, container: str, **options: Any) -> str:
+        data = self.send("GET", f"{pod.path}/log", container=container, tailLines=200, **options)
+        return data[-100_000:].decode(errors="replace")
+
+    def served(self, api_version: str) -> list[Json]:
+        """The resources of one API version; none if the cluster lacks it."""
+        if not self._served.get(api_version):
+            path = f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+            try:
+                resources = self.request("GET", path)["resources"]
+            except ApiError as error:
+                if error.status != 404:
+                    raise
+                resources = []
+            self._served[api_version] = [each for each in resources if "/" not in each["name"]]
+        return self._served[api_version]
+
+    def serves(self, kind: Kind[Obj]) -> bool:
+        return any(each["kind"] == kind.name for each in self.served(kind.api_version))
+
+    def kind_of(self, manifest: Json) -> Kind[Obj]:
+        api_version, name = manifest["apiVersion"], manifest["kind"]
+        if known := kinds.KNOWN.get((api_version, name)):
+            return known
+        if not any(each["kind"] == name for each in self.served(api_version)):
+            del self._served[api_version]  # its definition may be newer than our list
+        served = {each["kind"]: each for each in self.served(api_version)}
+        if name not in served:
+            raise KubevetError(
+                f"The cluster has no {name} in {api_version}. {nearest(name, served)}"
+            )
+        return Kind(api_version, name, served[name]["name"], served[name]["namespaced"], Obj)
+
+    def watch(self, path: str, seconds: int, **query: object) -> urllib3.BaseHTTPResponse:
+        """An open watch. Its read timeout ends a silent stall, which the server's cannot."""
+        url = _url(path, {"watch": "true", "timeoutSeconds": seconds, **query})
+        answer = self.connection.send("GET", url, None, {"Accept": "application/json"}, seconds + 2)
+        if answer.status >= 300:
+            raise ApiError(f"a watch of {path}", answer.status, answer.read())
+        return answer
+
+
+def _url(path: str, query: dict[str, object]) -> str:
+    given = {key: value for key, value in query.items() if value is not None}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+def _cause(error: BaseException) -> str:
+    """The innermost reason, without urllib3's wrapping."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return str(getattr(error, "strerror", None) or error)

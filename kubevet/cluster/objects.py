@@ -1,0 +1,323 @@
+"""Thin, read-only views over raw API objects."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from kubevet.cluster.quantities import Amounts, amounts, largest, total
+
+Json = dict[str, Any]
+T = TypeVar("T", bound="Obj", covariant=True)
+
+
+def timestamp(moment: datetime | None = None) -> str:
+    return (moment or datetime.now(UTC)).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def dig(data: Any, *path: str, default: Any = None) -> Any:
+    for key in path:
+        if not isinstance(data, dict) or data.get(key) is None:
+            return default
+        data = data[key]
+    return data
+
+
+@dataclass(frozen=True)
+class Kind(Generic[T]):
+    """Where a kind of object lives in the API, and the view that reads it."""
+
+    api_version: str
+    name: str
+    plural: str
+    namespaced: bool
+    view: type[T]
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    def path(self, namespace: str | None = None, name: str | None = None) -> str:
+        root = f"/apis/{self.api_version}" if self.group else f"/api/{self.api_version}"
+        scope = f"/namespaces/{namespace}" if namespace and self.namespaced else ""
+        return f"{root}{scope}/{self.plural}" + (f"/{name}" if name else "")
+
+    def __call__(self, raw: Json) -> T:
+        return self.view(self, raw)
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A missing condition reads as Unknown."""
+
+    type: str
+    status: str = "Unknown"
+    reason: str = ""
+    message: str = ""
+    since: datetime | None = None
+
+    @property
+    def true(self) -> bool:
+        return self.status == "True"
+
+    def __str__(self) -> str:
+        why = ": ".join(filter(None, (self.reason, self.message.strip())))
+        return f"{self.type}={self.status}" + (f" ({why})" if why else "")
+
+
+class Obj:
+    def __init__(self, kind: Kind[Obj], raw: Json) -> None:
+        self.kind = kind
+        self.raw = raw
+        self.metadata: Json = raw.get("metadata") or {}
+        self.spec: Json = raw.get("spec") or {}
+        self.status: Json = raw.get("status") or {}
+        self.name: str = self.metadata.get("name", "")
+        self.namespace: str | None = self.metadata.get("namespace")
+        self.uid: str = self.metadata.get("uid", "")
+        self.labels: dict[str, str] = self.metadata.get("labels") or {}
+        self.annotations: dict[str, str] = self.metadata.get("annotations") or {}
+        self.terminating = "deletionTimestamp" in self.metadata
+
+    def __str__(self) -> str:
+        return f"{self.kind.name} {self.qualified}"
+
+    __repr__ = __str__
+
+    def get(self, *path: str, default: Any = None) -> Any:
+        return dig(self.raw, *path, default=default)
+
+    @property
+    def qualified(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+    @property
+    def path(self) -> str:
+        return self.kind.path(self.namespace, self.name)
+
+    @property
+    def version(self) -> int:
+        return int(self.metadata.get("resourceVersion") or 0)
+
+    @property
+    def created(self) -> datetime:
+        return datetime.fromisoformat(self.metadata["creationTimestamp"])
+
+    @property
+    def finalizers(self) -> list[str]:
+        return list(self.metadata.get("finalizers") or [])
+
+    @property
+    def controller(self) -> Json:
+        """The owner reference of the object's controller; empty if it has none."""
+        owners = self.metadata.get("ownerReferences") or []
+        return next((owner for owner in owners if owner.get("controller")), {})
+
+    @property
+    def reference(self) -> Json:
+        kind = self.kind
+        return {
+            "apiVersion": kind.api_version,
+            "kind": kind.name,
+            "name": self.name,
+            "uid": self.uid,
+        }
+
+    @property
+    def ready(self) -> bool:
+        return self.condition("Ready").true
+
+    @cached_property
+    def conditions(self) -> dict[str, Condition]:
+        return {
+            raw["type"]: Condition(
+                raw["type"],
+                raw["status"],
+                raw.get("reason", ""),
+                raw.get("message", ""),
+                datetime.fromisoformat(since) if (since := raw.get("lastTransitionTime")) else None,
+            )
+            for raw in self.status.get("conditions") or []
+        }
+
+    def condition(self, type: str) -> Condition:
+        return self.conditions.get(type) or Condition(type)
+
+
+class Node(Obj):
+    """A Node, or a NodeClaim, which has the same labels, taints and amounts."""
+
+    @cached_property
+    def allocatable(self) -> Amounts:
+        return amounts(self.status.get("allocatable"))
+
+    @cached_property
+    def capacity(self) -> Amounts:
+        return amounts(self.status.get("capacity"))
+
+    @property
+    def taints(self) -> list[Json]:
+        return list(self.spec.get("taints") or [])
+
+    def tainted(self, key: str) -> bool:
+        return any(taint["key"] == key for taint in self.taints)
+
+    @property
+    def instance_type(self) -> str:
+        return self.labels.get("node.kubernetes.io/instance-type", "")
+
+    @property
+    def os(self) -> str:
+        return self.labels.get("kubernetes.io/os", "")
+
+
+class Pod(Obj):
+    @property
+    def node(self) -> str:
+        return str(self.spec.get("nodeName", ""))
+
+    @property
+    def phase(self) -> str:
+        return str(self.status.get("phase", "Pending"))
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def running(self) -> bool:
+        return self.phase == "Running" and not self.terminating
+
+    @property
+    def healthy(self) -> bool:
+        return self.running and self.ready
+
+    @property
+    def unschedulable(self) -> bool:
+        return not self.node and self.condition("PodScheduled").reason == "Unschedulable"
+
+    @property
+    def daemon(self) -> bool:
+        """Whether the pod belongs to its node: a DaemonSet's, or a static one."""
+        return self.controller.get("kind") in ("DaemonSet", "Node")
+
+    @property
+    def containers(self) -> list[Json]:
+        return [*self.spec.get("initContainers", []), *self.spec.get("containers", [])]
+
+    @property
+    def images(self) -> list[str]:
+        return [container.get("image", "") for container in self.containers]
+
+    @property
+    def statuses(self) -> list[Json]:
+        return [
+            *self.status.get("initContainerStatuses", []),
+            *self.status.get("containerStatuses", []),
+        ]
+
+    @property
+    def restarts(self) -> int:
+        return sum(status.get("restartCount", 0) for status in self.statuses)
+
+    @property
+    def oom_killed(self) -> bool:
+        return any(
+            dig(status, state, "terminated", "reason") == "OOMKilled"
+            for status in self.statuses
+            for state in ("state", "lastState")
+        )
+
+    def ended(self, container: str) -> Json:
+        """How that container last terminated; empty if it has not."""
+        status = next((each for each in self.statuses if each["name"] == container), {})
+        return dict(
+            dig(status, "state", "terminated") or dig(status, "lastState", "terminated") or {}
+        )
+
+    @property
+    def claims(self) -> list[str]:
+        """Names of the PersistentVolumeClaims it mounts, generic ephemeral ones included."""
+        return [
+            dig(volume, "persistentVolumeClaim", "claimName") or f"{self.name}-{volume['name']}"
+            for volume in self.spec.get("volumes") or []
+            if "persistentVolumeClaim" in volume or "ephemeral" in volume
+        ]
+
+    @cached_property
+    def requests(self) -> Amounts:
+        """Summed as in kubernetes/component-helpers 1.34, resource/helpers.go `PodRequests`."""
+        sidecars: Amounts = {}
+        peaks = []
+        for container in self.spec.get("initContainers", []):
+            peaks.append(total([sidecars, _requested(container)]))
+            if container.get("restartPolicy") == "Always":
+                sidecars = peaks[-1]
+        steady = total([sidecars, *map(_requested, self.spec.get("containers", []))])
+        pod_level = amounts(dig(self.spec, "resources", "requests"))
+        return total([largest([steady, *peaks]) | pod_level, amounts(self.spec.get("overhead"))])
+
+    @property
+    def summary(self) -> str:
+        """Its state in a line, with the cluster's own reason."""
+        if self.terminating:
+            return "terminating"
+        if reason := self.status.get("reason"):
+            return f"{self.phase}, {reason}: {self.status.get('message', '').strip()}"
+        if not self.node:
+            return f"not scheduled: {self.condition('PodScheduled').message or 'no verdict yet'}"
+        for status in self.statuses:
+            state = dig(status, "state", "waiting") or dig(status, "state", "terminated") or {}
+            if state and state.get("exitCode") != 0 and state.get("reason") != "PodInitializing":
+                code = f"exit code {state['exitCode']}" if "exitCode" in state else ""
+                words = filter(None, (state.get("reason"), code, state.get("message", "").strip()))
+                return f"{self.phase}, container {status['name']}: {', '.join(words)}"
+        return self.phase + (" but not ready" if self.running and not self.ready else "")
+
+
+def _requested(container: Json) -> Amounts:
+    # The server copies limits into absent requests for pods, but not for pod templates.
+    resources = container.get("resources") or {}
+    return amounts(resources.get("limits")) | amounts(resources.get("requests"))
+
+
+class Event(Obj):
+    @property
+    def reason(self) -> str:
+        return str(self.raw.get("reason", ""))
+
+    @property
+    def message(self) -> str:
+        return str(self.raw.get("message", "")).strip()
+
+    @property
+    def warning(self) -> bool:
+        return self.raw.get("type") == "Warning"
+
+    @property
+    def source(self) -> str:
+        return str(self.get("source", "component") or self.raw.get("reportingComponent", ""))
+
+    @property
+    def subject(self) -> Json:
+        return dict(self.raw.get("involvedObject") or {})
+
+    def about(self, obj: Obj) -> bool:
+        # A kubelet gives its node's name as the uid.
+        return self.subject.get("kind") == obj.kind.name and self.subject.get("uid") in (
+            obj.uid,
+            obj.name,
+        )
+
+    def __str__(self) -> str:
+        count = self.raw.get("count") or self.get("series", "count", default=1)
+        return f"{self.reason}: {self.message}" + (f" ({count} times)" if count > 1 else "")
+
+
+def events_about(events: Iterable[Event], obj: Obj, *reasons: str) -> list[Event]:
+    """The object's events with one of those reasons (or any), the latest last."""
+    found = (e for e in events if e.about(obj) and (not reasons or e.reason in reasons))
+    return sorted(found, key=lambda event: event.version)

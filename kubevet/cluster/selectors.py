@@ -1,0 +1,72 @@
+"""Label selectors, node affinity and tolerations, evaluated as the scheduler does."""
+
+from collections.abc import Iterable, Mapping
+
+from kubevet.cluster.objects import Json, dig
+
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+
+
+def satisfies(labels: Mapping[str, str], expression: Json) -> bool:
+    value, values = labels.get(expression["key"]), expression.get("values") or []
+    match expression["operator"]:
+        case "In":
+            return value in values
+        case "NotIn":
+            return value not in values
+        case "Exists":
+            return value is not None
+        case "DoesNotExist":
+            return value is None
+        case operator:
+            if value is None or not value.lstrip("-").isdigit():
+                return False
+            gap = int(value) - int(values[0])
+            return {"Gt": gap > 0, "Gte": gap >= 0, "Lt": gap < 0, "Lte": gap <= 0}[operator]
+
+
+def selects(selector: Json | None, labels: Mapping[str, str]) -> bool:
+    """An empty selector selects everything; a missing one, nothing."""
+    return (
+        selector is not None
+        and (selector.get("matchLabels") or {}).items() <= labels.items()
+        and all(satisfies(labels, each) for each in selector.get("matchExpressions") or [])
+    )
+
+
+def node_terms(pod_spec: Json) -> list[Json]:
+    return list(dig(pod_spec, "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms") or [])
+
+
+def wants_node(pod_spec: Json, labels: Mapping[str, str], name: str = "") -> bool:
+    """Whether the pod's node selector and required affinity allow that node."""
+    return (pod_spec.get("nodeSelector") or {}).items() <= labels.items() and any(
+        all(satisfies(labels, each) for each in term.get("matchExpressions") or [])
+        and all(satisfies({"metadata.name": name}, each) for each in term.get("matchFields") or [])
+        for term in node_terms(pod_spec) or [{}]
+    )
+
+
+def tolerates(toleration: Json, taint: Json) -> bool:
+    if toleration.get("effect") not in (None, "", taint["effect"]):
+        return False
+    if toleration.get("operator") == "Exists":
+        return toleration.get("key") in (None, "", taint["key"])
+    same_value = toleration.get("value", "") == taint.get("value", "")
+    return bool(same_value and toleration.get("key") == taint["key"])
+
+
+def untolerated(pod_spec: Json, taints: Iterable[Json]) -> list[Json]:
+    """The taints that keep this pod off."""
+    return [
+        taint
+        for taint in taints
+        if taint["effect"] != "PreferNoSchedule"
+        and not any(tolerates(each, taint) for each in pod_spec.get("tolerations") or [])
+    ]
+
+
+def reaches(
+    pod_spec: Json, labels: Mapping[str, str], taints: Iterable[Json], name: str = ""
+) -> bool:
+    return wants_node(pod_spec, labels, name) and not untolerated(pod_spec, taints)

@@ -1,0 +1,66 @@
+"""Runs the lab's processes, and ends them when its parent is gone, however that died.
+
+It reads one JSON line per process to start (or restart) and stops at the end of its input.
+It is run by path, with the standard library only, in the lab's folder.
+"""
+
+import ctypes
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+PR_SET_PDEATHSIG = 1
+
+
+def main() -> None:
+    prctl = getattr(ctypes.CDLL(None), "prctl", None)
+    children: dict[str, subprocess.Popen[bytes]] = {}
+
+    def follow_parent() -> None:
+        # Covers the supervisor's own SIGKILL. It is tied to the spawning thread: the main one.
+        if prctl:
+            prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+
+    def report_exit(name: str, child: subprocess.Popen[bytes]) -> None:
+        child.wait()
+        if children.get(name) is child:
+            Path(f"{name}.exited").touch()
+
+    def stop(name: str) -> None:
+        # Not SIGTERM: with a watch open the API server takes over a minute, and nothing is kept.
+        if child := children.pop(name, None):
+            child.kill()
+            child.wait()
+
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    try:
+        for line in sys.stdin:
+            name, argv, env = json.loads(line)
+            stop(name)
+            with Path(f"{name}.log").open("ab") as log:
+                try:
+                    children[name] = subprocess.Popen(
+                        argv,
+                        env=env,
+                        stdin=subprocess.DEVNULL,
+                        stdout=log,
+                        stderr=log,
+                        preexec_fn=follow_parent,
+                    )
+                except OSError as error:
+                    log.write(str(error).encode())
+                    Path(f"{name}.exited").touch()
+                    continue
+            threading.Thread(target=report_exit, args=(name, children[name]), daemon=True).start()
+    finally:
+        for name in reversed(list(children)):
+            stop(name)
+        shutil.rmtree(Path.cwd(), ignore_errors=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,154 @@
+"""The record of a run. It is stored as `run.json`, and every report is written from it.
+
+Later releases must open it: add fields with defaults, and migrate when FORMAT changes.
+"""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+FORMAT = 1
+
+Status = Literal["passed", "failed", "error", "skipped", "interrupted"]
+"""`failed`: an assertion did not hold. `error`: anything else went wrong, such as a refused
+request, an undefined step or a dead worker. `interrupted`: a signal came first."""
+
+
+class Link(BaseModel):
+    """One link of the chain that a diagnosis walked."""
+
+    name: str
+    ok: bool
+    text: str
+    evidence: list[str] = Field(default_factory=list)
+    after: float | None = None
+    """Seconds from the pod's creation."""
+
+
+class Diagnosis(BaseModel):
+    links: list[Link] = Field(default_factory=list)
+    """Those that held, then the first broken one. With none broken, the cause was not found."""
+    advice: str = ""
+    """The next thing to check."""
+    cloud_refused: bool = False
+    """The cloud said no (quota, capacity), which is not a broken cluster."""
+
+    @property
+    def broken(self) -> Link | None:
+        return next((link for link in self.links if not link.ok), None)
+
+
+class Timeline(BaseModel):
+    """One provisioning: seconds from the pod's creation to each stage that was reached."""
+
+    title: str
+    stages: dict[str, float]
+    """In order, some of: `launched`, `registered`, `device offered`, `pod running`."""
+
+
+class Machine(BaseModel):
+    """A kind of node that a scenario met."""
+
+    instance_type: str = ""
+    os_image: str = ""
+    image_id: str = ""
+    kernel: str = ""
+    kubelet: str = ""
+    runtime: str = ""
+
+
+class Step(BaseModel):
+    keyword: str
+    """As written: Given, When, Then, And, But."""
+    type: str
+    """`given`, `when` or `then`, whatever the keyword."""
+    text: str
+    line: int
+    status: Status = "skipped"
+    seconds: float = 0
+    table: list[list[str]] = Field(default_factory=list)
+    """Headings first."""
+    doc: str = ""
+
+
+class Scenario(BaseModel):
+    name: str
+    """Unique in its feature, and the same in every run."""
+    file: str
+    """Relative to the suite's folder, such as `features/eviction/storage.feature`."""
+    line: int
+    rule: str = ""
+    description: str = ""
+    tags: list[str] = Field(default_factory=list)
+    """Inherited ones included, without the `@`."""
+    judges: Literal["cluster", "kubevet"] = "cluster"
+    """`kubevet`: it judges our janitor or advisor, and so says nothing about the cluster."""
+    status: Status = "interrupted"
+    seconds: float = 0
+    steps: list[Step] = Field(default_factory=list)
+    message: str = ""
+    """Why it was skipped or did not pass; for a failure, the whole text with its diagnosis."""
+    diagnosis: Diagnosis | None = None
+    notes: list[str] = Field(default_factory=list)
+    """What qualifies the result: the plugin used, a weaker check, a kept sandbox."""
+    timelines: list[Timeline] = Field(default_factory=list)
+    machines: list[Machine] = Field(default_factory=list)
+    images: list[str] = Field(default_factory=list)
+    evidence: list[str] = Field(default_factory=list)
+    """Text files, relative to the reports folder."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.file}::{self.name}"
+
+
+class Feature(BaseModel):
+    name: str
+    file: str
+    line: int
+    description: str = ""
+    tags: list[str] = Field(default_factory=list)
+    scenarios: list[Scenario] = Field(default_factory=list)
+    """Only those that the run selected."""
+
+
+class Target(BaseModel):
+    name: str = "no cluster"
+    server: str = ""
+    version: str = ""
+    simulated: list[str] = Field(default_factory=list)
+    """The parts that were stand-ins; empty for a real cluster."""
+    faults: list[str] = Field(default_factory=list)
+    embedded: bool = False
+    """The run started its own lab, so there is no cluster that a green result could vouch for."""
+
+
+class Run(BaseModel):
+    format: int = FORMAT
+    id: str
+    kubevet: str
+    started: datetime
+    seconds: float = 0
+    target: Target = Field(default_factory=Target)
+    features: list[Feature] = Field(default_factory=list)
+    error: str = ""
+    """Why the run could not start."""
+    signal: int | None = None
+    leftovers: list[str] = Field(default_factory=list)
+    """What teardown could not remove or restore."""
+
+    @property
+    def scenarios(self) -> list[Scenario]:
+        return [scenario for feature in self.features for scenario in feature.scenarios]
+
+    @property
+    def exit_status(self) -> int:
+        if self.signal:
+            return 128 + self.signal
+        if self.error:
+            return 2
+        if self.leftovers or any(s.status not in ("passed", "skipped") for s in self.scenarios):
+            return 1
+        passed = [s for s in self.scenarios if s.status == "passed"]
+        return 0 if any(s.judges == "cluster" or self.target.embedded for s in passed) else 3

@@ -1,0 +1,197 @@
+"""Every setting and its default. The defaults suit a real cloud; docs/settings.md explains them."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, StringConstraints
+
+from kubevet.errors import KubevetError, nearest
+from kubevet.settings.values import (
+    Delay,
+    Duration,
+    Listed,
+    Name,
+    Names,
+    Pairs,
+    Selector,
+    Toleration,
+    parse_duration,
+)
+
+MINUTE = 60.0
+OptIn = Literal["disruptive", "expensive", "cni", "synthetic-nodes"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+
+class Timeouts(Section):
+    max: Duration | None = None
+    reaction: Duration = 2 * MINUTE
+    provisioning: Duration = 10 * MINUTE
+    driver_install: Duration = 15 * MINUTE
+    node_group: Duration = 25 * MINUTE
+    device_plugin: Duration = 5 * MINUTE
+    start: Duration = 5 * MINUTE
+    job: Duration = 5 * MINUTE
+    interface: Duration = 3 * MINUTE
+    eviction: Duration = 10 * MINUTE
+    recovery: Duration = 10 * MINUTE
+    scale_down: Duration = 10 * MINUTE
+    group_scale_down: Duration = 30 * MINUTE
+    volume: Duration = 5 * MINUTE
+    volume_move: Duration = 3 * MINUTE
+    lease: Duration = 30 * MINUTE
+    teardown: Duration = 15 * MINUTE
+
+    def seconds(self, name: str, plus: float = 0) -> float:
+        """The deadline of that name, or a literal one such as `30s`, under the cap."""
+        if name[:1].isdigit():
+            wanted = parse_duration(name)
+        elif name in (names := set(Timeouts.model_fields) - {"max"}):
+            wanted = getattr(self, name)
+        else:
+            raise KubevetError(f"There is no deadline named {name!r}. {nearest(name, names)}")
+        if self.max is None:
+            return wanted + plus
+        # Kubernetes holds every namespace for seconds, so a tight cap would fail each teardown.
+        return min(wanted + plus, max(self.max, MINUTE) if name == "teardown" else self.max)
+
+
+class Hold(Section):
+    """Windows in which something must not happen. `timeouts.max` never shortens them."""
+
+    quiet: Duration = 15
+    consolidation: Duration = 90
+
+
+class Images(Section):
+    mirror: Name | None = None
+    private: bool = False
+    busybox: Name = "registry.k8s.io/e2e-test-images/busybox:1.36.1-1"
+    windows: Name = "registry.k8s.io/e2e-test-images/resource-consumer:1.13"
+    cuda: Name = "nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0"
+    gaudi: Name = (
+        "vault.habana.ai/gaudi-docker/1.17.0/ubuntu22.04/habanalabs/pytorch-installer-2.3.1:latest"
+    )
+    nvidia_plugin: Name = "nvcr.io/nvidia/k8s-device-plugin:v0.20.0"
+    neuron_plugin: Name = "public.ecr.aws/neuron/neuron-device-plugin:2.31.0.0"
+    neuron_scheduler: Name = "public.ecr.aws/neuron/neuron-scheduler:2.31.0.0"
+    kube_scheduler: Name = "registry.k8s.io/kube-scheduler:v1.34.3"
+    amd_plugin: Name = "docker.io/rocm/k8s-device-plugin:1.31.0.9"
+    gaudi_plugin: Name = "vault.habana.ai/docker-k8s-device-plugin/docker-k8s-device-plugin:latest"
+    efa_plugin: Name = (
+        "602401143452.dkr.ecr.us-west-2.amazonaws.com/eks/aws-efa-k8s-device-plugin:v0.5.20"
+    )
+
+    def resolved(self) -> dict[str, str]:
+        """Images by name. The mirror replaces the registry of each that was not set by hand."""
+        images: dict[str, str] = self.model_dump(exclude={"mirror", "private"})
+        if self.mirror:
+            for name in images.keys() - self.model_fields_set:
+                images[name] = f"{self.mirror.rstrip('/')}/{images[name].partition('/')[2]}"
+        return images
+
+
+class Machines(Section):
+    node_class: Name | None = None
+    selector: Selector | None = None
+    architecture: Literal["amd64", "arm64"] = "amd64"
+    capacity_type: Literal["on-demand", "spot"] = "on-demand"
+    cluster_name: Name | None = None
+
+
+class Gpu(Section):
+    machines: Literal["own", "pool", "selector"] | None = None
+    pool: Name | None = None
+    selector: Selector | None = None
+    families: Names = ()
+
+
+class Neuron(Section):
+    scheduler: Name = "my-scheduler"
+
+
+class CustomImage(Section):
+    ami: Annotated[str, StringConstraints(pattern=r"^ami-[0-9a-z]+$")] | None = None
+    user_data: Path | None = None
+
+
+class Efa(Section):
+    subnets: Names = ()
+
+
+class Azure(Section):
+    selector: Selector = "kubernetes.azure.com/accelerator=nvidia"
+
+
+class ClusterApi(Section):
+    cluster: Name | None = None
+    namespace: Name = "default"
+
+
+class SecurityGroups(Section):
+    ids: Annotated[
+        tuple[Annotated[str, StringConstraints(pattern=r"^sg-[0-9a-z]+$")], ...], Listed
+    ] = ()
+    target: Annotated[str, StringConstraints(pattern=r"^[\w.-]+:\d+$")] | None = None
+
+
+class Eviction(Section):
+    remove_pods: Selector | None = None
+    large_image: Name | None = None
+
+
+class Cleanup(Section):
+    pool: Name | None = None
+    selector: Selector | None = None
+    storage_class: Name | None = None
+    controller: bool = False
+    claim_prefix: Name = "queue-"
+    claim_delay: Delay = MINUTE
+    kubelet_version: Annotated[str, StringConstraints(pattern=r"^v?1\.\d\d+(\.\d+)?$")] | None = (
+        None
+    )
+
+
+class Workloads(Section):
+    labels: Pairs = Field(default_factory=dict)
+    annotations: Pairs = Field(default_factory=dict)
+    tolerations: Annotated[tuple[Toleration, ...], Listed] = ()
+    pull_secrets: Names = ()
+
+
+class Lab(Section):
+    version: Name = "1.34"
+    binaries: Path | None = None
+    launch_delay: Delay = 0
+
+
+class Settings(Section):
+    context: Name | None = None
+    allow: Annotated[frozenset[OptIn], Listed] = frozenset()
+    expect: Names = ()
+    reports: Name = "reports"
+    baseline: Name | None = None
+    fault: Names = ()
+    keep: bool = False
+    lifetime: Duration = 90 * MINUTE
+    max_nodes: PositiveInt = 10
+
+    timeouts: Timeouts = Timeouts()
+    hold: Hold = Hold()
+    images: Images = Images()
+    machines: Machines = Machines()
+    gpu: Gpu = Gpu()
+    neuron: Neuron = Neuron()
+    amd: CustomImage = CustomImage()
+    gaudi: CustomImage = CustomImage()
+    efa: Efa = Efa()
+    azure: Azure = Azure()
+    capi: ClusterApi = ClusterApi()
+    security_groups: SecurityGroups = SecurityGroups()
+    eviction: Eviction = Eviction()
+    cleanup: Cleanup = Cleanup()
+    workloads: Workloads = Workloads()
+    lab: Lab = Lab()

@@ -1,0 +1,102 @@
+"""Kinds of value, read in the forms that people type them."""
+
+import re
+from typing import Annotated, Any
+
+import durationpy
+from pydantic import AfterValidator, BeforeValidator
+
+_NUMBER = r"\d+(\.\d+)?"
+_KEY = r"[A-Za-z0-9][\w./-]*"
+_VALUE = r"[\w.-]*"
+
+
+def parse_duration(value: object) -> float:
+    """Seconds, from `90`, `"90"`, `"90s"` or `"1m30s"`."""
+    text = str(value).strip().lower()
+    if re.fullmatch(_NUMBER, text):
+        return float(text)
+    if re.fullmatch(rf"({_NUMBER} ?(ms|s|m|h|d) ?)+", text):
+        return float(durationpy.from_str(text.replace(" ", "")).total_seconds())
+    raise ValueError(f"{value!r} is not a duration; write it like 90, 90s or 1m30s")
+
+
+def format_duration(seconds: float) -> str:
+    """`1m30s`: for people, and valid as a Kubernetes duration when it is whole."""
+    if seconds < 10:
+        return f"{round(seconds, 1):g}s"
+    minutes, rest = divmod(round(seconds), 60)
+    parts = zip((*divmod(minutes, 60), rest), "hms", strict=True)
+    return "".join(f"{amount}{unit}" for amount, unit in parts if amount)
+
+
+def parse_selector(text: str) -> list[dict[str, Any]]:
+    """A label selector as kubectl takes it, turned into match expressions."""
+    expressions: list[dict[str, Any]] = []
+    for term in map(str.strip, re.split(r",(?![^(]*\))", text)):
+        if found := re.fullmatch(rf"({_KEY})\s*(!=|==|=)\s*({_VALUE})", term):
+            operator = "NotIn" if found[2] == "!=" else "In"
+            expressions.append({"key": found[1], "operator": operator, "values": [found[3]]})
+        elif found := re.fullmatch(rf"({_KEY})\s+(in|notin)\s*\(([\w.,\s-]+)\)", term):
+            operator = "In" if found[2] == "in" else "NotIn"
+            expressions.append({"key": found[1], "operator": operator, "values": split(found[3])})
+        elif found := re.fullmatch(rf"(!?)({_KEY})", term):
+            operator = "DoesNotExist" if found[1] else "Exists"
+            expressions.append({"key": found[2], "operator": operator})
+        else:
+            raise ValueError(f"{text!r} is not a label selector; write it like pool=gpu,zone!=a")
+    return expressions
+
+
+def split(value: object) -> object:
+    if isinstance(value, str):
+        return [word.strip() for word in value.split(",") if word.strip()]
+    return value
+
+
+def _pairs(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    words = [word.partition("=") for word in value.split(",") if word.strip()]
+    if not all(equals for _, equals, _ in words):
+        raise ValueError(f"{value!r} is not a list of pairs; write it like team=ml,env=test")
+    return {key.strip(): text.strip() for key, _, text in words}
+
+
+def _toleration(value: object) -> object:
+    """A table as in a pod, or `key[=value][:Effect]` as kubectl writes a taint."""
+    if not isinstance(value, str):
+        return value
+    effects = "NoSchedule|PreferNoSchedule|NoExecute"
+    if not (found := re.fullmatch(rf"({_KEY})(?:=({_VALUE}))?(?::({effects}))?", value)):
+        raise ValueError(f"{value!r} is not a toleration; write it like key=value:NoSchedule")
+    fields = {"key": found[1], "value": found[2], "effect": found[3]}
+    operator = "Exists" if found[2] is None else "Equal"
+    return {"operator": operator, **{name: text for name, text in fields.items() if text}}
+
+
+def _filled(value: str) -> str:
+    if not value.strip():
+        raise ValueError("it is empty; give it a value or leave it out")
+    return value.strip()
+
+
+def _positive(value: float) -> float:
+    if value <= 0:
+        raise ValueError("it must be longer than 0s")
+    return value
+
+
+def _selector(value: str) -> str:
+    parse_selector(value)
+    return value
+
+
+Listed = BeforeValidator(split)
+Name = Annotated[str, AfterValidator(_filled)]
+Names = Annotated[tuple[Name, ...], Listed]
+Delay = Annotated[float, BeforeValidator(parse_duration)]
+Duration = Annotated[Delay, AfterValidator(_positive)]
+Selector = Annotated[Name, AfterValidator(_selector)]
+Pairs = Annotated[dict[str, str], BeforeValidator(_pairs)]
+Toleration = Annotated[dict[str, str | int], BeforeValidator(_toleration)]

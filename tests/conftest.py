@@ -1,0 +1,37 @@
+import os
+from contextlib import contextmanager
+
+import pytest
+from hypothesis import settings
+
+from kubevet.cluster.client import Client
+from kubevet.cluster.connection import Connection
+from kubevet.lab.binaries import binaries
+from kubevet.lab.control_plane import ControlPlane
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_real_cluster():
+    """Whatever the developer's shell says, tests reach only what they start."""
+    os.environ["KUBECONFIG"] = os.devnull
+
+
+@contextmanager
+def bare_control_plane():
+    with ControlPlane(binaries("1.34")) as plane:
+        plane.start_api()
+        plane.client = Client(Connection(plane.cluster, plane.user))
+        plane.wait(lambda: plane.client.send("GET", "/readyz", patience=0), "API server")
+        plane.start("kube-scheduler")
+        plane.start("kube-controller-manager")
+        yield plane
+
+
+@pytest.fixture(scope="session")
+def plane():
+    """A control plane with no nodes and no stand-ins, shared: use a namespace of your own."""
+    with bare_control_plane() as plane:
+        yield plane
