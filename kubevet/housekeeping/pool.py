@@ -1,0 +1,146 @@
+"""Which pods belong to a pool, and whether another node would help one that waits."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from kubevet.cluster.names import HOSTNAME
+from kubevet.cluster.objects import Json, Node, Pod, dig
+from kubevet.cluster.quantities import Amounts, total
+from kubevet.cluster.selectors import node_terms, satisfies, untolerated, wants_node
+
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+# A node has these while it comes or goes, so they say nothing about the pool's next node.
+PASSING_TAINTS = {
+    "node.kubernetes.io/not-ready",
+    "node.kubernetes.io/unreachable",
+    "node.cloudprovider.kubernetes.io/uninitialized",
+    "karpenter.sh/unregistered",
+    "karpenter.sh/disrupted",
+    "ToBeDeletedByClusterAutoscaler",
+}
+# The scheduler gives up on these before it looks at any node.
+_CLAIM_TROUBLE = re.compile(r"persistentvolumeclaim|resourceclaim", re.IGNORECASE)
+
+
+def belongs(pod_spec: Json, label: str, pool: str) -> bool:
+    """Whether the pod names the pool, by selector or by affinity, and may run there."""
+    if label in (selector := pod_spec.get("nodeSelector") or {}):
+        return bool(selector[label] == pool)
+
+    def on_label(term: Json) -> list[Json]:
+        return [each for each in term.get("matchExpressions") or [] if each["key"] == label]
+
+    def allows(term: Json) -> bool:
+        return all(satisfies({label: pool}, each) for each in on_label(term))
+
+    required = node_terms(pod_spec)
+    preferred = dig(pod_spec, "affinity", "nodeAffinity", PREFERRED, default=[])
+    return any(map(allows, required or [{}])) and any(
+        allows(term) and any(each["operator"] == "In" for each in on_label(term))
+        for term in [*required, *(each.get("preference", {}) for each in preferred)]
+    )
+
+
+def demand(pod: Pod) -> Amounts:
+    """What the pod takes from a node, its place among the node's pods included."""
+    return {name: amount for name, amount in pod.requests.items() if amount} | {"pods": Decimal(1)}
+
+
+def obstacle(pod: Pod) -> str:
+    """What keeps an unbound pod waiting however large the pool is; empty if nothing does."""
+    verdict = pod.condition("PodScheduled")
+    if gates := pod.spec.get("schedulingGates"):
+        return f"held by the scheduling gate {', '.join(gate['name'] for gate in gates)}"
+    if not pod.unschedulable:
+        return verdict.message or f"{pod.spec.get('schedulerName')} has given no verdict yet"
+    if _CLAIM_TROUBLE.search(verdict.message):
+        return verdict.message
+    if pod.daemon or _pinned(pod.spec):
+        return f"tied to particular nodes: {verdict.message}"
+    return ""
+
+
+def _pinned(pod_spec: Json) -> bool:
+    def by_name(term: Json) -> bool:
+        rules = [*term.get("matchExpressions", []), *term.get("matchFields", [])]
+        return any(r["key"] in (HOSTNAME, "metadata.name") and r["operator"] == "In" for r in rules)
+
+    terms = node_terms(pod_spec)
+    return HOSTNAME in pod_spec.get("nodeSelector", {}) or (
+        bool(terms) and all(map(by_name, terms))
+    )
+
+
+@dataclass(frozen=True)
+class Shape:
+    """All that decides where a pod fits. Replicas share one, and are judged once."""
+
+    placement: str
+    demand: tuple[tuple[str, Decimal], ...]
+
+    @classmethod
+    def of(cls, pod: Pod) -> "Shape":
+        placement = {key: pod.spec.get(key) for key in ("nodeSelector", "affinity", "tolerations")}
+        return cls(json.dumps(placement), tuple(sorted(demand(pod).items())))
+
+
+@dataclass
+class Machine:
+    """One of the pool's nodes, and what its pods have taken."""
+
+    name: str
+    labels: dict[str, str]
+    taints: list[Json]
+    allocatable: Amounts
+    leaving: bool
+    taken: Amounts = field(default_factory=dict)
+    daemons: Amounts = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, node: Node) -> "Machine":
+        return cls(node.name, node.labels, node.taints, node.allocatable, node.terminating)
+
+    def host(self, pod: Pod) -> None:
+        self.taken = total([self.taken, demand(pod)])
+        if pod.daemon:
+            self.daemons = total([self.daemons, demand(pod)])
+
+    def lacks(self, shape: Shape, beside: Amounts) -> set[str]:
+        return {
+            name
+            for name, amount in shape.demand
+            if amount + beside.get(name, 0) > self.allocatable.get(name, 0)
+        }
+
+
+def judge(shape: Shape, machines: list[Machine]) -> tuple[bool, str]:
+    """Whether a node like these would let such a pod run, and why it waits.
+
+    The reason is empty where a node has room, so that only the scheduler knows.
+    """
+    if not machines:
+        return True, "the pool has no nodes"
+    spec = json.loads(shape.placement)
+    matching = [each for each in machines if wants_node(spec, each.labels, each.name)]
+    if not matching:
+        return False, "no node of the pool matches its node selector and affinity"
+    barred = {each.name: {t["key"] for t in untolerated(spec, each.taints)} for each in matching}
+    allowed = [each for each in matching if barred[each.name] <= PASSING_TAINTS]
+    if not allowed:
+        taints = _listed(keys - PASSING_TAINTS for keys in barred.values())
+        return False, f"it does not tolerate the taint {taints}"
+    large = [each for each in allowed if not each.lacks(shape, each.daemons)]
+    if not large:
+        lacking = _listed(each.lacks(shape, each.daemons) for each in allowed)
+        return False, f"it would not fit even an empty node of the pool: too little {lacking}"
+    shortages = [each.lacks(shape, each.taken) for each in large if not barred[each.name]]
+    if not shortages:
+        return True, f"no node is ready for it: {_listed(barred[each.name] for each in large)}"
+    return (True, f"insufficient {_listed(shortages)}") if all(shortages) else (False, "")
+
+
+def _listed(groups: Iterable[set[str]]) -> str:
+    return ", ".join(sorted(set[str]().union(*groups)))
