@@ -1,0 +1,119 @@
+"""What differs between a run and an earlier one."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from kubevet.report.record import Run, Scenario
+from kubevet.report.text import counted, few, one_line
+from kubevet.report.verdict import STATUS_WORDS, reason, scope
+from kubevet.settings.values import format_duration
+
+SLOWER_FACTOR = 2
+SLOWER_SECONDS = 10
+MACHINE_LABELS = {
+    "instance_type": "Instance type",
+    "os_image": "Node OS",
+    "image_id": "Node image",
+    "kernel": "Kernel",
+    "kubelet": "Kubelet",
+    "runtime": "Container runtime",
+}
+_RED = ("failed", "error")
+_HEADINGS = ("Newly failing", "Newly skipped", "Much slower", "Passing now", "What it ran on")
+
+
+@dataclass(frozen=True)
+class Change:
+    subject: str
+    detail: str
+    scenario: Scenario | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    against: str
+    """A sentence on the baseline, and on what could not be compared."""
+    groups: dict[str, list[Change]]
+    """By heading, the most pressing first; none is empty."""
+
+
+def compare(run: Run, baseline: Run | None) -> Comparison | None:
+    if baseline is None or run.error:
+        return None
+    earlier = {scenario.key: scenario for scenario in baseline.scenarios}
+    groups: dict[str, list[Change]] = {heading: [] for heading in _HEADINGS}
+    for now in run.scenarios:
+        if found := _outcome(earlier.get(now.key), now):
+            groups[found[0]].append(Change(now.name, found[1], now))
+    pairs = [(earlier[now.key], now) for now in run.scenarios if now.key in earlier]
+    if not baseline.error:
+        groups["What it ran on"] = list(_surroundings(baseline, run, pairs))
+    groups = {heading: changes for heading, changes in groups.items() if changes}
+
+    words = [f"Compared with run {baseline.id} of {baseline.started:%Y-%m-%d %H:%M %Z}".strip()]
+    if not pairs:
+        words.append("The two runs have no scenario in common")
+    elif not groups:
+        words.append("Nothing changed")
+    if pairs and (absent := len(earlier) - len(pairs)):
+        words.append(f"This run left out {counted(absent, 'scenario')} of that one")
+    return Comparison(". ".join(words) + ".", groups)
+
+
+def _outcome(before: Scenario | None, now: Scenario) -> tuple[str, str] | None:
+    if before is None:
+        return ("Newly failing", "not in the baseline") if now.status in _RED else None
+    was = f"{STATUS_WORDS[before.status]} before"
+    if now.status in _RED and before.status not in _RED:
+        return "Newly failing", was
+    if now.status == "skipped" and before.status in ("passed", *_RED):
+        return "Newly skipped", f"{was}; now: {one_line(reason(now))}"
+    if now.status == "passed" and before.status in _RED:
+        return "Passing now", was
+    slow = max(before.seconds * SLOWER_FACTOR, before.seconds + SLOWER_SECONDS)
+    if now.status == before.status == "passed" and now.seconds >= slow:
+        return "Much slower", f"{format_duration(before.seconds)} -> {format_duration(now.seconds)}"
+    return None
+
+
+def _surroundings(
+    baseline: Run, run: Run, pairs: list[tuple[Scenario, Scenario]]
+) -> Iterator[Change]:
+    old, new = _of_run(baseline), _of_run(run)
+    # Only what a scenario met both times: running fewer scenarios, or failing before
+    # a node is launched, is no change of image.
+    for before, now in pairs:
+        met_before, met_now = _met(before), _met(now)
+        for label in [label for label in met_now if label in met_before]:
+            old.setdefault(label, set()).update(met_before[label])
+            new.setdefault(label, set()).update(met_now[label])
+    for label in new:
+        if old[label] != new[label]:
+            yield Change(label, f"{_listed(old[label])} -> {_listed(new[label])}")
+
+
+def _of_run(run: Run) -> dict[str, set[str]]:
+    facts = scope(run)
+    return {
+        "Cluster": {run.target.name},
+        "Kubernetes": {run.target.version or "unknown"},
+        "Simulated": {facts.get("Simulated", "nothing")},
+        "Faults injected": {facts.get("Faults injected", "none")},
+        "kubevet": {run.kubevet},
+    }
+
+
+def _met(scenario: Scenario) -> dict[str, set[str]]:
+    met: dict[str, set[str]] = {}
+    for machine in scenario.machines:
+        for field, label in MACHINE_LABELS.items():
+            if value := getattr(machine, field):
+                met.setdefault(label, set()).add(value)
+    for image in scenario.images:
+        name = image.partition("@")[0].rpartition("/")[2].partition(":")[0]
+        met.setdefault(f"Image {name}", set()).add(image)
+    return met
+
+
+def _listed(values: Iterable[str]) -> str:
+    return one_line(", ".join(few(sorted(values), 8)))

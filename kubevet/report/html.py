@@ -1,0 +1,68 @@
+"""report.html: one file that needs nothing else. Its parts are in `page/`."""
+
+import re
+from base64 import b64encode
+from hashlib import sha256
+from pathlib import Path
+
+from kubevet.report import text, verdict
+from kubevet.report.changes import MACHINE_LABELS, Comparison
+from kubevet.report.evidence import excerpts
+from kubevet.report.record import Run, Scenario
+from kubevet.settings.values import format_duration
+
+_PAGE = Path(__file__).with_name("page")
+_CHAIN = re.compile(r"^ +(?:ok|BROKEN) .*(?:\n +\S.*)*", re.MULTILINE)
+
+
+def report_html(run: Run, comparison: Comparison | None, folder: Path) -> str:
+    # Imported here because every command loads this module, and few write a report.
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    jinja = Environment(
+        loader=FileSystemLoader(_PAGE),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    jinja.filters.update(duration=format_duration, few=text.few, one_line=text.one_line)
+    script = (_PAGE / "filters.js").read_text(encoding="utf-8")
+    machines = {
+        tuple(getattr(machine, field) for field in MACHINE_LABELS)
+        for scenario in run.scenarios
+        for machine in scenario.machines
+    }
+    return jinja.get_template("report.html.j2").render(
+        run=run,
+        verdict=verdict,
+        comparison=comparison,
+        anchors={scenario.key: _anchor(scenario) for scenario in run.scenarios},
+        tags=sorted({tag for scenario in run.scenarios for tag in scenario.tags}),
+        machines=sorted(machines),
+        machine_labels=list(MACHINE_LABELS.values()),
+        images=sorted({image for scenario in run.scenarios for image in scenario.images}),
+        excerpts=excerpts(run, folder),
+        around_chain=_around_chain,
+        gist=_gist,
+        script=script,
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _anchor(scenario: Scenario) -> str:
+    """The same in every run, so that a link to a scenario keeps working."""
+    return f"s-{sha256(scenario.key.encode()).hexdigest()[:10]}"
+
+
+def _around_chain(scenario: Scenario) -> list[str]:
+    """The message before and after its chain, which the page draws; else the message whole."""
+    message = verdict.reason(scenario)
+    drawn = scenario.diagnosis and scenario.diagnosis.links
+    parts = _CHAIN.split(message, maxsplit=1) if drawn else [message]
+    return [part.strip("\n") for part in parts]
+
+
+def _gist(scenario: Scenario) -> str:
+    broken = scenario.diagnosis and scenario.diagnosis.broken
+    return text.first_line(broken.text if broken else verdict.reason(scenario))

@@ -1,0 +1,143 @@
+"""What every format says about a run, so that they cannot disagree."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from kubevet.report.record import Run, Scenario, Status
+from kubevet.report.text import counted, few, one_line
+
+OWN_TOOL = "Judges kubevet's own tool, not the cluster."
+CLOUD_CAVEAT = (
+    "A node or volume that is gone from the Kubernetes API does not show "
+    "that the cloud's instance or disk is gone."
+)
+STATUS_WORDS: dict[Status, str] = {
+    "failed": "failed",
+    "error": "in error",
+    "interrupted": "interrupted",
+    "passed": "passed",
+    "skipped": "skipped",
+}
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something that makes the run red and belongs to no scenario."""
+
+    title: str
+    text: str
+
+
+def verdict(run: Run) -> tuple[str, str]:
+    """A word, and a sentence that explains it."""
+    if run.signal:
+        return "Interrupted", "The run was stopped before its end"
+    if run.error:
+        return "Not started", "The run could not start"
+    if failed := failures(run):
+        ran = sum(scenario.status != "skipped" for scenario in run.scenarios)
+        verb = "did not pass" if "error" in tally(failed) else "failed"
+        return "Failed", f"{len(failed)} of {counted(ran, 'scenario')} {verb}"
+    if run.leftovers:
+        return "Failed", "The run could not clean up after itself"
+    if run.exit_status == 1:
+        return "Failed", "Some scenarios did not finish"
+    if run.exit_status:
+        return "Nothing ran", "Nothing about the cluster was checked"
+    return "Passed", "Every promise that was checked holds"
+
+
+def problems(run: Run) -> list[Problem]:
+    found = []
+    if run.error:
+        found.append(Problem("The run could not start", run.error))
+    if run.signal:
+        text = f"Signal {run.signal} stopped it. A scenario that did not finish shows nothing."
+        found.append(Problem("The run was interrupted", text))
+    if run.leftovers:
+        found.append(Problem("Teardown left something behind", _leftovers(run)))
+    if run.exit_status == 3:
+        found.append(Problem("Nothing ran", _why_nothing_ran(run)))
+    return found
+
+
+def _leftovers(run: Run) -> str:
+    lines = [one_line(leftover) for leftover in few(run.leftovers)]
+    if not run.target.embedded:
+        sweep = shlex.join(["kubevet", "sweep", "--context", run.target.name, "--run", run.id])
+        lines += ["", "This lists what is left, and with --yes removes it:", f"  {sweep}"]
+    return "\n".join(lines)
+
+
+def _why_nothing_ran(run: Run) -> str:
+    if not run.scenarios:
+        return "No scenario was selected. Check the tags, names and paths that were given."
+    if any(scenario.status == "passed" for scenario in run.scenarios):
+        return "The only scenarios that ran judge kubevet's own tools, not the cluster."
+    return "Every selected scenario was skipped."
+
+
+def failures(run: Run) -> list[Scenario]:
+    return [scenario for scenario in run.scenarios if scenario.status in ("failed", "error")]
+
+
+def skips(run: Run) -> dict[str, list[Scenario]]:
+    """Skipped scenarios by reason, the commonest first."""
+    groups: dict[str, list[Scenario]] = {}
+    for scenario in run.scenarios:
+        if scenario.status == "skipped":
+            groups.setdefault(one_line(reason(scenario), 800), []).append(scenario)
+    return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
+
+
+def reason(scenario: Scenario) -> str:
+    """Why it did not pass."""
+    unfinished = scenario.status == "interrupted"
+    fallback = "The run ended before this scenario did." if unfinished else "No reason was given."
+    return scenario.message if scenario.message.strip() else fallback
+
+
+def remarks(scenario: Scenario) -> list[str]:
+    """What qualifies one scenario's result."""
+    return [OWN_TOOL] * (scenario.judges == "kubevet") + few(scenario.notes)
+
+
+def tally(scenarios: Iterable[Scenario]) -> dict[Status, int]:
+    counts = Counter(scenario.status for scenario in scenarios)
+    return {status: counts[status] for status in STATUS_WORDS if counts[status]}
+
+
+def counts(scenarios: Iterable[Scenario]) -> str:
+    parts = [f"{count} {STATUS_WORDS[status]}" for status, count in tally(scenarios).items()]
+    return ", ".join(parts) or "no scenarios"
+
+
+def scope(run: Run) -> dict[str, str]:
+    """Which cluster was judged, and how much of it was real."""
+    target = run.target
+    version = target.version and f", Kubernetes {target.version}"
+    facts = {"Cluster": target.name + version + (target.server and f", at {target.server}")}
+    if target.simulated or not run.error:  # A run that could not start may not have found out.
+        facts["Simulated"] = ", ".join(target.simulated) or "nothing"
+    if target.faults:
+        facts["Faults injected"] = ", ".join(target.faults)
+    return {label: one_line(text, 1000) for label, text in facts.items()}
+
+
+def caveats(run: Run) -> list[str]:
+    """What the result does not show."""
+    found = []
+    if run.target.embedded:
+        found.append("This run used kubevet's lab, so it says nothing about a real cluster.")
+    if own := sum(s.judges == "kubevet" and s.status != "skipped" for s in run.scenarios):
+        found.append(f"{counted(own, 'scenario')} judged kubevet's own tools, not the cluster.")
+    if any("autoscaler-cleanup" in scenario.tags for scenario in run.scenarios):
+        found.append(CLOUD_CAVEAT)
+    return found
+
+
+def fine_print(run: Run) -> list[str]:
+    """The scope and the caveats, as lines of plain text."""
+    return [*(f"{label}: {text}" for label, text in scope(run).items()), *caveats(run)]

@@ -1,0 +1,158 @@
+"""Records of runs for the report tests."""
+
+from datetime import UTC, datetime
+
+from kubevet.report.record import (
+    Diagnosis,
+    Feature,
+    Link,
+    Machine,
+    Run,
+    Scenario,
+    Step,
+    Target,
+    Timeline,
+)
+
+FAILURE = """\
+The new node never offered its NVIDIA GPU (waited 5m, timeouts.device_plugin).
+
+  ok      Karpenter launched a g5.xlarge      after 4s
+  ok      node gpu-7xk2p became Ready         after 52s
+  BROKEN  device plugin pod nvidia-plugin-q8d is not running
+          ImagePullBackOff: pull access denied (9 times)
+
+Expected: each to be a node that offers 1 nvidia.com/gpu
+     but: gpu-7xk2p offers 0
+
+Likely cause: new nodes cannot pull the plugin's image."""
+SKIP = "The cluster has no Windows nodes. Add one to run this."
+NOTE = "Used a clone of the cluster's device plugin."
+EVIDENCE = "evidence/gpu/events.txt"
+HOSTILE = (
+    "</pre></title></script><img src=x onerror=\"document.title='taken'\">"
+    "<script>document.title='taken'</script> ]]> &amp; {{ 7 * 7 }} \x1b[31mred\x1b[0m"
+    "\x00\x07\x9b\u202e\ud800\uffff\r\n```\n# heading\n[link](x) ![image](x) | cell | **bold** "
+    "@octocat www.example.invalid `@tick|` ~~~ <!--"
+)
+LAB = Target(
+    name="kubevet-lab",
+    version="v1.34.1",
+    simulated=["kubelet", "provisioner"],
+    faults=["plugin-image-missing"],
+    embedded=True,
+)
+
+
+def scenario(name="A promise", status="passed", file="features/gpu/on_demand.feature", **fields):
+    before = "skipped" if status == "skipped" else "passed"
+    steps = [
+        Step(keyword="When", type="when", text="a workload asks", line=8, status=before, seconds=1),
+        Step(keyword="Then", type="then", text="it runs", line=9, status=status, seconds=2.5),
+    ]
+    fields = {"line": 7, "seconds": 20, "steps": steps, **fields}
+    return Scenario(name=name, file=file, status=status, **fields)
+
+
+def run_of(*scenarios, **fields):
+    features = {}
+    for each in scenarios:
+        name = each.file.split("/")[1].capitalize()
+        feature = features.setdefault(each.file, Feature(name=name, file=each.file, line=2))
+        feature.scenarios.append(each)
+    defaults = {
+        "id": "k7f3q",
+        "kubevet": "0.1.0",
+        "started": datetime(2026, 3, 4, 9, 30, tzinfo=UTC),
+        "seconds": 1234.5,
+        "target": Target(name="staging", server="https://staging.invalid", version="v1.34.1"),
+    }
+    return Run(features=list(features.values()), **{**defaults, **fields})
+
+
+def mixed_run(**fields):
+    """Two passes, a failure, an error and two skips."""
+    links = [
+        Link(name="launched", ok=True, text="Karpenter launched a g5.xlarge", after=4),
+        Link(name="registered", ok=True, text="node gpu-7xk2p became Ready", after=52),
+        Link(
+            name="plugin running",
+            ok=False,
+            text="device plugin pod nvidia-plugin-q8d is not running",
+            evidence=["ImagePullBackOff: pull access denied (9 times)"],
+        ),
+    ]
+    stages = {"launched": 10, "registered": 50, "device offered": 75, "pod running": 100}
+    eviction, cleanup = "features/eviction/storage.feature", "features/cleanup/janitor.feature"
+    return run_of(
+        scenario(
+            "A workload gets its GPU",
+            "failed",
+            rule="Asking is enough",
+            tags=["gpu", "nvidia"],
+            message=FAILURE,
+            diagnosis=Diagnosis(links=links, advice="new nodes cannot pull the plugin's image"),
+            evidence=[EVIDENCE],
+        ),
+        scenario(
+            "A workload gets its Neuron core",
+            rule="Asking is enough",
+            tags=["gpu", "neuron"],
+            notes=[NOTE],
+            timelines=[Timeline(title="Pod workload-0", stages=stages)],
+            machines=[Machine(instance_type="inf2.xlarge", image_id="ami-0a1", kubelet="v1.34.1")],
+            images=["registry.invalid/neuron-plugin:2.1"],
+        ),
+        scenario("A full disk evicts", "error", eviction, tags=["eviction"], message="Forbidden"),
+        scenario("Windows evicts by disk", "skipped", eviction, tags=["eviction"], message=SKIP),
+        scenario("Windows evicts by memory", "skipped", eviction, tags=["eviction"], message=SKIP),
+        scenario("A stuck pod goes", file=cleanup, tags=["autoscaler-cleanup"], judges="kubevet"),
+        **fields,
+    )
+
+
+def run_saying(text):
+    """A red run with `text` wherever a cluster can put words."""
+    link = Link(name="running", ok=False, text=text, evidence=[text])
+    met = {
+        "notes": [text],
+        "images": [text],
+        "machines": [Machine(**dict.fromkeys(Machine.model_fields, text))],
+        "timelines": [Timeline(title=text, stages={"launched": 1})],
+    }
+    chained = f"{text}\n\n  BROKEN  a link\n\n{text}"
+    return run_of(
+        scenario("Chained", "failed", message=chained, diagnosis=Diagnosis(links=[link]), **met),
+        scenario("Plain", "error", message=text, evidence=[EVIDENCE]),
+        scenario("Skipped", "skipped", message=text),
+        target=Target(name=text, server=text, version=text, simulated=[text], faults=[text]),
+        leftovers=[text],
+    )
+
+
+def baseline_for(run):
+    """The same scenarios, all green, on a cluster that differs in every way."""
+    met = {"machines": [Machine(**dict.fromkeys(Machine.model_fields, "old"))]}
+    return run_of(*(scenario(s.name, file=s.file, **met) for s in run.scenarios), id="before")
+
+
+def save_evidence(folder, content, name=EVIDENCE):
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    (folder / name).write_bytes(content.encode(errors="surrogatepass"))
+
+
+NOT_GREEN = {
+    "could not start": (run_of(target=Target(), error="No such context."), "No such context."),
+    "interrupted": (run_of(scenario(), scenario("B", "interrupted"), signal=15), "Signal 15"),
+    "interrupted in teardown": (run_of(scenario(), signal=2), "Signal 2"),
+    "unfinished": (run_of(scenario(), scenario("B", "interrupted", steps=[])), "finish|ended"),
+    "failed after its steps": (
+        run_of(scenario(message="Worker died").model_copy(update={"status": "error"})),
+        "Worker died",
+    ),
+    "leftovers": (run_of(scenario(), leftovers=["NodeClaim gpu-1"]), "NodeClaim gpu-1"),
+    "none selected": (run_of(), "No scenario was selected"),
+    "all skipped": (run_of(scenario(status="skipped", message=SKIP)), "was skipped"),
+    "only our tools": (run_of(scenario(judges="kubevet")), "The only scenarios that ran"),
+}
+"""Runs with no failed assertion that must still not look green, and what a report must say."""
