@@ -12,7 +12,7 @@ from kubevet.report.record import Run, Scenario
 from kubevet.settings.values import format_duration
 
 _PAGE = Path(__file__).with_name("page")
-_CHAIN = re.compile(r"^ +(?:ok|BROKEN) .*(?:\n +\S.*)*", re.MULTILINE)
+_CHAIN = re.compile(r"(?:^ +(?:ok|BROKEN) .*(?:\n {8}.*)*\n?)+", re.MULTILINE)
 
 
 def report_html(run: Run, comparison: Comparison | None, folder: Path) -> str:

@@ -35,7 +35,7 @@ def verdict(run: Run) -> tuple[str, str]:
     if run.signal:
         return "Interrupted", "The run was stopped before its end"
     if run.error:
-        return "Not started", "The run could not start"
+        return "Could not start", "Nothing about the cluster was checked"
     if failed := failures(run):
         ran = sum(scenario.status != "skipped" for scenario in run.scenarios)
         verb = "did not pass" if "error" in tally(failed) else "failed"

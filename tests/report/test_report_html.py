@@ -1,0 +1,145 @@
+import re
+import shutil
+
+import pytest
+from sample_runs import (
+    EVIDENCE,
+    HOSTILE,
+    NOT_GREEN,
+    baseline_for,
+    mixed_run,
+    run_of,
+    run_saying,
+    save_evidence,
+    scenario,
+)
+
+from kubevet.report.files import write_reports
+from kubevet.report.record import Step
+
+playwright = pytest.importorskip("playwright.sync_api")
+OPEN_ALL = "document.querySelectorAll('details').forEach(each => each.open = true)"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH; run .ci/report-tools")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium, args=["--disable-quic"])
+
+
+@pytest.fixture
+def page(browser):
+    """Whatever a test does with it, it asks only for the report and logs no error."""
+    page, surprises = browser.new_page(), []
+    page.on("request", lambda sent: sent.url.endswith("report.html") or surprises.append(sent.url))
+    page.on("console", lambda message: surprises.append(message.text))
+    page.on("pageerror", lambda error: surprises.append(error))
+    yield page
+    page.close()
+    assert surprises == []
+
+
+def show(page, folder, run, baseline=None):
+    write_reports(run, folder, baseline)
+    page.goto((folder / "report.html").as_uri())
+
+
+def visible(page):
+    names = page.locator(".scenario:visible > summary > .name")
+    return names.evaluate_all("names => names.map(name => name.firstChild.data.trim())")
+
+
+def test_the_verdict_leads_and_a_failure_is_told_once(page, tmp_path):
+    save_evidence(tmp_path, "Warning BackOff")
+    show(page, tmp_path, mixed_run(), baseline_for(mixed_run()))
+    assert page.inner_text("h1") == "2 of 4 scenarios did not pass"
+    assert page.locator("h2").all_inner_texts()[:3] == ["What changed", "What broke", "Features"]
+    failure = page.inner_text(".scenario.failed")
+    for words in ["never offered", "pull access denied", "gpu-7xk2p offers 0", "Likely cause"]:
+        assert failure.count(words) == 1, words
+    assert page.locator(".chain li").count() == 3
+    page.click(".evidence summary")
+    assert page.inner_text(".evidence pre") == "Warning BackOff"
+
+
+def test_a_message_in_another_shape_is_shown_whole(page, tmp_path):
+    run = mixed_run()
+    run.scenarios[0].message = "It broke.\nHere is why."
+    show(page, tmp_path, run)
+    assert page.inner_text(".failed .failure").split() == run.scenarios[0].message.split()
+    assert f"{EVIDENCE} could not be read" in page.inner_text(".evidence")
+
+
+def test_filters_combine_and_a_link_undoes_them(page, tmp_path):
+    show(page, tmp_path, mixed_run())
+    assert len(visible(page)) == 6
+    page.select_option("[name=tag]", "gpu")
+    assert visible(page) == ["A workload gets its GPU", "A workload gets its Neuron core"]
+    assert page.locator(".feature:visible").count() == 1
+    page.check("[name=status][value=passed]")
+    assert visible(page) == ["A workload gets its Neuron core"]
+    page.fill("[name=words]", "WINDOWS")
+    assert visible(page) == [] and page.is_visible("#no-match")
+    page.select_option("[name=tag]", "")
+    page.check("[name=status][value=skipped]")
+    assert visible(page) == ["Windows evicts by disk", "Windows evicts by memory"]
+    page.click(".strip .passed")
+    assert len(visible(page)) == 6 and page.is_visible(".timeline")
+
+
+def test_a_timeline_is_drawn_to_scale(page, tmp_path):
+    show(page, tmp_path, mixed_run())
+    page.evaluate(OPEN_ALL)
+    shares = page.locator(".track i").evaluate_all(
+        "bars => bars.map(bar => [bar.offsetLeft, bar.offsetWidth]"
+        ".map(pixels => Math.round(100 * pixels / bar.parentNode.offsetWidth)))"
+    )
+    assert shares == [[0, 10], [10, 40], [50, 25], [75, 25]]
+
+
+def test_nothing_overflows_a_phone(page, tmp_path):
+    word = "w" * 600
+    save_evidence(tmp_path, word)
+    wide = run_saying(word)
+    table = [[word] * 3] * 2
+    wide.scenarios[0].steps = [Step(keyword="Given", type="given", text=word, line=1, table=table)]
+    wide.features[0].scenarios += [scenario(f"{word}{n}", tags=[word]) for n in range(65)]
+    page.set_viewport_size({"width": 320, "height": 640})
+    for run in (mixed_run(), wide):
+        show(page, tmp_path, run, baseline_for(run))
+        page.evaluate(OPEN_ALL)
+        # Cards clip, so each must be asked as well as the page.
+        assert not page.locator("html, .card").evaluate_all(
+            "boxes => boxes.filter(box => box.scrollWidth > box.clientWidth).map(b => b.className)"
+        )
+
+
+def test_hostile_text_stays_text(page, tmp_path):
+    elements = []
+    for text in ("plain", HOSTILE):
+        save_evidence(tmp_path, text)
+        show(page, tmp_path, run_saying(text), baseline_for(run_saying(text)))
+        # A message of several lines takes one more `pre` than a message of one.
+        elements.append(page.locator(":not(pre)").evaluate_all("all => all.map(e => e.tagName)"))
+    assert elements[0] == elements[1]
+    for place in ["title", ".scope", "#changes", ".chain", ".evidence", "#skips", "#versions"]:
+        assert "<img src=x onerror=" in page.text_content(place), place
+
+
+def test_it_follows_dark_mode(page, tmp_path):
+    show(page, tmp_path, mixed_run())
+    brightness = "name => Number(getComputedStyle(document.body)[name].match(/\\d+/)[0])"
+    assert page.evaluate(brightness, "color") < 64 < page.evaluate(brightness, "backgroundColor")
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate(brightness, "backgroundColor") < 64 < page.evaluate(brightness, "color")
+
+
+def test_only_a_green_run_looks_green(page, tmp_path):
+    show(page, tmp_path, run_of(scenario()))
+    assert page.is_visible(".verdict.passed")
+    for name, (run, why) in NOT_GREEN.items():
+        show(page, tmp_path, run)
+        assert not page.is_visible(".verdict.passed"), name
+        assert re.search(why, page.inner_text("main")), name

@@ -1,0 +1,54 @@
+import re
+from pathlib import Path
+from textwrap import indent
+
+import pytest
+from sample_runs import FAILURE, LAB, NOT_GREEN, SKIP, baseline_for, mixed_run, run_of, scenario
+
+from kubevet.report.record import Target
+from kubevet.report.terminal import closing_words
+
+FOLDER = Path("reports")
+
+
+def test_the_order_of_the_closing_words():
+    run = mixed_run(leftovers=["NodeClaim gpu-1"])
+    words = closing_words(run, FOLDER, baseline_for(run))
+    parts = [
+        "Newly failing",
+        f"features/gpu/on_demand.feature:7  A workload gets its GPU\n{indent(FAILURE, '  ')}",
+        f"Skipped 2: {SKIP}",
+        "NodeClaim gpu-1",
+        "kubevet sweep --context staging --run k7f3q",
+        "1 failed, 1 in error, 2 passed, 2 skipped in 20m34s",
+        "Simulated: nothing",
+    ]
+    assert sorted(parts, key=words.index) == parts
+    assert words.endswith("Report: reports/report.html")
+
+
+def test_a_green_run_ends_briefly():
+    words = closing_words(run_of(scenario()), FOLDER)
+    assert words.startswith("PASSED")
+    assert len(words.splitlines()) == 4
+
+
+@pytest.mark.parametrize(("run", "why"), NOT_GREEN.values(), ids=NOT_GREEN)
+def test_a_run_that_is_not_green_says_why(run, why):
+    assert "PASSED" not in closing_words(run, FOLDER)
+    assert re.search(why, closing_words(run, FOLDER))
+
+
+def test_a_run_that_could_not_start_has_one_message():
+    words = closing_words(run_of(error="No such context."), FOLDER, mixed_run())
+    assert words == "No such context.\nReport: reports/report.html"
+
+
+def test_the_sweep_command_can_be_pasted():
+    run = run_of(scenario(), leftovers=["a"], target=Target(name="my cluster"))
+    assert "--context 'my cluster' --run" in closing_words(run, FOLDER)
+
+
+def test_a_lab_that_is_gone_needs_no_sweep():
+    words = closing_words(run_of(scenario(), leftovers=["NodeClaim gpu-1"], target=LAB), FOLDER)
+    assert "NodeClaim gpu-1" in words and "sweep" not in words
