@@ -119,7 +119,7 @@ def scope(run: Run) -> dict[str, str]:
     target = run.target
     version = target.version and f", Kubernetes {target.version}"
     facts = {"Cluster": target.name + version + (target.server and f", at {target.server}")}
-    if target.simulated or not run.error:  # A run that could not start may not have found out.
+    if target.simulated or target.version:  # Unknown, if the cluster never answered.
         facts["Simulated"] = ", ".join(target.simulated) or "nothing"
     if target.faults:
         facts["Faults injected"] = ", ".join(target.faults)
