@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kubevet.cli import main
-from kubevet.cluster import connection
+from kubevet.cluster.client import kubeconfig_entry
 from kubevet.cluster.errors import ApiError
 from kubevet.cluster.kinds import (
     DEPLOYMENT,
@@ -241,7 +241,7 @@ def deploy(site, monkeypatch, folder, *, without=None):
     (folder / "token").write_text(issued["status"]["token"])
     (folder / "ca.crt").write_bytes(site.client.connection.authority)
     server = urlsplit(site.client.connection.server)
-    monkeypatch.setattr(connection, "ACCOUNT_FOLDER", folder)
+    monkeypatch.setattr(f"{kubeconfig_entry.__module__}.ACCOUNT_FOLDER", folder)
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", server.hostname)
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(server.port))
     return pod["containers"][0]["args"]
