@@ -4,6 +4,7 @@ The typed client is slow and refuses valid values, and DynamicClient drops `fiel
 """
 
 import json
+import re
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -21,6 +22,8 @@ PAGE = 500
 READ_SECONDS = 30
 PATIENCE_SECONDS = 60
 FIRST_CONTACT_SECONDS = 5
+WARM_UP_SECONDS = 5
+"""A server that has just come back refuses everyone until it has read its roles."""
 METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _STRICT = {"fieldManager": "kubevet", "fieldValidation": "Strict"}
 
@@ -38,14 +41,22 @@ class Client:
         self.patience = patience
         self.version = ""
         self._served: dict[str, list[Json]] = {}
+        self._warm_at = 0.0
 
     def contact(self) -> "Client":
-        """Learn the server's version; a server that is not there fails within seconds."""
+        """Learn the server's version; one that is not there or refuses us fails within seconds."""
+        stranger = f"{self.connection.server} is not a Kubernetes API server"
         try:
             answer = self.request("GET", "/version", patience=FIRST_CONTACT_SECONDS)
             self.version = answer["gitVersion"]
+            # Anyone may read the version, but only a user whom the server knows may read this.
+            self.send("GET", "/api", patience=FIRST_CONTACT_SECONDS)
         except (KeyError, TypeError):
-            raise Unreachable(f"{self.connection.server} is not a Kubernetes server.") from None
+            raise Unreachable(f"{stranger}: it tells no version.") from None
+        except ApiError as error:
+            if error.status in (401, 403) or error.passing:
+                raise
+            raise Unreachable(f"{stranger}: it answers {error.status}.") from None
         return self
 
     def send(
@@ -60,7 +71,7 @@ class Client:
         **query: object,
     ) -> bytes:
         """The answer's body. Lost connections, 429 and 5xx are retried for `patience` seconds."""
-        url, data = _url(path, query), None if body is None else json.dumps(body).encode()
+        url, data = _url(path, query), None if body is None else _encoded(body)
         headers = {"Content-Type": content_type, "Accept": accept}
         read = min(READ_SECONDS, patience or READ_SECONDS)
         deadline = time.monotonic() + (self.patience if patience is None else patience)
@@ -71,21 +82,34 @@ class Client:
                 answer = self.connection.send(method, url, data, headers, read)
                 content = answer.read()
             except (urllib3.exceptions.HTTPError, OSError) as error:
-                trouble = Unreachable(f"Cannot reach {self.connection.server}: {_cause(error)}")
+                trouble = self.lost(error)
                 if "CERTIFICATE_VERIFY_FAILED" in str(error):
                     raise trouble from None
             else:
                 if answer.status < 300:
                     return content
-                trouble = ApiError(f"{method} {path}", answer.status, content)
-                if not trouble.passing:
+                after = answer.headers.get("Retry-After", "")
+                trouble = ApiError(f"{method} {path}", answer.status, content, after)
+                warming = answer.status == 403 and time.monotonic() < self._warm_at
+                if not (trouble.passing or warming):
                     raise trouble
-                if (after := answer.headers.get("Retry-After", "")).isdigit():
-                    pause = max(pause, int(after))
+                pause = max(pause, trouble.retry_after)
             if time.monotonic() + pause > deadline:
                 raise trouble
             time.sleep(pause)
             pause = min(pause * 2, 2)
+
+    def lost(self, error: BaseException) -> Unreachable:
+        """Take note of a broken connection, and put it in words, without urllib3's wrapping."""
+        via = " through its proxy" if isinstance(error, urllib3.exceptions.ProxyError) else ""
+        while isinstance(error, urllib3.exceptions.HTTPError) and error.__cause__:
+            error = error.__cause__
+        if isinstance(error, urllib3.exceptions.HTTPError):
+            error = next((each for each in error.args if isinstance(each, Exception)), error)
+        if isinstance(error, ConnectionRefusedError):
+            self._warm_at = time.monotonic() + WARM_UP_SECONDS
+        cause = re.sub(r"_ssl\.c:\d+: ", "", str(getattr(error, "strerror", None) or error))
+        return Unreachable(f"Cannot reach {self.connection.server}{via}: {cause}")
 
     def request(self, method: str, path: str, body: object = None, **options: Any) -> Json:
         try:
@@ -111,11 +135,14 @@ class Client:
         fields: str | None = None,
         limit: int = PAGE,
         accept: str = "application/json",
+        patience: float | None = None,
     ) -> Iterator[Json]:
         """One consistent list, a page at a time. A list left too long ends in a 410."""
         query: Json = {"labelSelector": labels, "fieldSelector": fields, "limit": limit}
         while True:
-            page = self.request("GET", kind.path(namespace), accept=accept, **query)
+            page = self.request(
+                "GET", kind.path(namespace), accept=accept, patience=patience, **query
+            )
             yield page
             if not (token := page["metadata"].get("continue")):
                 return
@@ -125,6 +152,7 @@ class Client:
         """Each object once, with one page in memory; none if the cluster lacks the kind."""
         given: set[str] = set()
         while True:
+            before = len(given)
             try:
                 for page in self.pages(kind, namespace, **options):
                     for obj in map(kind, page.get("items") or []):
@@ -135,7 +163,7 @@ class Client:
             except ApiError as error:
                 if error.status == 404:
                     return
-                if error.status != 410 or not given:
+                if error.status != 410 or len(given) == before:
                     raise
 
     def first(self, kind: Kind[T], namespace: str | None = None, **options: Any) -> T | None:
@@ -197,7 +225,7 @@ class Client:
 
     def served(self, api_version: str) -> list[Json]:
         """The resources of one API version; none if the cluster lacks it."""
-        if not self._served.get(api_version):
+        if not (served := self._served.get(api_version)):
             path = f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
             try:
                 resources = self.request("GET", path)["resources"]
@@ -205,18 +233,21 @@ class Client:
                 if error.status != 404:
                     raise
                 resources = []
-            self._served[api_version] = [each for each in resources if "/" not in each["name"]]
-        return self._served[api_version]
+            served = [each for each in resources if "/" not in each["name"]]
+            self._served[api_version] = served
+        return served
 
     def serves(self, kind: Kind[Obj]) -> bool:
         return any(each["kind"] == kind.name for each in self.served(kind.api_version))
 
     def kind_of(self, manifest: Json) -> Kind[Obj]:
-        api_version, name = manifest["apiVersion"], manifest["kind"]
+        api_version, name = manifest.get("apiVersion"), manifest.get("kind")
+        if not (api_version and name):
+            raise KubevetError("A manifest needs an apiVersion and a kind.")
         if known := kinds.KNOWN.get((api_version, name)):
             return known
         if not any(each["kind"] == name for each in self.served(api_version)):
-            del self._served[api_version]  # its definition may be newer than our list
+            self._served.pop(api_version, None)  # its definition may be newer than our list
         served = {each["kind"]: each for each in self.served(api_version)}
         if name not in served:
             raise KubevetError(
@@ -229,7 +260,8 @@ class Client:
         url = _url(path, {"watch": "true", "timeoutSeconds": seconds, **query})
         answer = self.connection.send("GET", url, None, {"Accept": "application/json"}, seconds + 2)
         if answer.status >= 300:
-            raise ApiError(f"a watch of {path}", answer.status, answer.read())
+            after = answer.headers.get("Retry-After", "")
+            raise ApiError(f"a watch of {path}", answer.status, answer.read(), after)
         return answer
 
 
@@ -238,8 +270,7 @@ def _url(path: str, query: dict[str, object]) -> str:
     return f"{path}?{urlencode(given)}" if given else path
 
 
-def _cause(error: BaseException) -> str:
-    """The innermost reason, without urllib3's wrapping."""
-    while inner := error.__cause__ or error.__context__:
-        error = inner
-    return str(getattr(error, "strerror", None) or error)
+def _encoded(body: object) -> bytes:
+    """JSON that is YAML too, as an apply needs: that has no surrogate pairs or raw controls."""
+    text = json.dumps(body, ensure_ascii=False)
+    return re.sub(r"[\x7f-\uffff]", lambda found: f"\\u{ord(found[0]):04x}", text).encode()

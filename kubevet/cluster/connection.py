@@ -1,108 +1,50 @@
-"""From a named context to authenticated HTTP, through the official client's loaders and pool.
+"""From kubeconfig entries to authenticated HTTP, through the official client's loader and pool.
 
 Where that client differs from kubectl (proxies, impersonation, failing plugins), kubectl wins.
 """
 
-import ipaddress
+import base64
 import os
 import ssl
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlsplit
-from urllib.request import getproxies_environment
+from urllib.parse import unquote
 
 import urllib3
-import yaml
 
 from kubevet import __version__
-from kubevet.cluster.credentials import expiry, run_plugin
+from kubevet.cluster.credentials import current_credentials, impersonation
+from kubevet.cluster.kubeconfig import find_context, kubeconfig_entry, parse_kubeconfig
 from kubevet.cluster.objects import Json
-from kubevet.errors import KubevetError, nearest
+from kubevet.cluster.proxies import set_proxy
+from kubevet.errors import KubevetError
 
-IN_CLUSTER = "in-cluster"
-ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+__all__ = ["Connection", "find_context", "kubeconfig_entry", "parse_kubeconfig"]
+
 CONNECT_SECONDS = 5
 _open: "weakref.WeakSet[Connection]" = weakref.WeakSet()
-
-
-def kubeconfig_entry(context: str) -> tuple[Json, Json]:
-    """The named context's cluster and user, from the files that kubectl would read."""
-    if context == IN_CLUSTER:
-        return _in_cluster()
-    listed = os.environ.get("KUBECONFIG") or "~/.kube/config"
-    documents = []
-    for path in (Path(name).expanduser() for name in listed.split(os.pathsep) if name):
-        try:
-            documents.append((parse_kubeconfig(path.read_bytes(), str(path)), path.parent))
-        except FileNotFoundError:
-            continue
-        except OSError as error:
-            raise KubevetError(f"Cannot read the kubeconfig {path}: {error.strerror}.") from None
-    return find_context(documents, context, listed)
-
-
-def parse_kubeconfig(data: bytes, origin: str) -> Json:
-    try:
-        document = yaml.safe_load(data) or {}
-    except yaml.YAMLError as error:
-        # PyYAML quotes the offending line, which may hold a credential.
-        mark = getattr(error, "problem_mark", None)
-        where = f" (line {mark.line + 1})" if mark else ""
-        raise KubevetError(f"The kubeconfig {origin} is not valid YAML{where}.") from None
-    if not isinstance(document, dict):
-        raise KubevetError(f"{origin} is not a kubeconfig.")
-    return document
-
-
-def find_context(documents: list[tuple[Json, Path]], name: str, origin: str) -> tuple[Json, Json]:
-    def entries(kind: str) -> dict[str, Json]:
-        try:
-            return {  # the first file that has a name wins
-                entry["name"]: {**(entry.get(kind) or {}), "folder": str(folder.resolve())}
-                for document, folder in reversed(documents)
-                for entry in document.get(f"{kind}s") or []
-            }
-        except (KeyError, TypeError, AttributeError):
-            raise KubevetError(
-                f"The kubeconfig {origin} has a malformed list of {kind}s."
-            ) from None
-
-    contexts, users = entries("context"), entries("user")
-    if name not in contexts:
-        raise KubevetError(f"There is no context {name!r} in {origin}. {nearest(name, contexts)}")
-    cluster = entries("cluster").get(contexts[name].get("cluster", ""), {})
-    if not cluster.get("server"):
-        raise KubevetError(f"Context {name!r} in {origin} names no cluster with a server.")
-    if (user := contexts[name].get("user")) and user not in users:
-        raise KubevetError(f"Context {name!r} names the user {user!r}, which {origin} lacks.")
-    return cluster, users.get(user or "", {})
-
-
-def _in_cluster() -> tuple[Json, Json]:
-    host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
-    if not (host and port and (ACCOUNT_FOLDER / "token").exists()):
-        raise KubevetError(
-            f"Context {IN_CLUSTER!r} works only in a pod that has a service account token."
-        )
-    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
-    authority = str(ACCOUNT_FOLDER / "ca.crt")
-    user = {"tokenFile": str(ACCOUNT_FOLDER / "token")}
-    return {"server": server, "certificate-authority": authority}, user
 
 
 class Connection:
     """One server and one identity; safe to share between threads, and across a fork."""
 
     def __init__(self, cluster: Json, user: Json) -> None:
-        self._cluster = _anchored(cluster, "certificate-authority")
+        url = _server_url(cluster.get("server"))
+        self.server: str = url._replace(auth=None).url.rstrip("/")
+        """Its URL without any login, and so fit for messages."""
+        self.authority = b""
+        """The certificates that vouch for it, as PEM; empty if they are the system's."""
+        self._login = unquote(url.auth or "")
+        self._cluster = _anchored(cluster, "certificate-authority") | {"server": self.server}
         self._user = _anchored(user, "client-certificate", "client-key", "tokenFile")
         self._folder = Path(user.get("folder", "."))
         self._lock = threading.Lock()
+        self._renewals = 0
+        self._failure: KubevetError | None = None
         self._load()
         _open.add(self)
 
@@ -111,11 +53,8 @@ class Connection:
     ) -> urllib3.BaseHTTPResponse:
         """One request with its body unread. A refused credential is loaded afresh, once."""
 
-        def attempt(stale: object = None) -> tuple[urllib3.BaseHTTPResponse, object]:
-            with self._lock:
-                if self._pool is stale or datetime.now(UTC) >= self._expires:
-                    self._load()
-                pool, identity = self._pool, self._identity()
+        def attempt(refused: object = None) -> tuple[urllib3.BaseHTTPResponse, object]:
+            pool, identity = self._current(refused)
             identity.update(headers)
             timeout = urllib3.Timeout(connect=min(CONNECT_SECONDS, read), read=read)
             options: dict[str, Any] = {"retries": False, "preload_content": False}
@@ -127,77 +66,109 @@ class Connection:
         answer, pool = attempt()
         if answer.status == 401:
             answer.drain_conn()
-            answer, _ = attempt(stale=pool)
+            answer, _ = attempt(refused=pool)
         return answer
 
+    def _current(self, refused: object) -> tuple[urllib3.PoolManager, urllib3.HTTPHeaderDict]:
+        """Threads that wait for a renewal share its outcome, so a plugin runs once for all."""
+        before = self._renewals
+        with self._lock:
+            if self._pool is refused or datetime.now(UTC) >= self._expires:
+                if self._renewals == before:
+                    self._failure = None
+                    try:
+                        self._load()
+                    except KubevetError as error:
+                        self._failure = error
+                    self._renewals += 1
+                if self._failure:
+                    raise self._failure
+            return self._pool, self._identity.copy()
+
     def _load(self) -> None:
-        from kubernetes.client import Configuration
-        from kubernetes.client.rest import RESTClientObject
         from kubernetes.config.config_exception import ConfigException
+
+        try:
+            user: Json = {}
+            expires = datetime.max.replace(tzinfo=UTC)
+            if self.server.startswith("https:"):  # credentials never travel in the clear
+                user, expires = current_credentials(self._user, self._cluster, self._folder)
+            configuration = self._configured(user)
+            identity = urllib3.HTTPHeaderDict(impersonation(self._user))
+        except (ConfigException, OSError, ValueError) as error:
+            hint = "a certificate or key is unusable: " if isinstance(error, ssl.SSLError) else ""
+            raise KubevetError(f"Cannot load the context's credentials: {hint}{error}") from None
+        except (TypeError, KeyError, AttributeError):
+            raise KubevetError("The context's user or cluster entry is malformed.") from None
+        identity["User-Agent"] = f"kubevet/{__version__}"
+        if self._login:
+            identity.update(urllib3.make_headers(basic_auth=self._login))
+        identity.update({s["key"]: s["value"] for s in configuration.auth_settings().values()})
+        self._configuration, self._identity, self._expires = configuration, identity, expires
+        self._start_pool()
+
+    def _configured(self, user: Json) -> Any:
+        from kubernetes.client import Configuration
         from kubernetes.config.kube_config import KubeConfigLoader
 
-        user = dict(self._user)
-        plugin = user.pop("exec", None)
-        issued = run_plugin(plugin, self._cluster, self._folder) if plugin else {}
-        if issued.get("token"):
-            user["token"] = issued["token"]
-        document = {
-            "clusters": [{"name": "it", "cluster": self._cluster}],
-            "users": [{"name": "it", "user": user}],
-            "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
-        }
         configuration = Configuration()
-        # Keys touch the disk only until they are loaded, so no signal can leave them behind.
+        # Python's ssl reads keys only from files, which are gone again before any request.
         with tempfile.TemporaryDirectory() as private:
-            try:
-                KubeConfigLoader(document, "it", temp_file_path=private).load_and_set(configuration)
-                if issued.get("clientKeyData"):
-                    pem = Path(private, "issued.pem")
-                    pem.write_text(f"{issued['clientCertificateData']}\n{issued['clientKeyData']}")
-                    configuration.cert_file = configuration.key_file = str(pem)
-                tls = _tls_context(configuration)
-                authority = configuration.ssl_ca_cert
-                self.authority: bytes = Path(authority).read_bytes() if authority else b""
-            except (ConfigException, OSError, ValueError) as error:
-                raise KubevetError(f"Cannot load the context's credentials: {error}") from None
-        self.server: str = configuration.host
+            document = {
+                "clusters": [{"name": "it", "cluster": _filed(self._cluster, Path(private))}],
+                "users": [{"name": "it", "user": _filed(user, Path(private))}],
+                "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
+            }
+            KubeConfigLoader(document, "it").load_and_set(configuration)
+            self._tls = _tls_context(configuration)
+            if configuration.ssl_ca_cert:
+                self.authority = Path(configuration.ssl_ca_cert).read_bytes()
+        configuration.refresh_api_key_hook = None  # it would name those files again
         configuration.ssl_ca_cert = configuration.cert_file = configuration.key_file = None
         configuration.connection_pool_maxsize = 32
-        configuration.proxy = self._cluster.get("proxy-url") or _environment_proxy(self.server)
-        if "proxy-url" in self._cluster:
-            configuration.no_proxy = ""
-        if configuration.proxy and (login := urllib3.util.parse_url(configuration.proxy).auth):
-            configuration.proxy_headers = urllib3.make_headers(proxy_basic_auth=login)
-        self._pool: urllib3.PoolManager = RESTClientObject(configuration).pool_manager
-        if self.server.startswith("https"):
-            self._pool.connection_pool_kw["ssl_context"] = tls
-        self._auth: Callable[[], Json] = configuration.auth_settings
-        self._expires = expiry(issued)
+        set_proxy(configuration, self._cluster.get("proxy-url"))
+        return configuration
 
-    def _identity(self) -> urllib3.HTTPHeaderDict:
-        headers = urllib3.HTTPHeaderDict({"User-Agent": f"kubevet/{__version__}"})
-        for setting in self._auth().values():
-            headers[setting["key"]] = setting["value"].strip()
-        user = self._user
-        impersonation = {
-            "User": [user.get("as")],
-            "Uid": [user.get("as-uid")],
-            "Group": user.get("as-groups") or [],
-        } | {f"Extra-{quote(k, safe='')}": v for k, v in (user.get("as-user-extra") or {}).items()}
-        for name, values in impersonation.items():
-            for value in filter(None, values):
-                headers.add(f"Impersonate-{name}", value)
-        return headers
+    def _start_pool(self) -> None:
+        from kubernetes.client.rest import RESTClientObject
+
+        self._pool: urllib3.PoolManager = RESTClientObject(self._configuration).pool_manager
+        if self.server.startswith("https:"):
+            self._pool.connection_pool_kw["ssl_context"] = self._tls
+
+
+def _server_url(server: object) -> urllib3.util.Url:
+    try:
+        url = urllib3.util.parse_url(str(server).strip())
+    except ValueError:
+        url = urllib3.util.Url()
+    if not url.host or url.scheme not in ("http", "https"):
+        # Not quoted: it may hold a password.
+        raise KubevetError("The context's server is not a URL like https://host:6443.")
+    return url
 
 
 def _anchored(entry: Json, *path_keys: str) -> Json:
     """The entry with its file names made absolute, and its blank values dropped."""
     folder = Path(entry.get("folder", "."))
     return {
-        key: str(folder / value) if key in path_keys else value
+        key: str(folder / str(value)) if key in path_keys else value
         for key, value in entry.items()
         if key != "folder" and value not in (None, "")
     }
+
+
+def _filed(entry: Json, folder: Path) -> Json:
+    """The entry with its embedded PEM data in files. The loader's own are shared, and linger."""
+    entry = dict(entry)
+    for key in ("certificate-authority", "client-certificate", "client-key"):
+        if data := entry.pop(f"{key}-data", None):
+            try:
+                (folder / key).write_bytes(base64.b64decode(data))
+            except ValueError:
+                raise KubevetError(f"The context's {key}-data is not base64.") from None
+            entry[key] = str(folder / key)
+    return entry
 
 
 def _tls_context(configuration: Any) -> ssl.SSLContext:
@@ -212,25 +183,17 @@ def _tls_context(configuration: Any) -> ssl.SSLContext:
     else:
         context.load_default_certs()
     if configuration.cert_file:
-        context.load_cert_chain(configuration.cert_file, configuration.key_file)
+        # Without a password OpenSSL would prompt for one, if the key is encrypted.
+        context.load_cert_chain(configuration.cert_file, configuration.key_file, password="")
     return context
 
 
-def _environment_proxy(server: str) -> str | None:
-    """As Go chooses it: by scheme, never ALL_PROXY, and never for loopback."""
-    url = urlsplit(server)
-    try:
-        local = ipaddress.ip_address(url.hostname or "").is_loopback
-    except ValueError:
-        local = url.hostname == "localhost"
-    proxy = None if local else getproxies_environment().get(url.scheme)
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
-
-
-def _forget_sockets() -> None:
+def _after_fork() -> None:
+    """The parent keeps its sockets, and its locks may be held by threads that the child lacks."""
     for connection in _open:
-        connection._pool.clear()
+        connection._lock = threading.Lock()
+        connection._start_pool()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_sockets)
+    os.register_at_fork(after_in_child=_after_fork)

@@ -12,24 +12,36 @@ class Unreachable(KubevetError):
 class ApiError(KubevetError):
     """The server said no; `message` is in its own words."""
 
-    def __init__(self, request: str, status: int, body: bytes) -> None:
+    def __init__(self, request: str, status: int, body: bytes, retry_after: str = "") -> None:
         try:
             answer = json.loads(body)
-            self.message: str = answer["message"]
-        except (ValueError, KeyError, TypeError):
+            self.message: str = answer["message"].strip()
+        except (ValueError, KeyError, TypeError, AttributeError):
             answer, self.message = {}, body.decode(errors="replace").strip()[:500]
         self.status = status
         self.reason: str = answer.get("reason", "")
-        self.causes: list[dict[str, str]] = (answer.get("details") or {}).get("causes") or []
-        super().__init__(f"The cluster refused {request} ({status}): {self.message}")
+        # A gateway in front of the server has its own idea of `details`.
+        details = answer.get("details")
+        self.causes: list[dict[str, str]] = (
+            details.get("causes") or [] if isinstance(details, dict) else []
+        )
+        self.retry_after = int(retry_after) if retry_after.isdecimal() else 0
+        """The pause that the server asked for, in seconds."""
+        hint = ". The context's credentials are wrong or have expired." if status == 401 else ""
+        super().__init__(f"The cluster refused {request} ({status}): {self.message}{hint}")
 
     @property
     def by_budget(self) -> bool:
-        """A PodDisruptionBudget's 429 is a result, not throttling."""
-        return any(cause.get("reason") == "DisruptionBudget" for cause in self.causes)
+        """A PodDisruptionBudget's 429 is a result, unless the budget is yet to be counted."""
+        return any(
+            cause.get("reason") == "DisruptionBudget"
+            and "still being processed" not in cause.get("message", "")
+            for cause in self.causes
+        )
 
     @property
     def passing(self) -> bool:
         """Whether the same request may well succeed in a moment."""
-        refused = self.by_budget or "denied the request" in self.message
+        final = ("denied the request", "more than one PodDisruptionBudget", "typed patch object")
+        refused = self.by_budget or any(words in self.message for words in final)
         return self.status in (429, 500, 502, 503, 504) and not refused

@@ -6,6 +6,7 @@ reconnects nor notices a stall.
 
 import json
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Generic, TypeVar
@@ -15,16 +16,20 @@ import urllib3
 from kubevet.cluster.client import Client
 from kubevet.cluster.errors import ApiError, Unreachable
 from kubevet.cluster.objects import Json, Kind, Obj
-from kubevet.errors import KubevetError
 
 WATCH_SECONDS = 20
+PAUSE_SECONDS = 0.25
 REFUSALS = 12
 """A restarting server answers 403 and 404 until it has read its roles and definitions."""
 T = TypeVar("T", bound=Obj)
 
 
 class Informer(Generic[T]):
-    """Call it for the objects as they are now. It has listed once by the time it is made."""
+    """Call it for the objects as they are now. It has listed once by the time it is made.
+
+    A stale copy is no evidence: the call raises once the watch is refused for good, and for as
+    long as it has been down for more than the client's patience.
+    """
 
     def __init__(
         self,
@@ -45,14 +50,16 @@ class Informer(Generic[T]):
         self._changed, self._remember = changed, remember
         self._objects: dict[str, T] = {}
         self._history: dict[tuple[int, str], tuple[T, bool]] = {}
+        self._missed: dict[str, tuple[int, T]] = {}
         self._known_until = 0
-        self._failure: KubevetError | None = None
+        self._failure: Exception | None = None
         self._lock = threading.Lock()
         self._stopped = threading.Event()
         self._stream: urllib3.BaseHTTPResponse | None = None
         self._refusals = 0
+        self._down_since: float | None = None
         self._position = self.refresh()
-        threading.Thread(target=self._follow, daemon=True).start()
+        threading.Thread(target=self._follow, name=f"watch {kind.plural}", daemon=True).start()
 
     def __call__(self) -> list[T]:
         if self._failure:
@@ -63,7 +70,15 @@ class Informer(Generic[T]):
     def history(self) -> list[tuple[T, bool]]:
         """Every version seen, oldest first, each with whether it marks the object's removal."""
         with self._lock:
-            return [self._history[key] for key in sorted(self._history)]
+            history, missed = dict(self._history), dict(self._missed)
+        # An object that a list lacks was removed after whatever the watch has told of it since.
+        for (_, uid), (obj, gone) in sorted(history.items()):
+            if gone:
+                missed.pop(uid, None)
+            elif uid in missed and obj.version <= missed[uid][0]:
+                missed[uid] = missed[uid][0], obj
+        history |= {(version, uid): (obj, True) for uid, (version, obj) in missed.items()}
+        return [history[key] for key in sorted(history)]
 
     def ever(self) -> list[T]:
         """The last version of every object seen, deleted ones included."""
@@ -71,16 +86,24 @@ class Informer(Generic[T]):
 
     def refresh(self) -> int:
         """List now, whatever the watch is doing. Returns the list's version."""
-        pages = list(
-            self._client.pages(self.kind, self._namespace, labels=self._labels, fields=self._fields)
-        )
+        try:
+            return self._list(patience=None)
+        except ApiError as error:
+            if error.status != 410:
+                raise
+        return self._list(patience=None)
+
+    def _list(self, patience: float | None) -> int:
+        options: Json = {"labels": self._labels, "fields": self._fields, "patience": patience}
+        pages = list(self._client.pages(self.kind, self._namespace, **options))
         version = int(pages[0]["metadata"]["resourceVersion"])
         listed = {obj.uid: obj for page in pages for obj in map(self.kind, page["items"] or [])}
         with self._lock:
             for uid, obj in list(self._objects.items()):
                 if uid not in listed and obj.version <= version:
                     del self._objects[uid]
-                    self._log(version, obj, gone=True)
+                    if self._remember:
+                        self._missed[uid] = version, obj
             for obj in listed.values():
                 self._take(obj, gone=False)
             self._known_until = max(self._known_until, version)
@@ -100,12 +123,9 @@ class Informer(Generic[T]):
             if stream := self._stream:
                 stream.shutdown()
 
-    def _log(self, version: int, obj: T, gone: bool) -> None:
-        if self._remember:
-            self._history[version, obj.uid] = obj, gone
-
     def _take(self, obj: T, gone: bool) -> None:
-        self._log(obj.version, obj, gone)
+        if self._remember and (gone or (obj.version, obj.uid) not in self._history):
+            self._history[obj.version, obj.uid] = obj, gone
         held = self._objects.get(obj.uid)
         if obj.version > max(self._known_until, held.version if held else 0):
             if gone:
@@ -114,29 +134,44 @@ class Informer(Generic[T]):
                 self._objects[obj.uid] = obj
 
     def _follow(self) -> None:
-        expired = False
-        while not self._stopped.is_set():
+        expired = broken = False
+        while not self._stopped.is_set() and self._refusals <= REFUSALS:
+            # Counted from the start, so a watch that ran its course is renewed without a pause.
+            resume = time.monotonic() + PAUSE_SECONDS
             try:
                 if expired:
-                    self._position, expired = self.refresh(), False
+                    self._position, expired = self._list(patience=0), False
+                elif broken:  # so that the copy stays true even where no watch gets through
+                    self._list(patience=0)
+                broken = False
                 self._watch()
-                continue
+                self._refusals = 0
+                if broken := time.monotonic() < resume:
+                    resume += 3 * PAUSE_SECONDS
             except ApiError as error:
-                if error.status == 410:
+                resume += error.retry_after
+                if error.status == 410 and not expired:
                     expired = True
                     self.gaps += 1
-                elif not error.passing:
-                    self._refusals += 1
-                    if self._refusals > REFUSALS:
-                        self._failure = error
-            except (Unreachable, urllib3.exceptions.HTTPError, OSError, ValueError):
-                pass
-            except KubevetError as error:
-                self._failure = error
-            if self._failure:
-                self._changed()
-                return
-            self._stopped.wait(0.25)
+                else:
+                    self._refusals += not (error.passing or error.status == 410)
+                    self._down(error)
+            except Unreachable as error:
+                self._down(error)
+            except (urllib3.exceptions.HTTPError, OSError, json.JSONDecodeError) as error:
+                broken = True
+                self._down(self._client.lost(error))
+            except Exception as error:  # a failing plugin, or a bug: either ends the watch
+                self._refusals = REFUSALS + 1
+                self._down(error)
+            self._stopped.wait(resume - time.monotonic())
+
+    def _down(self, error: Exception) -> None:
+        self._down_since = self._down_since or time.monotonic()
+        too_long = time.monotonic() - self._down_since >= self._client.patience
+        if (too_long or self._refusals > REFUSALS) and not self._stopped.is_set():
+            self._failure = error
+            self._changed()
 
     def _watch(self) -> None:
         stream = self._stream = self._client.watch(
@@ -147,16 +182,17 @@ class Informer(Generic[T]):
             resourceVersion=self._position,
             allowWatchBookmarks="true",
         )
-        self._refusals = 0
         try:
             if self._stopped.is_set():
                 return
+            failure, self._failure, self._down_since = self._failure, None, None
+            if failure:
+                self._changed()
             rest = b""
-            for chunk in stream.stream(None):
+            while chunk := stream.read1(2**16):
                 *lines, rest = (rest + chunk).split(b"\n")
                 for line in lines:
                     self._handle(json.loads(line))
-                self._changed()
         finally:
             self._stream = None
             stream.close()
@@ -172,3 +208,5 @@ class Informer(Generic[T]):
                 self._take(obj, gone=event["type"] == "DELETED")
             self._position = obj.version
             self._known_until = max(self._known_until, obj.version)
+        self._refusals = 0
+        self._changed()

@@ -1,0 +1,87 @@
+"""From a context's name to its cluster and user entries, as kubectl finds them.
+
+Each entry carries `folder`, against which its relative file names are resolved.
+"""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import yaml
+
+from kubevet.cluster.objects import Json
+from kubevet.errors import KubevetError, nearest
+
+IN_CLUSTER = "in-cluster"
+ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+
+
+def kubeconfig_entry(context: str) -> tuple[Json, Json]:
+    """The named context's cluster and user, from the files that kubectl would read."""
+    if context == IN_CLUSTER:
+        return _in_cluster()
+    listed = os.environ.get("KUBECONFIG") or "~/.kube/config"
+    documents = []
+    for path in (Path(name).expanduser() for name in listed.split(os.pathsep) if name):
+        try:
+            documents.append((parse_kubeconfig(path.read_bytes(), str(path)), path.parent))
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            raise KubevetError(f"Cannot read the kubeconfig {path}: {error.strerror}.") from None
+    if not documents:
+        raise KubevetError(f"There is no kubeconfig at {listed}, and so no context {context!r}.")
+    return find_context(documents, context, listed)
+
+
+def parse_kubeconfig(data: bytes, origin: str) -> Json:
+    # PyYAML refuses JSON that is indented with tabs.
+    with suppress(ValueError):
+        data = json.dumps(json.loads(data)).encode()
+    try:
+        document = yaml.safe_load(data) or {}
+    except (yaml.YAMLError, ValueError) as error:
+        # PyYAML quotes the offending line, which may hold a credential.
+        mark = getattr(error, "problem_mark", None)
+        where = f" (line {mark.line + 1})" if mark else ""
+        raise KubevetError(f"The kubeconfig {origin} is not valid YAML{where}.") from None
+    if not isinstance(document, dict):
+        raise KubevetError(f"{origin} is not a kubeconfig.")
+    return document
+
+
+def find_context(documents: list[tuple[Json, Path]], name: str, origin: str) -> tuple[Json, Json]:
+    def entries(kind: str) -> dict[str, Json]:
+        try:
+            return {  # the first file that has a name wins
+                str(entry["name"]): {**(entry.get(kind) or {}), "folder": str(folder.resolve())}
+                for document, folder in reversed(documents)
+                for entry in document.get(f"{kind}s") or []
+            }
+        except (KeyError, TypeError, AttributeError):
+            raise KubevetError(
+                f"The kubeconfig {origin} has a malformed list of {kind}s."
+            ) from None
+
+    contexts, users = entries("context"), entries("user")
+    if name not in contexts:
+        raise KubevetError(f"There is no context {name!r} in {origin}. {nearest(name, contexts)}")
+    cluster = entries("cluster").get(str(contexts[name].get("cluster")), {})
+    if not cluster.get("server"):
+        raise KubevetError(f"Context {name!r} in {origin} names no cluster with a server.")
+    if (user := str(contexts[name].get("user") or "")) and user not in users:
+        raise KubevetError(f"Context {name!r} names the user {user!r}, which {origin} lacks.")
+    return cluster, users.get(user, {})
+
+
+def _in_cluster() -> tuple[Json, Json]:
+    host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
+    if not (host and port and (ACCOUNT_FOLDER / "token").exists()):
+        raise KubevetError(
+            f"Context {IN_CLUSTER!r} works only in a pod that has a service account token."
+        )
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    authority = str(ACCOUNT_FOLDER / "ca.crt")
+    user = {"tokenFile": str(ACCOUNT_FOLDER / "token")}
+    return {"server": server, "certificate-authority": authority}, user
