@@ -1,9 +1,10 @@
 """From a settings file and `-D key=value` pairs to validated settings."""
 
-import codecs
+import json
+import os
+import re
 import tomllib
 from collections.abc import Mapping
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -22,21 +23,33 @@ KEYS = [
     *(name for name in Settings.model_fields if name not in SECTIONS),
     *(f"{name}.{key}" for name, section in SECTIONS.items() for key in section.model_fields),
 ]
+PATHS = ("amd.user_data", "gaudi.user_data", "lab.binaries")
+CONTEXT_ALIASES = {"ctx", "cntxt", "kubectx", "kubecontext", "k8scontext", "kubernetescontext"}
 
 
 def read_settings(defines: Mapping[str, str]) -> dict[str, Any]:
     """What the user wrote: the file's values, overlaid with behave's `-D` pairs."""
     values: dict[str, Any] = {}
-    if "settings" in defines or DEFAULT_FILE.exists():
-        values = _read_file(Path(defines.get("settings", DEFAULT_FILE)))
+    if not defines.get("settings", "given").strip():
+        raise KubevetError("-D settings is empty; name a file or leave it out.")
+    if "settings" in defines or os.path.lexists(DEFAULT_FILE):
+        values = _read_file(_home(defines.get("settings", DEFAULT_FILE)))
     for key, value in defines.items():
         section, dot, name = key.partition(".")
         if key in KEYS:
+            value = _path(key, value, Path()) if key in PATHS else value
             values = _merged(values, {section: {name: value} if dot else value})
-        elif key != "settings" and ((section in SECTIONS and dot) or _near_miss(key)):
-            raise KubevetError(
-                f"-D {key}: no such setting. {nearest(key.lower(), ['settings', *KEYS])}"
-            )
+        elif key == "settings":
+            continue
+        elif meant := _near_miss(key):
+            raise KubevetError(f"-D {key}: no such setting. Did you mean {meant!r}?")
+        elif section.lower() in SECTIONS and (dot or section == "timeouts"):
+            raise KubevetError(f"-D {key}: no such setting. {_suggestion(key)}")
+    # Another word for `context` may be the user's own key, but must not quietly run the lab.
+    if "context" not in values:
+        for key in defines:
+            if _letters(key) in CONTEXT_ALIASES:
+                raise KubevetError(f"-D {key}: no such setting. Did you mean 'context'?")
     return values
 
 
@@ -52,18 +65,61 @@ def validate(*layers: Mapping[str, Any]) -> Settings:
         raise KubevetError("\n".join(dict.fromkeys(problems))) from None
 
 
-def _near_miss(key: str) -> bool:
-    # A typo in `context` must not quietly run the lab, yet other keys belong to the user.
-    return bool(get_close_matches(key.lower(), ["settings", *KEYS], cutoff=0.8))
+def _near_miss(key: str) -> str | None:
+    """Our key that this one is a slip of. Keys that merely look like ours are the user's."""
+    parts = key.split(".")
+    for known in ("settings", *KEYS):
+        ours = known.split(".")
+        if _slip(key, known) or (len(parts) == len(ours) and all(map(_slip, parts, ours))):
+            return known
+    return None
+
+
+def _slip(typed: str, known: str) -> bool:
+    """Whether they differ only in case, separators, and one wrong, odd or swapped letter."""
+    typed, known = _letters(typed), _letters(known)
+    same = len(os.path.commonprefix([typed, known]))  # noqa: RUF071
+    if not same and known != "context":  # `vault` is no slip of `fault`
+        return False
+    a, b = typed[same:], known[same:]
+    return a[1:] in (b, b[1:]) or b[1:] == a or a == b[1::-1] + b[2:]
+
+
+def _letters(key: str) -> str:
+    return re.sub(r"[\W_]", "", key.lower())
+
+
+def _suggestion(key: str) -> str:
+    """The same name in another section, else the nearest key, in its own section if it has one."""
+    section, _, name = key.lower().rpartition(".")
+    if elsewhere := [known for known in KEYS if known.rpartition(".")[2] == name]:
+        return f"Did you mean {' or '.join(map(repr, elsewhere))}?"
+    siblings = [known for known in KEYS if known.startswith(f"{section or name}.")]
+    return nearest(key.lower(), siblings or [*KEYS, *SECTIONS])
+
+
+def _home(name: str | Path) -> Path:
+    # Path.expanduser raises for an unknown user.
+    return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
+def _path(key: str, name: str, folder: Path) -> str:
+    if not name.strip():
+        raise KubevetError(f"Setting {key}: it is empty; give it a value or leave it out.")
+    return str(folder / _home(name.strip()))
 
 
 def _read_file(path: Path) -> dict[str, Any]:
     try:
         data = path.read_bytes()
-        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = data.decode("utf-16" if wide else "utf-8-sig")
+        # UTF-8, 16 or 32, with or without a byte order mark.
+        text = data.decode(json.detect_encoding(data)).lstrip("\ufeff")
         values = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
         validate(values)
+        for key in PATHS:
+            section, name = key.split(".")
+            if name in values.get(section, {}):
+                values[section][name] = _path(key, values[section][name], path.parent)
     except OSError as error:
         raise KubevetError(f"Cannot read the settings file {path}: {error.strerror}.") from None
     except UnicodeDecodeError as error:
@@ -71,12 +127,11 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise KubevetError(f"{path}, line {line}, is not UTF-8. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         hint = 'Text and durations go in straight quotes, as in max = "90s".'
+        if "\xa0" in text:
+            hint = f"It has non-breaking spaces, which must be plain ones. {hint}"
         raise KubevetError(f"{path} is not valid TOML: {error}. {hint}") from None
     except KubevetError as error:
         raise KubevetError(f"{path}: {error}") from None
-    for section, key in (("amd", "user_data"), ("gaudi", "user_data"), ("lab", "binaries")):
-        if key in values.get(section, {}):
-            values[section][key] = str(path.parent / Path(values[section][key]).expanduser())
     return values
 
 
@@ -91,12 +146,15 @@ def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
 def _explain(problem: Mapping[str, Any]) -> str:
     key = ".".join(part for part in problem["loc"][:2] if isinstance(part, str))
     if problem["type"] == "extra_forbidden":
-        last = key.rpartition(".")[2]
-        if "." in key and last in KEYS:
+        if (last := problem["loc"][-1]) != key and last in KEYS:
             return f"No such setting: {key}. Put {last!r} above the first [section]."
-        return f"No such setting: {key}. {nearest(key.lower(), [*KEYS, *SECTIONS])}"
+        if key in KEYS:
+            return f'No such setting: "{key}". Write it without the quotes.'
+        return f"No such setting: {key}. {_suggestion(key)}"
     if problem["type"] == "value_error":
         return f"Setting {key}: {problem['ctx']['error']}."
     if problem["type"] == "model_type":
         return f"{key} is a section: write [{key}], with its keys below."
+    if problem["type"] in ("tuple_type", "frozen_set_type"):
+        return f"Setting {key}: it takes a list or comma-separated text, not {problem['input']!r}."
     return f"Setting {key}: {problem['msg']}, not {problem['input']!r}."

@@ -6,14 +6,16 @@ from typing import Annotated, Any
 import durationpy
 from pydantic import AfterValidator, BeforeValidator
 
-_NUMBER = r"\d+(\.\d+)?"
-_KEY = r"[A-Za-z0-9][\w./-]*"
-_VALUE = r"[\w.-]*"
+_NUMBER = r"([0-9]{1,9}(\.[0-9]+)?|\.[0-9]+)"
+_WORD = r"[A-Za-z0-9](?:[A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
+_KEY = rf"(?:[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?/)?{_WORD}"
+_VALUE = rf"(?:{_WORD})?"
+_WORDS = rf"{_WORD}(?:\s*,\s*{_WORD})*"
 
 
 def parse_duration(value: object) -> float:
     """Seconds, from `90`, `"90"`, `"90s"` or `"1m30s"`."""
-    text = str(value).strip().lower()
+    text = " ".join(str(value).lower().split())
     if re.fullmatch(_NUMBER, text):
         return float(text)
     if re.fullmatch(rf"({_NUMBER} ?(ms|s|m|h|d) ?)+", text):
@@ -37,10 +39,10 @@ def parse_selector(text: str) -> list[dict[str, Any]]:
         if found := re.fullmatch(rf"({_KEY})\s*(!=|==|=)\s*({_VALUE})", term):
             operator = "NotIn" if found[2] == "!=" else "In"
             expressions.append({"key": found[1], "operator": operator, "values": [found[3]]})
-        elif found := re.fullmatch(rf"({_KEY})\s+(in|notin)\s*\(([\w.,\s-]+)\)", term):
+        elif found := re.fullmatch(rf"({_KEY})\s+(in|notin)\s*\(\s*({_WORDS})\s*\)", term):
             operator = "In" if found[2] == "in" else "NotIn"
             expressions.append({"key": found[1], "operator": operator, "values": split(found[3])})
-        elif found := re.fullmatch(rf"(!?)({_KEY})", term):
+        elif found := re.fullmatch(rf"(!?)\s*({_KEY})", term):
             operator = "DoesNotExist" if found[1] else "Exists"
             expressions.append({"key": found[2], "operator": operator})
         else:
@@ -49,16 +51,21 @@ def parse_selector(text: str) -> list[dict[str, Any]]:
 
 
 def split(value: object) -> object:
+    """A list from `a,b`, from `["a", "b"]` typed after -D, or from a list of such texts."""
     if isinstance(value, str):
-        return [word.strip() for word in value.split(",") if word.strip()]
+        words = (word.strip().strip("[]\"' ") for word in re.split("[,\n]", value))
+        return [word for word in words if word]
+    if isinstance(value, list) and all(isinstance(each, str) for each in value):
+        return split(",".join(value))
     return value
 
 
 def _pairs(value: object) -> object:
-    if not isinstance(value, str):
+    if not isinstance(value, str | list):
         return value
-    words = [word.partition("=") for word in value.split(",") if word.strip()]
-    if not all(equals for _, equals, _ in words):
+    listed = value.split(",") if isinstance(value, str) else map(str, value)
+    words = [word.partition("=") for word in listed if word.strip()]
+    if not all(key.strip() and equals for key, equals, _ in words):
         raise ValueError(f"{value!r} is not a list of pairs; write it like team=ml,env=test")
     return {key.strip(): text.strip() for key, _, text in words}
 
