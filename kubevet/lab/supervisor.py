@@ -14,9 +14,13 @@ import threading
 from pathlib import Path
 
 PR_SET_PDEATHSIG = 1
+FOLDER_PREFIX = "kubevet-lab-"
 
 
 def main() -> None:
+    folder = Path.cwd()
+    if not folder.name.startswith(FOLDER_PREFIX):
+        sys.exit(f"{folder} is not a lab's folder, and the supervisor removes the one it runs in.")
     prctl = getattr(ctypes.CDLL(None), "prctl", None)
     children: dict[str, subprocess.Popen[bytes]] = {}
 
@@ -41,6 +45,7 @@ def main() -> None:
         for line in sys.stdin:
             name, argv, env = json.loads(line)
             stop(name)
+            Path(f"{name}.exited").unlink(missing_ok=True)
             with Path(f"{name}.log").open("ab") as log:
                 try:
                     children[name] = subprocess.Popen(
@@ -57,9 +62,10 @@ def main() -> None:
                     continue
             threading.Thread(target=report_exit, args=(name, children[name]), daemon=True).start()
     finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
         for name in reversed(list(children)):
             stop(name)
-        shutil.rmtree(Path.cwd(), ignore_errors=True)
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 if __name__ == "__main__":
