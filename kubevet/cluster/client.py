@@ -6,7 +6,7 @@ The typed client is slow and refuses valid values, and DynamicClient drops `fiel
 import json
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import urlencode
 
@@ -190,6 +190,22 @@ class Client:
         options = {"content_type": "application/merge-patch+json", **_STRICT}
         return obj.kind(self.request("PATCH", path, body, **options))
 
+    def rewrite(self, obj: T, change: Callable[[T], Json], *, part: str = "") -> None:
+        """Patch with a change made from the object's latest version, if it is not empty."""
+        while patch := change(obj):
+            try:
+                self.patch(obj, patch, part=part, locked=True)
+                return
+            except ApiError as error:
+                latest = self.find(obj.kind, obj.name, obj.namespace)
+                if (
+                    error.status != 409
+                    or not isinstance(latest, type(obj))
+                    or latest.uid != obj.uid
+                ):
+                    raise
+                obj = latest
+
     def delete(self, obj: Obj, *, grace: int | None = None, locked: bool = False) -> bool:
         """Delete this very object. False if it is gone or replaced or, if `locked`, changed."""
         guard = {"uid": obj.uid} | ({"resourceVersion": str(obj.version)} if locked else {})
@@ -202,7 +218,7 @@ class Client:
             raise
         return True
 
-    def evict(self, pod: Pod) -> ApiError | None:
+    def evict(self, pod: Pod, patience: float | None = None) -> ApiError | None:
         """Ask the eviction API to remove the pod. Returns a budget's refusal, if there is one."""
         eviction = {
             "apiVersion": "policy/v1",
@@ -211,7 +227,7 @@ class Client:
             "deleteOptions": {"preconditions": {"uid": pod.uid}},
         }
         try:
-            self.send("POST", f"{pod.path}/eviction", eviction)
+            self.send("POST", f"{pod.path}/eviction", eviction, patience=patience)
         except ApiError as error:
             if error.by_budget:
                 return error

@@ -37,6 +37,8 @@ GROUP_POLICY = Kind(
     "vpcresources.k8s.aws/v1beta1", "SecurityGroupPolicy", "securitygrouppolicies", True, Obj
 )
 GPU_POLICY = Kind("nvidia.com/v1", "ClusterPolicy", "clusterpolicies", False, Obj)
+KUBELET = Kind("kubelet.config.k8s.io/v1beta1", "KubeletConfiguration", "", False, Node)
+"""Not served by the API: a node, with what its `configz` says in place of its spec."""
 
 KNOWN: dict[tuple[str, str], Kind[Obj]] = {
     (kind.api_version, kind.name): kind for kind in [*globals().values()] if isinstance(kind, Kind)

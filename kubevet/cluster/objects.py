@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, Generic, TypeVar
+from urllib.parse import quote
 
 from kubevet.cluster.quantities import Amounts, amounts, largest, total
+from kubevet.errors import KubevetError
 
 Json = dict[str, Any]
 T = TypeVar("T", bound="Obj", covariant=True)
@@ -43,7 +45,9 @@ class Kind(Generic[T]):
     def path(self, namespace: str | None = None, name: str | None = None) -> str:
         root = f"/apis/{self.api_version}" if self.group else f"/api/{self.api_version}"
         scope = f"/namespaces/{namespace}" if namespace and self.namespaced else ""
-        return f"{root}{scope}/{self.plural}" + (f"/{name}" if name else "")
+        if name == "":
+            raise KubevetError(f"The name of a {self.name} is empty.")
+        return f"{root}{scope}/{self.plural}" + (f"/{quote(name, safe=':')}" if name else "")
 
     def __call__(self, raw: Json) -> T:
         return self.view(self, raw)
@@ -206,7 +210,7 @@ class Pod(Obj):
 
     @property
     def containers(self) -> list[Json]:
-        return [*self.spec.get("initContainers", []), *self.spec.get("containers", [])]
+        return [*(self.spec.get("initContainers") or []), *self.spec.get("containers", [])]
 
     @property
     def images(self) -> list[str]:
@@ -252,7 +256,7 @@ class Pod(Obj):
         """Summed as in kubernetes/component-helpers 1.34, resource/helpers.go `PodRequests`."""
         sidecars: Amounts = {}
         peaks = []
-        for container in self.spec.get("initContainers", []):
+        for container in self.spec.get("initContainers") or []:
             peaks.append(total([sidecars, _requested(container)]))
             if container.get("restartPolicy") == "Always":
                 sidecars = peaks[-1]

@@ -17,9 +17,12 @@ def quantity(text: str | float) -> Decimal:
     from kubernetes.utils.quantity import parse_quantity
 
     try:
-        return Decimal(parse_quantity(str(text)))
-    except ValueError:
-        raise KubevetError(f"{text!r} is not a Kubernetes quantity, such as 100Mi") from None
+        amount = Decimal(parse_quantity(str(text)))
+        if amount.is_finite() and "_" not in str(text):
+            return amount
+    except (ValueError, ArithmeticError):
+        pass
+    raise KubevetError(f"{text!r} is not a Kubernetes quantity, such as 100Mi")
 
 
 def amounts(resources: Mapping[str, str | float] | None) -> Amounts:

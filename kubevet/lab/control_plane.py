@@ -134,7 +134,9 @@ class ControlPlane:
 
     def spawn(self, name: str, argv: Sequence[str], env: Mapping[str, str]) -> None:
         """Run any program in the folder, for as long as the lab lives; it logs to NAME.log."""
-        self._orders.write(json.dumps([name, argv, env]).encode() + b"\n")
+        (self.folder / f"{name}.exited").unlink(missing_ok=True)
+        with suppress(BrokenPipeError):  # `check` explains it
+            self._orders.write(json.dumps([name, argv, env]).encode() + b"\n")
 
     def start_api(self, *flags: str) -> None:
         self.start("etcd")
@@ -145,13 +147,16 @@ class ControlPlane:
     def wait(self, ready: Callable[[], object], what: str) -> None:
         """Until `ready` holds, which may raise meanwhile; fails as soon as a program exits."""
         deadline = time.monotonic() + START_SECONDS
+        last = ""
         while time.monotonic() < deadline:
             self.check()
-            with suppress(KubevetError):
+            try:
                 if ready():
                     return
+            except KubevetError as error:
+                last = f" {error}"
             time.sleep(0.02)
-        raise KubevetError(f"The lab's {what} did not start within {START_SECONDS}s.")
+        raise KubevetError(f"The lab's {what} did not start within {START_SECONDS}s.{last}")
 
     def check(self) -> None:
         for mark in self.folder.glob("*.exited"):

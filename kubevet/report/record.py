@@ -120,6 +120,8 @@ class Target(BaseModel):
     simulated: list[str] = Field(default_factory=list)
     """The parts that were stand-ins; empty for a real cluster."""
     faults: list[str] = Field(default_factory=list)
+    options: list[str] = Field(default_factory=list)
+    """How a command names it, if `--context NAME` is not enough."""
     embedded: bool = False
     """The run started its own lab, so there is no cluster that a green result could vouch for."""
 

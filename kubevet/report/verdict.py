@@ -66,8 +66,11 @@ def problems(run: Run) -> list[Problem]:
 def _leftovers(run: Run) -> str:
     lines = [one_line(leftover) for leftover in few(run.leftovers)]
     if not run.target.embedded:
-        sweep = shlex.join(["kubevet", "sweep", "--context", run.target.name, "--run", run.id])
-        lines += ["", "This lists what is left, and with --yes removes it:", f"  {sweep}"]
+        lines += [
+            "",
+            "This lists what is left, and with --yes removes it:",
+            f"  {sweep_command(run)}",
+        ]
     return "\n".join(lines)
 
 
@@ -141,3 +144,8 @@ def caveats(run: Run) -> list[str]:
 def fine_print(run: Run) -> list[str]:
     """The scope and the caveats, as lines of plain text."""
     return [*(f"{label}: {text}" for label, text in scope(run).items()), *caveats(run)]
+
+
+def sweep_command(run: Run) -> str:
+    options = run.target.options or ["--context", run.target.name]
+    return shlex.join(["kubevet", "sweep", *options, "--run", run.id])

@@ -22,6 +22,13 @@ MINUTE = 60.0
 OptIn = Literal["disruptive", "expensive", "cni", "synthetic-nodes"]
 
 
+def literal_duration(text: str) -> float:
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise KubevetError(f"{error}.") from None
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
@@ -41,14 +48,14 @@ class Timeouts(Section):
     scale_down: Duration = 10 * MINUTE
     group_scale_down: Duration = 30 * MINUTE
     volume: Duration = 5 * MINUTE
-    volume_move: Duration = 3 * MINUTE
+    volume_move: Duration = 5 * MINUTE
     lease: Duration = 30 * MINUTE
     teardown: Duration = 15 * MINUTE
 
     def seconds(self, name: str, plus: float = 0) -> float:
         """The deadline of that name, or a literal one such as `30s`, under the cap."""
         if name[:1].isdigit():
-            wanted = parse_duration(name)
+            wanted = literal_duration(name)
         elif name in (names := set(Timeouts.model_fields) - {"max"}):
             wanted = getattr(self, name)
         else:
@@ -100,6 +107,7 @@ class Machines(Section):
     architecture: Literal["amd64", "arm64"] = "amd64"
     capacity_type: Literal["on-demand", "spot"] = "on-demand"
     cluster_name: Name | None = None
+    cluster_endpoint: Name | None = None
 
 
 class Gpu(Section):

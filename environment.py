@@ -1,0 +1,1 @@
+from kubevet.hooks import *  # noqa: F403

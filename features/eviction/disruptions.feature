@@ -1,0 +1,47 @@
+@eviction
+Feature: Planned disruptions
+  Maintenance and more urgent work may move pods, but only as far as their owners have agreed.
+
+  Rule: A disruption budget keeps enough of a workload running
+
+    @requires.linux
+    Scenario: An eviction waits for the budget
+      Given a workload is running with 2 replicas
+      And its budget demands 2 available replicas
+      When one of its pods is asked to leave
+      Then the request is refused because of the budget
+      When the budget is relaxed to 1 available replica
+      Then that pod may leave
+      When one of its pods is asked to leave
+      Then that pod is evicted and replaced
+
+    @machines.2 @requires.karpenter @requires.node-access
+    Scenario: Draining a machine moves a workload without an outage
+      Given machines for ordinary workloads
+      And a workload is running with 2 replicas
+      And its budget demands 1 available replica
+      When its machine is drained
+      Then the workload runs on another machine
+      And it never had fewer than 1 available replica
+
+  Rule: A machine that is closed to a pod sends it away
+
+    @requires.karpenter @requires.node-access
+    Scenario: A pod leaves when its tolerance runs out
+      Given machines for ordinary workloads
+      And a neighbour is running that tolerates maintenance for ever
+      And a pod on the same machine tolerates maintenance for 3s
+      When the machine is marked for maintenance
+      Then that pod is sent away, but not before its time
+      And the neighbour keeps running
+
+  Rule: More urgent work comes first
+
+    @requires.karpenter
+    Scenario: A pod of higher priority takes the place of a lower one
+      Given machines for ordinary workloads
+      And a neighbour is running
+      And a pod of priority -9 takes most of that machine
+      When a pod of priority -1 needs as much of that machine
+      Then the lower-priority pod makes way for it
+      And the neighbour keeps running

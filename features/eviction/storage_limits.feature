@@ -1,0 +1,28 @@
+@eviction
+Feature: Disk limits
+  A pod that writes more than it was allowed is removed before it can fill the machine's disk.
+
+  Rule: Only the pod that outgrows its limit is evicted
+
+    @smoke @requires.linux
+    Scenario: A pod outgrows its storage limit
+      Given a neighbour is running within a storage limit of 10 MiB
+      When a pod on the same machine writes 30 MiB under a storage limit of 10 MiB
+      Then that pod is evicted for exceeding its storage limit
+      And the neighbour keeps running
+
+    @requires.linux
+    Scenario: A pod outgrows its scratch folder
+      Given a neighbour is running within a scratch folder limit of 10 MiB
+      When a pod on the same machine writes 30 MiB under a scratch folder limit of 10 MiB
+      Then that pod is evicted for exceeding its scratch folder limit
+      And the neighbour keeps running
+
+  Rule: A new machine has room for the software that teams really run
+
+    @slow @requires.karpenter @requires.large-image
+    Scenario: A workload with a production-size image starts
+      Given machines for ordinary workloads
+      When a workload starts from the team's large image
+      Then the workload runs
+      And the workload keeps running

@@ -1,0 +1,81 @@
+@gpu
+Feature: Accelerators on demand
+  A team gets an accelerator by asking for one:
+  the cluster launches one suitable machine, and the workload finds its device there.
+
+  Rule: Asking for an NVIDIA GPU is enough to get one
+
+    @smoke @nvidia @requires.gpu
+    Scenario: A workload gets its NVIDIA GPU
+      Given NVIDIA GPU machines
+      When a workload asks for 1 NVIDIA GPU
+      Then the workload runs
+      And it sees what it asked for
+      And it took 1 machine
+      And that machine is ready for work and offers every NVIDIA GPU it has
+
+    @nvidia @aws @requires.ec2
+    Scenario Outline: A workload gets its NVIDIA GPU on <system>
+      Given an empty pool of NVIDIA GPU machines that run <system>
+      When a workload asks for 1 NVIDIA GPU
+      Then the workload runs
+      And it sees what it asked for
+      And it took 1 machine
+      And that machine is ready for work and offers every NVIDIA GPU it has
+
+      Examples: Bottlerocket needs no add-on to offer its GPU
+        | system            |
+        | Amazon Linux 2023 |
+        | Bottlerocket      |
+
+  Rule: The other accelerators work the same way
+
+    @neuron @aws @requires.ec2 @requires.neuron-plugin
+    Scenario Outline: A workload gets a <part> of generation <generation>
+      Given an empty pool of generation <generation> Neuron machines
+      When a workload asks for 1 <part>
+      Then the workload runs
+      And it sees what it asked for
+      And it took 1 machine
+      And that machine is ready for work and offers every <part> it has
+
+      Examples: AWS's own chips, whole or by the core
+        | generation | part          |
+        | 1          | Neuron device |
+        | 1          | Neuron core   |
+        | 2          | Neuron device |
+        | 2          | Neuron core   |
+
+    @neuron @aws @requires.ec2 @requires.neuron-plugin @requires.neuron-scheduler
+    Scenario: A workload gets several Neuron cores through the Neuron scheduler
+      Given an empty pool of generation 1 Neuron machines
+      And the Neuron scheduler is in place
+      When a workload asks the Neuron scheduler for 2 Neuron cores
+      Then the workload runs
+      And it sees what it asked for
+      And it took 1 machine
+      And that machine is ready for work and offers every Neuron core it has
+
+    @aws @requires.ec2
+    Scenario Outline: A workload gets its <accelerator>
+      Given an empty pool of <accelerator> machines
+      When a workload asks for 1 <accelerator>
+      Then the workload runs
+      And it sees what it asked for
+      And it took 1 machine
+      And that machine is ready for work and offers every <accelerator> it has
+
+      @amd @slow @requires.amd-image
+      Examples: On the team's own system image, which installs the driver as it starts
+        | accelerator |
+        | AMD GPU     |
+
+      @gaudi @slow @expensive @requires.gaudi-image
+      Examples: On the team's own system image
+        | accelerator       |
+        | Gaudi accelerator |
+
+      @efa @expensive @requires.private-subnets
+      Examples: Fast networking between machines, on private subnets
+        | accelerator   |
+        | EFA interface |

@@ -1,0 +1,76 @@
+@gpu @nvidia
+Feature: GPUs that work
+  A running workload is not proof enough. The GPU must compute,
+  belong to one workload at a time, and stay with it.
+
+  Rule: The GPU computes
+
+    @requires.gpu
+    Scenario: A calculation on the GPU gives the right answer
+      Given NVIDIA GPU machines
+      When a job adds two vectors on the GPU
+      Then the job completes and reports the right answer
+
+    @aws @requires.ec2 @each.gpu-family
+    Scenario Outline: The <family> family of machines computes
+      Drivers break one family at a time, so each gets a fresh machine.
+      The gpu.families setting replaces this list with the team's own.
+
+      Given an empty pool of NVIDIA GPU machines of the <family> family
+      When a job adds two vectors on the GPU
+      Then the job completes and reports the right answer
+      And that machine is ready for work and offers every NVIDIA GPU it has
+
+      Examples:
+        | family |
+        | g4dn   |
+        | g5     |
+
+    Scenario Outline: The GPU computes on <machines>
+      Given <machines>
+      When a job adds two vectors on the GPU
+      Then the job completes and reports the right answer
+      And it took 1 machine
+      And that machine is ready for work and offers every NVIDIA GPU it has
+
+      @requires.gpu-pool
+      Examples: A pool that the team's real workloads use
+        | machines                |
+        | the team's own GPU pool |
+
+      @requires.gpu-selector
+      Examples: A fixed set of machines, or a group that grows from none
+        | machines                    |
+        | the team's own GPU machines |
+
+  Rule: A GPU belongs to the workload that asked for it
+
+    @requires.gpu
+    Scenario: Two pods never share one GPU
+      Given NVIDIA GPU machines
+      And a workload is running on 1 NVIDIA GPU
+      When a second pod asks for a GPU on the same machine
+      Then it gets another GPU or has to wait
+
+    @requires.gpu
+    Scenario: A pod that asks for no GPU sees none
+      Given NVIDIA GPU machines
+      And a workload is running on 1 NVIDIA GPU
+      When a pod with GPU software starts on the same machine without asking for a GPU
+      Then that pod sees no GPU
+
+    @requires.gpu
+    Scenario: A workload keeps its GPU
+      Given NVIDIA GPU machines
+      When a workload asks for 1 NVIDIA GPU and keeps checking on it
+      Then the workload runs
+      And the workload keeps running
+
+  Rule: A new GPU machine is a healthy one
+
+    @requires.gpu
+    Scenario: The background services on a GPU machine start
+      Given NVIDIA GPU machines
+      When a workload asks for 1 NVIDIA GPU
+      Then the workload runs
+      And every background service on its machine is ready

@@ -1,0 +1,76 @@
+@security-groups @aws @requires.pod-eni
+Feature: Security groups for pods
+  A policy gives chosen pods a network interface of their own, guarded by the policy's
+  security groups. Every other pod shares its machine's interface and groups.
+
+  Background:
+    Given pods can have security groups of their own
+
+  Rule: A policy gives its groups to the pods it selects, and to no others
+
+    @smoke
+    Scenario: A selected pod gets the policy's groups
+      Given machines for ordinary workloads
+      And a policy gives the security groups to the "payments" pods
+      When a "payments" pod and a "website" pod start
+      Then each "payments" pod has its own interface, with exactly those groups
+      And the "website" pod has no interface of its own
+
+    Scenario: A policy selects pods by their service account
+      Given machines for ordinary workloads
+      And a policy gives the security groups to the "payments" service account
+      When a "worker" pod with the "payments" service account and a "website" pod start
+      Then each "worker" pod has its own interface, with exactly those groups
+      And the "website" pod has no interface of its own
+
+    @requires.two-security-groups
+    Scenario: Two policies add up
+      Given machines for ordinary workloads
+      And two policies each give some of the security groups to the "payments" pods
+      When a "payments" pod starts
+      Then each "payments" pod has its own interface, with exactly those groups
+
+    Scenario: A policy does not reach into another namespace
+      Given machines for ordinary workloads
+      And a policy gives the security groups to the "payments" pods
+      When a "payments" pod starts in another namespace
+      Then the "payments" pod has no interface of its own
+
+    @machines.2
+    Scenario: A pod that is older than the policy gets the groups only when it is replaced
+      Given machines for ordinary workloads
+      And a "payments" pod is running
+      When a policy gives the security groups to the "payments" pods
+      Then the "payments" pod stays as it is
+      When the "payments" pod is replaced
+      Then each "payments" pod has its own interface, with exactly those groups
+
+  Rule: Pods with their own groups work, even on a machine that has only just started
+
+    @machines.2 @requires.karpenter
+    Scenario: Many selected pods start on a cold machine
+      A fault that strikes one pod in five shows in 14 pods 95 times in 100.
+
+      Given machines for ordinary workloads
+      And a policy gives the security groups to the "payments" pods
+      When 14 "payments" pods start, to serve requests and look up a name
+      Then each "payments" pod has its own interface, with exactly those groups
+      And each "payments" pod answers its health check and resolves names
+
+    @requires.ec2
+    Scenario: A cheaper machine that cannot give pods an interface is passed over
+      Given an empty pool of burstable or regular machines
+      And a policy gives the security groups to the "payments" pods
+      When a "payments" pod starts
+      Then each "payments" pod has its own interface, with exactly those groups
+      And its machine is not a burstable one
+
+  Rule: The groups decide what a pod can reach
+
+    @requires.guarded-target
+    Scenario: Only the selected pod reaches a guarded service
+      Given machines for ordinary workloads
+      And a policy gives the security groups to the "payments" pods
+      When a "payments" pod and a "website" pod try to reach the guarded service
+      Then the "payments" pod is connected
+      And the "website" pod is blocked

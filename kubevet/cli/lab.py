@@ -1,0 +1,111 @@
+"""`kubevet lab up` and `kubevet lab faults`"""
+
+import os
+import signal
+import time
+from argparse import ArgumentParser, Namespace
+from contextlib import ExitStack
+from pathlib import Path
+
+from kubevet.errors import KubevetError
+from kubevet.lab.components import COMPONENTS
+
+MARK = "# Written by `kubevet lab up`, and removed when that lab stops.\n"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True)
+    actions.add_parser("faults", help="list the faults")
+    up = actions.add_parser("up", help="run a lab until it is interrupted")
+    add = up.add_argument
+    add(
+        "--kubeconfig",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help="appears once the lab is ready",
+    )
+    add("--fault", action="append", default=[], metavar="NAME", help="break the lab in that way")
+    add("--without", action="append", default=[], metavar="COMPONENT", help=", ".join(COMPONENTS))
+    add("--crds", type=Path, metavar="DIR", help="serve the definitions in this folder")
+    add(
+        "-D",
+        dest="defines",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="a setting, such as lab.version=1.31",
+    )
+
+
+def execute(arguments: Namespace) -> int:
+    if arguments.action == "up":
+        return up(arguments)
+    from kubevet.lab import faults
+
+    width = max(map(len, faults.known()))
+    for name, fault in faults.known().items():
+        print(f"{name:{width}}  {fault.summary}" + f" ({fault.seen_in})" * bool(fault.seen_in))
+    return 0
+
+
+def up(arguments: Namespace) -> int:
+    import tomli_w
+
+    from kubevet.cli.options import settings_from
+    from kubevet.lab.control_plane import CONTEXT
+    from kubevet.lab.lab import Lab
+
+    kubeconfig: Path = arguments.kubeconfig
+    settings_file = kubeconfig.with_name(f"{kubeconfig.name}.toml")
+    for path in (kubeconfig, settings_file):
+        _insist_on_ours(path)
+    settings = settings_from(arguments)
+    faults, without = (
+        [word.strip() for text in given for word in text.split(",")]
+        for given in (arguments.fault, arguments.without)
+    )
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        with Lab(settings.lab, faults, without, arguments.crds) as lab, ExitStack() as files:
+            kubeconfig.unlink(missing_ok=True)
+            lab.boot(settled=True)
+            for path, text in (
+                (settings_file, tomli_w.dumps({"context": CONTEXT} | lab.settings)),
+                (kubeconfig, lab.kubeconfig.read_text()),
+            ):
+                files.callback(path.unlink, missing_ok=True)
+                _write_privately(path, MARK + text)
+            print(
+                f"The lab is up (Kubernetes {lab.client.version}); Ctrl-C stops it. In another shell:\n"
+                f"  export KUBECONFIG={kubeconfig.resolve()}\n"
+                f"  kubevet run -D settings={settings_file.resolve()}",
+                flush=True,
+            )
+            while True:
+                time.sleep(0.5)
+                lab.check()
+    except KeyboardInterrupt:
+        return 0
+    except OSError as error:
+        raise KubevetError(f"Cannot write {error.filename}: {error.strerror}.") from None
+
+
+def _insist_on_ours(path: Path) -> None:
+    """The file may be someone's real kubeconfig."""
+    if not path.parent.is_dir():
+        raise KubevetError(f"Cannot write {path}: there is no folder {path.parent}.")
+    try:
+        text = path.read_text(errors="replace") if path.exists() else ""
+    except OSError as error:
+        raise KubevetError(f"Cannot use {path}: {error.strerror}.") from None
+    if text and not text.startswith(MARK):
+        raise KubevetError(f"{path} exists and was not written by a lab. Name another file.")
+
+
+def _write_privately(path: Path, text: str) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    draft.touch(mode=0o600, exist_ok=False)
+    draft.write_text(text)
+    draft.replace(path)

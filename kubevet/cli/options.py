@@ -1,0 +1,30 @@
+"""Options that several commands share."""
+
+from argparse import ArgumentParser, Namespace
+
+from kubevet.errors import KubevetError
+from kubevet.settings import Settings, read_settings, validate
+
+
+def add_cluster_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--context", required=True, metavar="NAME", help="the cluster")
+    parser.add_argument(
+        "-D",
+        dest="defines",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="a setting, as for a run; -D settings=FILE names the file",
+    )
+
+
+def settings_from(arguments: Namespace) -> Settings:
+    defines = {}
+    for text in arguments.defines:
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise KubevetError(f"-D {text}: write it as KEY=VALUE.")
+        defines[key.strip()] = value
+    if "context" in arguments:
+        defines["context"] = arguments.context
+    return validate(read_settings(defines))

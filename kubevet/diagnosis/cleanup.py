@@ -1,0 +1,133 @@
+"""Links from a workload's end to the end of its nodes and volumes."""
+
+from kubevet.cluster import kinds
+from kubevet.cluster.names import DO_NOT_DISRUPT, FATE
+from kubevet.cluster.objects import Node
+from kubevet.diagnosis.links import Findings, broken, link, ok
+from kubevet.diagnosis.snapshot import Snapshot
+
+MARK = "mark-volume"
+_LEAVING = ("karpenter.sh/disrupted", "ToBeDeletedByClusterAutoscaler")
+
+
+def leaving(node: Node) -> bool:
+    return node.terminating or any(map(node.tainted, _LEAVING))
+
+
+def _due(snapshot: Snapshot) -> list[Node]:
+    """Nodes that should go: all but those that hold a pod which should stay."""
+    kept = {pod.node for pod in snapshot.pods if pod.labels.get(FATE) == "stays"}
+    return [node for node in snapshot.of(kinds.NODE) if node.name not in kept]
+
+
+def _holders(snapshot: Snapshot, node: Node) -> list[str]:
+    return [
+        f"{pod}, {pod.summary}"
+        + ("" if pod.controller else ", which has no controller")
+        + (f", marked {DO_NOT_DISRUPT}" if DO_NOT_DISRUPT in pod.annotations else "")
+        for pod in snapshot.on(node)
+        if not (pod.daemon or pod.finished)
+    ]
+
+
+@link("node-empty", "Let those pods move: give them a budget, or keep them off this pool.")
+def node_empty(snapshot: Snapshot) -> Findings:
+    for node in _due(snapshot):
+        holders = _holders(snapshot, node)
+        if not holders:
+            yield ok(f"node {node.name} is empty")
+        elif not any(pod.node == node.name for pod in snapshot.pods):
+            yield broken(f"node {node.name} is held by {len(holders)} pod(s)", *holders)
+
+
+@link("node-chosen", "Check the pool's disruption settings and budgets, and the autoscaler's log.")
+def node_chosen(snapshot: Snapshot) -> Findings:
+    due = _due(snapshot)
+    if any(map(leaving, due)):
+        yield ok("the autoscaler chose a node to remove")
+        return
+    for node in due:
+        reasons = ("DisruptionBlocked", "Unconsolidatable", "ScaleDownFailed")
+        daemons = ", ".join(pod.qualified for pod in snapshot.on(node) if pod.daemon)
+        yield broken(
+            f"the autoscaler has not chosen node {node.name} for removal",
+            *_holders(snapshot, node) or [f"it runs only background services: {daemons or 'none'}"],
+            *snapshot.events(node, *reasons)[-2:],
+            *(f"{pool}: {pool.spec.get('disruption')}" for pool in snapshot.of(kinds.NODE_POOL)),
+        )
+
+
+@link("node-removed", "The instance may still cost money. Read the autoscaler's log.")
+def node_removed(snapshot: Snapshot) -> Findings:
+    for node in filter(leaving, _due(snapshot)):
+        finalizers = node.finalizers and f"finalizers: {', '.join(node.finalizers)}"
+        text = f"node {node.name} is stuck on its way out"
+        yield broken(text, finalizers, *_holders(snapshot, node), *snapshot.warnings(node))
+
+
+@link("claim-removed", "The instance may still cost money. Read Karpenter's log.")
+def claim_removed(snapshot: Snapshot) -> Findings:
+    names = {node.name for node in snapshot.of(kinds.NODE)}
+    for claim in snapshot.of(kinds.NODE_CLAIM):
+        if claim.status.get("nodeName") not in names:
+            yield broken(f"{claim} outlives its node", claim.finalizers, *snapshot.warnings(claim))
+
+
+@link("volume-provisioned", "Read the log of the storage class's provisioner.")
+def volume_provisioned(snapshot: Snapshot) -> Findings:
+    claims = {claim.name: claim for claim in snapshot.of(kinds.VOLUME_CLAIM)}
+    for pod in snapshot.pending:
+        for claim in filter(None, map(claims.get, pod.claims)):
+            chosen = "volume.kubernetes.io/selected-node" in claim.annotations
+            if claim.status.get("phase") != "Bound" and (chosen or snapshot.warnings(claim)):
+                yield broken(f"{claim} has no volume", *snapshot.events(claim)[-2:])
+
+
+@link("volume-attached", "Was the old node terminated before its volume was detached?")
+def volume_attached(snapshot: Snapshot) -> Findings:
+    for pod in snapshot.pods:
+        events = snapshot.events(pod, "FailedAttachVolume", "FailedMount")
+        if events and pod.phase == "Pending":
+            yield broken(f"pod {pod.name} cannot get its volume", *events[-2:])
+
+
+@link("data-kept", "Check the storage driver: the same claim came back with other contents.")
+def data_kept(snapshot: Snapshot) -> Findings:
+    if any(map(snapshot.gone, snapshot.ever(kinds.VOLUME_CLAIM))):
+        return
+    marks: dict[str, str] = {}
+    for pod in snapshot.ever(kinds.POD):
+        if (mark := pod.ended(MARK).get("message")) and marks.setdefault(pod.name, mark) != mark:
+            yield broken(f"pod {pod.name} found other data on its volume", marks[pod.name], mark)
+
+
+@link("volume-claim-removed", "Check the claim's owners and finalizers, and what should remove it.")
+def volume_claim_removed(snapshot: Snapshot) -> Findings:
+    used = {name for pod in snapshot.pods for name in pod.claims}
+    for claim in snapshot.of(kinds.VOLUME_CLAIM):
+        if claim.name not in used and claim.labels.get(FATE) != "stays":
+            state = f"terminating: {claim.finalizers}" if claim.terminating else "not deleted"
+            yield broken(f"{claim} is unused, but still there", state)
+
+
+@link("volume-removed", "The disk may still cost money. May the driver detach and delete it?")
+def volume_removed(snapshot: Snapshot) -> Findings:
+    claims = {claim.uid for claim in snapshot.of(kinds.VOLUME_CLAIM)}
+    for volume in snapshot.of(kinds.VOLUME):
+        if volume.get("spec", "claimRef", "uid") not in claims:
+            yield broken(
+                f"{volume} outlives its claim ({volume.status.get('phase')})",
+                *snapshot.warnings(volume),
+                *(
+                    f"it is still attached to {each.spec['nodeName']}"
+                    for each in snapshot.of(kinds.ATTACHMENT)
+                    if each.get("spec", "source", "persistentVolumeName") == volume.name
+                ),
+            )
+
+
+@link("pod-remade", "Read the log of the cluster's cleanup controller.")
+def pod_remade(snapshot: Snapshot) -> Findings:
+    for pod in snapshot.fated("waits"):
+        if pod.claims and pod.unschedulable and not snapshot.gone(pod):
+            yield broken(f"pod {pod.name} is still stuck", pod.summary)

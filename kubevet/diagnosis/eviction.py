@@ -1,0 +1,165 @@
+"""Links from a pod that takes too much, or must make way, to the right pod going."""
+
+from collections.abc import Iterable
+from itertools import product
+
+from kubevet.cluster import kinds
+from kubevet.cluster.names import MEMORY_PRESSURE
+from kubevet.cluster.objects import Node, Pod
+from kubevet.cluster.quantities import threshold_bytes
+from kubevet.cluster.selectors import selects
+from kubevet.diagnosis.links import Findings, broken, link, ok
+from kubevet.diagnosis.snapshot import Snapshot
+
+_CAPACITY_OF = {"memory.available": "memory", "nodefs.available": "ephemeral-storage"}
+
+
+def not_an_eviction(pod: Pod) -> str | None:
+    """What ended the pod instead. Reason `Evicted` and exit code 137 alone prove nothing."""
+    if pod.oom_killed:
+        return f"the kernel OOM-killed {pod.name} before the kubelet could evict it"
+    if pod.status.get("message", "").startswith("Pod was rejected"):
+        return f"the kubelet rejected {pod.name} at admission, so it never ran ({pod.summary})"
+    if pod.finished and pod.status.get("reason") != "Evicted":
+        return f"{pod.name} ended by itself ({pod.summary})"
+    return None
+
+
+def fewest_healthy(history: Iterable[tuple[Pod, bool]], reached: int) -> int | None:
+    """The lowest number of healthy pods since there first were `reached`; None if never."""
+    healthy: set[str] = set()
+    fewest = None
+    for pod, gone in history:
+        (healthy.add if pod.healthy and not gone else healthy.discard)(pod.uid)
+        if fewest is not None or len(healthy) >= reached:
+            fewest = len(healthy) if fewest is None else min(fewest, len(healthy))
+    return fewest
+
+
+def threshold(kubelet: Node, severity: str, signal: str) -> int:
+    """A kubelet's `Hard` or `Soft` threshold for that signal, in bytes; 0 if it has none."""
+    text = kubelet.get("spec", f"eviction{severity}", signal, default="0")
+    return threshold_bytes(text, int(kubelet.capacity.get(_CAPACITY_OF[signal], 0)))
+
+
+def missing_thresholds(kubelet: Node) -> str | None:
+    if missing := [signal for signal in _CAPACITY_OF if not threshold(kubelet, "Hard", signal)]:
+        found = kubelet.spec.get("evictionHard") or "none"
+        return f"node {kubelet.name} has no hard {' or '.join(missing)} (evictionHard: {found})"
+    return None
+
+
+def late_soft_thresholds(kubelet: Node) -> str | None:
+    for signal in _CAPACITY_OF:
+        soft, hard = (threshold(kubelet, severity, signal) for severity in ("Soft", "Hard"))
+        if 0 < soft <= hard:
+            return (
+                f"on node {kubelet.name} ({kubelet.instance_type}), the hard {signal} of "
+                f"{hard >> 20}Mi is reached no later than the soft one of {soft >> 20}Mi"
+            )
+    return None
+
+
+@link("thresholds-set", "Setting one signal drops the kubelet's other defaults: list them all.")
+def thresholds_set(snapshot: Snapshot) -> Findings:
+    yield from map(broken, filter(None, map(missing_thresholds, snapshot.of(kinds.KUBELET))))
+
+
+@link("thresholds-ordered", "Give both as quantities, or both as percentages, the soft one larger.")
+def thresholds_ordered(snapshot: Snapshot) -> Findings:
+    yield from map(broken, filter(None, map(late_soft_thresholds, snapshot.of(kinds.KUBELET))))
+
+
+@link("spared", "Read the log of whatever removed it: the kubelet or the autoscaler.")
+def spared(snapshot: Snapshot) -> Findings:
+    for pod in snapshot.fated("stays"):
+        if pod.finished or pod.terminating or pod.restarts or snapshot.gone(pod):
+            why = pod.condition("DisruptionTarget")
+            text = f"pod {pod.name} should have been spared"
+            yield broken(text, pod.summary, why.true and why, final=True)
+    for first, other in product(snapshot.fated("goes"), repeat=2):
+        evicted = first.status.get("reason") == "Evicted"
+        if evicted and other.spec.get("priority", 0) < first.spec.get("priority", 0):
+            ends = (p.version for p in snapshot.versions(other) if p.finished)
+            if min(ends, default=first.version + 1) > first.version:
+                yield broken(f"pod {first.name} went before the lower-priority {other.name}")
+
+
+@link("evicted", "Check the kubelet's thresholds, reservations and statistics on that node.")
+def evicted(snapshot: Snapshot) -> Findings:
+    for pod in snapshot.fated("goes"):
+        if instead := not_an_eviction(pod):
+            yield broken(instead, final=True)
+        elif pod.finished:
+            yield ok(f"pod {pod.name} was evicted")
+        else:
+            yield broken(f"the kubelet on {pod.node} has not evicted pod {pod.name}", pod.summary)
+
+
+def _pressed(snapshot: Snapshot) -> list[Node]:
+    names = {p.node for p in snapshot.fated("goes") if "resource: memory" in p.summary}
+    return [node for node in snapshot.of(kinds.NODE) if node.name in names]
+
+
+@link("pressure-reported", "Check the kubelet's status updates and the node controller.")
+def pressure_reported(snapshot: Snapshot) -> Findings:
+    for node in _pressed(snapshot):
+        versions = snapshot.versions(node)
+        if not any(each.condition("MemoryPressure").true for each in versions):
+            yield broken(f"node {node.name} never reported it", node.condition("MemoryPressure"))
+        elif not any(each.tainted(MEMORY_PRESSURE) for each in versions):
+            yield broken(f"node {node.name} reported pressure, but was never tainted")
+        else:
+            yield ok(f"node {node.name} reported pressure and was tainted")
+
+
+@link("kept-off", "Check the scheduler's profile, and webhooks that add tolerations.")
+def kept_off(snapshot: Snapshot) -> Findings:
+    for node, pod in product(_pressed(snapshot), snapshot.fated("waits")):
+        if pod.node == node.name and node.tainted(MEMORY_PRESSURE):
+            yield broken(f"pod {pod.name} was scheduled despite the taint", pod.summary)
+
+
+@link("node-recovered", "See what still holds memory there, and evictionPressureTransitionPeriod.")
+def node_recovered(snapshot: Snapshot) -> Findings:
+    for node in _pressed(snapshot):
+        if node.tainted(MEMORY_PRESSURE):
+            yield broken(f"node {node.name} is still tainted", node.condition("MemoryPressure"))
+
+
+@link("budget-honoured", "Check webhooks that rewrite budgets, and what removed the pods.")
+def budget_honoured(snapshot: Snapshot) -> Findings:
+    for budget in snapshot.of(kinds.BUDGET):
+        history = [
+            (pod, gone)
+            for pod, gone in snapshot.history
+            if isinstance(pod, Pod) and selects(budget.spec.get("selector"), pod.labels)
+        ]
+        needed = budget.status.get("desiredHealthy", 0)
+        fewest = fewest_healthy(history, max(needed, 1))
+        if budget.spec.get("minAvailable") == 0:
+            yield broken(f"{budget} protects nothing", f"the cluster stored it as {budget.spec}")
+        elif fewest is not None and fewest < needed:
+            yield broken(f"{budget} needs {needed} healthy pods, but there were only {fewest}")
+
+
+@link("budget-released", "Check the disruption controller, and webhooks that rewrite budgets.")
+def budget_released(snapshot: Snapshot) -> Findings:
+    for budget in snapshot.of(kinds.BUDGET):
+        if not budget.status.get("disruptionsAllowed"):
+            yield broken(f"{budget} allows no disruption", budget.spec, *budget.conditions.values())
+
+
+@link("taint-enforced", "Is the taint-eviction-controller enabled in kube-controller-manager?")
+def taint_enforced(snapshot: Snapshot) -> Findings:
+    for node, pod in product(snapshot.of(kinds.NODE), snapshot.fated("goes")):
+        for taint in node.taints:
+            if taint["effect"] == "NoExecute" and pod.node == node.name and pod.running:
+                yield broken(f"pod {pod.name} still runs under the taint {taint['key']}")
+
+
+@link("preempted", "Is DefaultPreemption enabled in the scheduler's profile?")
+def preempted(snapshot: Snapshot) -> Findings:
+    for high, low in product(snapshot.pending, snapshot.fated("goes")):
+        if low.running and low.spec.get("priority", 0) < high.spec.get("priority", 0):
+            yield broken(f"pod {low.name} has not made way for {high.name}", high.summary)

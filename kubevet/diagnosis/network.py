@@ -1,0 +1,99 @@
+"""Links from a security group policy to a pod's own network interface.
+
+Events and annotations are those of aws/amazon-vpc-resource-controller-k8s v1.7.19.
+"""
+
+import json
+import re
+
+from kubevet.cluster import kinds
+from kubevet.cluster.names import POD_ENI
+from kubevet.cluster.objects import Event, Json, Pod, events_about
+from kubevet.cluster.selectors import policy_groups
+from kubevet.diagnosis.links import Findings, broken, link, ok
+from kubevet.diagnosis.snapshot import Snapshot
+
+
+def interface(pod: Pod) -> Json:
+    """The branch interface that the controller wrote on the pod; empty if there is none."""
+    try:
+        return dict(json.loads(pod.annotations[POD_ENI])[0])
+    except (KeyError, IndexError, TypeError, ValueError):
+        return {}
+
+
+def groups_announced(pod: Pod, events: list[Event]) -> set[str] | None:
+    """The groups in the pod's latest announcement: empty for the node's, None without one."""
+    for event in events_about(events, pod, "SecurityGroupRequested")[-1:]:
+        return set() if event.warning else set(re.findall(r"sg-\w+", event.message))
+    return None
+
+
+def uses_interface(pod: Pod) -> bool:
+    addresses = {interface(pod).get(key) for key in ("privateIp", "ipv6Addr")}
+    return bool(pod.status.get("podIP")) and pod.status["podIP"] in addresses
+
+
+def _groups_due(snapshot: Snapshot, pod: Pod) -> set[str]:
+    born = snapshot.versions(pod)[0].version
+    older = [policy for policy in snapshot.of(kinds.GROUP_POLICY) if policy.version < born]
+    account = f"{pod.namespace}/{pod.spec.get('serviceAccountName')}"
+    labels = {each.qualified: each.labels for each in snapshot.of(kinds.SERVICE_ACCOUNT)}
+    return policy_groups(older, pod, labels.get(account, {}))
+
+
+@link("interface-requested", "Check vpc-resource-mutating-webhook: it lets pods by when it fails.")
+def interface_requested(snapshot: Snapshot) -> Findings:
+    for pod in snapshot.pods if snapshot.of(kinds.GROUP_POLICY) else []:
+        due, marked = _groups_due(snapshot, pod), POD_ENI in pod.requests
+        if due and marked:
+            yield ok(f"pod {pod.name} was marked for its own interface")
+        elif due:
+            yield broken(f"a policy selects pod {pod.name}, but it has no {POD_ENI} limit")
+        elif marked or interface(pod):
+            yield broken(f"no policy selected pod {pod.name} when it was made, yet it was marked")
+
+
+@link("interface-attached", "Check the cluster role's AmazonEKSVPCResourceController, and subnets.")
+def interface_attached(snapshot: Snapshot) -> Findings:
+    for pod in snapshot.pods:
+        if interface(pod):
+            yield ok(f"pod {pod.name} got {interface(pod).get('eniId')}")
+        elif pod.node and POD_ENI in pod.requests:
+            events = snapshot.events(pod, "BranchAllocationFailed") or snapshot.warnings(pod)
+            yield broken(f"pod {pod.name} got no interface", *events[-1:])
+
+
+@link("groups-assigned", "Compare the policies in that namespace with the controller's log.")
+def groups_assigned(snapshot: Snapshot) -> Findings:
+    for pod in snapshot.pods if snapshot.of(kinds.GROUP_POLICY) else []:
+        announced = groups_announced(pod, snapshot.events(pod))
+        if announced is not None and announced != (due := _groups_due(snapshot, pod)):
+            yield broken(
+                f"pod {pod.name} was given other groups than {' '.join(sorted(due))}",
+                snapshot.events(pod, "SecurityGroupRequested")[-1],
+            )
+
+
+@link("interface-used", "Is ENABLE_POD_ENI true in the aws-node pod on that node?")
+def interface_used(snapshot: Snapshot) -> Findings:
+    for pod in snapshot.pods:
+        if interface(pod) and pod.status.get("podIP") and not uses_interface(pod):
+            addresses = f"it has {pod.status['podIP']}, not {interface(pod).get('privateIp')}"
+            yield broken(f"pod {pod.name} does not use its interface", addresses)
+
+
+@link("names-resolved", "Do the pod's groups and the DNS pods' groups allow port 53 between them?")
+def names_resolved(snapshot: Snapshot) -> Findings:
+    for pod in snapshot.pods:
+        if (report := pod.ended("resolve").get("message", "")).startswith("unresolved"):
+            yield broken(f"pod {pod.name} cannot resolve names", report.strip())
+
+
+@link("groups-enforced", "Check the target's inbound rules and POD_SECURITY_GROUP_ENFORCING_MODE.")
+def groups_enforced(snapshot: Snapshot) -> Findings:
+    for pod in snapshot.pods:
+        report = pod.ended("connect").get("message", "").strip()
+        if report and report.startswith("connected") != bool(interface(pod)):
+            having = "with" if interface(pod) else "without"
+            yield broken(f"pod {pod.name}, {having} the groups, reports: {report}")

@@ -1,0 +1,106 @@
+"""Links from a manifest to a running container."""
+
+import re
+
+from kubevet.cluster import kinds
+from kubevet.cluster.names import FATE
+from kubevet.cluster.objects import Pod, dig
+from kubevet.diagnosis.links import Findings, broken, link, ok
+from kubevet.diagnosis.snapshot import Snapshot
+
+_REFUSED = re.compile(r"forbidden|denied|is invalid")
+_PASSING = re.compile(
+    r"serviceaccount .* not found|status unknown for quota|being terminated|no PriorityClass"
+)
+_NO_SUCH_IMAGE = re.compile(r"not found|manifest unknown|access denied|InvalidImageName|NeverPull")
+_NO_DISK = re.compile(r"low on resource: ephemeral-storage|no space left on device")
+CRASHES = 3
+
+
+def pull_trouble(snapshot: Snapshot, pod: Pod) -> tuple[list[str], bool]:
+    """Why the pod lacks its image, and whether that is for good."""
+    reasons = [dig(status, "state", "waiting", "reason", default="") for status in pod.statuses]
+    if not any("Image" in reason for reason in reasons):
+        return [], False
+    evidence = [pod.summary, *map(str, snapshot.events(pod, "Failed")[:1])]
+    return evidence, any(map(_NO_SUCH_IMAGE.search, evidence))
+
+
+@link("admitted", "Satisfy that policy or quota; the [workloads] settings add labels and the like.")
+def admitted(snapshot: Snapshot) -> Findings:
+    for event in snapshot.of(kinds.EVENT):
+        if event.reason == "FailedCreate" and not _PASSING.search(event.message):
+            if _REFUSED.search(event.message):
+                yield broken("the cluster refused to create a pod", event, final=True)
+            elif not snapshot.pods:
+                yield broken("a pod could not be created", event)
+
+
+@link("pod-created", "Check that kube-controller-manager is running, and read its log.")
+def pod_created(snapshot: Snapshot) -> Findings:
+    made = {pod.labels.get("app") for pod in snapshot.of(kinds.POD)}
+    for kind in (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.JOB):
+        for workload in snapshot.of(kind):
+            wanted = workload.spec.get("replicas", workload.spec.get("parallelism"))
+            app = workload.get("spec", "template", "metadata", "labels", "app")
+            if wanted and app and app not in made and not workload.terminating:
+                yield broken(f"{workload} has no pod", *workload.conditions.values())
+    for pod in snapshot.pods:
+        yield ok(f"pod {pod.name} was admitted and created")
+
+
+@link("scheduled", "Compare the pod's requests, selector and tolerations with the nodes.")
+def scheduled(snapshot: Snapshot) -> Findings:
+    for pod in snapshot.pods:
+        node = next((each for each in snapshot.of(kinds.NODE) if each.name == pod.node), None)
+        for name in (name for name in pod.requests if node and not node.allocatable.get(name)):
+            yield broken(f"pod {pod.name} was put on {pod.node}, which offers no {name}")
+        if pod.node:
+            yield ok(f"pod {pod.name} was scheduled", pod.condition("PodScheduled").since)
+        else:
+            scheduler = f"its scheduler is {pod.spec.get('schedulerName')}"
+            events = snapshot.warnings(pod) or [pod.summary, scheduler]
+            yield broken(f"pod {pod.name} was not scheduled", *events)
+        if (reason := pod.status.get("reason", "")).startswith("OutOf"):
+            yield broken(f"pod {pod.name} was put on a node without room", reason, final=True)
+
+
+@link("disk-space", "Give the nodes a larger disk; Karpenter's default is 20Gi.")
+def disk_space(snapshot: Snapshot) -> Findings:
+    for pod in snapshot.pods:
+        if _NO_DISK.search(pod.summary):
+            text = f"node {pod.node} ran out of disk for pod {pod.name}"
+            yield broken(text, pod.summary, final=pod.finished)
+
+
+@link(
+    "image-pulled", "Can new nodes reach that registry? Every image is a setting, under [images]."
+)
+def image_pulled(snapshot: Snapshot) -> Findings:
+    for pod in snapshot.pods:
+        evidence, final = pull_trouble(snapshot, pod)
+        if evidence:
+            yield broken(f"pod {pod.name} cannot pull its image", *evidence, final=final)
+
+
+@link("running", "Read the pod's log and events, which are saved with the evidence.")
+def running(snapshot: Snapshot) -> Findings:
+    for pod in snapshot.pods:
+        if pod.running or pod.phase == "Succeeded":
+            yield ok(f"pod {pod.name} started", pod.condition("Initialized").since)
+        elif pod.node and not (pod.finished and pod.labels.get(FATE)):
+            # A controller replaces a pod that was disrupted, but would only repeat a rejection.
+            replaced = pod.controller and pod.condition("DisruptionTarget").true
+            final = (pod.finished and not replaced) or pod.restarts >= CRASHES
+            text = f"pod {pod.name} is not running"
+            yield broken(text, pod.summary, *snapshot.warnings(pod)[-1:], final=bool(final))
+        if pod.running and not pod.ready and pod.restarts >= CRASHES:
+            yield broken(f"pod {pod.name} keeps crashing", pod.summary, final=True)
+
+
+@link("probe-answered", "With pod security groups in strict mode, see DISABLE_TCP_EARLY_DEMUX.")
+def probe_answered(snapshot: Snapshot) -> Findings:
+    for pod in snapshot.pods:
+        if pod.running and not pod.ready:
+            failures = snapshot.events(pod, "Unhealthy")[-1:]
+            yield broken(f"pod {pod.name} runs, but fails its readiness probe", *failures)

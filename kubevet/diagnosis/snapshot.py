@@ -1,0 +1,83 @@
+"""The objects that bear on one scenario, now and as they were."""
+
+from collections.abc import Collection, Iterable
+from functools import cached_property
+from typing import TypeVar
+
+from kubevet.cluster import kinds
+from kubevet.cluster.names import FATE
+from kubevet.cluster.objects import Event, Kind, Node, Obj, Pod, events_about
+
+T = TypeVar("T", bound=Obj)
+
+
+class Snapshot:
+    def __init__(
+        self,
+        namespaces: Collection[str],
+        objects: Iterable[Obj],
+        history: Iterable[tuple[Obj, bool]] = (),
+    ) -> None:
+        """`history` has every version that a watch saw, with whether it marks a removal."""
+        self.namespaces = namespaces
+        self.objects = _latest(objects)
+        self.history = sorted(history, key=lambda entry: entry[0].version)
+
+    def of(self, kind: Kind[T]) -> list[T]:
+        return _only(kind, self.objects)
+
+    def ever(self, kind: Kind[T]) -> list[T]:
+        """As `of`, with the last version of those that are gone."""
+        return _latest(_only(kind, [*(obj for obj, _ in self.history), *self.objects]))
+
+    def versions(self, obj: T) -> list[T]:
+        seen = [old for old, _ in self.history if isinstance(old, type(obj)) and old.uid == obj.uid]
+        return [*seen, obj]
+
+    def own(self, pod: Pod) -> bool:
+        return pod.namespace in self.namespaces and not pod.daemon
+
+    @cached_property
+    def pods(self) -> list[Pod]:
+        """The scenario's own pods, but for those that are meant to wait or are on their way out."""
+        return [
+            pod
+            for pod in self.of(kinds.POD)
+            if self.own(pod) and not pod.terminating and pod.labels.get(FATE) != "waits"
+        ]
+
+    @cached_property
+    def pending(self) -> list[Pod]:
+        return [pod for pod in self.pods if not pod.node]
+
+    def fated(self, fate: str) -> list[Pod]:
+        return [pod for pod in self.ever(kinds.POD) if pod.labels.get(FATE) == fate]
+
+    def on(self, node: Node) -> list[Pod]:
+        return [pod for pod in self.of(kinds.POD) if pod.node == node.name]
+
+    def claim_of(self, node: Node) -> Node | None:
+        claims = self.of(kinds.NODE_CLAIM)
+        return next((each for each in claims if each.status.get("nodeName") == node.name), None)
+
+    def gone(self, obj: Obj) -> bool:
+        return all(each.uid != obj.uid for each in self.objects)
+
+    @cached_property
+    def _events(self) -> list[Event]:
+        return self.of(kinds.EVENT)
+
+    def events(self, obj: Obj, *reasons: str) -> list[Event]:
+        return events_about(self._events, obj, *reasons)
+
+    def warnings(self, obj: Obj) -> list[Event]:
+        return [event for event in self.events(obj) if event.warning][-3:]
+
+
+def _only(kind: Kind[T], objects: Iterable[Obj]) -> list[T]:
+    return [obj for obj in objects if isinstance(obj, kind.view) and obj.kind.name == kind.name]
+
+
+def _latest(objects: Iterable[T]) -> list[T]:
+    ordered = sorted(objects, key=lambda obj: obj.version)
+    return list({(obj.kind.name, obj.uid): obj for obj in ordered}.values())

@@ -1,0 +1,21 @@
+"""behave's hooks. A suite's environment.py takes them all: `from kubevet.hooks import *`.
+
+The scenario's end and the run's are tied to a cleanup and a reporter, so that a suite's own
+`after_scenario` or `after_all` cannot displace them.
+"""
+
+from typing import Any
+
+from behave.runner import Context
+
+from kubevet.run.conductor import conductor_of
+
+__all__ = ["before_all", "before_scenario"]
+
+
+def before_all(context: Context) -> None:
+    conductor_of(context._runner).start()
+
+
+def before_scenario(context: Context, scenario: Any) -> None:
+    conductor_of(context._runner).begin(context, scenario)

@@ -1,0 +1,23 @@
+"""The stand-ins by name, and what each one simulates."""
+
+from collections.abc import Iterable
+
+from kubevet.errors import KubevetError, nearest
+
+COMPONENTS = {
+    "kubelet": "machines and their kubelets (no container runs)",
+    "provisioner": "Karpenter and EC2",
+    "cluster-autoscaler": "cluster-autoscaler and its node groups",
+    "device-plugins": "accelerators, drivers and device plugins",
+    "neuron-scheduler": "the Neuron scheduler",
+    "vpc-resource-controller": "the VPC resource controller and the network",
+    "volumes": "the storage driver and its disks",
+}
+ABOUT = ("kubevet-lab", "kube-public")
+"""The ConfigMap in which a lab says what it simulates, so that any run's report can."""
+
+
+def running(without: Iterable[str]) -> list[str]:
+    for name in sorted(set(without) - COMPONENTS.keys()):
+        raise KubevetError(f"The lab has no component {name!r}. {nearest(name, COMPONENTS)}")
+    return [name for name in COMPONENTS if name not in without]

@@ -1,0 +1,21 @@
+"""Ways to break the lab as real clusters break. No stand-in knows that a fault exists."""
+
+from collections.abc import Sequence
+
+from kubevet.errors import KubevetError, nearest
+from kubevet.lab.faults.fault import Fault
+
+
+def known() -> dict[str, Fault]:
+    from kubevet.lab.faults import accelerators, cleanup, eviction, network, provisioning
+
+    subjects = (provisioning, accelerators, network, eviction, cleanup)
+    return {fault.name: fault for subject in subjects for fault in subject.FAULTS}
+
+
+def named(names: Sequence[str]) -> list[Fault]:
+    faults = known() if names else {}
+    for name in sorted(set(names) - faults.keys()):
+        hint = f"{nearest(name, faults)} `kubevet lab faults` lists them."
+        raise KubevetError(f"The lab has no fault {name!r}. {hint}")
+    return [faults[name] for name in dict.fromkeys(names)]

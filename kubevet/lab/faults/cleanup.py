@@ -1,0 +1,123 @@
+"""Faults in giving back machines and volumes."""
+
+import uuid
+from dataclasses import replace
+
+from kubevet.cluster import kinds, names
+from kubevet.cluster.objects import Obj
+from kubevet.lab.faults.fault import Fault, Wrapper, always
+from kubevet.lab.standins import cloud, consolidation, node_claims, programs, volumes
+from kubevet.lab.standins.cloud import Machine
+from kubevet.lab.standins.provisioner import our_claims
+from kubevet.lab.standins.world import Controller
+from kubevet.settings import parse_duration
+
+_first_claim_named: dict[str, str] = {}
+
+
+def _only_short_delays(real: Wrapper, pool: Obj, seconds: float) -> bool:
+    return bool(
+        real(pool, seconds) and parse_duration(pool.spec["disruption"]["consolidateAfter"]) <= 1
+    )
+
+
+def _left_on_old_version(real: Wrapper, machine: Machine) -> object:
+    return real(replace(machine, kubelet="v1.29.4") if machine.image.os == "windows" else machine)
+
+
+def _name_is_taken(_: Wrapper, claim: Obj) -> str | None:
+    again = _first_claim_named.setdefault(claim.qualified, claim.uid) != claim.uid
+    return "a volume of that name exists already" if again else None
+
+
+class Squatter(Controller):
+    """Puts a kube-system pod with no budget on each node of an autoscaled group."""
+
+    def reconcile(self) -> None:
+        pods = self.world.by_name(kinds.POD)
+        for node in self.world.all(kinds.NODE):
+            metadata = {"name": f"metrics-server-{node.name}", "namespace": "kube-system"}
+            grouped = node.labels.get(cloud.GROUP) in cloud.GROUPS
+            if grouped and f"kube-system/{metadata['name']}" not in pods:
+                spec = {"nodeName": node.name, "containers": [{"name": "main", "image": "metrics"}]}
+                self.world.create(
+                    {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+                )
+
+
+class Overeager(Controller):
+    """Deletes every claim as soon as one has lost its pool."""
+
+    watches = (kinds.NODE_POOL,)
+
+    def reconcile(self) -> None:
+        claims, pools = our_claims(self.world), self.world.by_name(kinds.NODE_POOL)
+        if any(claim.labels[names.POOL] not in pools for claim in claims):
+            for claim in claims:
+                self.world.client.delete(claim)
+
+
+FAULTS = [
+    Fault(
+        "empty-nodes-stay",
+        "Karpenter never removes an empty or underused node",
+        {consolidation.dispensable: always(False)},
+    ),
+    Fault(
+        "services-keep-nodes",
+        "DaemonSet pods count as a reason to keep a node",
+        {consolidation.tenants: lambda _, pods: pods},
+    ),
+    Fault(
+        "long-delay-ignored",
+        "Empty nodes stay for ever unless consolidateAfter is very short",
+        {consolidation.quiet_long_enough: _only_short_delays},
+        "kubernetes-sigs/karpenter#1647",
+    ),
+    Fault(
+        "system-pod-holds-node",
+        "A kube-system pod lands on autoscaled nodes and keeps them",
+        seen_in="Azure/AKS#706, kubernetes/autoscaler#1577",
+        meddler=Squatter,
+    ),
+    Fault(
+        "protection-ignored",
+        "Karpenter disrupts nodes despite do-not-disrupt marks and budgets",
+        {consolidation.obstacle: always(None)},
+        "kubernetes-sigs/karpenter#3185",
+    ),
+    Fault(
+        "claims-linger",
+        "A node goes, but its instance is never terminated",
+        {node_claims.instance_terminated: always(False)},
+    ),
+    Fault("pool-deletion-spreads", "Deleting one pool removes the nodes of all", meddler=Overeager),
+    Fault(
+        "old-nodes-stay",
+        "An upgrade leaves a node on its old version",
+        {cloud.boot: _left_on_old_version},
+        "aws/karpenter-provider-aws#6888",
+    ),
+    Fault(
+        "volumes-not-deleted",
+        "The storage driver may not delete volumes",
+        {volumes.deletion_error: always("UnauthorizedOperation: ec2:DeleteVolume")},
+        "kubernetes-sigs/aws-ebs-csi-driver#1507",
+    ),
+    Fault(
+        "volume-stays-attached",
+        "Nodes are terminated with their volumes still attached",
+        {volumes.detaches: always(False), node_claims.awaits_detach: always(False)},
+        "kubernetes-sigs/aws-ebs-csi-driver#1955",
+    ),
+    Fault(
+        "volume-not-remade",
+        "A claim that is made again gets no volume",
+        {volumes.provisioning_error: _name_is_taken},
+    ),
+    Fault(
+        "data-lost",
+        "A volume is empty each time it is mounted",
+        {programs.mark_on_volume: lambda *_: str(uuid.uuid4())},
+    ),
+]

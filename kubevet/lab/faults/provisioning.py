@@ -1,0 +1,129 @@
+"""Faults between a pending pod and a ready node."""
+
+from dataclasses import replace
+
+from kubevet.cluster.names import POOL
+from kubevet.cluster.objects import Json, Node
+from kubevet.lab.faults.fault import Fault, Wrapper, always
+from kubevet.lab.standins import autoscaler, cloud, kubelet, node_claims, provisioner
+from kubevet.lab.standins.cloud import Machine
+
+
+def _without_startup_taint(real: Wrapper, machine: Machine) -> Machine | None:
+    taints = [taint for taint in machine.taints if taint != node_claims.UNREGISTERED]
+    return replace(real(machine), taints=taints)
+
+
+def _network_never_ready(real: Wrapper, node: Node) -> object:
+    broken = ("Ready", "False", "KubeletNotReady", "cni plugin not initialized")
+    return broken if POOL in node.labels else real(node)
+
+
+def _cost_centre_policy() -> list[Json]:
+    api = "admissionregistration.k8s.io/v1"
+    pods = {
+        "apiGroups": [""],
+        "apiVersions": ["v1"],
+        "resources": ["pods"],
+        "operations": ["CREATE"],
+    }
+    exempt = {
+        "key": "kubernetes.io/metadata.name",
+        "operator": "NotIn",
+        "values": ["kube-system", "shop"],
+    }
+    policy = {
+        "matchConstraints": {
+            "resourceRules": [pods],
+            "namespaceSelector": {"matchExpressions": [exempt]},
+        },
+        "validations": [
+            {
+                "expression": "has(object.metadata.labels) && 'cost-centre' in object.metadata.labels",
+                "message": "every pod needs a cost-centre label",
+            }
+        ],
+    }
+    binding = {"policyName": "cost-centre", "validationActions": ["Deny"]}
+    return [
+        {"apiVersion": api, "kind": kind, "metadata": {"name": "cost-centre"}, "spec": spec}
+        for kind, spec in (
+            ("ValidatingAdmissionPolicy", policy),
+            ("ValidatingAdmissionPolicyBinding", binding),
+        )
+    ]
+
+
+FAULTS = [
+    Fault(
+        "pods-denied",
+        "An admission policy refuses pods that lack a cost-centre label",
+        manifests=_cost_centre_policy,
+    ),
+    Fault(
+        "cloud-quota",
+        "The cloud refuses every launch for lack of quota",
+        {node_claims.cloud_refusal: always("VcpuLimitExceeded: your vCPU limit is 0")},
+    ),
+    Fault(
+        "cloud-no-capacity",
+        "The cloud has no instances left",
+        {node_claims.cloud_refusal: always("InsufficientInstanceCapacity: none in this zone")},
+    ),
+    Fault(
+        "node-never-joins",
+        "Karpenter's instances start, but never join the cluster",
+        {cloud.boot: lambda real, machine: None if POOL in machine.labels else real(machine)},
+        "aws/karpenter-provider-aws#7889",
+    ),
+    Fault(
+        "startup-taint-missing",
+        "New nodes lack the taint that Karpenter needs to register them",
+        {cloud.boot: _without_startup_taint},
+        "aws/karpenter-provider-aws#6821",
+    ),
+    Fault(
+        "node-never-ready",
+        "Karpenter's nodes join, but never become Ready",
+        {kubelet.readiness: _network_never_ready},
+    ),
+    Fault(
+        "node-never-initialized",
+        "Karpenter never finds a new node initialized",
+        {
+            node_claims.initialization: always(
+                ("Initialized", "Unknown", "StartupTaintsExist", "a start-up taint still exists")
+            )
+        },
+    ),
+    Fault(
+        "double-launch",
+        "The autoscalers launch two machines where one would do",
+        {
+            provisioner.launches: lambda real, *situation: real(*situation) * 2,
+            autoscaler.nodes_to_add: lambda real, *situation: real(*situation) * 2,
+        },
+        "kubernetes/autoscaler#1949",
+    ),
+    Fault(
+        "no-scale-from-zero",
+        "cluster-autoscaler does not know what an empty group's machines offer",
+        {autoscaler.nodes_to_add: lambda real, pod, group, size: size and real(pod, group, size)},
+        "kubernetes/autoscaler#3869",
+    ),
+    Fault(
+        "launches-in-vain",
+        "Karpenter launches machines that are too small for the pod",
+        {provisioner.large_enough: always(True)},
+    ),
+    Fault(
+        "limits-ignored",
+        "Karpenter launches beyond a pool's limits",
+        {provisioner.within_limits: always(True)},
+    ),
+    Fault(
+        "scheduler-ignores-resources",
+        "The scheduler places pods without regard to what they ask for",
+        plugin_off="NodeResourcesFit",
+    ),
+]

@@ -1,0 +1,84 @@
+"""The stand-ins' process. It runs in the lab's folder, and marks its progress with files."""
+
+import json
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from kubevet.cluster.client import Client
+from kubevet.cluster.connection import Connection
+from kubevet.lab import faults
+from kubevet.lab.standins import seed
+from kubevet.lab.standins.autoscaler import Autoscaler
+from kubevet.lab.standins.consolidation import Consolidation
+from kubevet.lab.standins.device_plugins import DevicePlugins
+from kubevet.lab.standins.endpoints import Endpoints
+from kubevet.lab.standins.evictions import EvictionManager
+from kubevet.lab.standins.kubelet import Kubelet
+from kubevet.lab.standins.neuron_scheduler import NeuronScheduler
+from kubevet.lab.standins.node_claims import Lifecycle, Termination
+from kubevet.lab.standins.node_pools import Readiness
+from kubevet.lab.standins.provisioner import Provisioner
+from kubevet.lab.standins.volumes import StorageDriver
+from kubevet.lab.standins.vpc import ResourceController
+from kubevet.lab.standins.world import Controller, World
+
+SETTLING_SECONDS = 20
+"""A fault may keep the lab's own workloads from ever settling."""
+
+
+def until(holds: Callable[[], bool], seconds: float = float("inf"), every: float = 0.01) -> None:
+    deadline = time.monotonic() + seconds
+    while not holds() and time.monotonic() < deadline:
+        time.sleep(every)
+
+
+def die_loudly(failure: threading.ExceptHookArgs) -> None:
+    threading.__excepthook__(failure)
+    sys.stderr.flush()
+    os._exit(1)
+
+
+def main(components: list[str], fault_names: list[str], launch_delay: float) -> None:
+    threading.excepthook = die_loudly
+    chosen = faults.named(fault_names)
+    for fault in chosen:
+        for decision, wrapper in fault.bends.items():
+            decision.bend(wrapper)
+    config = json.loads(Path("kubeconfig").read_text())
+    client = Client(Connection(config["clusters"][0]["cluster"], config["users"][0]["user"]))
+    until(Path("defined").exists)
+    for manifest in seed.manifests(components, fault_names, client.contact().version):
+        client.create(manifest)
+    for fault in chosen:
+        for manifest in fault.manifests():
+            client.create(manifest)
+
+    world = World(client, launch_delay)
+    kubelet = Kubelet(world)
+    manager = EvictionManager(world, kubelet)
+    Endpoints(world, kubelet, manager).serve()
+    karpenter = (Readiness, Provisioner, Lifecycle, Termination, Consolidation)
+    controllers: dict[str, list[Controller]] = {
+        "kubelet": [kubelet, manager],
+        "provisioner": [each(world) for each in karpenter],
+        "cluster-autoscaler": [Autoscaler(world)],
+        "device-plugins": [DevicePlugins(world)],
+        "neuron-scheduler": [NeuronScheduler(world)],
+        "vpc-resource-controller": [ResourceController(world)],
+        "volumes": [StorageDriver(world)],
+    }
+    world.run(each for name in components for each in controllers[name])
+    world.run(fault.meddler(world) for fault in chosen if fault.meddler)
+    until(lambda: seed.seeded(world))
+    Path("seeded").touch()
+    until(lambda: seed.settled(world), SETTLING_SECONDS, every=0.2)
+    Path("settled").touch()
+    threading.Event().wait()
+
+
+if __name__ == "__main__":
+    main(*json.loads(sys.argv[1]))

@@ -1,0 +1,101 @@
+"""Karpenter's removal of empty and underused nodes. Pods move only within their own pool."""
+
+import time
+
+from kubevet.cluster import kinds, names
+from kubevet.cluster.objects import Node, Obj, Pod
+from kubevet.cluster.selectors import selects
+from kubevet.lab.standins import fitting
+from kubevet.lab.standins.decisions import decision
+from kubevet.lab.standins.fitting import Bin
+from kubevet.lab.standins.provisioner import our_claims
+from kubevet.lab.standins.world import Controller, World
+from kubevet.settings import parse_duration
+
+VALIDATION_SECONDS = 0.5
+"""A decision must hold this long before it is acted on; Karpenter's own wait is 15 s."""
+
+
+@decision
+def tenants(pods: list[Pod]) -> list[Pod]:
+    """The pods that keep a node in use."""
+    return [pod for pod in pods if not (pod.daemon or pod.terminating)]
+
+
+@decision
+def quiet_long_enough(pool: Obj, seconds: float) -> bool:
+    after = pool.get("spec", "disruption", "consolidateAfter", default="0s")
+    return bool(after != "Never" and seconds >= parse_duration(after))
+
+
+@decision
+def dispensable(pool: Obj, pods: list[Pod], others: list[Bin]) -> bool:
+    policy = pool.get("spec", "disruption", "consolidationPolicy")
+    return not pods or (policy != "WhenEmpty" and all(fitting.place(pod, others) for pod in pods))
+
+
+@decision
+def obstacle(pool: Obj, pods: list[Pod], budgets: list[Obj]) -> str | None:
+    if any(
+        b["nodes"] in ("0", "0%") for b in pool.get("spec", "disruption", "budgets", default=[])
+    ):
+        return "No allowed disruptions due to blocking budget"
+    for pod in pods:
+        if pod.annotations.get(names.DO_NOT_DISRUPT) == "true":
+            return f'Pod has "{names.DO_NOT_DISRUPT}" annotation (Pod={pod.qualified})'
+        for budget in budgets:
+            covers = budget.namespace == pod.namespace and selects(
+                budget.spec.get("selector"), pod.labels
+            )
+            if covers and not budget.status.get("disruptionsAllowed"):
+                return f"Pdb prevents pod evictions (PodDisruptionBudget={budget.qualified})"
+    return None
+
+
+class Consolidation(Controller):
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        self._quiet: dict[str, tuple[set[str], float]] = {}
+        self._chosen: dict[str, float] = {}
+
+    def reconcile(self) -> None:
+        world, now = self.world, time.monotonic()
+        placed, nodes = world.pods_by_node(), world.by_name(kinds.NODE)
+        waiting = [pod for pod in placed[""] if not pod.terminating]
+        members: dict[str, list[tuple[Node, Node]]] = {}
+        for claim in our_claims(world):
+            if node := nodes.get(claim.status.get("nodeName", "")):
+                members.setdefault(claim.labels[names.POOL], []).append((claim, node))
+        chosen = {}
+        for pool in world.all(kinds.NODE_POOL):
+            pairs = members.get(pool.name, [])
+            busy = any(claim.terminating for claim, _ in pairs)
+            for claim, node in pairs:
+                pods = tenants(placed[node.name])
+                uids = {pod.uid for pod in pods}
+                if claim.uid not in self._quiet or self._quiet[claim.uid][0] != uids:
+                    self._quiet[claim.uid] = uids, now
+                if claim.terminating or not claim.ready or (pods and busy):
+                    continue
+                if not quiet_long_enough(pool, now - self._quiet[claim.uid][1]):
+                    continue
+                others = [Bin.of(n, placed[n.name]) for c, n in pairs if n is not node and c.ready]
+                nominated = any(
+                    map(Bin.of(node, placed[node.name]).fits, filter(_movable, waiting))
+                )
+                if nominated or not dispensable(pool, pods, others):
+                    continue
+                if why := obstacle(pool, pods, world.all(kinds.BUDGET)):
+                    world.say("karpenter", node, "DisruptionBlocked", why)
+                    continue
+                busy = busy or bool(pods)
+                chosen[claim.uid] = self._chosen.get(claim.uid, now)
+                if now - chosen[claim.uid] >= VALIDATION_SECONDS:
+                    why = f"Disrupting NodeClaim: {'Underutilized' if pods else 'Empty'}"
+                    world.say("karpenter", claim, "DisruptionTerminating", why)
+                    world.client.delete(claim)
+        self._chosen = chosen
+
+
+def _movable(pod: Pod) -> bool:
+    return not (pod.daemon or pod.claims)

@@ -1,0 +1,95 @@
+"""Device plugins: a node offers a device because a plugin that could work there is running."""
+
+from dataclasses import dataclass
+
+from kubevet.cluster import kinds, names
+from kubevet.cluster.objects import Node, Pod, dig
+from kubevet.lab.standins import cloud
+from kubevet.lab.standins.decisions import decision
+from kubevet.lab.standins.world import Controller, World
+
+SOCKETS = "/var/lib/kubelet/device-plugins"
+
+
+@dataclass(frozen=True)
+class Plugin:
+    image: str
+    resources: tuple[str, ...]
+    paths: tuple[str, ...] = ()
+    privileged: bool = False
+    host_network: bool = False
+    patches_node: bool = False
+
+
+PLUGINS = (
+    Plugin("nvidia/k8s-device-plugin", (names.NVIDIA_GPU,)),
+    Plugin("neuron-device-plugin", (names.NEURON, names.NEURON_CORE), ("/run",), patches_node=True),
+    Plugin("rocm/k8s-device-plugin", (names.AMD_GPU,), ("/sys",), privileged=True),
+    Plugin("docker-k8s-device-plugin", (names.GAUDI,), privileged=True),
+    Plugin(
+        "aws-efa-k8s-device-plugin", (names.EFA,), ("/dev/infiniband",), True, host_network=True
+    ),
+)
+
+
+def plugin_in(pod: Pod) -> Plugin | None:
+    return next((p for p in PLUGINS if any(p.image in image for image in pod.images)), None)
+
+
+def could_register(plugin: Plugin, pod: Pod) -> bool:
+    paths = {dig(volume, "hostPath", "path") for volume in pod.spec.get("volumes", [])}
+    privileged = any(dig(each, "securityContext", "privileged") for each in pod.containers)
+    return (
+        pod.healthy
+        and {SOCKETS, *plugin.paths} <= paths
+        and privileged >= plugin.privileged
+        and pod.spec.get("hostNetwork", False) >= plugin.host_network
+    )
+
+
+@decision
+def devices_offered(plugin: Plugin, resource: str, node: Node, pods: list[Pod]) -> int:
+    """Two plugins for one resource fight over its socket, and so offer nothing."""
+    built_in = "Bottlerocket" in node.status["nodeInfo"]["osImage"] and resource == names.NVIDIA_GPU
+    registered = built_in + sum(could_register(plugin, pod) for pod in pods)
+    type = cloud.hardware(node)
+    driven = resource in node.annotations[cloud.DRIVERS].split(",")
+    return type.devices.get(resource, 0) if type and driven and registered == 1 else 0
+
+
+class DevicePlugins(Controller):
+    watches = (kinds.POD, kinds.NODE)
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        self._authorised: set[str] = set()
+
+    def reconcile(self) -> None:
+        placed = self.world.pods_by_node()
+        for node in self.world.all(kinds.NODE):
+            if not (type := cloud.hardware(node)):
+                continue
+            changes = {}
+            for plugin in (each for each in PLUGINS if each.resources[0] in type.devices):
+                pods = [
+                    p for p in placed[node.name] if plugin_in(p) is plugin and self._may(plugin, p)
+                ]
+                for resource in plugin.resources:
+                    count = devices_offered(plugin, resource, node, pods)
+                    if count != node.allocatable.get(resource, 0):
+                        changes[resource] = str(count)
+            if changes:
+                with self.world.tolerant():
+                    status = {"capacity": changes, "allocatable": changes}
+                    self.world.set_status(node, status, locked=False)
+
+    def _may(self, plugin: Plugin, pod: Pod) -> bool:
+        if plugin.patches_node and pod.running and pod.uid not in self._authorised:
+            user = f"system:serviceaccount:{pod.namespace}:{pod.spec['serviceAccountName']}"
+            asked = {"verb": "patch", "resource": "nodes", "subresource": "status"}
+            path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+            body = {"spec": {"user": user, "resourceAttributes": asked}}
+            if not self.world.client.request("POST", path, body)["status"]["allowed"]:
+                return False
+            self._authorised.add(pod.uid)
+        return True

@@ -1,0 +1,200 @@
+"""The kubelet's eviction manager, as in kubernetes/kubernetes 1.32, pkg/kubelet/eviction/.
+
+Its clock runs fast: each pass stands for the ten seconds between a real kubelet's checks, so
+whether the kubelet or the kernel strikes first depends on a pod's pace and never on our load.
+"""
+
+from dataclasses import dataclass
+
+from kubevet.cluster import kinds
+from kubevet.cluster.objects import Json, Node, Pod, dig
+from kubevet.cluster.quantities import MI, quantity, threshold_bytes
+from kubevet.lab import catalog
+from kubevet.lab.standins import cloud, statuses
+from kubevet.lab.standins.decisions import decision
+from kubevet.lab.standins.kubelet import NO_PRESSURE, Kubelet, Run, attended
+from kubevet.lab.standins.world import Controller, World, with_conditions
+from kubevet.settings import parse_duration
+
+CHECK_SECONDS = 10
+CRITICAL = 2_000_000_000
+PRESSURE = (
+    "MemoryPressure",
+    "True",
+    "KubeletHasInsufficientMemory",
+    "kubelet has insufficient memory available",
+)
+Verdicts = list[tuple[str, str, str, str]]
+
+
+@dataclass(frozen=True)
+class Usage:
+    pod: Pod
+    memory: int
+
+    @property
+    def excess(self) -> int:
+        return self.memory - int(self.pod.requests.get("memory", 0))
+
+
+@decision
+def configuration(node: Node) -> Json:
+    """EKS's thresholds, and soft ones on the system nodes, which are reported but not acted on."""
+    memory = "500Mi" if node.os == "windows" else f"{catalog.HARD_MEMORY_MI}Mi"
+    config: Json = {
+        "evictionHard": {"memory.available": memory, "nodefs.available": "10%"},
+        "evictionPressureTransitionPeriod": "3m20s",
+        "enforceNodeAllocatable": ["pods"],
+    }
+    if node.labels.get(cloud.GROUP) == "system":
+        config["evictionSoft"] = {"memory.available": "200Mi", "nodefs.available": "15%"}
+    return config
+
+
+def hard_threshold(node: Node) -> int:
+    text = configuration(node)["evictionHard"].get("memory.available", "0")
+    return threshold_bytes(text, int(node.capacity["memory"]))
+
+
+def pods_ceiling(node: Node) -> int:
+    """What the kernel lets all pods use together: allocatable, and one threshold more."""
+    return int(node.allocatable["memory"]) + catalog.HARD_MEMORY_MI * MI
+
+
+@decision
+def short_of_memory(node: Node, available: int) -> bool:
+    return available < hard_threshold(node)
+
+
+@decision
+def ranking(usages: list[Usage]) -> list[Usage]:
+    """Over its request first, then the lower priority, then the larger excess."""
+    mortal = (each for each in usages if each.pod.spec.get("priority", 0) < CRITICAL)
+    return sorted(mortal, key=lambda u: (u.excess <= 0, u.pod.spec.get("priority", 0), -u.excess))
+
+
+@decision
+def storage_offences(runs: list[tuple[Pod, Run]]) -> list[tuple[Pod, str]]:
+    return [(pod, words) for pod, run in runs if (words := _storage_offence(pod, run))]
+
+
+def _storage_offence(pod: Pod, run: Run) -> str | None:
+    for spec in pod.spec["containers"]:
+        path, size = run.behaviours[spec["name"]].writes
+        mounts = {
+            m["name"] for m in spec.get("volumeMounts", []) if path.startswith(m["mountPath"])
+        }
+        for volume in pod.spec.get("volumes", []):
+            limit = dig(volume, "emptyDir", "sizeLimit")
+            if volume["name"] in mounts and limit and size > quantity(limit):
+                return f'Usage of EmptyDir volume "{volume["name"]}" exceeds the limit "{limit}". '
+        limit = dig(spec, "resources", "limits", "ephemeral-storage")
+        if limit and size > quantity(limit):
+            return (
+                f"Pod ephemeral local storage usage exceeds the total limit of containers {limit}. "
+            )
+    return None
+
+
+@decision
+def conditions(node: Node, since_breach: float) -> Verdicts:
+    """The condition comes after the eviction, and lingers."""
+    lingers = parse_duration(configuration(node)["evictionPressureTransitionPeriod"])
+    return [PRESSURE if since_breach < lingers else NO_PRESSURE]
+
+
+class EvictionManager(Controller):
+    period = 0.18
+
+    def __init__(self, world: World, kubelet: Kubelet) -> None:
+        super().__init__(world)
+        self._runs = kubelet.runs
+        self._since_breach: dict[str, float] = {}
+
+    def reconcile(self) -> None:
+        placed = self.world.pods_by_node()
+        for node in filter(attended, self.world.all(kinds.NODE)):
+            with self.world.tolerant():
+                runs = self.running(placed[node.name])
+                for pod, words in storage_offences(runs):
+                    self._evict(pod, words)
+                self._report_pressure(node)
+                if any(does.steps for _, run in runs for does in run.behaviours.values()):
+                    self._check_memory(node, runs)
+
+    def running(self, pods: list[Pod]) -> list[tuple[Pod, Run]]:
+        return [(pod, run) for pod in pods if pod.running and (run := self._runs.get(pod.uid))]
+
+    def _report_pressure(self, node: Node) -> None:
+        if node.uid in self._since_breach:
+            verdicts = conditions(node, self._since_breach[node.uid])
+            if changed := with_conditions(node, *verdicts):
+                self.world.set_status(node, {"conditions": changed})
+            self._since_breach[node.uid] += CHECK_SECONDS
+
+    def _check_memory(self, node: Node, runs: list[tuple[Pod, Run]]) -> None:
+        for _, run in runs:
+            run.seconds += CHECK_SECONDS
+        usages = [Usage(pod, run.memory) for pod, run in runs]
+        available = pods_ceiling(node) - sum(each.memory for each in usages)
+        for each in usages:
+            limit = dig(each.pod.spec["containers"][0], "resources", "limits", "memory")
+            if limit and each.memory > quantity(limit):
+                self.world.set_status(each.pod, statuses.killed(each.pod, oom=True), locked=False)
+                return
+        noticed = short_of_memory(node, available)
+        if available < 0 and node.os != "windows":
+            victim = max(usages, key=lambda each: each.excess)
+            words = self._memory_message(node, victim, 0) if noticed else ""
+            status = statuses.killed(victim.pod, evicted=words, for_pressure=noticed, oom=True)
+            self.world.set_status(victim.pod, status, locked=False)
+        elif noticed and (ranked := ranking(usages)):
+            self.world.say(
+                "kubelet", node, "EvictionThresholdMet", "Attempting to reclaim memory", True
+            )
+            victim = ranked[0]
+            notes = {
+                "starved_resource": "memory",
+                "offending_containers": victim.pod.spec["containers"][0]["name"],
+                "offending_containers_usage": f"{victim.memory // 1024}Ki",
+            }
+            self._evict(victim.pod, self._memory_message(node, victim, max(available, 0)), **notes)
+        if noticed:
+            self._since_breach[node.uid] = 0
+
+    def _memory_message(self, node: Node, victim: Usage, available: int) -> str:
+        container = victim.pod.spec["containers"][0]
+        threshold = configuration(node)["evictionHard"]["memory.available"]
+        request = dig(container, "resources", "requests", "memory", default="0")
+        return (
+            f"The node was low on resource: memory. Threshold quantity: {threshold}, "
+            f"available: {available // 1024}Ki. Container {container['name']} was using "
+            f"{victim.memory // 1024}Ki, request is {request}, has larger consumption of memory. "
+        )
+
+    def _evict(self, pod: Pod, words: str, **notes: str) -> None:
+        self.world.say("kubelet", pod, "Evicted", words, True, **notes)
+        self.world.say(
+            "kubelet", pod, "Killing", f"Stopping container {pod.spec['containers'][0]['name']}"
+        )
+        status = statuses.killed(pod, evicted=words, for_pressure=bool(notes))
+        self.world.set_status(pod, status, locked=False)
+
+    def statistics(self, node: Node) -> Json:
+        runs = self.running(self.world.pods_by_node()[node.name])
+        used, capacity = sum(run.memory for _, run in runs), int(node.capacity["memory"])
+        system = (capacity - pods_ceiling(node)) // 2
+
+        def reading(working_set: int, of: int) -> Json:
+            return {"workingSetBytes": working_set, "availableBytes": max(0, of - working_set)}
+
+        pods = [
+            {
+                "podRef": {"name": pod.name, "namespace": pod.namespace, "uid": pod.uid},
+                "memory": {"workingSetBytes": run.memory},
+            }
+            for pod, run in runs
+        ]
+        together = {"name": "pods", "memory": reading(used, pods_ceiling(node))}
+        summary = {"nodeName": node.name, "memory": reading(used + system, capacity)}
+        return {"node": summary | {"systemContainers": [together]}, "pods": pods}

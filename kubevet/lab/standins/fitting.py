@@ -1,0 +1,88 @@
+"""Whether a pod would fit on a node, present or planned, as autoscalers work it out."""
+
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from kubevet.cluster import kinds, names
+from kubevet.cluster.objects import Json, Node, Pod, dig
+from kubevet.cluster.quantities import Amounts, total
+from kubevet.cluster.selectors import REQUIRED, node_terms, reaches, selects
+from kubevet.lab.standins.cloud import hardware
+from kubevet.lab.standins.world import World
+
+_WHILE_STARTING = ("node.kubernetes.io/not-ready", "karpenter.sh/unregistered")
+
+
+@dataclass
+class Bin:
+    name: str
+    labels: dict[str, str]
+    taints: list[Json]
+    room: Amounts
+    pods: list[Pod] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, node: Node, pods: list[Pod], *, hopeful: bool = True) -> "Bin":
+        """If `hopeful`, as the node will be once it has started and its plugins run."""
+        if not hopeful:
+            return cls(node.name, node.labels, node.taints, node.allocatable, list(pods))
+        taints = [taint for taint in node.taints if taint["key"] not in _WHILE_STARTING]
+        if node.spec.get("unschedulable"):
+            taints.append({"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"})
+        expected = type.room if (type := hardware(node)) else {}
+        return cls(node.name, node.labels, taints, expected | node.allocatable, list(pods))
+
+    def suits(self, pod: Pod) -> bool:
+        return reaches(pod.spec, self.labels, self.taints, self.name)
+
+    def has_room(self, *more: Pod) -> bool:
+        pods = [*self.pods, *more]
+        taken = total([*(pod.requests for pod in pods), {"pods": Decimal(len(pods))}])
+        return all(amount <= self.room.get(name, 0) for name, amount in taken.items())
+
+    def fits(self, pod: Pod) -> bool:
+        return (
+            self.suits(pod)
+            and self.has_room(pod)
+            and not any(_repels(pod, other) or _repels(other, pod) for other in self.pods)
+        )
+
+
+def _repels(pod: Pod, other: Pod) -> bool:
+    return any(
+        term["topologyKey"] == names.HOSTNAME
+        and ("namespaceSelector" in term or pod.namespace == other.namespace)
+        and selects(term.get("labelSelector"), other.labels)
+        for term in dig(pod.spec, "affinity", "podAntiAffinity", REQUIRED, default=[])
+    )
+
+
+def place(pod: Pod, bins: list[Bin]) -> Bin | None:
+    """Put the pod in the first bin that it fits."""
+    chosen = next((each for each in bins if each.fits(pod)), None)
+    if chosen:
+        chosen.pods.append(pod)
+    return chosen
+
+
+def pinned(pod: Pod) -> bool:
+    return any("matchFields" in term for term in node_terms(pod.spec))
+
+
+def in_need(world: World, placed: dict[str, list[Pod]]) -> list[Pod]:
+    """Pods that the scheduler has given up on, and that a new node could help."""
+    waiting = [
+        pod
+        for pod in placed[""]
+        if pod.unschedulable
+        and not (
+            pod.daemon or pod.terminating or pod.status.get("nominatedNodeName") or pinned(pod)
+        )
+    ]
+    claims = world.by_name(kinds.VOLUME_CLAIM) if waiting else {}
+    return [pod for pod in waiting if all(f"{pod.namespace}/{c}" in claims for c in pod.claims)]
+
+
+def node_bins(world: World, placed: dict[str, list[Pod]]) -> list[Bin]:
+    nodes = (n for n in world.all(kinds.NODE) if n.spec.get("providerID") and not n.terminating)
+    return [Bin.of(node, placed[node.name]) for node in nodes]

@@ -1,0 +1,207 @@
+"""A NodeClaim's life, as in kubernetes-sigs/karpenter v1.14.1, pkg/controllers/nodeclaim/."""
+
+import time
+from datetime import UTC, datetime
+
+from kubevet.cluster import kinds, names
+from kubevet.cluster.objects import Node, Obj, Pod
+from kubevet.lab import catalog
+from kubevet.lab.standins import cloud
+from kubevet.lab.standins.decisions import decision
+from kubevet.lab.standins.node_pools import class_name
+from kubevet.lab.standins.provisioner import (
+    FINALIZER,
+    REGISTERED,
+    chosen_type,
+    labels_for,
+    our_claims,
+)
+from kubevet.lab.standins.world import Controller, World, holds, with_conditions
+from kubevet.settings import parse_duration
+
+UNREGISTERED = {"key": "karpenter.sh/unregistered", "effect": "NoExecute"}
+DISRUPTED = {"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}
+RETRY_SECONDS = 2
+Verdict = tuple[str, str, str, str]
+
+
+@decision
+def cloud_refusal(claim: Node) -> str | None:
+    """The error with which the cloud declines to launch."""
+    return None
+
+
+def launch_problem(claim: Node, node_class: Obj) -> str | None:
+    several_interfaces = names.EFA in claim.spec["resources"]["requests"]
+    if several_interfaces and node_class.spec.get("associatePublicIPAddress"):
+        return "an instance with several interfaces cannot be given a public address"
+    return None
+
+
+@decision
+def initialization(claim: Node, node: Node) -> Verdict:
+    """Requested resources must be offered; their amounts are not compared."""
+    if not node.ready:
+        return "Initialized", "Unknown", "NodeNotReady", "Node status is NotReady"
+    if node.tainted("node.kubernetes.io/not-ready"):
+        return "Initialized", "Unknown", "KnownEphemeralTaintsExist", "a taint still exists"
+    for name in claim.spec["resources"]["requests"]:
+        if not node.allocatable.get(name):
+            message = f'Resource "{name}" was requested but not registered'
+            return "Initialized", "Unknown", "ResourceNotRegistered", message
+    return holds("Initialized")
+
+
+@decision
+def instance_terminated(claim: Node) -> bool:
+    return True
+
+
+def _older_than(since: datetime, duration: str | None) -> bool:
+    elapsed = (datetime.now(UTC) - since).total_seconds()
+    return duration not in (None, "Never") and elapsed > parse_duration(duration)
+
+
+class Lifecycle(Controller):
+    watches = (kinds.NODE_CLAIM, kinds.NODE)
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        self._boots_at: dict[str, float] = {}
+
+    def reconcile(self) -> None:
+        world = self.world
+        nodes = {node.spec.get("providerID"): node for node in world.all(kinds.NODE)}
+        for claim in our_claims(world):
+            node = nodes.get(claim.status.get("providerID", ""))
+            with world.tolerant():
+                if claim.terminating:
+                    continue
+                if (node and node.terminating) or _older_than(
+                    claim.created, claim.spec.get("expireAfter")
+                ):
+                    world.client.delete(claim)
+                elif not claim.status.get("providerID"):
+                    self._launch(claim)
+                elif not node:
+                    self._boot(claim)
+                elif not claim.condition("Registered").true:
+                    self._register(claim, node)
+                elif not claim.ready:
+                    self._initialize(claim, node)
+
+    def _report(self, claim: Node, *verdicts: Verdict, **status: object) -> None:
+        if conditions := with_conditions(claim, *verdicts):
+            self.world.set_status(claim, {"conditions": conditions, **status})
+
+    def _launch(self, claim: Node) -> None:
+        world, type = self.world, chosen_type(claim)
+        node_class = world.by_name(kinds.EC2_CLASS).get(class_name(claim))
+        pool = world.by_name(kinds.NODE_POOL).get(claim.labels[names.POOL])
+        if not (pool and node_class and (image := cloud.image_of(node_class))):
+            return
+        if problem := launch_problem(claim, node_class):
+            self._report(claim, ("Launched", "Unknown", "LaunchFailed", problem))
+        elif error := cloud_refusal(claim):
+            message = f"creating instance, insufficient capacity, with fleet error(s), {error}"
+            reason = "InsufficientCapacityError"
+            world.say("karpenter", claim, reason, f"NodeClaim {claim.name} event: {message}", True)
+            if _older_than(claim.created, str(RETRY_SECONDS)):
+                world.client.delete(claim)
+        else:
+            claim = world.patch(claim, {"metadata": {"labels": labels_for(pool, type)}})
+            devices = {name: str(count) for name, count in type.devices.items()}
+            self._boots_at[claim.uid] = time.monotonic() + world.launch_delay
+            self._report(
+                claim,
+                holds("Launched"),
+                ("Registered", "Unknown", "NodeNotFound", "Node not registered with cluster"),
+                providerID=f"aws:///{catalog.ZONE}/i-{claim.uid[:8]}",
+                imageID=image.id,
+                capacity=type.capacity | devices,
+                allocatable=type.allocatable | devices,
+            )
+
+    def _boot(self, claim: Node) -> None:
+        if time.monotonic() < self._boots_at.get(claim.uid, float("inf")):
+            return
+        del self._boots_at[claim.uid]
+        node_class = self.world.by_name(kinds.EC2_CLASS)[class_name(claim)]
+        machine = cloud.Machine(
+            chosen_type(claim),
+            cloud.image_of(node_class) or cloud.ALIASES["al2023"],
+            claim.labels,
+            [*claim.spec.get("taints", []), UNREGISTERED],
+            cloud.disk_of(node_class),
+            claim.status["providerID"],
+        )
+        if booted := cloud.boot(machine):
+            self.world.create(cloud.node_manifest(booted, self.world.client.version))
+
+    def _register(self, claim: Node, node: Node) -> None:
+        if REGISTERED not in node.labels:
+            if not node.tainted(UNREGISTERED["key"]):
+                message = f"Invariant violated, {UNREGISTERED['key']} taint must be present"
+                self._report(claim, ("Registered", "False", "UnregisteredTaintNotFound", message))
+                return
+            metadata = {
+                "labels": {REGISTERED: "true"},
+                "finalizers": [FINALIZER],
+                "ownerReferences": [claim.reference],
+            }
+            taints = [taint for taint in node.taints if taint["key"] != UNREGISTERED["key"]]
+            self.world.patch(node, {"metadata": metadata, "spec": {"taints": taints}})
+        self._report(claim, holds("Registered"), nodeName=node.name)
+
+    def _initialize(self, claim: Node, node: Node) -> None:
+        verdict = initialization(claim, node)
+        if verdict[1] == "True":
+            self.world.patch(
+                node, {"metadata": {"labels": {names.INITIALIZED: "true"}}}, locked=False
+            )
+            self._report(claim, verdict, holds("Ready"))
+        else:
+            self._report(claim, verdict)
+
+
+@decision
+def may_evict(pod: Pod) -> bool:
+    return pod.annotations.get(names.DO_NOT_DISRUPT) != "true"
+
+
+class Termination(Controller):
+    """Taint, drain, wait for volumes to detach, terminate."""
+
+    watches = (kinds.NODE_CLAIM, kinds.POD, kinds.NODE, kinds.ATTACHMENT)
+
+    def reconcile(self) -> None:
+        world = self.world
+        if not (leaving := [claim for claim in our_claims(world) if claim.terminating]):
+            return
+        nodes = {node.spec.get("providerID"): node for node in world.all(kinds.NODE)}
+        placed = world.pods_by_node()
+        for claim in leaving:
+            with world.tolerant():
+                if node := nodes.get(claim.status.get("providerID", "")):
+                    self._drain(claim, node, [pod for pod in placed[node.name] if not pod.daemon])
+                elif instance_terminated(claim):
+                    world.set_finalizer(claim, FINALIZER, False)
+
+    def _drain(self, claim: Node, node: Node, pods: list[Pod]) -> None:
+        world = self.world
+        if not node.tainted(DISRUPTED["key"]):
+            node = world.patch(node, {"spec": {"taints": [*node.taints, DISRUPTED]}})
+        deleted = datetime.fromisoformat(claim.metadata["deletionTimestamp"])
+        overdue = _older_than(deleted, claim.spec.get("terminationGracePeriod"))
+        for pod in (pod for pod in pods if not pod.terminating):
+            if overdue:
+                world.client.delete(pod)
+            elif may_evict(pod):
+                world.client.evict(pod, patience=0)
+        if not pods and (overdue or not awaits_detach(node, world.all(kinds.ATTACHMENT))):
+            world.client.delete(world.set_finalizer(node, FINALIZER, False))
+
+
+@decision
+def awaits_detach(node: Node, attachments: list[Obj]) -> bool:
+    return any(each.spec["nodeName"] == node.name for each in attachments)

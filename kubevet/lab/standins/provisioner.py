@@ -1,0 +1,196 @@
+"""Karpenter's provisioning: from pods that cannot be scheduled to NodeClaims."""
+
+import secrets
+import time
+from dataclasses import dataclass
+
+from kubevet.cluster import kinds, names
+from kubevet.cluster.objects import Json, Node, Obj, Pod
+from kubevet.cluster.quantities import Amounts, amounts, total
+from kubevet.cluster.selectors import satisfies, untolerated
+from kubevet.lab import catalog
+from kubevet.lab.catalog import InstanceType
+from kubevet.lab.standins import fitting
+from kubevet.lab.standins.decisions import decision
+from kubevet.lab.standins.fitting import Bin
+from kubevet.lab.standins.node_pools import class_name
+from kubevet.lab.standins.world import Controller, World
+
+FINALIZER = "karpenter.sh/termination"
+REGISTERED = "karpenter.sh/registered"
+BATCH_SECONDS = 0.15
+
+
+@dataclass
+class Launch:
+    pool: Obj
+    types: list[InstanceType]
+    """Those that would do, the cheapest first."""
+    pods: list[Pod]
+
+
+def labels_for(pool: Obj, type: InstanceType) -> dict[str, str]:
+    template = pool.spec["template"]
+    requirements = template["spec"].get("requirements", [])
+    chosen = {r["key"]: r["values"][0] for r in requirements if r["operator"] == "In"}
+    defaults = {names.OS: "linux", names.CAPACITY_TYPE: "on-demand"}
+    cloud = {"topology.kubernetes.io/zone": catalog.ZONE, names.POOL: pool.name}
+    own = {k: v for k, v in chosen.items() if not k.startswith(names.INSTANCE)}
+    return defaults | own | template.get("metadata", {}).get("labels", {}) | cloud | type.labels
+
+
+def bin_for(pool: Obj, type: InstanceType, name: str = "") -> Bin:
+    taints = pool.spec["template"]["spec"].get("taints", [])
+    return Bin(name, labels_for(pool, type), taints, type.room)
+
+
+@decision
+def large_enough(empty: Bin, pods: list[Pod]) -> bool:
+    return all(fitting.place(pod, [empty]) for pod in pods)
+
+
+@decision
+def within_limits(pool: Obj, used: Amounts, type: InstanceType) -> bool:
+    after = total([used, _size(type)])
+    return all(
+        after.get(name, 0) <= limit for name, limit in amounts(pool.spec.get("limits")).items()
+    )
+
+
+@decision
+def launches(pods: list[Pod], pools: list[Obj], used: dict[str, Amounts]) -> list[Launch]:
+    """Packs the pods onto as few new machines as it can. A pod that nothing suits is left out."""
+    planned: list[Launch] = []
+    for pod in pods:
+        for launch in planned:
+            if types := _able(launch.pool, launch.types, [*launch.pods, pod]):
+                launch.types, launch.pods = types, [*launch.pods, pod]
+                break
+        else:
+            for pool in pools:
+                mine = [_size(each.types[0]) for each in planned if each.pool is pool]
+                taken = total([used.get(pool.name, {}), *mine])
+                able = _able(pool, catalog.AWS, [pod])
+                if types := [each for each in able if within_limits(pool, taken, each)]:
+                    planned.append(Launch(pool, types, [pod]))
+                    break
+    return planned
+
+
+def _size(type: InstanceType) -> Amounts:
+    return type.room | amounts(type.capacity)
+
+
+def _able(pool: Obj, types: list[InstanceType], pods: list[Pod]) -> list[InstanceType]:
+    if any(
+        pod.spec.get("nodeSelector", {}).get(names.POOL, pool.name) != pool.name for pod in pods
+    ):
+        return []
+    requirements = pool.spec["template"]["spec"].get("requirements", [])
+    taints = pool.spec["template"]["spec"].get("taints", [])
+    if any(untolerated(pod.spec, taints) for pod in pods):
+        return []
+    return [
+        type
+        for type in types
+        if (empty := bin_for(pool, type))
+        and all(satisfies(empty.labels, each) for each in requirements)
+        and all(map(empty.suits, pods))
+        and large_enough(empty, pods)
+    ]
+
+
+def chosen_type(claim: Node) -> InstanceType:
+    (choice,) = (r for r in claim.spec["requirements"][-1:] if r["key"] == names.INSTANCE_TYPE)
+    return catalog.TYPES[choice["values"][0]]
+
+
+def claim_manifest(launch: Launch) -> Json:
+    pool = launch.pool
+    spec = pool.spec["template"]["spec"]
+    choice = {
+        "key": names.INSTANCE_TYPE,
+        "operator": "In",
+        "values": [t.name for t in launch.types],
+    }
+    requests = total(pod.requests for pod in launch.pods)
+    labels = pool.get("spec", "template", "metadata", "labels", default={})
+    return {
+        "apiVersion": kinds.NODE_CLAIM.api_version,
+        "kind": kinds.NODE_CLAIM.name,
+        "metadata": {
+            "name": f"{pool.name}-{secrets.token_hex(3)[:5]}",
+            "labels": labels | {names.POOL: pool.name},
+            "ownerReferences": [pool.reference | {"blockOwnerDeletion": True}],
+            "finalizers": [FINALIZER],
+        },
+        "spec": spec
+        | {
+            "requirements": [*spec.get("requirements", []), choice],
+            "resources": {"requests": {name: f"{n:f}" for name, n in requests.items()}},
+        },
+    }
+
+
+def our_claims(world: World) -> list[Node]:
+    return [claim for claim in world.all(kinds.NODE_CLAIM) if class_name(claim)]
+
+
+class Provisioner(Controller):
+    watches = (kinds.POD, kinds.NODE_POOL, kinds.NODE_CLAIM)
+    period = 0.1
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        self._noticed: dict[str, float] = {}
+        self._declined: tuple[object, ...] = ()
+
+    def reconcile(self) -> None:
+        world, now = self.world, time.monotonic()
+        # Claims before nodes: one that registers in between is then counted twice, not missed.
+        claims, placed = our_claims(world), world.pods_by_node()
+        needy = fitting.in_need(world, placed)
+        self._noticed = {pod.uid: self._noticed.get(pod.uid, now) for pod in needy}
+        if not any(now - since >= BATCH_SECONDS for since in self._noticed.values()):
+            return
+        pools = {p.name: p for p in world.all(kinds.NODE_POOL) if p.ready and not p.terminating}
+        starting = [c for c in claims if not (c.terminating or c.status.get("nodeName"))]
+        unregistered = {c.labels[names.POOL] for c in starting}
+        bins = [
+            each
+            for each in fitting.node_bins(world, placed)
+            if each.labels.get(names.POOL) not in unregistered or REGISTERED in each.labels
+        ]
+        for claim in starting:
+            if pool := pools.get(claim.labels[names.POOL]):
+                bins.append(bin_for(pool, chosen_type(claim), claim.name))
+        homeless = [pod for pod in needy if not fitting.place(pod, bins)]
+        situation = (
+            *(obj.uid for obj in (*homeless, *claims)),
+            *(p.version for p in pools.values()),
+        )
+        if not homeless or situation == self._declined:
+            return
+        used = {
+            name: total(_size(chosen_type(c)) for c in claims if c.labels[names.POOL] == name)
+            for name in pools
+        }
+        by_weight = sorted(
+            filter(class_name, pools.values()), key=lambda p: -p.spec.get("weight", 0)
+        )
+        planned = launches(homeless, by_weight, used)
+        for launch in planned:
+            claim = world.create(claim_manifest(launch))
+            for pod in launch.pods:
+                message = f"Pod should schedule on: nodeclaim/{claim.name}"
+                world.say("karpenter", pod, "Nominated", message)
+        for pod in homeless:
+            if not any(pod in launch.pods for launch in planned):
+                suited = [pool.name for pool in by_weight if _able(pool, catalog.AWS, [pod])]
+                why = "no instance type has enough resources"
+                if suited:
+                    why = f"all available instance types exceed limits for nodepool (NodePool={suited[0]})"
+                world.say(
+                    "karpenter", pod, "FailedScheduling", f"Failed to schedule pod, {why}", True
+                )
+        self._declined = () if planned else situation

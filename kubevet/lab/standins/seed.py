@@ -1,0 +1,94 @@
+"""Filling a new lab, so that it starts out like a small production cluster."""
+
+import base64
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import yaml
+
+from kubevet.cluster import kinds
+from kubevet.cluster.objects import Json
+from kubevet.cluster.selectors import reaches
+from kubevet.lab.certificates import WEBHOOK_HOST
+from kubevet.lab.components import ABOUT, COMPONENTS
+from kubevet.lab.standins import cloud
+from kubevet.lab.standins.world import World
+
+SERVICE, NAMESPACE, _ = WEBHOOK_HOST.split(".")
+
+
+def webhook(name: str, group: str, resource: str, *operations: str) -> Json:
+    """Sends those requests to the stand-ins. Like the real VPC one, it lets them by if it fails."""
+    rule = {"apiGroups": [group], "apiVersions": ["v1"], "resources": [resource]}
+    authority = base64.b64encode(Path("ca.pem").read_bytes()).decode()
+    hook = {
+        "name": f"{resource}.{name}.lab.invalid",
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+        "failurePolicy": "Ignore",
+        "timeoutSeconds": 30,
+        "rules": [rule | {"operations": list(operations)}],
+        "clientConfig": {
+            "service": {"name": SERVICE, "namespace": NAMESPACE},
+            "caBundle": authority,
+        },
+    }
+    return {
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "MutatingWebhookConfiguration",
+        "metadata": {"name": name},
+        "webhooks": [hook],
+    }
+
+
+def manifests(components: Sequence[str], faults: Sequence[str], version: str) -> list[Json]:
+    by_component = yaml.load(Path(__file__).with_name("seed.yaml").read_bytes(), _LOADER)
+    about = {
+        "simulated": json.dumps([COMPONENTS[name] for name in components]),
+        "faults": json.dumps(faults),
+    }
+    found = [
+        {
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": dict(zip(("name", "namespace"), ABOUT, strict=True)),
+            "data": about,
+        },
+        {
+            "apiVersion": "v1",
+            "kind": "Service",
+            "metadata": {"name": SERVICE, "namespace": NAMESPACE},
+            "spec": {"ports": [{"port": 443}]},
+        },
+    ]
+    if "vpc-resource-controller" in components:
+        found.append(webhook("vpc-resource-mutating-webhook", "", "pods", "CREATE"))
+    for name, machine in cloud.FIXED.items() if "kubelet" in components else ():
+        if booted := cloud.boot(machine):
+            found.append(cloud.node_manifest(booted, version, name))
+    return found + [each for name in ("always", *components) for each in by_component.get(name, [])]
+
+
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+def seeded(world: World) -> bool:
+    """Whether a run's guards would find all that they look for."""
+    looked_at = [*world.all(kinds.NODE), *world.all(kinds.EC2_CLASS), *world.all(kinds.NODE_POOL)]
+    return all("Ready" in obj.conditions for obj in looked_at)
+
+
+def settled(world: World) -> bool:
+    """Whether the lab's own workloads have their pods, and each pod has been dealt with."""
+    pods, nodes = world.all(kinds.POD), world.all(kinds.NODE)
+    workloads = [*world.client.each(kinds.DEPLOYMENT), *world.all(kinds.DAEMON_SET)]
+    if any(node.ready and node.tainted("node.kubernetes.io/not-ready") for node in nodes):
+        return False
+    templates = [kinds.POD(each.spec["template"]).spec for each in world.all(kinds.DAEMON_SET)]
+    wanted = sum(each.spec.get("replicas", 0) for each in workloads) + sum(
+        reaches(spec, node.labels, node.taints) for spec in templates for node in nodes
+    )
+    dealt_with = [pod for pod in pods if pod.statuses or (pod.unschedulable and not nodes)]
+    counted = sum(w.status.get("readyReplicas", w.status.get("numberReady", 0)) for w in workloads)
+    return len(dealt_with) == wanted and counted == sum(pod.healthy for pod in pods)

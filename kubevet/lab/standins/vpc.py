@@ -1,0 +1,110 @@
+"""Security groups for pods, as in aws/amazon-vpc-resource-controller-k8s v1.7.19."""
+
+import json
+
+from kubevet.cluster import kinds
+from kubevet.cluster.names import POD_ENI
+from kubevet.cluster.objects import Json, Node, Obj, Pod
+from kubevet.cluster.selectors import policy_groups
+from kubevet.lab.standins import cloud
+from kubevet.lab.standins.decisions import decision
+from kubevet.lab.standins.world import Controller, World
+
+SOURCE = "vpc-resource-controller"
+
+
+def cni_takes_interfaces(pods: list[Pod]) -> bool:
+    on = {"name": "ENABLE_POD_ENI", "value": "true"}
+    agents = (c for pod in pods if pod.running for c in pod.containers if c["name"] == "aws-node")
+    return any(on in agent.get("env", []) for agent in agents)
+
+
+@decision
+def branch_capacity(node: Node) -> int:
+    return type.devices.get(POD_ENI, 0) if (type := cloud.hardware(node)) else 0
+
+
+@decision
+def groups_for(pod: Pod, policies: list[Obj], account: dict[str, str]) -> list[str]:
+    return sorted(policy_groups(policies, pod, account))
+
+
+@decision
+def webhook_marks(pod: Pod, groups: list[str], dry_run: bool) -> bool:
+    return bool(groups) and not pod.spec.get("hostNetwork")
+
+
+@decision
+def wants_interface(pod: Pod, groups: list[str]) -> bool:
+    return POD_ENI in pod.requests
+
+
+@decision
+def allocation_error(pod: Pod, node: Node) -> str | None:
+    return None
+
+
+def _groups(world: World, pod: Pod) -> list[str]:
+    if not (policies := world.all(kinds.GROUP_POLICY)):
+        return []
+    name = f"{pod.namespace}/{pod.spec.get('serviceAccountName', 'default')}"
+    account = world.by_name(kinds.SERVICE_ACCOUNT).get(name)
+    return groups_for(pod, policies, account.labels if account else {})
+
+
+def mutate(world: World, request: Json) -> list[Json]:
+    """The webhook's patch: a limit and a request on the first container."""
+    pod = kinds.POD(request["object"])
+    pod.namespace = request["namespace"]
+    if not webhook_marks(pod, _groups(world, pod), request["dryRun"]):
+        return []
+    resources = pod.spec["containers"][0].get("resources", {})
+    marked = {part: resources.get(part, {}) | {POD_ENI: "1"} for part in ("limits", "requests")}
+    return [{"op": "add", "path": "/spec/containers/0/resources", "value": marked}]
+
+
+class ResourceController(Controller):
+    watches = (kinds.POD, kinds.NODE)
+
+    def reconcile(self) -> None:
+        world, placed = self.world, self.world.pods_by_node()
+        guarded = {policy.namespace for policy in world.all(kinds.GROUP_POLICY)}
+        for node in filter(cloud.hardware, world.all(kinds.NODE)):
+            with world.tolerant():
+                if POD_ENI not in node.allocatable and cni_takes_interfaces(placed[node.name]):
+                    self._attach_trunk(node)
+            for pod in placed[node.name]:
+                concerned = POD_ENI in pod.requests or pod.namespace in guarded
+                if concerned and POD_ENI not in pod.annotations and not pod.terminating:
+                    with world.tolerant():
+                        self._attach_branch(pod, node)
+
+    def _attach_trunk(self, node: Node) -> None:
+        if count := branch_capacity(node):
+            amount = {POD_ENI: str(count)}
+            self.world.set_status(node, {"capacity": amount, "allocatable": amount}, locked=False)
+        else:
+            message = f"The instance type {node.instance_type} is not supported for trunk interface"
+            self.world.say(SOURCE, node, "Unsupported", message, True)
+
+    def _attach_branch(self, pod: Pod, node: Node) -> None:
+        world, groups = self.world, _groups(self.world, pod)
+        if not wants_interface(pod, groups):
+            return
+        message = f"Pod will get the following Security Groups [{' '.join(groups)}]"
+        if not groups:
+            message = "Pod will get the instance security group as no policy matches it"
+        world.say(SOURCE, pod, "SecurityGroupRequested", message, not groups)
+        if error := allocation_error(pod, node):
+            message = f"failed to allocate branch ENI to pod: creating network interface, {error}"
+            world.say(SOURCE, pod, "BranchAllocationFailed", message, True)
+            return
+        interface = {
+            "eniId": f"eni-{pod.uid[:8]}",
+            "privateIp": cloud.next_address(),
+            "ipv6Addr": "",
+        }
+        world.interfaces[interface["eniId"]] = set(groups)
+        text = json.dumps([interface], separators=(",", ":"))
+        world.patch(pod, {"metadata": {"annotations": {POD_ENI: text}}}, locked=False)
+        world.say(SOURCE, pod, "ResourceAllocated", f"Allocated {text} to the pod")

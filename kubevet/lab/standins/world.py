@@ -1,0 +1,177 @@
+"""The stand-ins' shared view of the API, and the loop that runs each of them."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, TypeVar
+
+from kubevet.cluster import kinds
+from kubevet.cluster.client import Client
+from kubevet.cluster.errors import ApiError, Unreachable
+from kubevet.cluster.informer import Informer
+from kubevet.cluster.objects import Json, Kind, Obj, Pod, timestamp
+
+T = TypeVar("T", bound=Obj)
+BREATH_SECONDS = 0.02
+WATCHED = (
+    kinds.POD,
+    kinds.NODE,
+    kinds.NODE_POOL,
+    kinds.NODE_CLAIM,
+    kinds.EC2_CLASS,
+    kinds.DAEMON_SET,
+    kinds.GROUP_POLICY,
+    kinds.SERVICE_ACCOUNT,
+    kinds.BUDGET,
+    kinds.VOLUME_CLAIM,
+    kinds.VOLUME,
+    kinds.ATTACHMENT,
+    kinds.STORAGE_CLASS,
+)
+
+
+class Controller:
+    """Reads the current state, never events, and writes only differences."""
+
+    watches: tuple[Kind[Obj], ...] = ()
+    period = 0.25
+    """It also runs this often, for what depends on time."""
+
+    def __init__(self, world: "World") -> None:
+        self.world = world
+
+    def reconcile(self) -> None:
+        raise NotImplementedError
+
+
+class World:
+    def __init__(self, client: Client, launch_delay: float) -> None:
+        self.client = client
+        self.launch_delay = launch_delay
+        self.interfaces: dict[str, set[str]] = {}
+        """The cloud's own record of each network interface's groups."""
+        self.disks: dict[str, str] = {}
+        """What is written on each volume."""
+        self._wakers: dict[str, list[threading.Event]] = defaultdict(list)
+        self._said: set[tuple[str, str, str]] = set()
+        self._informers: dict[str, Informer[Any]] = {
+            kind.name: Informer(
+                client, kind, changed=partial(self._wake, kind.name), remember=False
+            )
+            for kind in WATCHED
+        }
+
+    def _wake(self, kind: str) -> None:
+        for waker in self._wakers[kind]:
+            waker.set()
+
+    def all(self, kind: Kind[T]) -> list[T]:
+        return self._informers[kind.name]()
+
+    def by_name(self, kind: Kind[T]) -> dict[str, T]:
+        return {obj.qualified: obj for obj in self.all(kind)}
+
+    def pods_by_node(self) -> dict[str, list[Pod]]:
+        """Unfinished pods; those not yet scheduled are under the empty name."""
+        placed = defaultdict(list)
+        for pod in self.all(kinds.POD):
+            if not pod.finished:
+                placed[pod.node].append(pod)
+        return placed
+
+    def create(self, manifest: Json) -> Obj:
+        return self._noted(self.client.create(manifest))
+
+    def patch(self, obj: T, change: Json, *, part: str = "", locked: bool = True) -> T:
+        patched = self._noted(self.client.patch(obj, change, part=part, locked=locked))
+        assert isinstance(patched, type(obj))
+        return patched
+
+    def set_status(self, obj: T, status: Json, *, locked: bool = True) -> T:
+        return self.patch(obj, {"status": status}, part="status", locked=locked)
+
+    def set_finalizer(self, obj: T, name: str, present: bool) -> T:
+        if (name in obj.finalizers) == present:
+            return obj
+        others = [each for each in obj.finalizers if each != name]
+        return self.patch(obj, {"metadata": {"finalizers": others + [name] * present}})
+
+    def say(
+        self, source: str, obj: Obj, reason: str, message: str, warning: bool = False, **notes: str
+    ) -> None:
+        """Record an event, once. `notes` become its annotations."""
+        if (obj.uid, reason, message) in self._said:
+            return
+        self._said.add((obj.uid, reason, message))
+        metadata = {
+            "name": f"{obj.name}.{time.time_ns():x}",
+            "namespace": obj.namespace or "default",
+        }
+        event = {
+            "apiVersion": "v1",
+            "kind": "Event",
+            "metadata": metadata | {"annotations": notes},
+            "involvedObject": obj.reference | {"namespace": obj.namespace},
+            "type": "Warning" if warning else "Normal",
+            "reason": reason,
+            "message": message,
+            "source": {"component": source},
+            "count": 1,
+            "firstTimestamp": timestamp(),
+            "lastTimestamp": timestamp(),
+        }
+        with self.tolerant():
+            self.client.create(event)
+
+    def _noted(self, obj: Obj) -> Obj:
+        if informer := self._informers.get(obj.kind.name):
+            informer.note(obj)
+        return obj
+
+    @contextmanager
+    def tolerant(self) -> Iterator[None]:
+        """The object changed or went meanwhile, or admission objects: the next pass tries again."""
+        try:
+            yield
+        except ApiError as error:
+            if error.status not in (404, 409) and "being terminated" not in error.message:
+                print(error, flush=True)
+        except Unreachable as error:
+            print(error, flush=True)
+
+    def run(self, controllers: Iterable[Controller]) -> None:
+        for controller in controllers:
+            waker = threading.Event()
+            for kind in controller.watches:
+                self._wakers[kind.name].append(waker)
+            threading.Thread(target=self._loop, args=(controller, waker), daemon=True).start()
+
+    def _loop(self, controller: Controller, waker: threading.Event) -> None:
+        while True:
+            waker.clear()
+            began = time.thread_time()
+            with self.tolerant():
+                controller.reconcile()
+            # Lets changes gather, and keeps a costly pass from taking the whole processor.
+            time.sleep(max(BREATH_SECONDS, 4 * (time.thread_time() - began)))
+            waker.wait(controller.period)
+
+
+def with_conditions(obj: Obj, *changes: tuple[str, str, str, str]) -> list[Json] | None:
+    """The object's conditions, given as (type, status, reason, message); None if none differs."""
+    conditions = {each["type"]: each for each in obj.status.get("conditions", [])}
+    differs = False
+    for type, status, reason, message in changes:
+        old = obj.conditions.get(type)
+        if not old or (old.status, old.reason, old.message) != (status, reason, message):
+            differs = True
+            new = {"type": type, "status": status, "reason": reason, "message": message}
+            conditions[type] = new | {"lastTransitionTime": timestamp()}
+    return list(conditions.values()) if differs else None
+
+
+def holds(type: str) -> tuple[str, str, str, str]:
+    return type, "True", type, ""

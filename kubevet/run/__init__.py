@@ -1,0 +1,1 @@
+"""One run of the suite under behave: from choosing the target to the exit status."""

@@ -1,0 +1,234 @@
+"""The life of a run: settings, target, plans, scenarios, teardown, reports, exit status."""
+
+import secrets
+import shutil
+import sys
+import time
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
+from functools import partial, wraps
+from pathlib import Path
+from typing import Any
+
+from behave.step_registry import registry
+
+from kubevet import __version__
+from kubevet.cluster import kinds
+from kubevet.errors import KubevetError
+from kubevet.report import record
+from kubevet.report.files import read_run, write_reports
+from kubevet.report.terminal import closing_words
+from kubevet.report.verdict import sweep_command
+from kubevet.run.cases import Case, select
+from kubevet.run.performance import Performance, skip, take_result
+from kubevet.scenario import interrupts
+from kubevet.scenario.bundle import ROOT
+from kubevet.scenario.evidence import scrubbed
+from kubevet.scenario.guards import WHOLE_CLUSTER, check_expectations
+from kubevet.scenario.session import Session
+from kubevet.scenario.survey import Survey
+from kubevet.scenario.sweep import release_all
+from kubevet.scenario.teardown import dismantle
+from kubevet.scenario.templates import Templates
+from kubevet.settings import read_settings, validate
+from kubevet.target import name_of, open_target
+
+
+def conductor_of(runner: Any) -> "Conductor":
+    if not hasattr(runner, "kubevet"):
+        runner.kubevet = Conductor(runner)
+    conductor: Conductor = runner.kubevet
+    return conductor
+
+
+def say(text: str) -> None:
+    with suppress(OSError):  # a closed pipe must not stop the teardown
+        print(text, file=sys.__stdout__, flush=True)
+
+
+class Conductor:
+    """It is also one of behave's reporters, which is how it gets the last word."""
+
+    def __init__(self, runner: Any) -> None:
+        self.runner = runner
+        self.run = record.Run(
+            id=secrets.token_hex(4), kubevet=__version__, started=datetime.now(UTC)
+        )
+        self.cases: list[Case] = []
+        self.session: Session | None = None
+        self.current: Performance | None = None
+        self.reports = Path(runner.config.userdata.get("reports") or "reports")
+        self.baseline: record.Run | None = None
+        self.announce: Any = lambda case: None
+        """Called with each case that has ended."""
+        self.label_progress = False
+        self.earlier_seconds: dict[str, float] = {}
+        self._began = time.monotonic()
+        self._closing = ExitStack()
+        self._wreckers = ThreadPoolExecutor(64)
+        self._teardowns: dict[Future[list[str]], Case] = {}
+
+    def start(self) -> None:
+        config = self.runner.config
+        config.reporters.append(self)
+        interrupts.install()
+        try:
+            with interrupts.outright():
+                self._prepare(config)
+        except interrupts.Interrupted:
+            pass
+        except KubevetError as error:
+            self.run.error = scrubbed(str(error))
+        except Exception as error:
+            self.run.error = f"kubevet could not start: {error!r}"
+            raise
+        finally:
+            if self.session is None:
+                self.runner.features.clear()
+                config.reporters[:] = [self]
+
+    def _prepare(self, config: Any) -> None:
+        written = read_settings(config.userdata)
+        settings = validate(written)
+        self.reports = Path(settings.reports)
+        self.run.target = target = record.Target(
+            name=name_of(settings), embedded=not settings.context
+        )
+        lab = ": a real control plane with simulated machines and cloud" * target.embedded
+        say(f"kubevet run {self.run.id} judges {'' if lab else 'the cluster '}{target.name}{lab}")
+        check_expectations(settings.expect)
+        if settings.baseline:
+            self.baseline = read_run(Path(settings.baseline))
+        self._clear_reports()
+        self.run.features, self.cases = select(self.runner.features, config, settings)
+        if not self.cases:
+            return
+        if settings.context:
+            target.options = ["--context", settings.context]
+            if capi := settings.capi.cluster:
+                target.options += [
+                    "-D",
+                    f"capi.cluster={capi}",
+                    "-D",
+                    f"capi.namespace={settings.capi.namespace}",
+                ]
+            interrupts.farewell = f"Left at once. To clean up: {sweep_command(self.run)} --yes"
+        opened = open_target(written, self._closing)
+        client, survey = opened.client, Survey(opened.client, opened.settings)
+        target.server, target.version = client.connection.server, client.version
+        target.simulated, target.faults = opened.simulated, opened.faults
+        for case in self.cases:
+            case.make_plan(survey)
+        if any(each.kind is kinds.KWOK_CLASS for each in vars(survey).get("node_classes", [])):
+            target.simulated.append("machines, by Karpenter's kwok provider")
+        for definition in (each for kind in registry.steps.values() for each in kind):
+            definition.func = self._conducted(definition.func)
+        templates = Templates([Path(config.base_dir, "templates"), ROOT / "templates"])
+        self.session = Session(self.run.id, client, opened.settings, survey, templates)
+
+    def _clear_reports(self) -> None:
+        """Learn now, not after an hour, that the folder cannot be written."""
+        try:
+            self.reports.mkdir(parents=True, exist_ok=True)
+            with suppress(KubevetError):
+                for scenario in read_run(self.reports).scenarios:
+                    self.earlier_seconds[scenario.key] = scenario.seconds
+                    for file in scenario.evidence[:1]:
+                        shutil.rmtree(
+                            self.reports / "evidence" / Path(file).parent.name, ignore_errors=True
+                        )
+        except OSError as error:
+            raise KubevetError(
+                f"Cannot make the reports folder {self.reports}: {error.strerror}."
+            ) from None
+
+    def _conducted(self, function: Any) -> Any:
+        @wraps(function)
+        def step(*args: Any, **kwargs: Any) -> None:
+            if self.current:
+                self.current.call_step(partial(function, *args, **kwargs))
+            else:
+                function(*args, **kwargs)
+
+        return step
+
+    def begin(self, context: Any, scenario: Any) -> None:
+        case = next((each for each in self.cases if each.scenario is scenario), None)
+        if self.session is None or case is None:
+            return
+        self._make_room(case, self.session.settings.max_nodes)
+        if interrupts.received:
+            self.runner.aborted = True
+            return
+        self.current = performance = Performance(self.session, case)
+        context.kubevet_sandbox = performance.box
+        performance.box.progress_label = f"{case.result.name}: " * self.label_progress
+        context.add_cleanup(self._conclude, performance)
+        if case.plan.skip:
+            skip(scenario, case.plan.skip)
+
+    def _make_room(self, case: Case, max_nodes: int) -> None:
+        """Earlier scenarios' machines count against the budget until they are gone."""
+        while not interrupts.received and (busy := [f for f in self._teardowns if not f.done()]):
+            machines = case.plan.machines + sum(self._teardowns[f].plan.machines for f in busy)
+            if machines <= max_nodes and WHOLE_CLUSTER not in case.plan.holds:
+                return
+            wait(busy, timeout=0.25, return_when="FIRST_COMPLETED")
+
+    def _conclude(self, performance: Performance) -> None:
+        self.current = None
+        try:
+            performance.end()
+        finally:
+            teardown = self._wreckers.submit(dismantle, performance.box, keep=performance.kept)
+            self._teardowns[teardown] = performance.case
+        self.announce(performance.case)
+
+    def await_teardowns(self) -> list[str]:
+        return [line for teardown in self._teardowns for line in teardown.result()]
+
+    def feature(self, _: object) -> None:
+        """Part of a reporter's interface."""
+
+    def end(self) -> None:
+        """Wait until all is gone, write the reports, and leave with the run's exit status."""
+        run = self.run
+        try:
+            with self._closing:
+                run.leftovers += self.await_teardowns()
+                if self.session and any(case.plan.holds for case in self.cases):
+                    release_all(self.session.client, run.id)
+        except KubevetError as error:
+            run.leftovers.append(scrubbed(str(error)))
+        self._settle_the_rest()
+        run.signal, run.seconds = interrupts.received, time.monotonic() - self._began
+        status = run.exit_status
+        try:
+            write_reports(run, self.reports, self.baseline)
+            say(f"\n{closing_words(run, self.reports, self.baseline)}")
+        except KubevetError as error:
+            say(run.error or str(error))
+            status = status or 2
+        if status:
+            raise SystemExit(status)
+
+    def _settle_the_rest(self) -> None:
+        """Scenarios that never began, and failures in a suite's own hooks and cleanups."""
+        if self.run.error:
+            self.run.features = []
+            return
+        stopped = self.runner.config.stop and any(
+            c.ended and c.result.status != "passed" for c in self.cases
+        )
+        for case in self.cases:
+            if not case.ended and stopped and not interrupts.received:
+                skip(case.scenario, "an earlier scenario failed, and --stop was given")
+            if not case.ended or (
+                case.result.status == "passed" and case.scenario.status.has_failed()
+            ):
+                take_result(case)
+        if self.runner.hook_failures and not self.run.exit_status:
+            self.run.error = (
+                "A hook in the suite's own environment.py failed; see the output above."
+            )

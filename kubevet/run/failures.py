@@ -1,0 +1,64 @@
+"""Turning a failed step into a message: the promise, the first broken link, the next move."""
+
+import re
+from datetime import datetime
+
+from kubevet.diagnosis.chains import WORKLOAD
+from kubevet.diagnosis.links import Finding, walk
+from kubevet.errors import KubevetError
+from kubevet.report import record
+from kubevet.scenario import evidence
+from kubevet.scenario.sandbox import Sandbox
+from kubevet.scenario.waits import Unmet
+from kubevet.settings import format_duration
+
+LONGEST_EVIDENCE = 600
+
+
+def explain(box: Sandbox, result: record.Scenario, step: str, failure: AssertionError) -> str:
+    """Diagnose, save the evidence, and fill in the result. Returns the whole message."""
+    how, chain = (failure.how, failure.chain) if isinstance(failure, Unmet) else ("", WORKLOAD)
+    parts = [f"Not so: {step}" + (f" ({how})." if how else ".")]
+    result.diagnosis = diagnosis = record.Diagnosis()
+    closing = []
+    try:
+        snapshot = evidence.collect(box)
+        findings = walk(chain, snapshot)
+        began = min((pod.created for pod in snapshot.pods), default=None)
+        diagnosis.links = [_link(finding, began) for finding in findings]
+        if diagnosis.broken:
+            diagnosis.advice, diagnosis.cloud_refused = findings[-1].advice, findings[-1].cloud
+        slug = re.sub(r"[^a-z0-9]+", "-", result.name.lower()).strip("-")[:70]
+        folder = box.session.reports / "evidence" / f"{slug}-{box.name.removeprefix('kubevet-')}"
+        files = evidence.save(box, snapshot, folder)
+        result.evidence = [path.relative_to(box.session.reports).as_posix() for path in files]
+        closing = [f"Evidence: {folder}/"] * bool(files)
+    except (KubevetError, OSError) as error:
+        closing = [f"The evidence is incomplete: {error}"]
+    parts += ["\n".join(map(_lines, diagnosis.links)), str(failure)]
+    verdict = (
+        f"Next: {diagnosis.advice}"
+        if diagnosis.broken
+        else "Cause not found in the cluster's objects."
+    )
+    return evidence.scrubbed("\n\n".join(filter(None, [*parts, "\n".join([verdict, *closing])])))
+
+
+def _link(finding: Finding, began: datetime | None) -> record.Link:
+    after = (finding.at - began).total_seconds() if finding.at and began else None
+    return record.Link(
+        name=finding.link,
+        ok=finding.ok,
+        text=evidence.scrubbed(finding.text),
+        evidence=[
+            evidence.scrubbed(" ".join(e.split()))[:LONGEST_EVIDENCE] for e in finding.evidence[:10]
+        ],
+        after=after if after is not None and after >= 0 else None,
+    )
+
+
+def _lines(link: record.Link) -> str:
+    head = f"  {'ok' if link.ok else 'BROKEN':8}{link.text}"
+    if link.after is not None:
+        head = f"{head:66} after {format_duration(link.after)}"
+    return "\n".join([head, *(" " * 10 + line for line in link.evidence)])

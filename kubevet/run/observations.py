@@ -1,0 +1,59 @@
+"""What a scenario met on its way, for the reports: machines, images and how long things took."""
+
+from datetime import datetime
+
+from kubevet.cluster import kinds
+from kubevet.cluster.objects import Node, Pod
+from kubevet.diagnosis.devices import devices_asked
+from kubevet.report import record
+from kubevet.scenario.sandbox import Sandbox
+
+
+def observe(box: Sandbox, result: record.Scenario) -> None:
+    """From what its informers saw; it asks the cluster nothing."""
+    result.notes = box.notes
+    pods, claims = box.ever(kinds.POD), box.ever(kinds.NODE_CLAIM)
+    used = {pod.node for pod in pods}
+    claim_of = {claim.status.get("nodeName"): claim for claim in claims}
+    nodes = [node for node in box.ever(kinds.NODE) if node.name in used]
+    nodes += [each for each in box.observed if isinstance(each, Node)]
+    machines = (_machine(node, claim_of.get(node.name)) for node in nodes)
+    result.machines = list(
+        {each.model_dump_json(): each for each in machines if each.kubelet}.values()
+    )
+    result.images = sorted({image for pod in pods for image in pod.images})
+    for claim in claims:
+        tenants = [p for p in pods if not p.daemon and p.node == claim.status.get("nodeName", "")]
+        first = min(
+            tenants or [p for p in pods if not p.node], key=lambda p: p.created, default=None
+        )
+        if first and first.created <= claim.created and claim.status.get("providerID"):
+            result.timelines.append(_timeline(claim, first))
+
+
+def _machine(node: Node, claim: Node | None) -> record.Machine:
+    info = node.status.get("nodeInfo", {})
+    return record.Machine(
+        instance_type=node.instance_type,
+        os_image=info.get("osImage", ""),
+        image_id=claim.status.get("imageID", "") if claim else "",
+        kernel=info.get("kernelVersion", ""),
+        kubelet=info.get("kubeletVersion", ""),
+        runtime=info.get("containerRuntimeVersion", ""),
+    )
+
+
+def _timeline(claim: Node, pod: Pod) -> record.Timeline:
+    def when(condition: str) -> datetime | None:
+        return claim.condition(condition).since if claim.condition(condition).true else None
+
+    started = pod.condition("Initialized")
+    moments = {
+        "launched": when("Launched"),
+        "registered": when("Registered"),
+        # Karpenter calls a node initialized once it offers every resource that was requested.
+        "device offered": when("Initialized") if devices_asked(pod) else None,
+        "pod running": started.since if started.true and pod.phase != "Pending" else None,
+    }
+    stages = {name: (at - pod.created).total_seconds() for name, at in moments.items() if at}
+    return record.Timeline(title=f"{claim.instance_type} for pod {pod.name}", stages=stages)

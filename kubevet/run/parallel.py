@@ -1,0 +1,195 @@
+"""Scenarios side by side, each in a process forked from this one.
+
+behave's `--jobs` does nothing. behavex and behave-parallel start a whole behave for each unit
+of work, so they share no lab, run id or node budget, and each start costs most of a second.
+"""
+
+import gc
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+
+from kubevet.errors import KubevetError
+from kubevet.report import record
+from kubevet.run.cases import Case
+from kubevet.run.conductor import Conductor
+from kubevet.run.performance import skip, take_result
+from kubevet.scenario import interrupts
+from kubevet.scenario.guards import WHOLE_CLUSTER
+from kubevet.scenario.session import Session
+from kubevet.scenario.sweep import sweep_sandbox
+
+
+@dataclass
+class Worker:
+    case: Case
+    process: BaseProcess
+    cleaner: bool
+    cleaned: bool = False
+
+
+def may_start(case: Case, alive: list[Case], jobs: int, max_nodes: int) -> bool:
+    """`alive` includes cases that have ended but are still being torn down."""
+    running = [each for each in alive if not each.ended]
+    if any(WHOLE_CLUSTER in each.plan.holds for each in (case, *alive)):
+        return not alive
+    return (
+        len(running) < jobs
+        and not any(case.plan.holds & each.plan.holds for each in running)
+        and sum(each.plan.machines for each in (case, *alive)) <= max_nodes
+    )
+
+
+def longest_first(cases: list[Case], earlier: dict[str, float]) -> list[Case]:
+    """By the last run's times, or else by a guess. Cases that share a thing run as one chain."""
+
+    def length(case: Case) -> float:
+        guess = (
+            60 * case.plan.machines + 300 * ("slow" in case.result.tags) + len(case.result.steps)
+        )
+        return earlier[case.result.key] if known else guess
+
+    def rank(case: Case) -> tuple[bool, float]:
+        chain = [each for each in cases if each is case or each.plan.holds & case.plan.holds]
+        return WHOLE_CLUSTER in case.plan.holds, -sum(map(length, chain))
+
+    known = all(earlier.get(case.result.key) for case in cases)
+    return sorted(cases, key=rank)
+
+
+class Crew:
+    """This process starts no thread, so that forking it stays safe."""
+
+    def __init__(self, conductor: Conductor, session: Session, jobs: int) -> None:
+        self.conductor, self.session, self.jobs = conductor, session, jobs
+        self.workers: dict[Connection, Worker] = {}
+        self._lifeline, self._held_end = os.pipe()
+
+    def run(self) -> None:
+        conductor = self.conductor
+        for case in (each for each in conductor.cases if each.plan.skip):
+            skip(case.scenario, case.plan.skip)
+            take_result(case)
+            conductor.announce(case)
+        queue = longest_first(
+            [c for c in conductor.cases if not c.ended], conductor.earlier_seconds
+        )
+        self.session.templates.compile_all()
+        gc.freeze()  # or each worker's collector would copy every page
+        told = False
+        while queue or self.workers:
+            failed = any(
+                c.ended and c.result.status in ("failed", "error") for c in conductor.cases
+            )
+            if interrupts.received or (failed and conductor.runner.config.stop):
+                queue.clear()
+            if interrupts.received and not told:
+                told = True
+                for worker in self.workers.values():
+                    os.kill(worker.process.pid or 0, signal.SIGTERM)
+            for case in list(queue):
+                alive = [worker.case for worker in self.workers.values()]
+                if may_start(case, alive, self.jobs, self.session.settings.max_nodes):
+                    queue.remove(case)
+                    self._fork(case, partial(self._perform, case))
+            for ready in wait(list(self.workers), 0.25) if self.workers else []:
+                assert isinstance(ready, Connection)
+                self._hear(ready)
+
+    def _fork(
+        self, case: Case, work: Callable[[Connection], list[str]], cleaner: bool = False
+    ) -> None:
+        def child() -> None:
+            interrupts.install(second_leaves=False)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, stop_signals)
+            os.close(self._held_end)
+            threading.Thread(target=self._follow_parent, daemon=True).start()
+            sending.send(work(sending))
+
+        receiving, sending = multiprocessing.Pipe(duplex=False)
+        process = multiprocessing.get_context("fork").Process(target=child)
+        stop_signals = {signal.SIGINT, signal.SIGTERM}
+        signal.pthread_sigmask(signal.SIG_BLOCK, stop_signals)
+        process.start()
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, stop_signals)
+        sending.close()
+        self.workers[receiving] = Worker(case, process, cleaner)
+
+    def _follow_parent(self) -> None:
+        os.read(self._lifeline, 1)
+        os._exit(1)
+
+    def _perform(self, case: Case, pipe: Connection) -> list[str]:
+        conductor, feature = self.conductor, case.scenario.feature
+        conductor.announce = lambda _: pipe.send(case.result)
+        conductor.label_progress = True
+        for other in feature.walk_scenarios():
+            other.should_skip = other is not case.scenario
+        conductor.runner.formatters = []
+        with suppress(KeyboardInterrupt):
+            feature.run(conductor.runner)
+        late_failure = case.result.status == "passed" and feature.status.has_failed()
+        if not case.ended or late_failure:
+            take_result(case)
+            if late_failure:
+                case.result.status, case.result.message = (
+                    "error",
+                    "A hook or cleanup of the suite's own failed.",
+                )
+            pipe.send(case.result)
+        return conductor.await_teardowns()
+
+    def _clean_up_after(self, case: Case, _: Connection) -> list[str]:
+        session = self.session
+        try:
+            seconds = session.settings.timeouts.seconds("teardown")
+            return sweep_sandbox(
+                session.client, session.id, session.sandbox_name(case.number), seconds
+            )
+        except KubevetError as error:
+            return [str(error)]
+
+    def _hear(self, pipe: Connection) -> None:
+        worker, conductor = self.workers[pipe], self.conductor
+        case = worker.case
+        try:
+            message = pipe.recv()
+        except (EOFError, OSError):
+            self._bury(pipe)
+            return
+        if isinstance(message, record.Scenario):
+            vars(case.result).update(vars(message))
+            case.ended = True
+            conductor.announce(case)
+        else:
+            conductor.run.leftovers += message
+            worker.cleaned = True
+
+    def _bury(self, pipe: Connection) -> None:
+        worker = self.workers.pop(pipe)
+        case = worker.case
+        pipe.close()
+        worker.process.join()
+        if worker.cleaned:
+            return
+        death = f"its worker died (exit code {worker.process.exitcode})"
+        if worker.cleaner:
+            self.conductor.run.leftovers.append(
+                f"Cleaning up after {case.result.name!r} failed: {death}."
+            )
+            return
+        if not case.ended:
+            case.ended, case.result.status, case.result.message = (
+                True,
+                "error",
+                f"{death.capitalize()}.",
+            )
+            self.conductor.announce(case)
+        self._fork(case, partial(self._clean_up_after, case), cleaner=True)

@@ -1,0 +1,79 @@
+"""Matchers for pods, nodes and other objects that steps of several subjects share."""
+
+import re
+from collections.abc import Sequence
+
+from kubevet.cluster.objects import Obj, Pod
+from kubevet.diagnosis.eviction import not_an_eviction
+from kubevet.scenario.matchers import Final, matcher
+
+
+@matcher("a healthy pod")
+def healthy(pod: Pod) -> str | None:
+    return None if pod.healthy else f"{pod.name} is {pod.summary}"
+
+
+@matcher("a pod that has started")
+def started(pod: Pod) -> str | None:
+    return f"{pod.name} is {pod.summary}" if pod.phase == "Pending" else None
+
+
+@matcher("a pod that keeps running, without a restart")
+def undisturbed(pod: Pod) -> str | None:
+    if pod.restarts:
+        return Final(f"{pod.name} has restarted {pod.restarts} time(s)")
+    return None if pod.healthy else Final(f"{pod.name} is {pod.summary}")
+
+
+@matcher("a pod that the scheduler turns away for {words!r}")
+def turned_away(pod: Pod, words: str) -> str | None:
+    if pod.node:
+        return Final(f"{pod.name} was placed on {pod.node}")
+    return None if pod.unschedulable and words in pod.summary else f"{pod.name} is {pod.summary}"
+
+
+@matcher("Ready")
+def ready(obj: Obj) -> str | None:
+    return None if obj.ready else f"{obj} has {obj.condition('Ready')}"
+
+
+@matcher("no {what} left")
+def none_left(objects: Sequence[Obj], what: str) -> str | None:
+    states = (f"{obj} is {'terminating' if obj.terminating else 'still there'}" for obj in objects)
+    return "; ".join(states) or None
+
+
+@matcher("a pod that takes the place of {old.name}")
+def replaces(pod: Pod, old: Pod) -> str | None:
+    return f"{pod.name} is still the same pod, {pod.summary}" if pod.uid == old.uid else None
+
+
+@matcher("there")
+def present(_: Obj) -> None:
+    """For `Every`, which objects to an empty list."""
+
+
+@matcher("a budget that its controller has seen")
+def in_force(budget: Obj) -> str | None:
+    seen = budget.status.get("observedGeneration") == budget.metadata["generation"]
+    return None if seen else f"{budget} has not been processed"
+
+
+@matcher("a pod that the kubelet has evicted for {cause}")
+def evicted(pod: Pod, message: str, cause: str) -> str | None:
+    """`message` is a pattern for the kubelet's words."""
+    if instead := not_an_eviction(pod):
+        return Final(instead)
+    if not pod.finished:
+        return f"{pod.name} is still {pod.summary}"
+    return None if re.search(message, pod.summary) else Final(f"{pod.name} is {pod.summary}")
+
+
+@matcher("a healthy pod on another node than {node}")
+def away_from(pod: Pod, node: str) -> str | None:
+    return f"{pod.name} is still on {node}" if pod.node == node else healthy().objection(pod)
+
+
+@matcher("it to take at least {least:g}s")
+def no_sooner_than(seconds: float, least: float) -> str | None:
+    return None if seconds >= least else f"it took {seconds:.1f}s"

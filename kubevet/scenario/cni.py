@@ -1,0 +1,57 @@
+"""Whether the VPC CNI gives pods interfaces of their own, and switching that on for a run."""
+
+from kubevet.cluster import kinds
+from kubevet.cluster.client import Client
+from kubevet.cluster.objects import Obj, dig
+from kubevet.scenario import leases
+from kubevet.scenario.matchers import Every, matcher
+from kubevet.scenario.sandbox import Sandbox
+from kubevet.scenario.survey import Absent, pod_template
+
+NAME, NAMESPACE, VARIABLE = "aws-node", "kube-system", "ENABLE_POD_ENI"
+
+
+def pod_eni_is_on(client: Client) -> bool:
+    """Whether it is on for good, and not merely while some run has switched it on."""
+    borrowed = leases.find_lease(client, "cni")
+    return _switched_on(client, _cni(client)) and not (borrowed or leases.find_lease(client, "cni"))
+
+
+def switch_pod_eni_on(box: Sandbox) -> None:
+    """Until the run ends: each change restarts the CNI on every node."""
+    lease = leases.hold(box, "cni", for_the_run=True)
+    if not _switched_on(box.client, cni := _cni(box.client)):
+        leases.set_variable(box.client, lease, cni, NAME, {"name": VARIABLE, "value": "true"})
+    source = box.named(kinds.DAEMON_SET, NAME, NAMESPACE)
+    box.eventually(source, Every(_rolled_out()), within="provisioning", chain=())
+    box.note(f"{VARIABLE} was off. It was switched on for this run, and is put back at its end.")
+
+
+@matcher("a CNI that has restarted on every node")
+def _rolled_out(cni: Obj) -> str | None:
+    counts = ("desiredNumberScheduled", "updatedNumberScheduled", "numberAvailable")
+    desired, updated, available = (cni.status.get(count, 0) for count in counts)
+    seen = cni.status.get("observedGeneration") == cni.metadata["generation"]
+    return None if seen and desired == updated == available else f"{updated} of {desired} have"
+
+
+def _cni(client: Client) -> Obj:
+    if cni := client.find(kinds.DAEMON_SET, NAME, NAMESPACE):
+        return cni
+    raise Absent(f"the cluster has no Amazon VPC CNI ({NAMESPACE}/{NAME})")
+
+
+def _switched_on(client: Client, cni: Obj) -> bool:
+    def stored(reference: dict[str, str], key: str) -> str | None:
+        config = client.find(kinds.CONFIG_MAP, reference["name"], NAMESPACE)
+        return config.get("data", key) if config else None
+
+    value = None
+    for container in (each for each in pod_template(cni).containers if each["name"] == NAME):
+        for source in container.get("envFrom", []):
+            if "configMapRef" in source and not source.get("prefix"):
+                value = stored(source["configMapRef"], VARIABLE) or value
+        for entry in (each for each in container.get("env", []) if each["name"] == VARIABLE):
+            reference = dig(entry, "valueFrom", "configMapKeyRef")
+            value = stored(reference, reference["key"]) if reference else entry.get("value")
+    return str(value).lower() in ("true", "t", "1")

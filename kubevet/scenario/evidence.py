@@ -1,0 +1,145 @@
+"""Collecting what bears on a failure before teardown, and saving it without secrets."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from kubevet.cluster import kinds
+from kubevet.cluster.names import NVIDIA_GPU
+from kubevet.cluster.objects import Obj, Pod
+from kubevet.diagnosis.devices import OPERATOR_APPS
+from kubevet.diagnosis.snapshot import Snapshot
+from kubevet.errors import KubevetError
+from kubevet.scenario.sandbox import Sandbox
+
+MOST_NODES = 10
+MOST_LOGS = 25
+LEFT_OUT = "(left out)"
+_INSIDE = (
+    kinds.POD,
+    kinds.EVENT,
+    kinds.DEPLOYMENT,
+    kinds.STATEFUL_SET,
+    kinds.JOB,
+    kinds.BUDGET,
+    kinds.VOLUME_CLAIM,
+    kinds.SERVICE_ACCOUNT,
+    kinds.GROUP_POLICY,
+)
+_SECRET_KEYS = {
+    "userData",
+    "stringData",
+    "data",
+    "binaryData",
+    "kubectl.kubernetes.io/last-applied-configuration",
+}
+_CREDENTIAL = re.compile(
+    r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*-----|$)"
+    r"|\beyJ[\w-]{8,}\.[\w-]+\.[\w-]*|\bk8s-aws-v1\.[\w-]+|\b(AKIA|ASIA)[A-Z0-9]{16}\b"
+    r"|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)"
+    r"|(?P<name>(?i:bearer |(password|secret|token|api[_-]?key|access[_-]?key)[\"']?[=:] ?[\"']?))"
+    r"[^\s\"']{6,}",
+    re.DOTALL,
+)
+
+
+def scrubbed(text: str) -> str:
+    """The text without whatever looks like a credential."""
+    return _CREDENTIAL.sub(lambda found: (found["name"] or "") + LEFT_OUT, text)
+
+
+def collect(box: Sandbox) -> Snapshot:
+    """Fresh copies of the scenario's objects, its machines, and all that runs on those."""
+    client = box.client
+    found: list[Obj] = [*box.observed]
+
+    def gather(source: Callable[[], Iterable[Obj | None]]) -> None:
+        with suppress(KubevetError):  # a diagnosis makes do with what it may read
+            found.extend(filter(None, islice(source(), 500)))
+
+    with suppress(KubevetError):
+        box.refresh()
+    for namespace in box.namespaces:
+        for kind in _INSIDE:
+            gather(partial(client.each, kind, namespace))
+    if box.namespaces:
+        gather(box.machines.claims)
+        gather(lambda: box.machines.suspects()[:MOST_NODES])
+        gather(lambda: [client.find(pool.kind, pool.name) for pool in box.machines.pools])
+        for node in box.snapshot(*found).of(kinds.NODE)[:MOST_NODES]:
+            gather(partial(client.each, kinds.POD, fields=f"spec.nodeName={node.name}"))
+    snapshot = box.snapshot(*found)
+    if any(NVIDIA_GPU in pod.requests for pod in snapshot.pods):
+        # By `app`: the chart's release label is missing from most of these pods.
+        operator = f"app in ({','.join(OPERATOR_APPS)})"
+        gather(lambda: islice(client.each(kinds.POD, labels=operator, limit=20), 20))
+    troubled = [pod for pod in snapshot.of(kinds.POD) if not (snapshot.own(pod) or pod.healthy)]
+    wide = (kinds.NODE, kinds.NODE_CLAIM, kinds.NODE_POOL, kinds.VOLUME)
+    for obj in [*(each for kind in wide for each in snapshot.ever(kind)[:MOST_NODES]), *troubled]:
+        about = f"involvedObject.name={obj.name}"
+        gather(partial(client.each, kinds.EVENT, obj.namespace or "default", fields=about))
+    snapshot = box.snapshot(*found)
+    snapshot.history += [(claim, True) for claim in box.machines.claims(ever=True)]
+    return snapshot
+
+
+def save(box: Sandbox, snapshot: Snapshot, folder: Path) -> list[Path]:
+    """Write objects, events and logs into the folder, and return the files."""
+    events = sorted(snapshot.of(kinds.EVENT), key=lambda event: event.version)
+    objects = [obj for obj in snapshot.objects if obj.kind is not kinds.EVENT]
+    files = {
+        "events.txt": "".join(
+            f"{e.created:%H:%M:%S} {e.subject.get('kind')} {e.subject.get('name')}  {e}\n"
+            for e in events
+        ),
+        "objects.yaml": yaml.safe_dump_all(
+            {"kind": obj.kind.name} | _public(obj.raw, snapshot, obj) for obj in objects
+        ),
+    }
+    worth_reading = sorted(
+        (pod for pod in snapshot.of(kinds.POD) if _concerns_us(snapshot, pod)),
+        key=lambda pod: pod.healthy,
+    )
+    containers = [(pod, status["name"]) for pod in worth_reading for status in pod.statuses]
+    for pod, container in containers[:MOST_LOGS]:
+        with suppress(KubevetError):
+            log = box.client.log(pod, container, patience=0)
+            files[f"{pod.namespace}_{pod.name}_{container}.log"] = log
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in files.items():
+        if text:
+            (folder / name).write_text(scrubbed(text), encoding="utf-8")
+    return [folder / name for name, text in files.items() if text]
+
+
+def _concerns_us(snapshot: Snapshot, pod: Pod) -> bool:
+    """Ours, and the components under test; never the log of another team's workload."""
+    plugin = any("device-plugin" in image for image in pod.images)
+    operator = pod.labels.get("app") in OPERATOR_APPS
+    return snapshot.own(pod) or plugin or operator or (pod.daemon and not pod.healthy)
+
+
+def _public(value: Any, snapshot: Snapshot, obj: Obj) -> Any:
+    """Without secrets, user data and variables' values, or other people's command lines."""
+    if isinstance(value, list):
+        return [_public(each, snapshot, obj) for each in value]
+    if not isinstance(value, dict):
+        return value
+    hidden = set(_SECRET_KEYS)
+    if obj.namespace and obj.namespace not in snapshot.namespaces:
+        hidden |= {"command", "args", "annotations", "httpHeaders"}
+    return {
+        key: [{"name": entry.get("name")} for entry in each]
+        if key == "env" and isinstance(each, list)
+        else LEFT_OUT
+        if key in hidden
+        else _public(each, snapshot, obj)
+        for key, each in value.items()
+        if key != "managedFields"
+    }

@@ -1,0 +1,63 @@
+"""Comparing any field of any object with a value that a feature gives as text."""
+
+import json
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import jmespath
+from jmespath.exceptions import JMESPathError
+
+from kubevet.cluster.objects import Obj
+from kubevet.cluster.quantities import quantity
+from kubevet.errors import KubevetError
+from kubevet.scenario.matchers import matcher
+
+
+def as_value(text: str) -> Any:
+    """Text, unless it is JSON that reads back the same: `3` is a number, but `1.10` is not."""
+    try:
+        value = json.loads(text)
+    except ValueError:
+        return text
+    return text if isinstance(value, float) and str(value) != text else value
+
+
+def _equal(found: Any, text: str) -> bool:
+    return json.dumps(found) == json.dumps(as_value(text)) or found == text
+
+
+def _contains(found: Any, text: str) -> bool:
+    if isinstance(found, list | dict):
+        return any(_equal(each, text) for each in found)
+    return isinstance(found, str) and text in found
+
+
+def _ordered(holds: Callable[[Any, Any], bool]) -> Callable[[Any, str], bool]:
+    def compare(found: Any, text: str) -> bool:
+        limit = quantity(text)
+        return isinstance(found, str | int | float) and holds(quantity(found), limit)
+
+    return compare
+
+
+RELATIONS: dict[str, Callable[[Any, str], bool]] = {
+    "equal to": _equal,
+    "other than": lambda found, text: found is not None and not _equal(found, text),
+    "containing": _contains,
+    "at least": _ordered(operator.ge),
+    "at most": _ordered(operator.le),
+}
+
+
+@matcher("one that has {path} {relation} {value}")
+def field_that(obj: Obj, path: str, relation: str, value: str) -> str | None:
+    try:
+        found = jmespath.search(path, obj.raw)
+    except JMESPathError as error:
+        raise KubevetError(f"{path!r} is not a JMESPath expression: {error}") from None
+    if RELATIONS[relation](found, value):
+        return None
+    if obj.kind.name == "Secret":
+        return f"{obj} has something else there"
+    return f"{obj} has {'no such field' if found is None else json.dumps(found)[:500]}"

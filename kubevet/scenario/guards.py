@@ -1,0 +1,243 @@
+"""From a scenario's tags to a plan: whether it can run here, and what it takes."""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+
+from kubevet.cluster import kinds
+from kubevet.cluster.names import OS
+from kubevet.errors import KubevetError, nearest
+from kubevet.scenario import cni
+from kubevet.scenario.hardware import GENERAL, NEURON, SMALL_CPUS, Hardware
+from kubevet.scenario.permissions import POWERFUL
+from kubevet.scenario.plugins import installed_plugin
+from kubevet.scenario.survey import Absent, Survey
+
+WHOLE_CLUSTER = "cluster"
+_ALLOWS = {
+    "disruptive": "it may disturb what others use",
+    "expensive": "it launches a large instance",
+    "cni": f"{cni.VARIABLE} is off, and switching it on restarts the CNI on every node",
+    "synthetic-nodes": "it adds made-up nodes, which can upset a cluster's controllers",
+}
+
+
+@dataclass
+class Plan:
+    skip: str = ""
+    error: str = ""
+    machines: int = 0
+    """How many machines it may cause to be launched."""
+    launches: list[str] = field(default_factory=list)
+    """What kind they are, for people."""
+    holds: set[str] = field(default_factory=set)
+    """Shared things that it needs to itself; with WHOLE_CLUSTER it runs alone."""
+    tool: bool = False
+    """It judges kubevet's own janitor or advisor, not the cluster."""
+
+
+@dataclass
+class _Guards:
+    """Each public method is a capability, for `@requires.NAME` with hyphens for underscores."""
+
+    survey: Survey
+    plan: Plan
+    hardware: list[Hardware]
+
+    def _allow(self, opt_in: str, why: str = "") -> None:
+        if opt_in not in self.survey.settings.allow:
+            raise Absent(f"{why or _ALLOWS[opt_in]}; opt in with -D allow={opt_in}")
+
+    def _rights(self, name: str) -> None:
+        if missing := self.survey.missing(POWERFUL[name]):
+            raise Absent(f"it needs the right to {missing[0]}; bind the kubevet-powerful role")
+
+    def _set(self, key: str) -> None:
+        section, name = key.split(".")
+        if not getattr(getattr(self.survey.settings, section), name):
+            raise Absent(f"it needs the setting {key}")
+
+    def _shared(self, thing: str, kind: str) -> None:
+        self.plan.holds.add(thing)
+        self.plan.launches.append(kind)
+
+    def karpenter(self) -> None:
+        aws = self.survey.node_class().kind is kinds.EC2_CLASS
+        for each in self.hardware or [GENERAL]:
+            families = each.families if aws else "kwok"
+            self.plan.launches.append(f"{families} (up to {each.cpus} vCPUs)")
+            if each.cpus > 2 * SMALL_CPUS:
+                self._allow("expensive")
+
+    def ec2(self) -> None:
+        if self.survey.node_class().kind is not kinds.EC2_CLASS:
+            raise Absent("it needs Karpenter's AWS provider (an EC2NodeClass)")
+        self.karpenter()
+
+    def linux(self) -> None:
+        selector = ",".join(filter(None, (f"{OS}=linux", self.survey.settings.machines.selector)))
+        if not (self.survey.client.first(kinds.NODE, labels=selector) or self.survey.can_launch()):
+            raise Absent(f"the cluster has no node with {selector}, and cannot launch one")
+
+    def gpu(self) -> None:
+        way = gpu_way(self.survey)
+        {"own": self.karpenter, "pool": self.gpu_pool, "selector": self.gpu_selector}[way]()
+
+    def gpu_pool(self) -> None:
+        pool = self.survey.team_pool("gpu.pool", self.survey.settings.gpu.pool)
+        self._shared(f"pool-{pool.name}", f"whatever NodePool {pool.name} chooses")
+
+    def gpu_selector(self) -> None:
+        if not (selector := self.survey.settings.gpu.selector):
+            raise Absent("no GPU nodes are named; set gpu.selector")
+        self._shared("gpu-nodes", f"whatever the group {selector} scales up")
+
+    def azure(self) -> None:
+        settings = self.survey.settings
+        named = "selector" in settings.azure.model_fields_set or settings.capi.cluster
+        aks = "kubernetes.azure.com/cluster"
+        if not (named or self.survey.client.first(kinds.NODE, labels=aks)):
+            raise Absent("this is not AKS; for another Azure cluster, set azure.selector")
+        self._shared("azure-nodes", f"whatever the group {settings.azure.selector} scales up")
+
+    def amd_image(self) -> None:
+        self._set("amd.ami")
+        self._set("amd.user_data")
+
+    def gaudi_image(self) -> None:
+        self._set("gaudi.ami")
+
+    def private_subnets(self) -> None:
+        if not any("tags" in term for term in self.survey.node_class().spec["subnetSelectorTerms"]):
+            self._set("efa.subnets")
+
+    def neuron_plugin(self) -> None:
+        if not installed_plugin(self.survey, NEURON):
+            self._rights("component-roles")
+
+    def neuron_scheduler(self) -> None:
+        if not self.survey.neuron_scheduler:
+            self._allow("disruptive", "the cluster has no Neuron scheduler, so it installs one")
+            self._rights("component-roles")
+            self.plan.holds.add(WHOLE_CLUSTER)
+
+    def pod_eni(self) -> None:
+        if not self.survey.client.serves(kinds.GROUP_POLICY):
+            raise Absent("the cluster has no SecurityGroupPolicy kind, which EKS provides")
+        if not cni.pod_eni_is_on(self.survey.client):
+            self._allow("cni")
+            self._rights("cni")
+            self.plan.holds.add(WHOLE_CLUSTER)
+        self.survey.security_groups()
+        self.karpenter() if self.survey.can_launch() else self.linux()
+
+    def two_security_groups(self) -> None:
+        if len(self.survey.security_groups()) < 2:
+            raise Absent("it needs two security groups; set security_groups.ids")
+
+    def guarded_target(self) -> None:
+        self._set("security_groups.ids")
+        self._set("security_groups.target")
+
+    def kubelet_access(self) -> None:
+        self._rights("kubelet-access")
+
+    def node_access(self) -> None:
+        self._rights("node-access")
+
+    def spare_linux(self) -> None:
+        if self.survey.can_launch():
+            self.karpenter()
+        else:
+            self.linux()
+            self._allow("disruptive", "it fills the memory of an existing node")
+            self.plan.holds.add(WHOLE_CLUSTER)
+
+    def spare_windows(self) -> None:
+        if self.survey.can_launch("windows"):
+            self.plan.launches.append(f"{GENERAL.families} with Windows (up to {SMALL_CPUS} vCPUs)")
+        elif self.survey.client.first(kinds.NODE, labels=f"{OS}=windows"):
+            self._allow("disruptive", "it fills the memory of an existing node")
+            self.plan.holds.add("memory-windows")
+        else:
+            raise Absent("the cluster has no Windows node, and cannot launch one")
+
+    def large_image(self) -> None:
+        self._set("eviction.large_image")
+
+    def kubelet_version(self) -> None:
+        self._set("cleanup.kubelet_version")
+
+    def team_pool(self) -> None:
+        pool = self.survey.team_pool("cleanup.pool", self.survey.settings.cleanup.pool)
+        if pool.get("spec", "disruption", "consolidateAfter") == "Never":
+            raise Absent(f"{pool} has consolidateAfter: Never, so it promises no cleanup")
+        self._shared(f"pool-{pool.name}", f"whatever NodePool {pool.name} chooses")
+
+    def cluster_autoscaler(self) -> None:
+        self._set("cleanup.selector")
+        selector = self.survey.settings.cleanup.selector
+        self._shared("node-group", f"whatever the group {selector} scales up")
+
+    def storage(self) -> None:
+        assert self.survey.storage_class
+        self.linux()
+
+    def synthetic_nodes(self) -> None:
+        self._allow("synthetic-nodes")
+        self._rights("synthetic-nodes")
+
+
+CAPABILITIES: dict[str, Callable[[_Guards], None]] = {
+    name.replace("_", "-"): guard for name, guard in vars(_Guards).items() if name[0] != "_"
+}
+
+
+def gpu_way(survey: Survey) -> str:
+    """Where the NVIDIA scenarios get their machines: `own`, `pool` or `selector`."""
+    gpu = survey.settings.gpu
+    fallback = "pool" if gpu.pool else "selector" if gpu.selector else "own"
+    return gpu.machines or ("own" if survey.can_launch() else fallback)
+
+
+def check_expectations(expected: Iterable[str]) -> None:
+    for name in sorted(set(expected) - CAPABILITIES.keys()):
+        hint = nearest(name, CAPABILITIES)
+        raise KubevetError(f"Setting expect: there is no capability {name!r}. {hint}")
+
+
+def plan_for(survey: Survey, tags: Collection[str], hardware: list[Hardware]) -> Plan:
+    """`hardware` is what the scenario's steps name."""
+    settings = survey.settings
+    own_janitor = "janitor" in tags and not settings.cleanup.controller
+    plan = Plan(tool="advisor" in tags or own_janitor)
+    guards = _Guards(survey, plan, hardware)
+    required = sorted(tag.removeprefix("requires.") for tag in tags if tag.startswith("requires."))
+    skips = []
+    for name in required:
+        try:
+            if name not in CAPABILITIES:
+                raise KubevetError(f"Unknown tag @requires.{name}. {nearest(name, CAPABILITIES)}")
+            CAPABILITIES[name](guards)
+        except Absent as absent:
+            for expected in sorted({name, absent.capability} & set(settings.expect)):
+                return Plan(error=f"The settings expect {expected}, but {absent}.", tool=plan.tool)
+            skips.append(str(absent))
+        except KubevetError as error:
+            return Plan(error=str(error), tool=plan.tool)
+    try:
+        if "expensive" in tags:
+            guards._allow("expensive")
+        if "disruptive" in tags and not any(name.startswith("spare-") for name in required):
+            guards._allow("disruptive")
+            plan.holds.add(WHOLE_CLUSTER)
+        if settings.images.private and not settings.images.mirror and "read-only" not in tags:
+            raise Absent("the cluster is private and no mirror is named; set images.mirror")
+    except Absent as absent:
+        skips.append(str(absent))
+    if "alone" in tags:
+        plan.holds.add(WHOLE_CLUSTER)
+    counts = [int(n) for tag in tags if (n := tag.removeprefix("machines.")).isdigit()]
+    plan.machines = max(counts, default=1) if plan.launches else 0
+    if plan.machines > settings.max_nodes:
+        skips.append(f"it needs {plan.machines} nodes; raise max_nodes")
+    return Plan(skip=skips[0], tool=plan.tool) if skips else plan

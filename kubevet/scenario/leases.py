@@ -1,0 +1,122 @@
+"""Cluster-wide Leases for shared things, and the record of what must be put back.
+
+A Lease's `kubevet.dev/restore` annotation is a stored format: later releases must read it.
+"""
+
+import json
+from datetime import UTC, datetime
+
+from kubevet.cluster import kinds
+from kubevet.cluster.client import Client
+from kubevet.cluster.errors import ApiError
+from kubevet.cluster.names import EXPIRES, MANAGED_BY, RESTORE, RUN, SANDBOX
+from kubevet.cluster.objects import Json, Obj, timestamp
+from kubevet.errors import KubevetError
+from kubevet.scenario.matchers import Check
+from kubevet.scenario.ownership import expired, stamp
+from kubevet.scenario.permissions import LEASE_NAMESPACE
+from kubevet.scenario.sandbox import Sandbox
+
+RESTORE_FORMAT = 1
+
+
+def find_lease(client: Client, thing: str) -> Obj | None:
+    return client.find(kinds.LEASE, f"kubevet-{thing}", LEASE_NAMESPACE)
+
+
+def hold(box: Sandbox, thing: str, *, for_the_run: bool = False) -> Obj:
+    """Wait for the Lease on `thing`, and keep it until the scenario, or the run, ends."""
+    holder = box.session.id if for_the_run else box.name
+    labels = {k: v for k, v in box.labels.items() if k != SANDBOX or not for_the_run}
+    manifest = {
+        "apiVersion": kinds.LEASE.api_version,
+        "kind": "Lease",
+        "metadata": {"name": f"kubevet-{thing}", "namespace": LEASE_NAMESPACE},
+        "spec": {
+            "holderIdentity": holder,
+            "leaseDurationSeconds": box.seconds_left,
+            "renewTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+        },
+    }
+    stamp(manifest, labels, timestamp(box.expires), box.settings.workloads)
+    if not for_the_run:
+        box.leases.append(thing)
+
+    def attempt() -> Obj | None:
+        lease = find_lease(box.client, thing)
+        if lease and lease.labels.get(MANAGED_BY) == "kubevet" and expired(lease):
+            release(box.client, lease)
+        elif lease:
+            return lease
+        try:
+            return box.client.create(manifest)
+        except ApiError as error:
+            if error.status != 409:
+                raise
+            return None
+
+    def objection(lease: Obj | None) -> str | None:
+        if lease is None:
+            return "another run has just taken it"
+        if lease.spec.get("holderIdentity") == holder:
+            return None
+        run, until = lease.labels.get(RUN), lease.annotations.get(EXPIRES)
+        return f"run {run} holds it until {until}; if that run is dead, `kubevet sweep --run {run}`"
+
+    ours = Check(f"the Lease on {thing}", objection)
+    lease = box.eventually(attempt, ours, within="lease", chain=(), every=0.5)
+    assert lease
+    renewal = {"metadata": {"annotations": {EXPIRES: timestamp(box.expires)}}}
+    return box.client.patch(lease, renewal | {"spec": manifest["spec"]}) if for_the_run else lease
+
+
+def set_variable(client: Client, lease: Obj, target: Obj, container: str, new: Json) -> None:
+    """Set an environment variable of a shared workload, having stored its old entry."""
+    record = {
+        "format": RESTORE_FORMAT,
+        **target.reference,
+        "namespace": target.namespace,
+        "container": container,
+        "old": _entry(target, container, new["name"]),
+        "new": new,
+    }
+    client.patch(lease, {"metadata": {"annotations": {RESTORE: json.dumps(record)}}})
+    _swap(client, record, record["old"], new)
+
+
+def release(client: Client, lease: Obj) -> None:
+    """Put back what was changed under the Lease, if it still has our value, and give it up."""
+    if text := lease.annotations.get(RESTORE):
+        try:
+            record = json.loads(text)
+            if record["format"] != RESTORE_FORMAT:
+                raise ValueError(f"format {record['format']} is from a later kubevet")
+            _swap(client, record, record["new"], record["old"])
+        except (ValueError, KeyError, TypeError) as error:
+            raise KubevetError(f"Cannot read the restore record on {lease}: {error}") from None
+    client.delete(lease)
+
+
+def _entry(workload: Obj, container: str, variable: str) -> Json | None:
+    for each in workload.spec["template"]["spec"]["containers"]:
+        if each["name"] == container:
+            return next((e for e in each.get("env", []) if e["name"] == variable), None)
+    return None
+
+
+def _swap(client: Client, record: Json, present: Json | None, wanted: Json | None) -> None:
+    variable, container = record["new"]["name"], record["container"]
+
+    def change(target: Obj) -> Json:
+        if _entry(target, container, variable) != present:
+            return {}
+        containers = target.spec["template"]["spec"]["containers"]
+        for each in containers:
+            if each["name"] == container:
+                entries = {entry["name"]: entry for entry in each.get("env", [])}
+                each["env"] = list(filter(None, (entries | {variable: wanted}).values()))
+        return {"spec": {"template": {"spec": {"containers": containers}}}}
+
+    target = client.find(client.kind_of(record), record["name"], record["namespace"])
+    if target and target.uid == record["uid"]:
+        client.rewrite(target, change)

@@ -1,0 +1,80 @@
+"""hamcrest matchers that say what they want, what they saw, and when waiting is pointless."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Concatenate, Generic, ParamSpec, TypeVar
+
+from hamcrest.core.base_matcher import BaseMatcher
+from hamcrest.core.description import Description
+from hamcrest.core.matcher import Matcher
+from hamcrest.core.string_description import StringDescription
+
+T = TypeVar("T")
+P = ParamSpec("P")
+SHOWN = 5
+
+
+class Final(str):
+    """A mismatch that time cannot mend: a wait ends on it at once."""
+
+
+class Check(BaseMatcher[T], Generic[T]):
+    """Matches whatever `objection` has nothing to say against."""
+
+    def __init__(self, wanted: str, objection: Callable[[T], str | None]) -> None:
+        self.wanted = wanted
+        self.objection = objection
+
+    def _matches(self, item: T) -> bool:
+        return self.objection(item) is None
+
+    def describe_to(self, description: Description) -> None:
+        description.append_text(self.wanted)
+
+    def describe_mismatch(self, item: T, mismatch_description: Description) -> None:
+        mismatch_description.append_text(self.objection(item) or "")
+
+
+def matcher(
+    wanted: str,
+) -> Callable[[Callable[Concatenate[T, P], str | None]], Callable[P, Check[T]]]:
+    """Make a matcher from a function that returns its objection to an item, or None.
+
+    `wanted` is formatted with the function's other arguments.
+    """
+
+    def decorate(objection: Callable[Concatenate[T, P], str | None]) -> Callable[P, Check[T]]:
+        def make(*args: P.args, **kwargs: P.kwargs) -> Check[T]:
+            bound = inspect.signature(objection).bind(None, *args, **kwargs)
+            bound.apply_defaults()
+            text = wanted.format(**bound.arguments)
+            return Check(text, lambda item: objection(item, *args, **kwargs))
+
+        return make
+
+    return decorate
+
+
+def mismatch(expected: Matcher[T], item: T) -> str | None:
+    """Why any hamcrest matcher rejects the item; None if it does not."""
+    if isinstance(expected, Check):
+        return expected.objection(item)
+    description = StringDescription()
+    return None if expected.matches(item, description) else str(description)
+
+
+class Every(Check[Sequence[T]]):
+    """Unlike `only_contains`, it rejects an empty list and keeps each item's mismatch."""
+
+    def __init__(self, each: Matcher[T], count: int | None = None) -> None:
+        def objection(items: Sequence[T]) -> str | None:
+            found = [text for item in items if (text := mismatch(each, item)) is not None]
+            found.sort(key=lambda text: not isinstance(text, Final))
+            if found:
+                more = f"; and {len(found) - SHOWN} more" if len(found) > SHOWN else ""
+                return type(found[0])("; ".join(found[:SHOWN]) + more)
+            if not items:
+                return "there is none"
+            return None if count in (None, len(items)) else f"there are {len(items)}"
+
+        super().__init__(f"each{f' of {count}' if count else ''} to be {each}", objection)

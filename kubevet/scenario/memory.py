@@ -1,0 +1,91 @@
+"""Reading a kubelet's thresholds and statistics, and sizing pods that use up its memory."""
+
+import math
+from dataclasses import dataclass
+
+from kubevet.cluster import kinds
+from kubevet.cluster.client import Client
+from kubevet.cluster.objects import Json, Node, dig
+from kubevet.cluster.quantities import MI, Amounts, total
+from kubevet.diagnosis.eviction import threshold
+
+SIGNAL = "memory.available"
+MARGIN = 250 * MI
+"""What the ballast leaves for the hog to take slowly, and for the node's services to grow."""
+BALLAST_STEP_MI = 256
+WINDOWS_STEP_MI = 300
+
+
+def kubelet_of(client: Client, node: Node) -> Node:
+    """The node, with its kubelet's configuration as its spec."""
+    config = client.request("GET", f"{node.path}/proxy/configz", patience=10)["kubeletconfig"]
+    kept = {key: value for key, value in config.items() if key.startswith("eviction")}
+    return kinds.KUBELET(node.raw | {"spec": kept})
+
+
+def free_resources(client: Client, node: Node) -> Amounts:
+    """What the scheduler can still give out there."""
+    pods = client.each(kinds.POD, fields=f"spec.nodeName={node.name}")
+    taken = total(pod.requests for pod in pods if not pod.finished)
+    return {name: amount - taken.get(name, 0) for name, amount in node.allocatable.items()}
+
+
+@dataclass(frozen=True)
+class Statistics:
+    raw: Json
+
+    @classmethod
+    def read(cls, client: Client, node: Node) -> "Statistics":
+        path = f"{node.path}/proxy/stats/summary"
+        return cls(client.request("GET", path, only_cpu_and_memory="true"))
+
+    def _readings(self) -> list[Json]:
+        containers = dig(self.raw, "node", "systemContainers", default=[])
+        pods = [each["memory"] for each in containers if each["name"] == "pods"]
+        return [dig(self.raw, "node", "memory", default={}), *pods]
+
+    @property
+    def available(self) -> int:
+        """The threshold applies to the node and to all pods together, whichever has less."""
+        return min(
+            int(each["availableBytes"]) for each in self._readings() if "availableBytes" in each
+        )
+
+    def held_by(self, uid: str) -> int:
+        """A pod's working set. It counts only once the node's own readings include it."""
+        pods = (pod for pod in self.raw.get("pods") or [] if pod["podRef"]["uid"] == uid)
+        held = int(dig(next(pods, {}), "memory", "workingSetBytes", default=0))
+        everyone = sum(
+            dig(p, "memory", "workingSetBytes", default=0) for p in self.raw.get("pods") or []
+        )
+        counted = min(int(each.get("workingSetBytes", 0)) for each in self._readings())
+        return held - max(0, everyone - counted)
+
+
+@dataclass(frozen=True)
+class Ballast:
+    step_mi: int
+    steps: int
+    request_mi: int
+
+
+def ballast_for(kubelet: Node, available: int, schedulable: int) -> Ballast:
+    """Fills the node to MARGIN short of its first threshold, and stays within its request."""
+    first = max(threshold(kubelet, severity, SIGNAL) for severity in ("Hard", "Soft"))
+    room_mi = min(available - first - MARGIN, schedulable - 32 * MI) // MI
+    steps = max(0, math.ceil(room_mi / BALLAST_STEP_MI))
+    if room_mi < 16:
+        return Ballast(0, 0, 0)
+    # A step costs up to 1 MiB more than it takes, in processes and page tables.
+    return Ballast(room_mi // steps - 2, steps, room_mi + 16)
+
+
+def hog_pace_mi(kubelet: Node) -> int:
+    """MiB a second: a third of the threshold per check, or the kernel strikes before the kubelet."""
+    return max(1, threshold(kubelet, "Hard", SIGNAL) // MI // 30)
+
+
+def windows_chunks(kubelet: Node) -> int:
+    """As kubernetes/kubernetes 1.32 sizes it, in test/e2e/windows/eviction.go."""
+    usable = int(kubelet.capacity["memory"]) - threshold(kubelet, "Hard", SIGNAL)
+    return usable // (WINDOWS_STEP_MI * MI) + 3

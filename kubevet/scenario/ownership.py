@@ -1,0 +1,64 @@
+"""Marking what a run makes, so that it can be found again, and nothing else is."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from kubevet.cluster.client import Client
+from kubevet.cluster.errors import ApiError
+from kubevet.cluster.names import EXPIRES, MANAGED_BY, RUN
+from kubevet.cluster.objects import Json, Obj, dig
+from kubevet.errors import KubevetError
+from kubevet.settings.schema import Workloads
+
+OURS = f"{MANAGED_BY}=kubevet"
+
+
+def run_labels(run: str) -> dict[str, str]:
+    return {MANAGED_BY: "kubevet", RUN: run}
+
+
+def expired(obj: Obj) -> bool:
+    """An object that does not say when it expires has not."""
+    try:
+        return datetime.fromisoformat(obj.annotations[EXPIRES]) <= datetime.now(UTC)
+    except (KeyError, TypeError, ValueError):
+        return False
+
+
+def pod_parts(manifest: Json) -> Iterator[Json]:
+    """The pod, or the pod template of any workload."""
+    if manifest["kind"] == "Pod":
+        yield manifest
+    for path in (("spec", "template"), ("spec", "jobTemplate", "spec", "template")):
+        if dig(manifest, *path, "spec", "containers"):
+            yield dig(manifest, *path)
+
+
+def stamp(manifest: Json, labels: dict[str, str], expires: str, extras: Workloads) -> None:
+    """Add our labels and what the settings ask for, to the object and to what it will make."""
+    pods = list(pod_parts(manifest))
+    for part in [manifest, *pods, *dig(manifest, "spec", "volumeClaimTemplates", default=[])]:
+        metadata = part["metadata"] = part.get("metadata") or {}
+        metadata["labels"] = extras.labels | (metadata.get("labels") or {}) | labels
+        metadata["annotations"] = extras.annotations | (metadata.get("annotations") or {})
+    manifest["metadata"]["annotations"][EXPIRES] = expires
+    secrets = [{"name": name.rpartition("/")[2]} for name in extras.pull_secrets]
+    for spec in (pod.setdefault("spec", {}) for pod in pods):
+        for key, added in (("tolerations", extras.tolerations), ("imagePullSecrets", secrets)):
+            present = spec.get(key) or []
+            spec[key] = [*present, *(each for each in added if each not in present)]
+
+
+def create_own(client: Client, manifest: Json, owner: dict[str, str]) -> Obj:
+    """Create it, or accept one with the owner's labels: a lost reply leaves just that."""
+    try:
+        return client.create(manifest)
+    except ApiError as error:
+        if error.reason != "AlreadyExists":
+            raise
+    metadata = manifest["metadata"]
+    found = client.find(client.kind_of(manifest), metadata["name"], metadata.get("namespace"))
+    if found is None or not owner.items() <= found.labels.items():
+        what = f"{manifest['kind']} {metadata['name']}"
+        raise KubevetError(f"{what} exists and is not this scenario's, so it is left alone.")
+    return found

@@ -1,0 +1,190 @@
+"""One scenario's share of the cluster: a namespace that owns all else that it makes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypeVar
+
+from kubevet.cluster import kinds
+from kubevet.cluster.errors import ApiError
+from kubevet.cluster.informer import Informer
+from kubevet.cluster.names import SANDBOX
+from kubevet.cluster.objects import Json, Kind, Obj, Pod, timestamp
+from kubevet.errors import KubevetError
+from kubevet.scenario import interrupts
+from kubevet.scenario.machines import Machines
+from kubevet.scenario.ownership import create_own, pod_parts, run_labels, stamp
+from kubevet.scenario.session import Session
+from kubevet.scenario.waits import Waiter
+
+S = TypeVar("S")
+V = TypeVar("V", bound=Obj)
+Place = tuple[Kind[Obj], str | None]
+
+
+def sandbox(context: Any) -> Sandbox:
+    """The running scenario's sandbox, from behave's context."""
+    box = getattr(context, "kubevet_sandbox", None)
+    if not isinstance(box, Sandbox):
+        raise KubevetError(
+            "This scenario has no sandbox. A before_all or before_scenario of your own "
+            "must call the one of the same name in kubevet.hooks."
+        )
+    return box
+
+
+class Sandbox(Waiter):
+    def __init__(self, session: Session, number: int, budget: int = 1) -> None:
+        super().__init__(session.client, session.settings)
+        self.session = session
+        self.name = session.sandbox_name(number)
+        self.budget = budget
+        """How many machines the scenario may launch."""
+        self.labels = run_labels(session.id) | {SANDBOX: self.name}
+        self.expires = datetime.now(UTC) + timedelta(seconds=self.settings.lifetime)
+        self.machines = Machines(self)
+        self.outside: set[Place] = set()
+        """Where it may have made something that is not inside one of its namespaces."""
+        self.made: dict[tuple[str, str], Obj] = {}
+        self.observed: list[Obj] = []
+        """What it read without watching, for the diagnosis."""
+        self.leases: list[str] = []
+        self._owners: dict[str | None, Json] = {}
+        self._states: dict[type[Any], Any] = {}
+
+    @property
+    def namespace(self) -> str:
+        return self.annex("")
+
+    def annex(self, suffix: str, *, privileged: bool = False) -> str:
+        """A further namespace of this scenario's. Each is made on first use."""
+        name = f"{self.name}-{suffix}" if suffix else self.name
+        if name not in self.namespaces:
+            if suffix:
+                self.annex("")
+            self.namespaces.append(name)  # first, so that a lost reply is still cleaned up
+            (made,) = self._send(self.render("namespace", name=name, privileged=privileged), None)
+            self._owners.setdefault(None, made.reference)
+            self._furnish(name)
+        return name
+
+    def _furnish(self, namespace: str) -> None:
+        # Pods are refused until the account exists, and its controller may lag.
+        with suppress(ApiError):
+            account = {"name": "default", "namespace": namespace, "labels": self.labels}
+            self.client.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": account})
+        for reference in self.settings.workloads.pull_secrets:
+            home, _, name = reference.rpartition("/")
+            if not home:
+                continue
+            if not (secret := self.client.find(kinds.SECRET, name, home)):
+                raise KubevetError(f"workloads.pull_secrets: there is no secret {reference}.")
+            copy = {key: secret.raw[key] for key in ("apiVersion", "kind", "type", "data")}
+            self._send([copy | {"metadata": {"name": name}}], namespace)
+        (job,) = self._send(self.render("expiry", seconds=self.seconds_left), namespace)
+        self._owners[namespace] = job.reference
+
+    @property
+    def seconds_left(self) -> int:
+        return max(1, round((self.expires - datetime.now(UTC)).total_seconds()))
+
+    def apply(self, template: str, /, *, into: str | None = None, **values: Any) -> list[Obj]:
+        """Render a template, and make its objects as this scenario's own."""
+        namespace = into or self.namespace
+        return self.submit(self.render(template, **{"namespace": namespace} | values), namespace)
+
+    def submit(self, manifests: list[Json], namespace: str | None = None) -> list[Obj]:
+        namespace = namespace or self.namespace
+        if any(any(pod_parts(each)) for each in manifests) and namespace in self.namespaces:
+            # Watch first: a pod may come and go before anything waits for it.
+            self.informer(kinds.POD, namespace)
+            self.informer(kinds.EVENT, namespace)
+        return self._send(manifests, namespace)
+
+    def try_out(self, template: str, /, **values: Any) -> list[Obj]:
+        """What admission would make of a template's objects. Nothing is stored."""
+        return self.rehearse(self.render(template, **{"namespace": self.namespace} | values))
+
+    def rehearse(self, manifests: list[Json]) -> list[Obj]:
+        for manifest in manifests:
+            self._prepare(manifest, self.namespace)
+        return [self.client.create(manifest, dry_run=True) for manifest in manifests]
+
+    def change(self, obj: Obj, change: Json) -> Obj:
+        self._insist_on_own(obj)
+        return self.client.patch(obj, change)
+
+    def rewrite(self, obj: V, change: Callable[[V], Json]) -> None:
+        """For a change that depends on the object, such as to a list that others also write."""
+        self._insist_on_own(obj)
+        self.client.rewrite(obj, change)
+
+    def remove(self, obj: Obj) -> None:
+        self._insist_on_own(obj)
+        self.client.delete(obj)
+
+    def watch(self, kind: Kind[V]) -> Informer[V]:
+        """The scenario's own objects of that kind."""
+        if kind.namespaced:
+            return self.informer(kind, self.namespace)
+        return self.informer(kind, labels=f"{SANDBOX}={self.name}")
+
+    def all_pods(self, *, ever: bool = False) -> list[Pod]:
+        informers = [self.informer(kinds.POD, namespace) for namespace in self.namespaces]
+        return [pod for each in informers for pod in (each.ever() if ever else each())]
+
+    def pods(self, app: str, *, ever: bool = False) -> Callable[[], list[Pod]]:
+        """A source for the pods labelled `app`; with `ever`, for deleted ones too."""
+        return lambda: [pod for pod in self.all_pods(ever=ever) if pod.labels.get("app") == app]
+
+    def script(self, name: str, *arguments: object) -> list[str]:
+        return self.session.templates.script(name, *arguments)
+
+    def remember(self, state: S) -> S:
+        """Keep one value of its type for later steps."""
+        self._states[type(state)] = state
+        return state
+
+    def recall(self, of: type[S]) -> S:
+        if of not in self._states:
+            raise KubevetError(f"This step needs an earlier one that sets up its {of.__name__}.")
+        state: S = self._states[of]
+        return state
+
+    def _insist_on_own(self, obj: Obj) -> None:
+        interrupts.check()
+        if obj.namespace not in self.namespaces and obj.labels.get(SANDBOX) != self.name:
+            raise KubevetError(f"{obj} is not this scenario's, so it is left alone.")
+
+    def render(self, template: str, /, **values: Any) -> list[Json]:
+        common = {
+            "images": self.settings.images.resolved(),
+            "place": self.machines.place(),
+            "sandbox": self.name,
+        }
+        return self.session.templates.render(template, common | values)
+
+    def _prepare(self, manifest: Json, namespace: str | None) -> Place:
+        kind, metadata = self.client.kind_of(manifest), manifest["metadata"]
+        home = metadata.setdefault("namespace", namespace) if kind.namespaced else None
+        stamp(manifest, self.labels, timestamp(self.expires), self.settings.workloads)
+        if owner := self._owners.get(home if home in self.namespaces else None):
+            metadata["ownerReferences"] = [*metadata.get("ownerReferences", []), owner]
+        return kind, home
+
+    def _send(self, manifests: list[Json], namespace: str | None) -> list[Obj]:
+        sent = []
+        for manifest in manifests:
+            interrupts.check()
+            kind, home = self._prepare(manifest, namespace)
+            if home not in self.namespaces and kind is not kinds.NAMESPACE:
+                self.outside.add((kind, home))
+            key = (kind.name, manifest["metadata"]["name"])
+            if (earlier := self.made.get(key)) and earlier.namespace == home:
+                self.made[key] = self.client.apply(manifest)
+            else:
+                self.made[key] = create_own(self.client, manifest, self.labels)
+            sent.append(self.made[key])
+        return sent

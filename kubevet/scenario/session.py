@@ -1,0 +1,25 @@
+"""What all scenarios of one run share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from kubevet.cluster.client import Client
+from kubevet.scenario.survey import Survey
+from kubevet.scenario.templates import Templates
+from kubevet.settings import Settings
+
+
+@dataclass(frozen=True)
+class Session:
+    id: str
+    client: Client
+    settings: Settings
+    survey: Survey
+    templates: Templates
+
+    def sandbox_name(self, number: int) -> str:
+        return f"kubevet-{self.id}-{number}"
+
+    @property
+    def reports(self) -> Path:
+        return Path(self.settings.reports)

@@ -1,0 +1,135 @@
+"""What a cluster has, found by reading only, and once."""
+
+from functools import cached_property
+
+from kubevet.cluster import kinds
+from kubevet.cluster.client import Client
+from kubevet.cluster.names import MANAGED_BY
+from kubevet.cluster.objects import Obj, Pod
+from kubevet.errors import KubevetError, nearest
+from kubevet.scenario.permissions import Right, missing_rights
+from kubevet.settings import Settings
+
+NOT_OURS = f"{MANAGED_BY}!=kubevet"
+_DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
+
+
+class Absent(Exception):
+    """The scenario cannot run here. The message says why, and what would make it run."""
+
+    def __init__(self, reason: str, capability: str = "") -> None:
+        super().__init__(reason)
+        self.capability = capability
+        """What is missing underneath the capability that was asked for."""
+
+
+def image_family(node_class: Obj) -> str:
+    """`al2023`, `bottlerocket`, `windows2022` or `custom`; empty for a kwok class."""
+    aliases = (term.get("alias", "") for term in node_class.spec.get("amiSelectorTerms", []))
+    return str(node_class.spec.get("amiFamily") or next(aliases, "").partition("@")[0]).lower()
+
+
+def pod_template(workload: Obj) -> Pod:
+    return kinds.POD(workload.spec["template"])
+
+
+class Survey:
+    def __init__(self, client: Client, settings: Settings) -> None:
+        self.client = client
+        self.settings = settings
+        self._allowed: dict[Right, bool] = {}
+
+    @cached_property
+    def node_classes(self) -> list[Obj]:
+        """Those of the provider that is at work; none without Karpenter."""
+        if not self.client.serves(kinds.NODE_POOL):
+            return []
+        providers = [
+            list(self.client.each(kind, labels=NOT_OURS))
+            for kind in (kinds.EC2_CLASS, kinds.KWOK_CLASS)
+            if self.client.serves(kind)
+        ]
+        return max(providers, key=lambda p: (any(c.ready for c in p), bool(p)), default=[])
+
+    def node_class(self, os: str = "linux") -> Obj:
+        classes = {
+            each.name: each
+            for each in self.node_classes
+            if image_family(each).startswith("windows") == (os == "windows")
+        }
+        if not classes:
+            if not self.client.serves(kinds.NODE_POOL):
+                raise Absent("the cluster has no Karpenter (karpenter.sh/v1)", "karpenter")
+            raise Absent(f"Karpenter has no node class for {os}; create one", "karpenter")
+        if os == "linux" and (named := self.settings.machines.node_class):
+            if named not in classes:
+                hint = nearest(named, classes)
+                raise KubevetError(f"machines.node_class: there is no class {named!r}. {hint}")
+            return classes[named]
+        if "default" in classes or len(classes) == 1 or os != "linux":
+            return classes.get("default") or classes[min(classes)]
+        choices = ", ".join(classes)
+        raise Absent(f"which node class? Set machines.node_class to one of {choices}", "karpenter")
+
+    def can_launch(self, os: str = "linux") -> bool:
+        try:
+            self.node_class(os)
+        except Absent:
+            return False
+        return True
+
+    def team_pool(self, setting: str, name: str | None) -> Obj:
+        if not name:
+            raise Absent(f"no NodePool of the team's is named; set {setting}")
+        if pool := self.client.find(kinds.NODE_POOL, name):
+            return pool
+        known = (each.name for each in self.client.each(kinds.NODE_POOL, labels=NOT_OURS))
+        raise KubevetError(f"{setting}: there is no NodePool {name!r}. {nearest(name, known)}")
+
+    @cached_property
+    def daemon_sets(self) -> list[Obj]:
+        return list(self.client.each(kinds.DAEMON_SET, labels=NOT_OURS))
+
+    @cached_property
+    def gpu_operator(self) -> bool:
+        # The policy's state proves nothing: it is `ready` on a cluster with no GPU node.
+        return self.client.serves(kinds.GPU_POLICY) and bool(self.client.first(kinds.GPU_POLICY))
+
+    @cached_property
+    def neuron_scheduler(self) -> bool:
+        return "scheduler" in self.settings.neuron.model_fields_set or any(
+            "neuron-scheduler" in image
+            for deployment in self.client.each(kinds.DEPLOYMENT, "kube-system", labels=NOT_OURS)
+            for image in pod_template(deployment).images
+        )
+
+    @cached_property
+    def storage_class(self) -> Obj:
+        classes = {each.name: each for each in self.client.each(kinds.STORAGE_CLASS)}
+        defaults = [n for n, c in classes.items() if c.annotations.get(_DEFAULT_CLASS) == "true"]
+        name = self.settings.cleanup.storage_class or next(iter(defaults), None)
+        if name is None:
+            raise Absent("the cluster has no default storage class; set cleanup.storage_class")
+        if name not in classes:
+            hint = nearest(name, classes)
+            raise KubevetError(f"cleanup.storage_class: there is no class {name!r}. {hint}")
+        if classes[name].raw.get("reclaimPolicy") != "Delete":
+            raise Absent(
+                f"storage class {name} retains its disks, which a run would leave behind; "
+                "set cleanup.storage_class to one that deletes them"
+            )
+        return classes[name]
+
+    def security_groups(self) -> list[str]:
+        if named := self.settings.security_groups.ids:
+            return list(dict.fromkeys(named))
+        status = self.node_class().status if self.can_launch() else {}
+        if found := [group["id"] for group in status.get("securityGroups", [])]:
+            return found[:5]  # an interface takes five by default
+        raise Absent("no security groups are known; set security_groups.ids")
+
+    def missing(self, rights: list[Right]) -> list[Right]:
+        unknown = [right for right in rights if right not in self._allowed]
+        refused = missing_rights(self.client, unknown)
+        self._allowed |= {right: right not in refused for right in unknown}
+        return [right for right in rights if not self._allowed[right]]

@@ -1,0 +1,132 @@
+"""Jinja manifests in which every expression is one JSON value, so text never becomes structure."""
+
+import json
+import re
+import traceback
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import yaml
+from jinja2 import meta
+
+from kubevet.cluster.objects import Json
+from kubevet.errors import KubevetError, nearest
+
+SUFFIX = ".yaml.j2"
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+# JSON may hold these as they are; YAML would refuse them, or read them as line breaks.
+_UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
+# What Pod Security's `restricted` level asks for.
+RESTRICTED = {
+    "pod": {
+        "runAsNonRoot": True,
+        "runAsUser": 65534,
+        "runAsGroup": 65534,
+        "fsGroup": 65534,
+        "seccompProfile": {"type": "RuntimeDefault"},
+    },
+    "container": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+}
+
+
+def to_json(value: object) -> str:
+    def fallback(other: object) -> str:
+        return str(other)  # raises for an undefined variable, however deeply it is nested
+
+    text = json.dumps(value, ensure_ascii=False, default=fallback)
+    return _UNSAFE_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+class Templates:
+    """Templates by name, from the first folder that has one."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        self._loader = jinja2.FileSystemLoader(folders, encoding="utf-8-sig")
+        self._jinja = jinja2.Environment(
+            loader=self._loader,
+            undefined=jinja2.StrictUndefined,
+            finalize=to_json,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+            auto_reload=False,
+        )
+        self._jinja.filters["json"] = to_json
+        self._jinja.globals["restricted"] = RESTRICTED
+
+    def script(self, name: str, *arguments: object) -> list[str]:
+        """The command that runs `scripts/NAME.sh`; the script sees its name as `$0`."""
+        source = self._loader.get_source(self._jinja, f"scripts/{name}.sh")[0]
+        # The kubelet expands $(NAME) in a command, and turns $$ into $.
+        return ["sh", "-c", source.replace("$$", "$$$$"), name, *map(str, arguments)]
+
+    def compile_all(self) -> None:
+        """Do once what every forked worker would do again. A broken one fails when it is used."""
+        for name in self._jinja.list_templates(extensions=["j2"]):
+            try:
+                self._jinja.get_template(name)
+            except (jinja2.TemplateError, ValueError):
+                continue
+
+    def render(self, name: str, values: Mapping[str, Any]) -> list[Json]:
+        try:
+            text = self._jinja.get_template(_file(name)).render(values)
+            manifests = [each for each in yaml.load_all(text, _LOADER) if each is not None]
+        except jinja2.TemplateNotFound as error:
+            known = (each.removesuffix(SUFFIX) for each in self._jinja.list_templates(["j2"]))
+            missing = str(error.name).removesuffix(SUFFIX)
+            raise KubevetError(
+                f"There is no template {missing!r}. {nearest(missing, known)}"
+            ) from None
+        except yaml.YAMLError as error:
+            hint = 'An expression must be a whole value: {{ "gpu-" ~ name }}, not gpu-{{ name }}.'
+            raise KubevetError(f"Template {name!r} is not valid YAML: {error}\n{hint}") from None
+        except (jinja2.TemplateError, TypeError, ValueError, ArithmeticError) as error:
+            raise KubevetError(f"Template {name!r}{_line(error)}: {error}.") from None
+        for manifest in manifests or [None]:
+            whole = isinstance(manifest, dict) and isinstance(manifest.get("metadata"), dict)
+            if not (whole and {"apiVersion", "kind"} <= manifest.keys()):
+                raise KubevetError(f"Template {name!r} lacks apiVersion, kind or metadata.")
+            if not isinstance(manifest["metadata"].get("name"), str):
+                raise KubevetError(f"Template {name!r} needs text for metadata.name.")
+        return manifests
+
+    def refuse_unused(self, name: str, given: Collection[str]) -> None:
+        """A value that the template never reads is most likely misspelt."""
+        used: set[str] = set()
+        files = [_file(name)]
+        try:
+            for file in files:
+                tree = self._jinja.parse(self._loader.get_source(self._jinja, file)[0])
+                used |= meta.find_undeclared_variables(tree)
+                files += {*filter(None, meta.find_referenced_templates(tree))} - {*files}
+        except jinja2.TemplateError:
+            return  # rendering explains it
+        for variable in sorted(set(given) - used):
+            hint = nearest(variable, used)
+            raise KubevetError(f"Template {name!r} has no variable {variable!r}. {hint}")
+
+
+def render_text(path: Path, values: Mapping[str, str]) -> str:
+    """A plain-text template, such as a machine's user data."""
+    try:
+        source = path.read_text(encoding="utf-8-sig")
+        options: dict[str, Any] = {
+            "undefined": jinja2.StrictUndefined,
+            "keep_trailing_newline": True,
+        }
+        return str(jinja2.Template(source, **options).render(values))
+    except (OSError, ValueError, jinja2.TemplateError) as error:
+        raise KubevetError(f"Template {path}: {error}. It is given: {', '.join(values)}.") from None
+
+
+def _file(name: str) -> str:
+    return name if name.endswith(".j2") else name + SUFFIX
+
+
+def _line(error: Exception) -> str:
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename.endswith(".j2")]
+    return f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""

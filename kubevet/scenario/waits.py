@@ -1,0 +1,196 @@
+"""Waiting on informers for a matcher, under a named deadline."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from hamcrest.core.matcher import Matcher
+
+from kubevet.cluster.client import Client
+from kubevet.cluster.informer import Informer
+from kubevet.cluster.objects import Kind, Obj
+from kubevet.diagnosis.chains import WORKLOAD
+from kubevet.diagnosis.links import Chain, walk
+from kubevet.diagnosis.snapshot import Snapshot
+from kubevet.scenario import interrupts
+from kubevet.scenario.matchers import Final, mismatch
+from kubevet.settings import Settings, format_duration
+from kubevet.settings.schema import literal_duration
+
+T = TypeVar("T")
+V = TypeVar("V", bound=Obj)
+GLANCE_SECONDS = 0.25
+
+
+class Unmet(AssertionError):
+    """A promise was not kept."""
+
+    def __init__(self, how: str, expected: object, seen: str, chain: Chain) -> None:
+        self.how, self.seen, self.chain = how, seen, chain
+        self.final = isinstance(seen, Final)
+        super().__init__(f"Expected: {expected}\n     but: {seen}")
+
+
+class Progress:
+    """A line on the terminal now and then, ever more seldom, so that a CI log stays short."""
+
+    def __init__(self, label: str, limit: float) -> None:
+        self._label, self._limit = label, format_duration(limit)
+        self._start, self._due = time.monotonic(), 10.0
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._start
+
+    def report(self, text: str) -> None:
+        if self.elapsed >= self._due:
+            self._due = self.elapsed + min(2 * self._due, 120)
+            words = "".join(c if c.isprintable() else " " for c in text)[:240]
+            line = (
+                f"    ... {self._label}{format_duration(self.elapsed)} of {self._limit}, {words}\n"
+            )
+            with suppress(OSError):
+                os.write(2, line.encode())  # behave captures sys.stderr until the step ends
+
+
+class Waiter:
+    """The informers of one scenario, and the waits over them."""
+
+    def __init__(self, client: Client, settings: Settings) -> None:
+        self.client = client
+        self.settings = settings
+        self.namespaces: list[str] = []
+        self.notes: list[str] = []
+        self.progress_label = ""
+        self._informers: dict[tuple[object, ...], Informer[Any]] = {}
+        self._private: set[tuple[object, ...]] = set()
+        self._changed = threading.Event()
+
+    def note(self, text: str) -> None:
+        """Qualify the scenario's result in the reports."""
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def informer(
+        self,
+        kind: Kind[V],
+        namespace: str | None = None,
+        *,
+        labels: str | None = None,
+        fields: str | None = None,
+        private: bool = False,
+    ) -> Informer[V]:
+        """What a `private` one sees is not all the scenario's, so no diagnosis reads it."""
+        key = (kind, namespace, labels, fields)
+        if private:
+            self._private.add(key)
+        if key not in self._informers:
+            self._informers[key] = Informer(
+                self.client,
+                kind,
+                namespace,
+                labels=labels,
+                fields=fields,
+                changed=self._changed.set,
+            )
+        return self._informers[key]
+
+    def named(self, kind: Kind[V], name: str, namespace: str | None = None) -> Informer[V]:
+        return self.informer(kind, namespace, fields=f"metadata.name={name}")
+
+    def snapshot(self, *more: Obj) -> Snapshot:
+        informers = [each for key, each in self._informers.items() if key not in self._private]
+        history = [entry for each in informers for entry in each.history()]
+        now = [obj for each in informers for obj in each()]
+        return Snapshot(self.namespaces, [*now, *more], history)
+
+    def ever(self, kind: Kind[V]) -> list[V]:
+        """The last version of every object of that kind that was watched."""
+        informers = (each for each in self._informers.values() if each.kind == kind)
+        seen = sorted((obj for each in informers for obj in each.ever()), key=lambda o: o.version)
+        return list({obj.uid: obj for obj in seen}.values())
+
+    def refresh(self) -> None:
+        for informer in list(self._informers.values()):
+            informer.refresh()
+
+    def stop_watching(self) -> None:
+        for informer in self._informers.values():
+            informer.stop()
+
+    def eventually(
+        self,
+        source: Callable[[], T],
+        expected: Matcher[T],
+        *,
+        within: str,
+        plus: float = 0,
+        chain: Chain = WORKLOAD,
+        every: float | None = None,
+    ) -> T:
+        """Wait until what `source` gives matches, and return that.
+
+        `within` names a deadline under [timeouts], and `plus` adds seconds to it. A source that
+        reads no informer is asked again `every` so many seconds.
+        """
+        limit = self.settings.timeouts.seconds(within, plus)
+        progress = Progress(self.progress_label, limit)
+        for _ in self._glances(progress, limit, every):
+            value = source()
+            if (seen := mismatch(expected, value)) is None:
+                return value
+            doomed = any(each.final for each in walk(chain, self.snapshot()))
+            if doomed or isinstance(seen, Final):
+                how = f"stopped after {format_duration(progress.elapsed)}, as waiting cannot help"
+                raise Unmet(how, expected, seen, chain)
+            progress.report(f"waiting for {expected}; so far {seen}")
+        capped = "max" if limit == self.settings.timeouts.max else within
+        setting = "" if capped[0].isdigit() else f", timeouts.{capped}"
+        raise Unmet(f"waited {format_duration(limit)}{setting}", expected, seen or "", chain)
+
+    def consistently(
+        self,
+        source: Callable[[], T],
+        expected: Matcher[T],
+        *,
+        during: str = "quiet",
+        chain: Chain = WORKLOAD,
+        every: float | None = None,
+    ) -> None:
+        """Hold that it matches for a window named under [hold], or for one such as `30s`."""
+        window = getattr(self.settings.hold, during, None) or literal_duration(during)
+        progress = Progress(self.progress_label, window)
+        for _ in self._glances(progress, window, every):
+            if (seen := mismatch(expected, source())) is not None:
+                how = f"held for {format_duration(progress.elapsed)} of {format_duration(window)}"
+                raise Unmet(how, expected, seen, chain)
+            progress.report(f"checking that it stays so: {expected}")
+        self.note_gaps()
+
+    def note_gaps(self) -> None:
+        """For a check that something never happened."""
+        if any(informer.gaps for informer in self._informers.values()):
+            self.note("A watch expired meanwhile, so a brief change could have gone unseen.")
+
+    def now(self, value: T, expected: Matcher[T], *, chain: Chain = WORKLOAD) -> None:
+        if (seen := mismatch(expected, value)) is not None:
+            raise Unmet("", expected, seen, chain)
+
+    def _glances(self, progress: Progress, limit: float, every: float | None) -> Iterator[None]:
+        """Yields at each change, and a last time on fresh lists, in case a watch has stalled."""
+        while progress.elapsed < limit:
+            interrupts.check()
+            self._changed.clear()
+            yield
+            until = min(limit, progress.elapsed + (every or 5))
+            while not interrupts.received and (left := until - progress.elapsed) > 0:
+                if every:
+                    time.sleep(min(left, GLANCE_SECONDS))
+                elif self._changed.wait(min(left, GLANCE_SECONDS)):
+                    break
+        interrupts.check()
+        self.refresh()
+        yield

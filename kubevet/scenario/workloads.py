@@ -1,0 +1,63 @@
+"""Starting the pods that steps of several subjects need, and finding them again."""
+
+from typing import Any
+
+from kubevet.cluster import kinds
+from kubevet.cluster.objects import Node, Obj, Pod
+from kubevet.diagnosis.chains import WORKLOAD
+from kubevet.diagnosis.links import Chain
+from kubevet.errors import KubevetError
+from kubevet.scenario import checks
+from kubevet.scenario.matchers import Every
+from kubevet.scenario.sandbox import Sandbox
+
+MAIN = "workload"
+NEIGHBOUR = "neighbour"
+
+
+def made(box: Sandbox, kind: str, name: str = MAIN) -> Obj:
+    if (kind, name) not in box.made:
+        raise KubevetError(f"This step needs an earlier one that makes the {kind} {name!r}.")
+    return box.made[kind, name]
+
+
+def running(box: Sandbox, name: str = MAIN, chain: Chain = WORKLOAD) -> list[Pod]:
+    """Wait until every replica is healthy."""
+    owner = box.made.get(("Deployment", name)) or box.made.get(("StatefulSet", name))
+    everyone = Every(checks.healthy(), owner.spec["replicas"] if owner else 1)
+    return box.eventually(box.pods(name), everyone, within=box.machines.deadline, chain=chain)
+
+
+def start(box: Sandbox, template: str, name: str = MAIN, **values: Any) -> list[Pod]:
+    box.apply(template, name=name, **values)
+    return running(box, name)
+
+
+def pod_of(box: Sandbox, name: str = MAIN) -> Pod:
+    """The first pod of that name that was scheduled, as it last was."""
+    for pod in box.pods(name, ever=True)():
+        if pod.node:
+            return pod
+    raise KubevetError(f"This step needs an earlier one that starts the {name}.")
+
+
+def node_of(box: Sandbox, name: str = MAIN) -> Node:
+    source = box.named(kinds.NODE, pod_of(box, name).node)
+    return box.eventually(source, Every(checks.present()), within="reaction")[0]
+
+
+def beside(box: Sandbox, other: str, name: str, **values: Any) -> None:
+    """Make a pod for the very machine that another runs on."""
+    box.apply("pod", name=name, place=box.machines.place(pod_of(box, other).node), **values)
+
+
+def priority_class(box: Sandbox, value: int, *, preempts: bool = False) -> str:
+    if not -9 <= value <= -1:
+        raise KubevetError(f"Priority {value} could displace other people's pods; use -9 to -1.")
+    name = f"{box.name}-minus-{-value}"
+    box.apply("priority-class", name=name, value=value, preempts=preempts)
+    return name
+
+
+def cordon(box: Sandbox, node: Node, closed: bool) -> None:
+    box.change(node, {"spec": {"unschedulable": closed or None}})

@@ -1,0 +1,79 @@
+"""The one place that chooses between the lab and a named cluster."""
+
+import base64
+import json
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kubevet.cluster import kinds
+from kubevet.cluster.client import Client, connect
+from kubevet.cluster.connection import Connection, find_context, parse_kubeconfig
+from kubevet.cluster.errors import ApiError
+from kubevet.errors import KubevetError
+from kubevet.lab.components import ABOUT
+from kubevet.settings import Settings, validate
+
+_SELF_CONTAINED = {"token", "client-certificate-data", "client-key-data", "folder"}
+
+
+@dataclass
+class Target:
+    client: Client
+    settings: Settings
+    simulated: list[str]
+    faults: list[str]
+
+
+def name_of(settings: Settings) -> str:
+    if settings.context and settings.capi.cluster:
+        return f"{settings.capi.namespace}/{settings.capi.cluster} through {settings.context}"
+    return settings.context or "the lab"
+
+
+def open_target(written: Mapping[str, Any], closing: ExitStack) -> Target:
+    """`written` is what the user set. With no context there, no kubeconfig is even read."""
+    settings = validate(written)
+    if settings.context:
+        if settings.fault:
+            raise KubevetError("`fault` is for the embedded lab; use `kubevet lab up --fault`.")
+        client = reach(settings)
+    else:
+        if settings.capi.cluster:
+            raise KubevetError("capi.cluster needs the management cluster: -D context=NAME.")
+        from kubevet.lab.lab import Lab
+
+        lab = closing.enter_context(Lab(settings.lab, settings.fault))
+        lab.boot()
+        closing.callback(lab.check)
+        client, settings = lab.client, validate(lab.settings, written)
+    about = {}
+    with suppress(ApiError):
+        about = found.raw["data"] if (found := client.find(kinds.CONFIG_MAP, *ABOUT)) else {}
+    simulated, faults = (json.loads(about.get(key, "[]")) for key in ("simulated", "faults"))
+    return Target(client, settings, simulated, faults)
+
+
+def reach(settings: Settings) -> Client:
+    """The named cluster, or the Cluster API workload cluster that it manages."""
+    client = connect(settings.context or "")
+    if not settings.capi.cluster:
+        return client
+    name = f"{settings.capi.cluster}-kubeconfig"
+    origin = f"secret {settings.capi.namespace}/{name}"
+    if not (secret := client.find(kinds.SECRET, name, settings.capi.namespace)):
+        raise KubevetError(f"The management cluster has no {origin}. Check [capi] in the settings.")
+    if not (value := secret.get("data", "value")):
+        raise KubevetError(f"The {origin} has no key `value`.")
+    document = parse_kubeconfig(base64.b64decode(value), origin)
+    cluster, user = find_context([(document, Path())], document.get("current-context", ""), origin)
+    # It comes from another machine, so it may not run a program or read a file on this one.
+    if local := sorted(
+        {*user.keys() - _SELF_CONTAINED, *cluster.keys() & {"certificate-authority"}}
+    ):
+        raise KubevetError(
+            f"The {origin} uses {local[0]!r}; only embedded credentials are accepted."
+        )
+    return Client(Connection(cluster, user)).contact()

@@ -1,0 +1,240 @@
+"""GPUs and other accelerators."""
+
+from typing import Any
+
+from behave import given, then, when
+from behave.runner import Context
+
+from kubevet.cluster import kinds
+from kubevet.cluster.names import INITIALIZED, NVIDIA_GPU, POOL
+from kubevet.cluster.objects import Node, Obj, Pod
+from kubevet.diagnosis import devices
+from kubevet.scenario import Every, Final, Sandbox, checks, matcher, sandbox
+from kubevet.scenario.guards import gpu_way
+from kubevet.scenario.hardware import NVIDIA, Hardware
+from kubevet.scenario.leases import hold
+from kubevet.scenario.machines import Machines, Selected, TeamPool
+from kubevet.scenario.plugins import accelerated_pool
+from kubevet.scenario.workloads import MAIN, beside, pod_of, running
+
+USUAL_TAINTS = (NVIDIA_GPU, "sku", "kubernetes.azure.com/scalesetpriority")
+MORE_THAN_ANY_MACHINE_HAS = 1000
+
+
+class SchedulerName(str):
+    """The scheduler that has Neuron's extension."""
+
+
+def asking_for(box: Sandbox, device: Hardware, count: int) -> dict[str, Any]:
+    """Template values for a pod that asks for devices, and reports which it sees."""
+    return {
+        "image": box.settings.images.resolved()[device.probe_image],
+        "limits": {device.resource: count} if count else {},
+        "probes": {devices.PROBE: box.script("devices", device.resource)},
+    }
+
+
+@given("{hardware:Nvidia} machines")
+def gpu_machines(context: Context, hardware: Hardware) -> None:
+    """A pool of the scenario's own, the team's pool, or selected nodes: see `gpu.machines`."""
+    box = sandbox(context)
+    way = gpu_way(box.session.survey)
+    if way == "own":
+        accelerated_pool(box, hardware)
+    else:
+        {"pool": team_pool, "selector": team_machines}[way](context)
+
+
+@given("an empty pool of {hardware:Accelerator} machines")
+@given("an empty pool of {hardware:NeuronGeneration} machines")
+@given("an empty pool of NVIDIA GPU machines that run {hardware:NvidiaImage}")
+@given("an empty pool of NVIDIA GPU machines of the {hardware:NvidiaFamily} family")
+def empty_pool(context: Context, hardware: Hardware) -> None:
+    accelerated_pool(sandbox(context), hardware)
+
+
+@given("an empty pool that is limited to {count:d} {hardware:Accelerator}")
+def limited_pool(context: Context, count: int, hardware: Hardware) -> None:
+    accelerated_pool(sandbox(context), hardware, {hardware.resource: count})
+
+
+@given("the team's own GPU pool")
+def team_pool(context: Context) -> None:
+    box = sandbox(context)
+    pool = box.session.survey.team_pool("gpu.pool", box.settings.gpu.pool)
+    hold(box, f"pool-{pool.name}")
+    box.machines = TeamPool(box, pool)
+    box.note(f"Device plugin: whatever the cluster runs on {pool}.")
+
+
+@given("the team's own GPU machines")
+def team_machines(context: Context) -> None:
+    use_selected(sandbox(context), "gpu-nodes", sandbox(context).settings.gpu.selector or "")
+
+
+@given("the Azure GPU machines")
+def azure_machines(context: Context) -> None:
+    use_selected(sandbox(context), "azure-nodes", sandbox(context).settings.azure.selector)
+
+
+def use_selected(box: Sandbox, thing: str, selector: str) -> None:
+    hold(box, thing)
+    box.machines = Selected(box, selector, USUAL_TAINTS)
+    box.note(f"Device plugin: whatever the cluster runs on nodes with {selector}.")
+
+
+@given("the Neuron scheduler is in place")
+def neuron_scheduler(context: Context) -> None:
+    """The cluster's own; without one, ours, which needs `allow=disruptive`."""
+    box = sandbox(context)
+    if box.session.survey.neuron_scheduler:
+        name = box.remember(SchedulerName(box.settings.neuron.scheduler))
+        box.note(f"Neuron scheduler: the cluster's {name}.")
+    else:
+        box.apply("neuron-scheduler", name=box.remember(SchedulerName(box.name)))
+        running(box, "neuron-scheduler")
+        box.note("Neuron scheduler: kubevet's own, since the cluster has none.")
+
+
+@given("a workload is running on {count:d} {device:Accelerator}")
+def running_on(context: Context, count: int, device: Hardware) -> None:
+    ask(context, count, device)
+    running(sandbox(context))
+
+
+@when("a workload asks for {count:d} {device:Accelerator}")
+def ask(context: Context, count: int, device: Hardware, **more: Any) -> None:
+    box = sandbox(context)
+    box.apply("workload", name=MAIN, **asking_for(box, device, count), **more)
+
+
+@when("a workload asks the Neuron scheduler for {count:d} {device:Accelerator}")
+def ask_scheduler(context: Context, count: int, device: Hardware) -> None:
+    ask(context, count, device, scheduler=sandbox(context).recall(SchedulerName))
+
+
+@when("a workload asks for {count:d} NVIDIA GPU and keeps checking on it")
+def ask_and_check(context: Context, count: int) -> None:
+    check = {"periodSeconds": 2, "timeoutSeconds": 20, "failureThreshold": 1}
+    ask(context, count, NVIDIA, readiness={"exec": {"command": ["nvidia-smi", "-L"]}, **check})
+
+
+@when("a workload asks for more GPUs than any machine has")
+@when("another workload asks for {count:d} {device:Accelerator}")
+def ask_in_vain(
+    context: Context, count: int = MORE_THAN_ANY_MACHINE_HAS, device: Hardware = NVIDIA
+) -> None:
+    box = sandbox(context)
+    box.apply("workload", name="hopeful", fate="waits", **asking_for(box, device, count))
+
+
+@when("a job adds two vectors on the GPU")
+def add_vectors(context: Context) -> None:
+    box = sandbox(context)
+    cuda = box.settings.images.resolved()["cuda"]
+    box.apply("job", name=MAIN, image=cuda, command=[], limits={NVIDIA_GPU: 1})
+
+
+@when("a second pod asks for a GPU on the same machine")
+def second_pod(context: Context) -> None:
+    box = sandbox(context)
+    beside(box, MAIN, "second", fate="waits", **asking_for(box, NVIDIA, 1))
+
+
+@when("a pod with GPU software starts on the same machine without asking for a GPU")
+def freeloader(context: Context) -> None:
+    box = sandbox(context)
+    beside(box, MAIN, "freeloader", **asking_for(box, NVIDIA, 0))
+
+
+@then("it sees what it asked for")
+def sees_its_devices(context: Context, name: str = MAIN) -> None:
+    box = sandbox(context)
+    box.eventually(box.pods(name), Every(sees_what_it_asked_for()), within="start")
+
+
+@then("that pod sees no GPU")
+def sees_none(context: Context) -> None:
+    sees_its_devices(context, "freeloader")
+
+
+@then("it gets another GPU or has to wait")
+def does_not_share(context: Context) -> None:
+    box = sandbox(context)
+    box.eventually(box.pods("second"), Every(apart_from(pod_of(box))), within="start")
+
+
+@then("the job completes and reports the right answer")
+def job_completes(context: Context) -> None:
+    box = sandbox(context)
+    box.eventually(box.pods(MAIN), Every(checks.started()), within=box.machines.deadline)
+    box.eventually(box.named(kinds.JOB, MAIN, box.namespace), Every(complete()), within="job")
+    box.now(box.client.log(pod_of(box), "main"), says("Test PASSED"))
+
+
+@then("that machine is ready for work and offers every {device:Accelerator} it has")
+def machine_offers_all(context: Context, device: Hardware) -> None:
+    """Ready, initialized by Karpenter, and with as many devices as its instance type has."""
+    box = sandbox(context)
+    whole = Every(fully_offers(device.resource, box.machines))
+    for node in box.eventually(box.machines.nodes, whole, within="device_plugin"):
+        if devices.built_in(node, box.machines.claim_of(node), device.resource) is None:
+            box.note(f"Nothing says how many devices a {node.instance_type} has, so any would do.")
+
+
+@then("the machines are of Azure's N series")
+def azure_size(context: Context) -> None:
+    box = sandbox(context)
+    nodes = box.informer(kinds.NODE, labels=box.machines.selector)
+    box.eventually(nodes, Every(of_gpu_series()), within=box.machines.deadline)
+
+
+@matcher("a pod that sees the devices it asked for, and no others")
+def sees_what_it_asked_for(pod: Pod) -> str | None:
+    if devices.devices_seen(pod) is None:
+        return f"{pod.name} has not reported; it is {pod.summary}"
+    return (wrong := devices.wrong_view(pod)) and Final(wrong)
+
+
+@matcher("a pod with another GPU than {first.name}, or with none left for it")
+def apart_from(pod: Pod, first: Pod) -> str | None:
+    if not (seen := devices.devices_seen(pod)):
+        waits = pod.unschedulable and f"Insufficient {NVIDIA_GPU}" in pod.summary
+        return None if waits else f"{pod.name} sees no GPU; it is {pod.summary}"
+    shared = set(seen) & set(devices.devices_seen(first) or ())
+    return Final(f"both see {', '.join(shared)}") if shared else None
+
+
+@matcher("a job that has completed")
+def complete(job: Obj) -> str | None:
+    if (failed := job.condition("Failed")).true:
+        return Final(f"{job} has {failed}")
+    return None if job.condition("Complete").true else f"{job} has not finished"
+
+
+@matcher("a log that says {words!r}")
+def says(log: str, words: str) -> str | None:
+    return None if words in log else f"it ends with {log[-300:]!r}"
+
+
+@matcher("an initialized node that offers all of its {resource}")
+def fully_offers(node: Node, resource: str, machines: Machines) -> str | None:
+    claim = machines.claim_of(node)
+    offered, built_in = node.allocatable.get(resource, 0), devices.built_in(node, claim, resource)
+    if not node.ready:
+        return f"{node.name} has {node.condition('Ready')}"
+    if not offered or built_in not in (None, offered):
+        return f"{node.name} offers {offered}, and a {node.instance_type} has {built_in or 'some'}"
+    if claim and not claim.condition("Initialized").true:
+        return f"{claim} has {claim.condition('Initialized')}"
+    if POOL in node.labels and node.labels.get(INITIALIZED) != "true":
+        return f"{node.name} lacks the label {INITIALIZED}"
+    return None
+
+
+@matcher(f"a node of the {devices.AZURE_GPU_SERIES} series")
+def of_gpu_series(node: Node) -> str | None:
+    if node.instance_type.startswith(devices.AZURE_GPU_SERIES):
+        return None
+    seen = f"{node.name} is a {node.instance_type or 'node of no known size'}"
+    return Final(seen) if node.instance_type else seen

@@ -1,0 +1,193 @@
+"""Budgets, drains, taints and preemption."""
+
+import time
+from dataclasses import dataclass
+
+from behave import given, then, when
+from behave.runner import Context
+
+from kubevet.cluster import kinds
+from kubevet.cluster.errors import ApiError
+from kubevet.cluster.objects import Json, Obj, Pod, timestamp
+from kubevet.diagnosis.chains import DISRUPTION
+from kubevet.scenario import Every, Final, checks, matcher, sandbox
+from kubevet.scenario.memory import free_resources
+from kubevet.scenario.workloads import (
+    MAIN,
+    NEIGHBOUR,
+    beside,
+    cordon,
+    made,
+    node_of,
+    pod_of,
+    priority_class,
+    running,
+    start,
+)
+
+MAINTENANCE = {"key": "kubevet.dev/maintenance", "effect": "NoExecute"}
+
+
+@dataclass
+class EvictionRequest:
+    pod: Pod
+    refusal: ApiError | None
+
+
+@dataclass
+class Maintenance:
+    began: float
+
+
+def tolerating(seconds: int | None) -> list[Json]:
+    return [MAINTENANCE | {"operator": "Exists", "tolerationSeconds": seconds}]
+
+
+@when("one of its pods is asked to leave")
+def ask_to_leave(context: Context) -> None:
+    """Through the eviction API."""
+    box = sandbox(context)
+    box.eventually(box.watch(kinds.BUDGET), Every(checks.in_force()), within="reaction")
+    pod = pod_of(box)
+    box.remember(EvictionRequest(pod, box.client.evict(pod)))
+
+
+@when("the budget is relaxed to {minimum:d} available replica{:Plural}")
+def relax_budget(context: Context, _: str, minimum: int) -> None:
+    box = sandbox(context)
+    box.change(made(box, "PodDisruptionBudget"), {"spec": {"minAvailable": minimum}})
+
+
+@then("the request is refused because of the budget")
+def refused(context: Context) -> None:
+    box = sandbox(context)
+    box.now(box.recall(EvictionRequest), refused_by_budget(), chain=DISRUPTION)
+
+
+@then("that pod may leave")
+def may_leave(context: Context) -> None:
+    box = sandbox(context)
+    box.eventually(
+        box.watch(kinds.BUDGET), Every(allows_one()), within="reaction", chain=DISRUPTION
+    )
+
+
+@then("that pod is evicted and replaced")
+def evicted_and_replaced(context: Context) -> None:
+    box = sandbox(context)
+    request = box.recall(EvictionRequest)
+    box.now(request, granted(), chain=DISRUPTION)
+    gone = Every(checks.replaces(request.pod))
+    box.eventually(box.pods(MAIN), gone, within="start", chain=DISRUPTION)
+    running(box)
+
+
+@when("its machine is drained")
+def drain(context: Context) -> None:
+    """As `kubectl drain` does it, to the scenario's own node and pods only."""
+    box = sandbox(context)
+    cordon(box, node := node_of(box), closed=True)
+
+    def refusals() -> list[Pod]:
+        staying = [pod for pod in box.all_pods() if pod.node == node.name and not pod.terminating]
+        return [pod for pod in staying if box.client.evict(pod)]
+
+    nobody = checks.none_left("pod")
+    box.eventually(refusals, nobody, within=box.machines.deadline, chain=DISRUPTION, every=0.5)
+
+
+@then("the workload runs on another machine")
+def moved(context: Context) -> None:
+    box = sandbox(context)
+    elsewhere = Every(checks.away_from(pod_of(box).node), made(box, "Deployment").spec["replicas"])
+    box.eventually(box.pods(MAIN), elsewhere, within=box.machines.deadline, chain=DISRUPTION)
+
+
+@given("a neighbour is running that tolerates maintenance for ever")
+def tolerant_neighbour(context: Context) -> None:
+    start(sandbox(context), "pod", NEIGHBOUR, fate="stays", tolerations=tolerating(None))
+
+
+@given("a pod on the same machine tolerates maintenance for {seconds:Duration}")
+def impatient_pod(context: Context, seconds: float) -> None:
+    box = sandbox(context)
+    beside(box, NEIGHBOUR, "impatient", fate="goes", tolerations=tolerating(int(seconds)))
+    running(box, "impatient")
+
+
+@when("the machine is marked for maintenance")
+def mark_for_maintenance(context: Context) -> None:
+    """A NoExecute taint, on the scenario's own node."""
+    box = sandbox(context)
+    box.remember(Maintenance(time.monotonic()))
+    taint = MAINTENANCE | {"timeAdded": timestamp()}
+    box.rewrite(node_of(box, NEIGHBOUR), lambda node: {"spec": {"taints": [*node.taints, taint]}})
+
+
+@then("that pod is sent away, but not before its time")
+def sent_away(context: Context) -> None:
+    box = sandbox(context)
+    tolerations = pod_of(box, "impatient").spec["tolerations"]
+    (seconds,) = (t["tolerationSeconds"] for t in tolerations if t["key"] == MAINTENANCE["key"])
+    gone = Every(disrupted("DeletionByTaintManager"))
+    pods = box.pods("impatient", ever=True)
+    box.eventually(pods, gone, within="reaction", plus=seconds, chain=DISRUPTION)
+    box.now(
+        time.monotonic() - box.recall(Maintenance).began, checks.no_sooner_than(seconds), chain=()
+    )
+
+
+@given("a pod of priority {priority:d} takes most of that machine")
+def low_priority_pod(context: Context, priority: int) -> None:
+    box = sandbox(context)
+    free = free_resources(box.client, node_of(box, NEIGHBOUR))["cpu"]
+    most = {
+        "requests": {"cpu": f"{int(free * 600)}m"},
+        "priority_class": priority_class(box, priority),
+    }
+    beside(box, NEIGHBOUR, "low", fate="goes", **most)
+    running(box, "low")
+
+
+@when("a pod of priority {priority:d} needs as much of that machine")
+def high_priority_pod(context: Context, priority: int) -> None:
+    box = sandbox(context)
+    as_much = {"cpu": str(pod_of(box, "low").requests["cpu"])}
+    urgent = priority_class(box, priority, preempts=True)
+    beside(box, NEIGHBOUR, "high", requests=as_much, priority_class=urgent)
+
+
+@then("the lower-priority pod makes way for it")
+def preempted(context: Context) -> None:
+    box = sandbox(context)
+    gone = Every(disrupted("PreemptionByScheduler"))
+    box.eventually(box.pods("low", ever=True), gone, within="reaction", chain=DISRUPTION)
+    running(box, "high", DISRUPTION)
+
+
+@matcher("an eviction that the budget refuses")
+def refused_by_budget(request: EvictionRequest) -> str | None:
+    if request.refusal is None:
+        return f"{request.pod.name} was evicted"
+    cause = request.refusal.causes[0].get("message", "")
+    return cause if "still being processed" in cause else None
+
+
+@matcher("an eviction that is granted")
+def granted(request: EvictionRequest) -> str | None:
+    return request.refusal.message if request.refusal else None
+
+
+@matcher("a budget that allows a disruption")
+def allows_one(budget: Obj) -> str | None:
+    if budget.status.get("disruptionsAllowed"):
+        return checks.in_force().objection(budget)
+    return f"{budget} still demands {budget.status.get('desiredHealthy')} healthy pods"
+
+
+@matcher("a pod that is removed with the reason {reason}")
+def disrupted(pod: Pod, reason: str) -> str | None:
+    target = pod.condition("DisruptionTarget")
+    if not pod.terminating:
+        return f"{pod.name} is still {pod.summary}"
+    return None if target.reason == reason else Final(f"{pod.name} went with {target}")

@@ -1,0 +1,140 @@
+"""Synthetic machines, and the capacity advice that they can illustrate."""
+
+from collections import Counter
+
+from behave import given, step, then, when
+from behave.runner import Context
+from hamcrest import contains_exactly, equal_to, has_property
+
+from kubevet.cluster.names import SYNTHETIC
+from kubevet.cluster.objects import Node, Pod
+from kubevet.cluster.quantities import quantity
+from kubevet.diagnosis.chains import PLACEMENT
+from kubevet.housekeeping.advisor import Advice, advise
+from kubevet.scenario import (
+    Every,
+    Sandbox,
+    checks,
+    fleet,
+    matcher,
+    sandbox,
+)
+from kubevet.scenario.fleet import Fleet
+from kubevet.scenario.workloads import MAIN
+
+JOB = "job"
+
+
+def advice(box: Sandbox, previous_nodes: int | None = None) -> Advice:
+    return advise(
+        box.client,
+        box.name,
+        label=SYNTHETIC,
+        namespace=box.namespace,
+        previous_nodes=previous_nodes,
+    )
+
+
+@given("{count:d} synthetic machines with {cpus:d} CPUs each")
+def synthetic_machines(context: Context, count: int, cpus: int) -> None:
+    """Tainted Node objects with no machine behind them. It needs `@requires.synthetic-nodes`."""
+    box = sandbox(context)
+    fleet.of(box).add(count, cpus=cpus)
+
+
+@given('{count:d} synthetic machines from the template "{template}"')
+def synthetic_machines_from(context: Context, count: int, template: str) -> None:
+    """The template is given `name`, `index` and `count`."""
+    fleet.of(sandbox(context)).add(count, template)
+
+
+@given('{count:d} of them offer {amount} "{resource}"')
+def some_offer(context: Context, count: int, amount: str, resource: str) -> None:
+    quantity(amount)
+    sandbox(context).recall(Fleet).prepare(count, fleet.allocatable(resource, amount))
+
+
+@given('{count:d} of them are labelled "{key}" with "{values}" in turn')
+def some_are_labelled(context: Context, count: int, key: str, values: str) -> None:
+    in_turn = fleet.round_robin(key, [value.strip() for value in values.split(",")])
+    sandbox(context).recall(Fleet).prepare(count, in_turn)
+
+
+@given('{count:d} of them are labelled "{key}", each with a value of its own')
+def some_are_labelled_uniquely(context: Context, count: int, key: str) -> None:
+    sandbox(context).recall(Fleet).prepare(count, fleet.unique_label(key))
+
+
+@when('{count:d} pods each ask for {amount:d} "{resource}"')
+def pods_ask(context: Context, count: int, amount: int, resource: str) -> None:
+    sandbox(context).apply(
+        "workload", name=MAIN, replicas=count, limits={resource: amount}, grace=0
+    )
+
+
+@step("pods take {percent:d}% of their CPUs")
+def pods_take(context: Context, percent: int) -> None:
+    box = sandbox(context)
+    nodes = box.recall(Fleet).members
+    for node in nodes:
+        share = {"cpu": f"{int(node.allocatable['cpu'] * 10 * percent)}m"}
+        box.apply(
+            "pod", name=node.name, requests=share, place=box.machines.place(node.name), grace=0
+        )
+    box.eventually(box.all_pods, Every(placed(), len(nodes)), within="reaction", chain=())
+
+
+@when("a job that needs {cpus:d} CPUs waits for {what:Obstacle}")
+def job_waits(context: Context, cpus: int, what: str) -> None:
+    box = sandbox(context)
+    claim = (
+        {"volume": {"persistentVolumeClaim": {"claimName": "missing"}}} if what != "room" else {}
+    )
+    box.apply("job", name=JOB, requests={"cpu": cpus}, fate="waits", grace=0, **claim)
+    box.eventually(box.pods(JOB), Every(checks.turned_away("nodes")), within="reaction", chain=())
+
+
+@then('each pod is placed on a machine of its own that offers "{resource}"')
+def placed_where_offered(context: Context, resource: str) -> None:
+    box = sandbox(context)
+    count = box.made["Deployment", MAIN].spec["replicas"]
+    pods = box.eventually(
+        box.pods(MAIN), Every(placed(), count), within="reaction", chain=PLACEMENT
+    )
+    nodes = box.recall(Fleet).nodes()
+    box.now(pods, spread_over(nodes, resource), chain=PLACEMENT)
+
+
+@then("the advice is {count:d} machines")
+@then("the advice is {count:d} machines if the pool had {previous:d} before")
+def advice_is(context: Context, count: int, previous: int | None = None) -> None:
+    box = sandbox(context)
+    box.now(advice(box, previous).target, equal_to(count), chain=())
+
+
+@then("the job's pod is reported as {short:Shortage}")
+def pod_is_reported(context: Context, short: bool) -> None:
+    box = sandbox(context)
+    box.now(
+        advice(box).pending, contains_exactly(has_property("short_of_resources", short)), chain=()
+    )
+
+
+@then('the job is reported as "{state}"')
+def job_is_reported(context: Context, state: str) -> None:
+    box = sandbox(context)
+    box.now(advice(box).jobs, equal_to({f"{box.namespace}/{JOB}": state}), chain=())
+
+
+@matcher("a pod that has been given a node")
+def placed(pod: Pod) -> str | None:
+    return None if pod.node else f"{pod.name} is {pod.summary}"
+
+
+@matcher("one pod on each of the nodes that offer {resource}")
+def spread_over(pods: list[Pod], nodes: list[Node], resource: str) -> str | None:
+    offering = {node.name for node in nodes if node.allocatable.get(resource)}
+    for name, count in Counter(pod.node for pod in pods).items():
+        if count > 1 or name not in offering:
+            return f"{name} has {count} pod(s), and offers {'it' if name in offering else 'none'}"
+    return None

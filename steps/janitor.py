@@ -1,0 +1,134 @@
+"""Stuck pods and detached claims: the cluster's own cleanup controller, or else our janitor."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from behave import given, step, then, when
+from behave.runner import Context
+
+from kubevet.cluster import kinds
+from kubevet.cluster.objects import Obj
+from kubevet.diagnosis.chains import VOLUMES
+from kubevet.errors import KubevetError
+from kubevet.housekeeping.janitor import Janitor
+from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
+from kubevet.scenario.workloads import MAIN, NEIGHBOUR, pod_of, running
+
+OUR_DELAY = 2
+T = TypeVar("T")
+
+
+@dataclass
+class Cleanup:
+    janitor: Janitor | None
+    delay: float
+    detached: float = field(default_factory=time.monotonic)
+
+    def after_a_pass(self, source: Callable[[], T]) -> Callable[[], T]:
+        def read() -> T:
+            for action in self.janitor.tidy() if self.janitor else []:
+                if action.error:
+                    raise KubevetError(f"The janitor {action}")
+            return source()
+
+        return read
+
+
+def claims_of(box: Sandbox, pod: str) -> Callable[[], list[Obj]]:
+    return box.named(kinds.VOLUME_CLAIM, box.settings.cleanup.claim_prefix + pod, box.namespace)
+
+
+@given("a stateful pod is stuck because its volume claim is missing")
+def stuck_pod(context: Context) -> None:
+    """The claim is named under `volumes`: Kubernetes remakes a template's claim by itself."""
+    box = sandbox(context)
+    volume = {"persistentVolumeClaim": {"claimName": f"{box.settings.cleanup.claim_prefix}missing"}}
+    box.apply("stateful-workload", name=MAIN, volume=volume, fate="waits")
+    box.eventually(box.pods(MAIN), Every(checks.turned_away("not found")), within="reaction")
+
+
+@given("another pod waits for a machine that does not exist")
+def waiting_pod(context: Context) -> None:
+    box = sandbox(context)
+    nowhere = {"place": box.machines.place(f"{box.name}-nowhere"), "volume": {"emptyDir": {}}}
+    box.apply("stateful-workload", name=NEIGHBOUR, fate="waits", **nowhere)
+    box.eventually(box.pods(NEIGHBOUR), Every(checks.turned_away("nodes")), within="reaction")
+
+
+@given("two pods are running, each with a claim that the cleanup looks after")
+def pods_with_claims(context: Context) -> None:
+    box = sandbox(context)
+    storage_class = box.session.survey.storage_class.name
+    for name, fate in ((MAIN, {}), (NEIGHBOUR, {"fate": "stays"})):
+        claim = box.settings.cleanup.claim_prefix + name
+        box.apply("pod", name=name, volume={"persistentVolumeClaim": {"claimName": claim}}, **fate)
+        box.apply("volume-claim", name=claim, storage_class=storage_class, **fate)
+    for name in (MAIN, NEIGHBOUR):
+        running(box, name, VOLUMES)
+        for claim_now in claims_of(box, name)():
+            box.named(kinds.VOLUME, claim_now.spec["volumeName"])  # so that teardown awaits it
+
+
+@step("the cleanup runs")
+def cleanup_runs(context: Context) -> None:
+    """With `cleanup.controller` the cluster's own is at work. Otherwise ours, in the sandbox."""
+    box = sandbox(context)
+    cleanup = box.settings.cleanup
+    if cleanup.controller:
+        box.remember(Cleanup(None, cleanup.claim_delay))
+    else:
+        rules = (box.namespace, cleanup.claim_prefix, OUR_DELAY)
+        box.remember(
+            Cleanup(Janitor(box.client, *rules, act=True, destroy_volumes=True), OUR_DELAY)
+        )
+
+
+@when("one of the two pods is removed")
+def remove_pod(context: Context) -> None:
+    box = sandbox(context)
+    box.recall(Cleanup).detached = time.monotonic()
+    box.remove(pod_of(box))
+
+
+@then("the stuck pod is made anew")
+def made_anew(context: Context) -> None:
+    box = sandbox(context)
+    pods = box.recall(Cleanup).after_a_pass(box.pods(MAIN, ever=True))
+    box.eventually(pods, remade(), within="reaction", chain=VOLUMES, every=0.5)
+
+
+@then("the other pod is left alone")
+def other_pod_stays(context: Context) -> None:
+    box = sandbox(context)
+    pods = box.recall(Cleanup).after_a_pass(box.pods(NEIGHBOUR, ever=True))
+    box.consistently(pods, Every(left_alone(), 1), chain=(), every=0.5)
+
+
+@then("its claim is deleted, but not before the delay has passed")
+def claim_is_deleted(context: Context) -> None:
+    box = sandbox(context)
+    cleanup = box.recall(Cleanup)
+    claims = cleanup.after_a_pass(claims_of(box, MAIN))
+    gone = checks.none_left("claim")
+    box.eventually(claims, gone, within="volume", plus=cleanup.delay, chain=VOLUMES, every=0.5)
+    # A timestamp on the cluster is cut to whole seconds.
+    box.now(time.monotonic() - cleanup.detached, checks.no_sooner_than(cleanup.delay - 1), chain=())
+
+
+@then("the claim that is in use is left alone")
+def used_claim_stays(context: Context) -> None:
+    box = sandbox(context)
+    claims = box.recall(Cleanup).after_a_pass(claims_of(box, NEIGHBOUR))
+    box.consistently(claims, Every(left_alone()), chain=(), every=0.5)
+
+
+@matcher("a new pod, with a new uid")
+def remade(pods: Sequence[Obj]) -> str | None:
+    return None if len(pods) > 1 else f"there is still only {pods[0]}, with uid {pods[0].uid}"
+
+
+@matcher("not deleted")
+def left_alone(obj: Obj) -> str | None:
+    return f"{obj} was deleted" if obj.terminating else None

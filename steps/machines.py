@@ -1,0 +1,103 @@
+"""Where a scenario's machines come from, and how many it takes."""
+
+from collections.abc import Callable
+
+from behave import given, then
+from behave.runner import Context
+
+from kubevet.cluster import kinds
+from kubevet.cluster.objects import Event, Pod, events_about
+from kubevet.cluster.selectors import reaches
+from kubevet.scenario import Every, Final, checks, matcher, sandbox
+from kubevet.scenario.hardware import Hardware
+from kubevet.scenario.machines import Machines
+from kubevet.scenario.pools import OwnPool, use_own_pool
+from kubevet.scenario.survey import pod_template
+from kubevet.scenario.workloads import node_of
+
+
+@given("machines for ordinary workloads")
+def ordinary_machines(context: Context) -> None:
+    """A pool of the scenario's own under Karpenter; otherwise the cluster's Linux nodes."""
+    box = sandbox(context)
+    if box.session.survey.can_launch():
+        use_own_pool(box, OwnPool(box))
+
+
+@given("an empty pool of {hardware:Burstable} machines")
+def burstable_machines(context: Context, hardware: Hardware) -> None:
+    box = sandbox(context)
+    use_own_pool(box, OwnPool(box, hardware))
+
+
+@then("it took {count:d} machine{:Plural}")
+def took_machines(context: Context, _: str, count: int) -> None:
+    """Exactly so many were launched. Among shared machines, one that was there counts too."""
+    box = sandbox(context)
+    box.refresh()
+    box.now(box.machines, amount_to(count))
+    if not box.machines.launched():
+        box.note("It ran on a machine that was already there, so no launch was judged.")
+
+
+@then("the pool launches no machine")
+@then("the pool launches no more than {count:d} machine{:Plural}")
+def launches_no_more(context: Context, _: str = "", count: int = 0) -> None:
+    box = sandbox(context)
+    box.consistently(lambda: box.machines, launched_at_most(count))
+
+
+@then("that workload is left waiting")
+def left_waiting(context: Context) -> None:
+    """Karpenter has considered its pod and declined."""
+    box = sandbox(context)
+    pods = Every(declined(box.watch(kinds.EVENT)))
+    box.eventually(box.pods("hopeful"), pods, within="reaction")
+
+
+@then("every background service on its machine is ready")
+def services_are_ready(context: Context) -> None:
+    """Every DaemonSet that reaches the node has a healthy pod there."""
+    box = sandbox(context)
+    node = node_of(box)
+    on_node = box.informer(kinds.POD, fields=f"spec.nodeName={node.name}")
+    due = {
+        each.uid: each.qualified
+        for each in box.session.survey.daemon_sets
+        if reaches(pod_template(each).spec, node.labels, node.taints, node.name)
+    }
+    box.eventually(lambda: [p for p in on_node() if p.daemon], all_ready(due), within="start")
+
+
+@matcher("exactly {count} machine(s), launched and in use")
+def amount_to(machines: Machines, count: int) -> str | None:
+    launched, nodes = machines.launched(), machines.nodes()
+    if len(nodes) == count and (launched == count or (launched < count and not machines.exclusive)):
+        return None
+    return f"{launched} launched, and {len(nodes)} joined: {', '.join(n.name for n in nodes)}"
+
+
+@matcher("at most {count} machine(s) launched")
+def launched_at_most(machines: Machines, count: int) -> str | None:
+    claims = machines.claims()
+    if max(len(claims), machines.launched()) <= count:
+        return None
+    return f"there are {', '.join(f'{each} ({each.instance_type})' for each in claims)}"
+
+
+@matcher("a pod for which the autoscaler declines to launch")
+def declined(pod: Pod, events: Callable[[], list[Event]]) -> str | None:
+    verdicts = [each for each in events_about(events(), pod) if each.source == "karpenter"]
+    if pod.node or any(each.reason == "Nominated" for each in verdicts):
+        return Final(f"{pod.name} was given a machine: {pod.node or verdicts[-1].message}")
+    if any(each.reason == "FailedScheduling" for each in verdicts):
+        return None
+    return f"Karpenter has said nothing about {pod.name}"
+
+
+@matcher("a healthy pod for each background service")
+def all_ready(pods: list[Pod], due: dict[str, str]) -> str | None:
+    present = {pod.controller["uid"] for pod in pods}
+    if absent := [name for uid, name in due.items() if uid not in present]:
+        return f"there is no pod of {', '.join(absent)}"
+    return Every(checks.healthy()).objection(pods)

@@ -1,0 +1,262 @@
+"""Eviction under memory pressure."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+from behave import given, then, when
+from behave.runner import Context
+
+from kubevet.cluster import kinds
+from kubevet.cluster.names import MEMORY_PRESSURE, OS
+from kubevet.cluster.objects import Event, Node, Pod, events_about
+from kubevet.cluster.quantities import MI
+from kubevet.diagnosis.chains import EVICTION
+from kubevet.diagnosis.eviction import threshold
+from kubevet.diagnosis.machines import lost_readiness
+from kubevet.scenario import (
+    Every,
+    Final,
+    Sandbox,
+    checks,
+    matcher,
+    memory,
+    sandbox,
+)
+from kubevet.scenario.hardware import GENERAL, WINDOWS
+from kubevet.scenario.leases import hold
+from kubevet.scenario.machines import SAMPLE, OneNode
+from kubevet.scenario.pools import OwnPool, use_own_pool
+from kubevet.scenario.survey import Absent
+from kubevet.scenario.workloads import node_of, pod_of, priority_class, running
+
+MODEST, SMALL, GREEDY, NEW = "modest", "small", "greedy", "new"
+FOR_MEMORY = checks.evicted("low on resource: memory", "memory")
+
+
+@dataclass
+class Filling:
+    """The node under test, with its kubelet's configuration."""
+
+    kubelet: Node
+    seconds: float = 0
+    """How long the greedy pod needs to reach the threshold."""
+
+
+def take_memory(
+    box: Sandbox, os: str, name: str, step_mi: int, count: int, pause: float = 1, **values: object
+) -> None:
+    if box.all_pods():
+        values["place"] = box.machines.place(pod_of(box, MODEST).node)
+    if os == "windows":
+        box.apply("windows-pod", name=name, step_mi=step_mi, count=count, **values)
+    else:
+        command = box.script("hold-memory", step_mi, pause, count)
+        box.apply("pod", name=name, command=command, **values)
+
+
+def await_holding(box: Sandbox, name: str, size_mi: int) -> memory.Statistics:
+    """The kubelet ranks by these statistics, which lag by up to 20 s."""
+    (pod,) = running(box, name, EVICTION)
+    read = partial(memory.Statistics.read, box.client, node_of(box, name))
+    return box.eventually(read, showing(pod, size_mi), within="eviction", chain=EVICTION, every=0.5)
+
+
+def existing_node(box: Sandbox, os: str) -> Node:
+    """The smallest ready worker of that system that has a hard memory threshold."""
+    selector = box.machines.selector if os == "linux" else f"{OS}={os}"
+    nodes = islice(box.client.each(kinds.NODE, labels=selector), SAMPLE)
+    ready = [n for n in nodes if n.ready and not n.spec.get("unschedulable")]
+    workers = [n for n in ready if not n.tainted("node-role.kubernetes.io/control-plane")]
+    for node in sorted(workers, key=lambda each: each.capacity.get("memory", 0)):
+        if threshold(memory.kubelet_of(box.client, node), "Hard", memory.SIGNAL):
+            return node
+    raise Absent(
+        f"no ready {os} node has a hard {memory.SIGNAL} threshold; set one in evictionHard"
+    )
+
+
+def remove_distorting_pods(box: Sandbox, node: Node) -> None:
+    selector = box.settings.eviction.remove_pods
+    if selector and "disruptive" in box.settings.allow:
+        for pod in box.client.each(kinds.POD, labels=selector, fields=f"spec.nodeName={node.name}"):
+            if pod.controller and pod.controller["kind"] != "Node" and box.client.delete(pod):
+                box.note(f"Removed {pod}, which eviction.remove_pods names.")
+
+
+@given("a {os:System} machine that may be filled, where a modest pod uses less than its 500 MiB")
+def machine_to_fill(context: Context, os: str) -> None:
+    """One launched for the scenario if the cluster can; otherwise an existing one."""
+    box = sandbox(context)
+    if box.session.survey.can_launch(os):
+        use_own_pool(box, OwnPool(box, WINDOWS if os == "windows" else GENERAL))
+    else:
+        hold(box, f"memory-{os}")
+        box.machines = OneNode(box, node := existing_node(box, os))
+        box.note(f"It filled the memory of the existing node {node.name}.")
+        box.eventually(box.machines.nodes, Every(free_of_pressure()), within="recovery")
+    take_memory(box, os, MODEST, 100, 4, 0.2, fate="stays", requests={"memory": "500Mi"})
+    running(box, MODEST)
+    kubelet = box.remember(Filling(memory.kubelet_of(box.client, node_of(box, MODEST)))).kubelet
+    if not threshold(kubelet, "Hard", memory.SIGNAL):
+        raise Absent(
+            f"{kubelet.name} has no hard {memory.SIGNAL} threshold; set one in evictionHard"
+        )
+    remove_distorting_pods(box, node_of(box, MODEST))
+    await_holding(box, MODEST, 400)
+
+
+@given("a small pod of the lowest priority uses a little more than it asked for")
+def small_pod(context: Context) -> None:
+    box = sandbox(context)
+    lowest = {"priority_class": priority_class(box, -9), "fate": "goes", "requests": {}}
+    take_memory(box, box.recall(Filling).kubelet.os, SMALL, 50, 1, 1, **lowest)
+    await_holding(box, SMALL, 50)
+
+
+@when("a greedy pod of low priority takes more and more memory")
+def greedy_pod(context: Context) -> None:
+    """On Linux a ballast pod fills the node first, so that the threshold is crossed slowly."""
+    box = sandbox(context)
+    filling, node = box.recall(Filling), node_of(box, MODEST)
+    kubelet = filling.kubelet
+    low = {"priority_class": priority_class(box, -1), "fate": "goes", "requests": {}}
+    if kubelet.os == "windows":
+        filling.seconds = count = memory.windows_chunks(kubelet)
+        take_memory(box, "windows", GREEDY, memory.WINDOWS_STEP_MI, count, 1, **low)
+        return
+    statistics = memory.Statistics.read(box.client, node)
+    schedulable = int(memory.free_resources(box.client, node)["memory"])
+    ballast = memory.ballast_for(kubelet, statistics.available, schedulable)
+    if ballast.steps:
+        within = {"fate": "stays", "requests": {"memory": f"{ballast.request_mi}Mi"}}
+        take_memory(box, "linux", "ballast", ballast.step_mi, ballast.steps, 0.2, **within)
+        statistics = await_holding(box, "ballast", ballast.step_mi * ballast.steps)
+    pace = memory.hog_pace_mi(kubelet)
+    filling.seconds = statistics.available / MI / pace
+    take_memory(box, "linux", GREEDY, pace, int(kubelet.capacity["memory"]) // MI // pace, 1, **low)
+
+
+@when("a new pod asks for that machine")
+def new_pod(context: Context) -> None:
+    box = sandbox(context)
+    take_memory(box, box.recall(Filling).kubelet.os, NEW, 1, 1, fate="waits", requests={})
+
+
+def await_eviction(box: Sandbox, name: str) -> None:
+    plus = box.recall(Filling).seconds
+    box.eventually(box.pods(name), Every(FOR_MEMORY), within="eviction", plus=plus, chain=EVICTION)
+
+
+@then("the greedy pod is evicted for memory")
+def greedy_is_evicted(context: Context) -> None:
+    """By its status and by a Warning event. An OOM kill or a rejection is no eviction."""
+    box = sandbox(context)
+    await_eviction(box, GREEDY)
+    announced = Every(eviction_announced(box.watch(kinds.EVENT)))
+    box.eventually(box.pods(GREEDY), announced, within="reaction", chain=EVICTION)
+
+
+@then("the small pod is evicted for memory, before the greedy one")
+def small_goes_first(context: Context) -> None:
+    box = sandbox(context)
+
+    def first_to_end() -> list[Pod]:
+        return [pod for pod, _ in box.watch(kinds.POD).history() if pod.finished][:1]
+
+    plus = box.recall(Filling).seconds
+    box.eventually(first_to_end, Every(named(SMALL)), within="eviction", plus=plus, chain=EVICTION)
+    await_eviction(box, SMALL)
+
+
+def versions_of_node(box: Sandbox) -> list[Node]:
+    """The node as it has been since it was chosen."""
+    chosen = box.recall(Filling).kubelet
+    history = box.named(kinds.NODE, chosen.name).history()
+    return [node for node, _ in history if node.version >= chosen.version]
+
+
+@then("the machine reports memory pressure")
+def reports_pressure(context: Context) -> None:
+    """It has had the condition and the taint. Either may come only after the eviction."""
+    box = sandbox(context)
+    await_eviction(box, GREEDY)
+    versions = partial(versions_of_node, box)
+    box.eventually(versions, was_under_pressure(), within="reaction", chain=EVICTION)
+
+
+@then("the machine recovers")
+def recovers(context: Context) -> None:
+    """The taint comes, and then goes."""
+    box = sandbox(context)
+    reports_pressure(context)
+    node = box.named(kinds.NODE, box.recall(Filling).kubelet.name)
+    box.eventually(node, Every(free_of_pressure()), within="recovery", chain=EVICTION)
+
+
+@then("the machine was in service throughout")
+def stayed_ready(context: Context) -> None:
+    box = sandbox(context)
+    box.now(versions_of_node(box), ready_throughout(), chain=EVICTION)
+    box.note_gaps()
+
+
+@then("the new pod is kept off")
+def kept_off(context: Context) -> None:
+    box = sandbox(context)
+    (pod,) = box.eventually(box.pods(NEW), Every(judged()), within="reaction", chain=EVICTION)
+    box.refresh()
+    if pod.node and not [n for n in versions_of_node(box) if n.version < pod.version][-1].tainted(
+        MEMORY_PRESSURE
+    ):
+        raise Absent("inconclusive, since the pressure was over before the new pod was considered")
+    box.now(pod, checks.turned_away("taint"), chain=EVICTION)
+
+
+@then("the new pod runs")
+def new_pod_runs(context: Context) -> None:
+    running(sandbox(context), NEW, EVICTION)
+
+
+@matcher("statistics in which {pod.name} holds {size_mi} MiB")
+def showing(statistics: memory.Statistics, pod: Pod, size_mi: int) -> str | None:
+    held = statistics.held_by(pod.uid) // MI
+    return None if held >= size_mi - min(size_mi // 10, 50) else f"they show {held} MiB"
+
+
+@matcher("a pod that the scheduler has considered")
+def judged(pod: Pod) -> str | None:
+    return None if pod.node or pod.unschedulable else f"{pod.name} is {pod.summary}"
+
+
+@matcher("a pod with a Warning event Evicted")
+def eviction_announced(pod: Pod, events: Callable[[], list[Event]]) -> str | None:
+    warned = any(event.warning for event in events_about(events(), pod, "Evicted"))
+    return None if warned else f"{pod.name} has none"
+
+
+@matcher("the {name} pod, as the first to end")
+def named(pod: Pod, name: str) -> str | None:
+    return None if pod.name == name else Final(f"the first was {pod.name}: {pod.summary}")
+
+
+@matcher(f"a node that has reported MemoryPressure and been tainted {MEMORY_PRESSURE}")
+def was_under_pressure(versions: list[Node]) -> str | None:
+    if not any(node.condition("MemoryPressure").true for node in versions):
+        return "it has not reported pressure"
+    return None if any(node.tainted(MEMORY_PRESSURE) for node in versions) else "it has no taint"
+
+
+@matcher("a ready node without memory pressure or its taint")
+def free_of_pressure(node: Node) -> str | None:
+    pressure = node.condition("MemoryPressure")
+    if pressure.true or node.tainted(MEMORY_PRESSURE):
+        return f"{node.name} is tainted, with {pressure}"
+    return checks.ready().objection(node)
+
+
+@matcher("a node that was Ready throughout")
+def ready_throughout(versions: list[Node]) -> str | None:
+    down = lost_readiness(versions)
+    return down and f"{down.name} had {down.condition('Ready')}"

@@ -1,0 +1,195 @@
+"""Giving machines back."""
+
+from collections.abc import Sequence
+
+from behave import given, then, when
+from behave.runner import Context
+
+from kubevet.cluster import kinds
+from kubevet.cluster.names import DO_NOT_DISRUPT, FATE, HOSTNAME
+from kubevet.cluster.objects import Node
+from kubevet.cluster.selectors import REQUIRED
+from kubevet.diagnosis.chains import SCALE_DOWN
+from kubevet.diagnosis.cleanup import leaving
+from kubevet.scenario import Every, Sandbox, checks, matcher, pools, sandbox
+from kubevet.scenario.leases import hold
+from kubevet.scenario.machines import Selected, TeamPool
+from kubevet.scenario.pools import OwnPool, use_own_pool
+from kubevet.scenario.workloads import MAIN, NEIGHBOUR, cordon, made, node_of, running, start
+from kubevet.settings import parse_duration
+
+# Apart from every pod but the node's own: only a DaemonSet's pods have the first label, and
+# static ones have the second. It works both ways, so nobody moves in while ours is there.
+ALONE_ON_ITS_NODE = {
+    "topologyKey": HOSTNAME,
+    "namespaceSelector": {},
+    "labelSelector": {
+        "matchExpressions": [
+            {"key": "pod-template-generation", "operator": "DoesNotExist"},
+            {"key": "tier", "operator": "NotIn", "values": ["node", "control-plane"]},
+        ]
+    },
+}
+
+
+class Protection(str):
+    """What keeps the workload's machines: `mark`, `budget` or `pool`."""
+
+
+@given("an empty pool that gives back empty machines")
+def eager_pool(context: Context) -> None:
+    box = sandbox(context)
+    use_own_pool(box, OwnPool(box, disruption=pools.WHEN_EMPTY))
+
+
+@given("an empty pool that keeps empty machines")
+def patient_pool(context: Context) -> None:
+    box = sandbox(context)
+    use_own_pool(box, OwnPool(box))
+
+
+@given("a neighbour is running in a pool of its own")
+def neighbour_pool(context: Context) -> None:
+    box = sandbox(context)
+    use_own_pool(box, OwnPool(box, suffix="-neighbour"))
+    start(box, "pod", NEIGHBOUR, fate="stays")
+
+
+@given("the team's own pool")
+def team_pool(context: Context) -> None:
+    """The NodePool that `cleanup.pool` names."""
+    box = sandbox(context)
+    pool = box.session.survey.team_pool("cleanup.pool", box.settings.cleanup.pool)
+    hold(box, f"pool-{pool.name}")
+    box.machines = TeamPool(box, pool)
+
+
+@given("the team's autoscaled group of machines")
+def autoscaled_group(context: Context) -> None:
+    """The nodes that `cleanup.selector` chooses."""
+    box = sandbox(context)
+    hold(box, "node-group")
+    box.machines = box.remember(Selected(box, box.settings.cleanup.selector or ""))
+
+
+@given("a workload is running on a machine to itself")
+def workload_alone(context: Context) -> None:
+    box = sandbox(context)
+    box.machines.affinity = {"podAntiAffinity": {REQUIRED: [ALONE_ON_ITS_NODE]}}
+    start(box, "workload")
+
+
+@given("a background service is running on its machine")
+def background_service(context: Context) -> None:
+    """A DaemonSet."""
+    start(sandbox(context), "background-service", "service")
+
+
+@given("a workload is spread thinly over 2 machines")
+def spread_workload(context: Context) -> None:
+    """One small pod on each, in a pool that does not merge machines yet."""
+    box = sandbox(context)
+    use_own_pool(box, OwnPool(box))
+    start(box, "workload")
+    cordon(box, first := node_of(box), closed=True)
+    start(box, "workload", replicas=2)
+    cordon(box, first, closed=False)
+    box.eventually(box.machines.claims, Every(checks.ready(), 2), within="provisioning")
+
+
+@given("it is protected by {protection:Protection}")
+def protect(context: Context, protection: str) -> None:
+    box = sandbox(context)
+    box.remember(Protection(protection))
+    set_protection(box, on=True)
+
+
+@when("the protection is lifted")
+def lift_protection(context: Context) -> None:
+    set_protection(sandbox(context), on=False)
+
+
+def set_protection(box: Sandbox, on: bool) -> None:
+    protection = box.recall(Protection)
+    for pod in box.pods(MAIN)():
+        mark = {DO_NOT_DISRUPT: "true" if on and protection == "mark" else None}
+        box.change(
+            pod, {"metadata": {"labels": {FATE: "stays" if on else None}, "annotations": mark}}
+        )
+    if protection == "pool":
+        box.recall(OwnPool).set_disruption({"budgets": [{"nodes": "0" if on else "100%"}]})
+    elif protection == "budget":
+        box.apply("budget", name=MAIN, minimum=2 if on else 1)
+        box.eventually(box.watch(kinds.BUDGET), Every(checks.in_force()), within="reaction")
+
+
+@when("the pool is allowed to merge underused machines")
+def allow_merging(context: Context) -> None:
+    sandbox(context).recall(OwnPool).set_disruption(pools.WHEN_UNDERUSED)
+
+
+@when("a workload needs a machine that the group does not have yet")
+def workload_needs_new_machine(context: Context) -> None:
+    box = sandbox(context)
+    box.machines.avoided = [node.labels[HOSTNAME] for node in box.recall(Selected).before]
+    box.apply("workload", name=MAIN)
+
+
+@when("the workload's pool is deleted")
+def delete_pool(context: Context) -> None:
+    box = sandbox(context)
+    box.remove(made(box, "NodePool", box.recall(OwnPool).name))
+
+
+@then("its machine is given back")
+def given_back(context: Context) -> None:
+    """The Node and its NodeClaim are gone, within the pool's `consolidateAfter` plus the deadline."""
+    box = sandbox(context)
+    machines = box.machines
+    delay = machines.pools[0].get("spec", "disruption", "consolidateAfter", default=0)
+    box.eventually(
+        lambda: [*machines.nodes(), *machines.claims()],
+        checks.none_left("Node or NodeClaim"),
+        within="scale_down",
+        plus=0 if machines.exclusive else parse_duration(delay),
+        chain=SCALE_DOWN,
+    )
+
+
+@then("the group is back to its former size")
+def group_shrinks(context: Context) -> None:
+    """Our node is gone, or another went in its place."""
+    box = sandbox(context)
+    group = box.recall(Selected)
+    nodes = box.informer(kinds.NODE, labels=group.selector, private=True)
+    box.eventually(
+        lambda: group.nodes() if len(nodes()) > len(group.before) else [],
+        checks.none_left("added node"),
+        within="group_scale_down",
+        chain=SCALE_DOWN,
+    )
+
+
+@then("the pool shrinks to {count:d} machine{:Plural}")
+def pool_shrinks(context: Context, _: str, count: int) -> None:
+    box = sandbox(context)
+    for source in (box.machines.nodes, box.machines.claims):
+        box.eventually(source, numbering(count), within="scale_down", chain=SCALE_DOWN)
+    running(box)
+
+
+@then("the pool keeps both machines, and the workload is not moved")
+def pool_keeps(context: Context) -> None:
+    """For the window `hold.consolidation`."""
+    box = sandbox(context)
+    box.consistently(box.machines.nodes, numbering(2), during="consolidation", chain=SCALE_DOWN)
+    box.now(box.pods(MAIN, ever=True)(), Every(checks.undisturbed(), 2), chain=SCALE_DOWN)
+
+
+@matcher("{count} machine(s), none of them on its way out")
+def numbering(nodes: Sequence[Node], count: int) -> str | None:
+    if len(nodes) == count and not any(map(leaving, nodes)):
+        return None
+    return f"there are {len(nodes)}: " + ", ".join(
+        n.name + " (leaving)" * leaving(n) for n in nodes
+    )

@@ -1,0 +1,100 @@
+"""What the kubelets are configured to do, and which version they are. All of it read-only."""
+
+from collections import defaultdict
+
+from behave import then, when
+from behave.runner import Context
+
+from kubevet.cluster import kinds
+from kubevet.cluster.client import METADATA_ONLY
+from kubevet.cluster.errors import ApiError
+from kubevet.cluster.names import INSTANCE_TYPE, OS, POOL, SANDBOX
+from kubevet.cluster.objects import Node
+from kubevet.diagnosis import eviction
+from kubevet.diagnosis.chains import THRESHOLDS, UPGRADE
+from kubevet.diagnosis.machines import kubelet_version, release
+from kubevet.scenario import Every, Sandbox, matcher, sandbox
+from kubevet.scenario.matchers import Check
+from kubevet.scenario.memory import kubelet_of
+from kubevet.scenario.survey import Absent
+
+LASTING = f"!{SANDBOX}"
+KIND_OF_NODE = (
+    OS,
+    INSTANCE_TYPE,
+    POOL,
+    "eks.amazonaws.com/nodegroup",
+    "kubernetes.azure.com/agentpool",
+)
+TRIED_PER_KIND = 5
+
+
+def read_kubelet(box: Sandbox, name: str) -> Node | None:
+    """None for a node that is not in service, or that an autoscaler removes meanwhile."""
+
+    def in_service() -> Node | None:
+        node = box.client.find(kinds.NODE, name)
+        return node if node and node.ready and not node.terminating else None
+
+    try:
+        return (node := in_service()) and kubelet_of(box.client, node)
+    except ApiError:
+        if in_service():
+            raise
+        return None
+
+
+def observed(box: Sandbox) -> list[Node]:
+    if nodes := [each for each in box.observed if isinstance(each, Node)]:
+        return nodes
+    raise Absent("the cluster has no ready node to read")
+
+
+@when("the configuration of each kind of machine is read")
+def read_configurations(context: Context) -> None:
+    """From one ready node for each system, instance type and pool."""
+    box = sandbox(context)
+    alike = defaultdict(list)
+    for node in box.client.each(kinds.NODE, labels=LASTING, accept=METADATA_ONLY):
+        alike[tuple(map(node.labels.get, KIND_OF_NODE))].append(node.name)
+    for names in alike.values():
+        kubelets = filter(None, (read_kubelet(box, name) for name in names[:TRIED_PER_KIND]))
+        box.observed += filter(None, [next(kubelets, None)])
+
+
+@when("the version of each machine is read")
+def read_versions(context: Context) -> None:
+    box = sandbox(context)
+    by_version = {kubelet_version(n): n for n in box.client.each(kinds.NODE, labels=LASTING)}
+    box.observed += [node for version, node in by_version.items() if version]
+
+
+@then("each has a hard threshold for memory and for disk")
+def hard_thresholds(context: Context) -> None:
+    box = sandbox(context)
+    wanted = Check("a node with hard memory and disk thresholds", eviction.missing_thresholds)
+    box.now(observed(box), Every(wanted), chain=THRESHOLDS)
+
+
+@then("each soft threshold is reached before its hard one")
+def soft_before_hard(context: Context) -> None:
+    box = sandbox(context)
+    if not (soft := [kubelet for kubelet in observed(box) if kubelet.spec.get("evictionSoft")]):
+        raise Absent("no node has a soft threshold; it applies once evictionSoft is set")
+    wanted = Check("a node whose soft thresholds come first", eviction.late_soft_thresholds)
+    box.now(soft, Every(wanted), chain=THRESHOLDS)
+
+
+@then("none is older than the intended one")
+def none_older(context: Context) -> None:
+    """The intended one is `cleanup.kubelet_version`."""
+    box = sandbox(context)
+    box.now(
+        observed(box), Every(at_least(box.settings.cleanup.kubelet_version or "")), chain=UPGRADE
+    )
+
+
+@matcher("a node with kubelet {version} or later")
+def at_least(node: Node, version: str) -> str | None:
+    runs = kubelet_version(node)
+    return None if release(runs) >= release(version) else f"{node.name} runs {runs}"

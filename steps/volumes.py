@@ -1,0 +1,150 @@
+"""Volumes, followed to their end."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from hashlib import sha256
+
+from behave import given, then, when
+from behave.runner import Context
+
+from kubevet.cluster import kinds
+from kubevet.cluster.objects import Obj, Pod
+from kubevet.diagnosis.chains import VOLUMES
+from kubevet.diagnosis.cleanup import MARK
+from kubevet.errors import KubevetError
+from kubevet.scenario import Every, Final, Sandbox, checks, matcher, sandbox
+from kubevet.scenario.workloads import MAIN, made, node_of, start
+
+
+@dataclass
+class Replica:
+    """A stateful pod as it first ran, and all that its volume consists of."""
+
+    pod: Pod
+    claim: Obj
+    sources: list[Callable[[], list[Obj]]]
+
+    def remains(self) -> list[Obj]:
+        found = (obj for source in self.sources for obj in source())
+        return [
+            obj for obj in found if obj.kind is not self.claim.kind or obj.uid == self.claim.uid
+        ]
+
+
+class Replicas(list[Replica]):
+    pass
+
+
+def follow(box: Sandbox, pod: Pod) -> Replica:
+    claims = box.watch(kinds.VOLUME_CLAIM)
+    claims.refresh()
+    (claim,) = (each for each in claims() if each.name in pod.claims)
+    volumes = box.named(kinds.VOLUME, claim.spec["volumeName"])
+    replica = Replica(pod, claim, [claims, volumes])
+    for csi in filter(None, (volume.spec.get("csi") for volume in volumes())):
+        # As kubernetes/kubernetes 1.34 names it, in pkg/volume/csi/csi_attacher.go.
+        digest = sha256((csi["volumeHandle"] + csi["driver"] + pod.node).encode()).hexdigest()
+        replica.sources.append(box.named(kinds.ATTACHMENT, f"csi-{digest}"))
+    return replica
+
+
+def await_gone(box: Sandbox, replicas: list[Replica]) -> None:
+    box.eventually(
+        lambda: [obj for replica in replicas for obj in replica.remains()],
+        checks.none_left("claim, volume or attachment"),
+        within="volume",
+        chain=VOLUMES,
+    )
+
+
+@given("a stateful workload is running with {replicas:d} replica{:Plural}")
+def stateful_workload(context: Context, _: str, replicas: int) -> None:
+    """Each replica leaves a random mark on its volume."""
+    box = sandbox(context)
+    pods = start(
+        box,
+        "stateful-workload",
+        replicas=replicas,
+        storage_class=box.session.survey.storage_class.name,
+        probes={MARK: box.script("mark-volume", "/data")},
+    )
+    pods.sort(key=lambda pod: int(pod.name.rpartition("-")[2]))
+    box.remember(Replicas(follow(box, pod) for pod in pods))
+
+
+@when("it is scaled down to {replicas:d} replica{:Plural}")
+def scale_down(context: Context, _: str, replicas: int) -> None:
+    box = sandbox(context)
+    box.made["StatefulSet", MAIN] = box.change(
+        made(box, "StatefulSet"), {"spec": {"replicas": replicas}}
+    )
+
+
+@when("its volume claim and its pod are deleted")
+def delete_claim_and_pod(context: Context) -> None:
+    box = sandbox(context)
+    replica = box.recall(Replicas)[0]
+    box.remove(replica.claim)
+    box.remove(replica.pod)
+
+
+@when("its machine is retired")
+def retire_machine(context: Context) -> None:
+    """Its NodeClaim is deleted, so that Karpenter drains and terminates it."""
+    box = sandbox(context)
+    if not (claim := box.machines.claim_of(node_of(box))):
+        raise KubevetError("Only a machine of the scenario's own pool can be retired.")
+    box.remove(claim)
+
+
+@then("the volumes of the removed replicas are gone")
+def removed_volumes_are_gone(context: Context) -> None:
+    box = sandbox(context)
+    await_gone(box, box.recall(Replicas)[made(box, "StatefulSet").spec["replicas"] :])
+
+
+@then("the old volume is gone")
+def old_volume_is_gone(context: Context) -> None:
+    box = sandbox(context)
+    await_gone(box, box.recall(Replicas))
+
+
+@then("the remaining replica keeps its volume")
+def keeps_volume(context: Context) -> None:
+    box = sandbox(context)
+    box.consistently(box.recall(Replicas)[0].remains, intact(), chain=VOLUMES)
+    box.now(box.pods(MAIN)(), Every(checks.undisturbed()), chain=VOLUMES)
+
+
+@then("the pod comes back with a new volume")
+def comes_back_afresh(context: Context) -> None:
+    box = sandbox(context)
+    successor = Every(back(box.recall(Replicas)[0].pod, data="new"))
+    box.eventually(box.pods(MAIN), successor, within="volume", chain=VOLUMES)
+
+
+@then("the pod comes back on another machine in good time, with its data")
+def comes_back_elsewhere(context: Context) -> None:
+    """Within `timeouts.volume_move`, which is under the 6 minutes of a forced detach."""
+    box = sandbox(context)
+    old = box.recall(Replicas)[0].pod
+    box.eventually(
+        box.pods(MAIN), Every(back(old, data="same")), within="volume_move", chain=VOLUMES
+    )
+    box.now(box.pods(MAIN)(), Every(checks.away_from(old.node)), chain=VOLUMES)
+
+
+@matcher("a claim and a volume that are not being deleted")
+def intact(objects: list[Obj]) -> str | None:
+    kept = {obj.kind.name for obj in objects if not obj.terminating}
+    return None if {"PersistentVolumeClaim", "PersistentVolume"} <= kept else f"there is {objects}"
+
+
+@matcher("a healthy successor of {old.name}, with the {data} data")
+def back(pod: Pod, old: Pod, data: str) -> str | None:
+    if objection := checks.replaces(old).objection(pod) or checks.healthy().objection(pod):
+        return objection
+    before, after = (each.ended(MARK).get("message", "").strip() for each in (old, pod))
+    if after and (before == after) == (data == "same"):
+        return None
+    return Final(f"its volume was marked {before!r}, and now is {after!r}")

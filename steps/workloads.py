@@ -1,0 +1,67 @@
+"""Workloads and their neighbours, whatever the subject."""
+
+from behave import given, then, when
+from behave.runner import Context
+
+from kubevet.cluster import kinds
+from kubevet.cluster.objects import Obj, Pod
+from kubevet.diagnosis.chains import DISRUPTION
+from kubevet.diagnosis.eviction import fewest_healthy
+from kubevet.scenario import Every, checks, matcher, sandbox
+from kubevet.scenario.workloads import MAIN, NEIGHBOUR, made, running, start
+
+
+@given("a workload is running with {replicas:d} replica{:Plural}")
+def workload_is_running(context: Context, _: str, replicas: int) -> None:
+    start(sandbox(context), "workload", replicas=replicas)
+
+
+@given("a neighbour is running")
+def neighbour_is_running(context: Context) -> None:
+    start(sandbox(context), "pod", NEIGHBOUR, fate="stays")
+
+
+@given("its budget demands {minimum:d} available replica{:Plural}")
+def budget_demands(context: Context, _: str, minimum: int) -> None:
+    box = sandbox(context)
+    box.apply("budget", name=MAIN, minimum=minimum)
+    box.eventually(box.watch(kinds.BUDGET), Every(checks.in_force()), within="reaction")
+
+
+@when("a workload starts from the team's large image")
+def large_workload(context: Context) -> None:
+    box = sandbox(context)
+    box.apply("pod", name=MAIN, image=box.settings.eviction.large_image)
+
+
+@when("the workload is removed")
+def remove_workload(context: Context) -> None:
+    box = sandbox(context)
+    box.machines.nodes()  # from now on they are watched, though their pods are gone
+    box.remove(made(box, "Deployment"))
+
+
+@then("the workload runs")
+def workload_runs(context: Context) -> None:
+    running(sandbox(context))
+
+
+@then("the {name:Role} keeps running")
+def keeps_running(context: Context, name: str) -> None:
+    """Healthy, with no restart, for the window `hold.quiet`."""
+    box = sandbox(context)
+    box.consistently(box.pods(name), Every(checks.undisturbed()))
+
+
+@then("it never had fewer than {minimum:d} available replica{:Plural}")
+def stayed_available(context: Context, _: str, minimum: int) -> None:
+    box = sandbox(context)
+    history = [entry for entry in box.watch(kinds.POD).history() if entry[0].labels["app"] == MAIN]
+    box.now(history, never_under(minimum, made(box, "Deployment")), chain=DISRUPTION)
+    box.note_gaps()
+
+
+@matcher("at least {minimum} healthy pod(s) at every moment")
+def never_under(history: list[tuple[Pod, bool]], minimum: int, workload: Obj) -> str | None:
+    fewest = fewest_healthy(history, workload.spec["replicas"]) or 0
+    return None if fewest >= minimum else f"at one moment there were {fewest}"

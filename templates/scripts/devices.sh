@@ -1,0 +1,20 @@
+# Usage: devices RESOURCE. Reports "devices:" and the id of each one that this container sees.
+# Fails if the vendor's tool is there but cannot talk to its driver.
+dev=${DEV:-/dev}
+ask() {
+  command -v "$1" >/dev/null || return 0
+  answer=$("$@" 2>&1) && echo "$answer" && return 0
+  case $answer in *"No devices"*) return 0 ;; esac
+  echo "$1 failed: $answer" >&2
+  return 1
+}
+files() { for path in "$@"; do [ ! -e "$path" ] || echo "$path"; done; }
+case $1 in
+  nvidia.com/gpu) found=$(ask nvidia-smi --query-gpu=uuid --format=csv,noheader) ;;
+  habana.ai/gaudi) found=$(ask hl-smi -Q bus_id -f csv,noheader) ;;
+  aws.amazon.com/neuron*) found=$(files "$dev"/neuron[0-9]*) ;;
+  amd.com/gpu) found=$([ ! -e "$dev/kfd" ] || files "$dev"/dri/renderD*) ;;
+  vpc.amazonaws.com/efa) found=$(files "$dev"/infiniband/uverbs*) ;;
+  *) echo "no probe for $1" >&2 && false ;;
+esac || exit 1
+echo devices: $found | tee "${REPORT:-/dev/termination-log}"

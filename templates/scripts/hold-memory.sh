@@ -1,0 +1,10 @@
+# Usage: hold-memory STEP_MI PAUSE_SECONDS STEPS. Takes memory a step at a time, and keeps it.
+# dd fills its buffer and then blocks on a pipe that nobody reads.
+taken=0
+while [ "$taken" -lt "$3" ]; do
+  dd if=/dev/zero bs="$1M" count=1 2>/dev/null | sleep 86400 &
+  taken=$((taken + 1))
+  sleep "$2"
+done
+echo "holding $(($1 * $3)) MiB"
+sleep 86400

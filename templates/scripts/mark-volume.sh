@@ -1,0 +1,4 @@
+# Usage: mark-volume FOLDER. Reports the random mark there, leaving one first if there is none.
+set -e
+[ -s "$1/mark" ] || { cat /proc/sys/kernel/random/uuid >"$1/mark" && sync "$1/mark"; }
+cat "$1/mark" >"${REPORT:-/dev/termination-log}"
