@@ -49,7 +49,7 @@ def open_target(written: Mapping[str, Any], closing: ExitStack) -> Target:
         lab.boot()
         closing.callback(lab.check)
         client, settings = lab.client, validate(lab.settings, written)
-    about = {}
+    about: dict[str, str] = {}
     with suppress(ApiError):
         about = found.raw["data"] if (found := client.find(kinds.CONFIG_MAP, *ABOUT)) else {}
     simulated, faults = (json.loads(about.get(key, "[]")) for key in ("simulated", "faults"))

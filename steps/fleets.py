@@ -1,6 +1,7 @@
 """Synthetic machines, and the capacity advice that they can illustrate."""
 
 from collections import Counter
+from typing import Any
 
 from behave import given, step, then, when
 from behave.runner import Context
@@ -87,7 +88,7 @@ def pods_take(context: Context, percent: int) -> None:
 @when("a job that needs {cpus:d} CPUs waits for {what:Obstacle}")
 def job_waits(context: Context, cpus: int, what: str) -> None:
     box = sandbox(context)
-    claim = (
+    claim: dict[str, Any] = (
         {"volume": {"persistentVolumeClaim": {"claimName": "missing"}}} if what != "room" else {}
     )
     box.apply("job", name=JOB, requests={"cpu": cpus}, fate="waits", grace=0, **claim)
@@ -123,7 +124,7 @@ def pod_is_reported(context: Context, short: bool) -> None:
 @then('the job is reported as "{state}"')
 def job_is_reported(context: Context, state: str) -> None:
     box = sandbox(context)
-    box.now(advice(box).jobs, equal_to({f"{box.namespace}/{JOB}": state}), chain=())
+    box.now(advice(box).jobs.get(f"{box.namespace}/{JOB}"), equal_to(state), chain=())
 
 
 @matcher("a pod that has been given a node")

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from behave import given, step, then, when
 from behave.runner import Context
@@ -52,7 +52,10 @@ def stuck_pod(context: Context) -> None:
 @given("another pod waits for a machine that does not exist")
 def waiting_pod(context: Context) -> None:
     box = sandbox(context)
-    nowhere = {"place": box.machines.place(f"{box.name}-nowhere"), "volume": {"emptyDir": {}}}
+    nowhere: dict[str, Any] = {
+        "place": box.machines.place(f"{box.name}-nowhere"),
+        "volume": {"emptyDir": {}},
+    }
     box.apply("stateful-workload", name=NEIGHBOUR, fate="waits", **nowhere)
     box.eventually(box.pods(NEIGHBOUR), Every(checks.turned_away("nodes")), within="reaction")
 

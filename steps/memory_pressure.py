@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from typing import Any
 
 from behave import given, then, when
 from behave.runner import Context
@@ -45,7 +46,7 @@ class Filling:
 
 
 def take_memory(
-    box: Sandbox, os: str, name: str, step_mi: int, count: int, pause: float = 1, **values: object
+    box: Sandbox, os: str, name: str, step_mi: int, count: int, pause: float = 1, **values: Any
 ) -> None:
     if box.all_pods():
         values["place"] = box.machines.place(pod_of(box, MODEST).node)
@@ -259,4 +260,4 @@ def free_of_pressure(node: Node) -> str | None:
 @matcher("a node that was Ready throughout")
 def ready_throughout(versions: list[Node]) -> str | None:
     down = lost_readiness(versions)
-    return down and f"{down.name} had {down.condition('Ready')}"
+    return f"{down.name} had {down.condition('Ready')}" if down else None

@@ -143,7 +143,7 @@ def delete_pool(context: Context) -> None:
 
 @then("its machine is given back")
 def given_back(context: Context) -> None:
-    """The Node and its NodeClaim are gone, within the pool's `consolidateAfter` plus the deadline."""
+    """Node and NodeClaim are gone, within the pool's `consolidateAfter` plus the deadline."""
     box = sandbox(context)
     machines = box.machines
     delay = machines.pools[0].get("spec", "disruption", "consolidateAfter", default=0)

@@ -127,7 +127,7 @@ def replace_pod(context: Context, app: str) -> None:
 
 @then('each "{app}" pod has its own interface, with exactly those groups')
 def has_interface(context: Context, app: str) -> None:
-    """It was marked on admission, announced these groups, got an interface, and uses its address."""
+    """Marked on admission, announced these groups, given an interface, and using its address."""
     box = sandbox(context)
     pods, count = box.pods(app), box.made["Deployment", app].spec["replicas"]
     box.eventually(pods, Every(marked(scheduled=True), count), within=box.machines.deadline)

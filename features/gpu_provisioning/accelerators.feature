@@ -28,6 +28,25 @@ Feature: Accelerators on demand
         | Amazon Linux 2023 |
         | Bottlerocket      |
 
+    @nvidia
+    Scenario Outline: A workload gets its NVIDIA GPU on <machines>
+      Given <machines>
+      When a workload asks for 1 NVIDIA GPU
+      Then the workload runs
+      And it sees what it asked for
+      And it took 1 machine
+      And that machine is ready for work and offers every NVIDIA GPU it has
+
+      @requires.gpu-pool
+      Examples: A pool that the team's real workloads use
+        | machines                |
+        | the team's own GPU pool |
+
+      @requires.gpu-selector
+      Examples: A fixed set of machines, or a group that grows from none
+        | machines                    |
+        | the team's own GPU machines |
+
   Rule: The other accelerators work the same way
 
     @neuron @aws @requires.ec2 @requires.neuron-plugin

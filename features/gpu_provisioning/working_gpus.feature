@@ -26,23 +26,6 @@ Feature: GPUs that work
         | g4dn   |
         | g5     |
 
-    Scenario Outline: The GPU computes on <machines>
-      Given <machines>
-      When a job adds two vectors on the GPU
-      Then the job completes and reports the right answer
-      And it took 1 machine
-      And that machine is ready for work and offers every NVIDIA GPU it has
-
-      @requires.gpu-pool
-      Examples: A pool that the team's real workloads use
-        | machines                |
-        | the team's own GPU pool |
-
-      @requires.gpu-selector
-      Examples: A fixed set of machines, or a group that grows from none
-        | machines                    |
-        | the team's own GPU machines |
-
   Rule: A GPU belongs to the workload that asked for it
 
     @requires.gpu

@@ -78,7 +78,7 @@ def up(arguments: Namespace) -> int:
                 files.callback(path.unlink, missing_ok=True)
                 _write_privately(path, MARK + text)
             print(
-                f"The lab is up (Kubernetes {lab.client.version}); Ctrl-C stops it. In another shell:\n"
+                f"The lab ({lab.client.version}) is up; Ctrl-C stops it. In another shell:\n"
                 f"  export KUBECONFIG={kubeconfig.resolve()}\n"
                 f"  kubevet run -D settings={settings_file.resolve()}",
                 flush=True,

@@ -7,7 +7,7 @@ import json
 import re
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 import urllib3
@@ -18,6 +18,7 @@ from kubevet.cluster.errors import ApiError, Unreachable
 from kubevet.cluster.objects import Json, Kind, Obj, Pod, T
 from kubevet.errors import KubevetError, nearest
 
+V = TypeVar("V", bound=Obj)
 PAGE = 500
 READ_SECONDS = 30
 PATIENCE_SECONDS = 60
@@ -190,7 +191,7 @@ class Client:
         options = {"content_type": "application/merge-patch+json", **_STRICT}
         return obj.kind(self.request("PATCH", path, body, **options))
 
-    def rewrite(self, obj: T, change: Callable[[T], Json], *, part: str = "") -> None:
+    def rewrite(self, obj: V, change: Callable[[V], Json], *, part: str = "") -> None:
         """Patch with a change made from the object's latest version, if it is not empty."""
         while patch := change(obj):
             try:

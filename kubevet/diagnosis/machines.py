@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import pairwise
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import FATE
@@ -30,7 +31,7 @@ def scale_ups(events: list[Event]) -> int:
 
 def lost_readiness(versions: list[Node]) -> Node | None:
     """The first version that is not Ready after one that was."""
-    return next((new for old, new in zip(versions, versions[1:]) if old.ready > new.ready), None)
+    return next((new for old, new in pairwise(versions) if old.ready > new.ready), None)
 
 
 def _launched(snapshot: Snapshot) -> list[Node]:

@@ -59,7 +59,7 @@ def scheduled(snapshot: Snapshot) -> Findings:
             yield ok(f"pod {pod.name} was scheduled", pod.condition("PodScheduled").since)
         else:
             scheduler = f"its scheduler is {pod.spec.get('schedulerName')}"
-            events = snapshot.warnings(pod) or [pod.summary, scheduler]
+            events = [*map(str, snapshot.warnings(pod))] or [pod.summary, scheduler]
             yield broken(f"pod {pod.name} was not scheduled", *events)
         if (reason := pod.status.get("reason", "")).startswith("OutOf"):
             yield broken(f"pod {pod.name} was put on a node without room", reason, final=True)

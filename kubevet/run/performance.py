@@ -22,10 +22,11 @@ class Performance:
         self.case = case
         self.box = Sandbox(session, case.number, max(1, case.plan.machines))
         self._began = time.monotonic()
-        self._verdict: tuple[Status, str] | None = None
+        self._status: Status | None = None
+        self._message = ""
 
     def call_step(self, step: Callable[[], object]) -> None:
-        """Run a step. behave shows a traceback for all but an AssertionError, so ours become one."""
+        """behave shows a traceback for all but an AssertionError, so our errors become one."""
         scenario = self.case.scenario
         try:
             interrupts.check()
@@ -37,20 +38,23 @@ class Performance:
             skip(scenario, str(absent))
             return
         except Interrupted as interruption:
-            self._verdict = "interrupted", str(interruption)
+            self._status, self._message = "interrupted", str(interruption)
         except KubevetError as error:
-            self._verdict = "error", scrubbed(str(error))
+            self._status, self._message = "error", scrubbed(str(error))
         except AssertionError as failure:
             current = next(each for each in scenario.all_steps if each.status.is_untested())
-            self._verdict = "failed", explain(self.box, self.case.result, current.name, failure)
-        raise AssertionError(self._verdict[1]) from None
+            self._status, self._message = (
+                "failed",
+                explain(self.box, self.case.result, current.name, failure),
+            )
+        raise AssertionError(self._message) from None
 
     def end(self) -> None:
         result = self.case.result
         self.box.stop_watching()
         take_result(self.case)
-        if self._verdict:
-            result.status, result.message = self._verdict
+        if self._status:
+            result.status, result.message = self._status, self._message
             for step in result.steps:
                 step.status = result.status if step.status == "failed" else step.status
         result.seconds = time.monotonic() - self._began

@@ -79,10 +79,7 @@ class SuiteRunner(Runner):
         conductor = conductor_of(self)
         if self.config.dry_run:
             return bool(super().run_model(features))
-        if self.jobs == 1:
-            failed = super().run_model(features)
-        else:
-            failed = self._run_side_by_side()
+        failed = super().run_model(features) if self.jobs == 1 else self._run_side_by_side()
         if conductor not in self.config.reporters:
             raise KubevetError("The suite's environment.py must call kubevet.hooks.before_all.")
         return bool(failed)

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Concatenate, Generic, ParamSpec, TypeVar
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from hamcrest.core.base_matcher import BaseMatcher
 from hamcrest.core.description import Description
@@ -63,11 +63,11 @@ def mismatch(expected: Matcher[T], item: T) -> str | None:
     return None if expected.matches(item, description) else str(description)
 
 
-class Every(Check[Sequence[T]]):
+class Every(Check[Sequence[Any]]):
     """Unlike `only_contains`, it rejects an empty list and keeps each item's mismatch."""
 
-    def __init__(self, each: Matcher[T], count: int | None = None) -> None:
-        def objection(items: Sequence[T]) -> str | None:
+    def __init__(self, each: Matcher[Any], count: int | None = None) -> None:
+        def objection(items: Sequence[Any]) -> str | None:
             found = [text for item in items if (text := mismatch(each, item)) is not None]
             found.sort(key=lambda text: not isinstance(text, Final))
             if found:

@@ -81,7 +81,7 @@ def ballast_for(kubelet: Node, available: int, schedulable: int) -> Ballast:
 
 
 def hog_pace_mi(kubelet: Node) -> int:
-    """MiB a second: a third of the threshold per check, or the kernel strikes before the kubelet."""
+    """MiB a second: a third of the threshold per check, or the kernel would strike first."""
     return max(1, threshold(kubelet, "Hard", SIGNAL) // MI // 30)
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import pairwise
 
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
@@ -32,7 +33,7 @@ class Teardown:
     def run(
         self, places: Collection[Place], emptied: Callable[[], None] | None = None
     ) -> list[str]:
-        """Workloads, pools, their machines, then classes. `emptied` is called once pods are gone."""
+        """Workloads, pools, machines, then classes. `emptied` is called once pods are gone."""
         namespaces = self._find(kinds.NAMESPACE, None)
         for namespace in namespaces:
             self.attempt(partial(self._empty, namespace))
@@ -87,8 +88,7 @@ class Teardown:
             )
             try:
                 while (objects := left()) and (seconds := self.deadline - time.monotonic()) > 0:
-                    if progress.elapsed > 30:
-                        progress.report(f"waiting for {objects[0]} to go")
+                    progress.report(f"waiting for {objects[0]} to go")
                     changed.wait(min(seconds, 5))
                     changed.clear()
                 if objects and report:
@@ -115,7 +115,7 @@ def _remaining_kinds(client: Client, messages: list[str]) -> list[Kind[Obj]]:
     """The kinds in `Some resources are remaining: pods. has 1 resource instances, ...`."""
     words = " ".join(messages).split()
     found = []
-    for name, following in zip(words, words[1:], strict=False):
+    for name, following in pairwise(words):
         plural, dot, group = name.partition(".")
         if dot and following == "has":
             version = client.request("GET", f"/apis/{group}")["preferredVersion"] if group else {}

@@ -39,7 +39,7 @@ class Progress:
 
     def __init__(self, label: str, limit: float) -> None:
         self._label, self._limit = label, format_duration(limit)
-        self._start, self._due = time.monotonic(), 10.0
+        self._start, self._due = time.monotonic(), 30.0 if label else 10.0
 
     @property
     def elapsed(self) -> float:
@@ -124,7 +124,7 @@ class Waiter:
     def eventually(
         self,
         source: Callable[[], T],
-        expected: Matcher[T],
+        expected: Matcher[Any],
         *,
         within: str,
         plus: float = 0,
@@ -154,7 +154,7 @@ class Waiter:
     def consistently(
         self,
         source: Callable[[], T],
-        expected: Matcher[T],
+        expected: Matcher[Any],
         *,
         during: str = "quiet",
         chain: Chain = WORKLOAD,
@@ -175,7 +175,7 @@ class Waiter:
         if any(informer.gaps for informer in self._informers.values()):
             self.note("A watch expired meanwhile, so a brief change could have gone unseen.")
 
-    def now(self, value: T, expected: Matcher[T], *, chain: Chain = WORKLOAD) -> None:
+    def now(self, value: T, expected: Matcher[Any], *, chain: Chain = WORKLOAD) -> None:
         if (seen := mismatch(expected, value)) is not None:
             raise Unmet("", expected, seen, chain)
 

@@ -9,7 +9,7 @@ from kubevet.lab.standins import autoscaler, cloud, kubelet, node_claims, provis
 from kubevet.lab.standins.cloud import Machine
 
 
-def _without_startup_taint(real: Wrapper, machine: Machine) -> Machine | None:
+def _without_startup_taint(real: Wrapper, machine: Machine) -> object:
     taints = [taint for taint in machine.taints if taint != node_claims.UNREGISTERED]
     return replace(real(machine), taints=taints)
 
@@ -39,7 +39,7 @@ def _cost_centre_policy() -> list[Json]:
         },
         "validations": [
             {
-                "expression": "has(object.metadata.labels) && 'cost-centre' in object.metadata.labels",
+                "expression": "'cost-centre' in object.metadata.?labels.orValue({})",
                 "message": "every pod needs a cost-centre label",
             }
         ],

@@ -29,7 +29,7 @@ class Bin:
         taints = [taint for taint in node.taints if taint["key"] not in _WHILE_STARTING]
         if node.spec.get("unschedulable"):
             taints.append({"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"})
-        expected = type.room if (type := hardware(node)) else {}
+        expected = machine.room if (machine := hardware(node)) else {}
         return cls(node.name, node.labels, taints, expected | node.allocatable, list(pods))
 
     def suits(self, pod: Pod) -> bool:

@@ -36,7 +36,13 @@ def labels_for(pool: Obj, type: InstanceType) -> dict[str, str]:
     defaults = {names.OS: "linux", names.CAPACITY_TYPE: "on-demand"}
     cloud = {"topology.kubernetes.io/zone": catalog.ZONE, names.POOL: pool.name}
     own = {k: v for k, v in chosen.items() if not k.startswith(names.INSTANCE)}
-    return defaults | own | template.get("metadata", {}).get("labels", {}) | cloud | type.labels
+    return {
+        **defaults,
+        **own,
+        **template.get("metadata", {}).get("labels", {}),
+        **cloud,
+        **type.labels,
+    }
 
 
 def bin_for(pool: Obj, type: InstanceType, name: str = "") -> Bin:
@@ -180,16 +186,16 @@ class Provisioner(Controller):
         )
         planned = launches(homeless, by_weight, used)
         for launch in planned:
-            claim = world.create(claim_manifest(launch))
+            made = world.create(claim_manifest(launch))
             for pod in launch.pods:
-                message = f"Pod should schedule on: nodeclaim/{claim.name}"
+                message = f"Pod should schedule on: nodeclaim/{made.name}"
                 world.say("karpenter", pod, "Nominated", message)
         for pod in homeless:
             if not any(pod in launch.pods for launch in planned):
                 suited = [pool.name for pool in by_weight if _able(pool, catalog.AWS, [pod])]
                 why = "no instance type has enough resources"
                 if suited:
-                    why = f"all available instance types exceed limits for nodepool (NodePool={suited[0]})"
+                    why = f"all available instance types exceed limits for nodepool {suited[0]}"
                 world.say(
                     "karpenter", pod, "FailedScheduling", f"Failed to schedule pod, {why}", True
                 )

@@ -90,5 +90,7 @@ def settled(world: World) -> bool:
         reaches(spec, node.labels, node.taints) for spec in templates for node in nodes
     )
     dealt_with = [pod for pod in pods if pod.statuses or (pod.unschedulable and not nodes)]
-    counted = sum(w.status.get("readyReplicas", w.status.get("numberReady", 0)) for w in workloads)
+    counted = sum(
+        int(w.status.get(key, 0)) for w in workloads for key in ("readyReplicas", "numberReady")
+    )
     return len(dealt_with) == wanted and counted == sum(pod.healthy for pod in pods)

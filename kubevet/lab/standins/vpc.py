@@ -21,7 +21,7 @@ def cni_takes_interfaces(pods: list[Pod]) -> bool:
 
 @decision
 def branch_capacity(node: Node) -> int:
-    return type.devices.get(POD_ENI, 0) if (type := cloud.hardware(node)) else 0
+    return machine.devices.get(POD_ENI, 0) if (machine := cloud.hardware(node)) else 0
 
 
 @decision
