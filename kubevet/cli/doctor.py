@@ -57,7 +57,7 @@ def execute(arguments: Namespace) -> int:
 
 
 def _name(case: "Case") -> str:
-    return case.result.name + " (judges kubevet's own tool)" * case.plan.tool
+    return case.result.name + " (judges kubevet's own tool)" * (case.result.judges == "kubevet")
 
 
 def _section(heading: str, lines: Iterable[Any]) -> None:

@@ -21,6 +21,8 @@ from kubevet.lab.certificates import write_certificates
 CONTEXT = "kubevet-lab"
 NODE_SOCKET = "nodes.sock"
 START_SECONDS = 120
+# About a tenth less processor time under load, for some more memory.
+GO_RUNTIME = {"GOGC": "400", "GOMEMLIMIT": "1GiB"}
 
 # Sockets are named relative to the folder, which avoids the limit on their path's length.
 # Both of etcd's are files in that folder: a plain peer port would serve keys to any local user.
@@ -130,7 +132,7 @@ class ControlPlane:
     def start(self, program: str, *flags: str) -> None:
         """Start one of the four programs, or kill it and start it again."""
         self._commands[program] += flags
-        self.spawn(program, self._commands[program], {})
+        self.spawn(program, self._commands[program], GO_RUNTIME)
 
     def spawn(self, name: str, argv: Sequence[str], env: Mapping[str, str]) -> None:
         """Run any program in the folder, for as long as the lab lives; it logs to NAME.log."""

@@ -7,7 +7,7 @@ from typing import Any
 from behave.step_registry import registry
 
 from kubevet.report import record
-from kubevet.scenario.guards import Plan, plan_for
+from kubevet.scenario.guards import Plan, judges_our_tools, plan_for
 from kubevet.scenario.hardware import Hardware
 from kubevet.scenario.survey import Survey
 from kubevet.settings import Settings
@@ -29,7 +29,6 @@ class Case:
         self.plan = plan_for(
             survey, self.result.tags, [v for v in values if isinstance(v, Hardware)]
         )
-        self.result.judges = "kubevet" if self.plan.tool else "cluster"
 
 
 def select(
@@ -45,7 +44,7 @@ def select(
         file = (path.relative_to(base) if path.is_relative_to(base) else path).as_posix()
         results: dict[str, record.Scenario] = {}
         for scenario in feature.walk_scenarios():
-            result = _blank(scenario, file)
+            result = _blank(scenario, file, settings)
             if result.name in results:
                 result.name = (
                     scenario.name
@@ -83,7 +82,7 @@ def _replace_rows(outline: Any, values: tuple[str, ...]) -> None:
             scenario.should_skip = skipped
 
 
-def _blank(scenario: Any, file: str) -> record.Scenario:
+def _blank(scenario: Any, file: str, settings: Settings) -> record.Scenario:
     holder = (
         scenario.parent.parent if scenario.parent.type == "scenario_outline" else scenario.parent
     )
@@ -94,6 +93,7 @@ def _blank(scenario: Any, file: str) -> record.Scenario:
         rule=holder.name if holder.type == "rule" else "",
         description="\n".join(scenario.description),
         tags=sorted(map(str, scenario.effective_tags)),
+        judges="kubevet" if judges_our_tools(scenario.effective_tags, settings) else "cluster",
         steps=[
             record.Step(
                 keyword=step.keyword,

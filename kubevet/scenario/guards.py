@@ -31,8 +31,6 @@ class Plan:
     """What kind they are, for people."""
     holds: set[str] = field(default_factory=set)
     """Shared things that it needs to itself; with WHOLE_CLUSTER it runs alone."""
-    tool: bool = False
-    """It judges kubevet's own janitor or advisor, not the cluster."""
 
 
 @dataclass
@@ -205,11 +203,14 @@ def check_expectations(expected: Iterable[str]) -> None:
         raise KubevetError(f"Setting expect: there is no capability {name!r}. {hint}")
 
 
+def judges_our_tools(tags: Collection[str], settings: Settings) -> bool:
+    return "advisor" in tags or ("janitor" in tags and not settings.cleanup.controller)
+
+
 def plan_for(survey: Survey, tags: Collection[str], hardware: list[Hardware]) -> Plan:
     """`hardware` is what the scenario's steps name."""
     settings = survey.settings
-    own_janitor = "janitor" in tags and not settings.cleanup.controller
-    plan = Plan(tool="advisor" in tags or own_janitor)
+    plan = Plan()
     guards = _Guards(survey, plan, hardware)
     required = sorted(tag.removeprefix("requires.") for tag in tags if tag.startswith("requires."))
     skips = []
@@ -220,10 +221,10 @@ def plan_for(survey: Survey, tags: Collection[str], hardware: list[Hardware]) ->
             CAPABILITIES[name](guards)
         except Absent as absent:
             for expected in sorted({name, absent.capability} & set(settings.expect)):
-                return Plan(error=f"The settings expect {expected}, but {absent}.", tool=plan.tool)
+                return Plan(error=f"The settings expect {expected}, but {absent}.")
             skips.append(str(absent))
         except KubevetError as error:
-            return Plan(error=str(error), tool=plan.tool)
+            return Plan(error=str(error))
     try:
         if "expensive" in tags:
             guards._allow("expensive")
@@ -240,4 +241,4 @@ def plan_for(survey: Survey, tags: Collection[str], hardware: list[Hardware]) ->
     plan.machines = max(counts, default=1) if plan.launches else 0
     if plan.machines > settings.max_nodes:
         skips.append(f"it needs {plan.machines} nodes; raise max_nodes")
-    return Plan(skip=skips[0], tool=plan.tool) if skips else plan
+    return Plan(skip=skips[0]) if skips else plan

@@ -1,0 +1,1 @@
+"""Showing that each fault is caught, and that each scenario can fail."""

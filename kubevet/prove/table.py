@@ -1,0 +1,45 @@
+"""Each fault, the scenarios that must fail under it, and the link that the diagnosis must name."""
+
+import csv
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from kubevet.report.record import Scenario
+
+
+@dataclass(frozen=True)
+class Pair:
+    fault: str
+    link: str
+    scenario: str
+
+
+def pairs() -> list[Pair]:
+    with Path(__file__).with_name("table.csv").open(newline="") as table:
+        return [Pair(**row) for row in csv.DictReader(table)]
+
+
+def gaps(table: list[Pair], faults: Collection[str], scenarios: list[Scenario]) -> Iterator[str]:
+    """What the table leaves out, or names in vain."""
+    names, paired = {each.name for each in scenarios}, {pair.scenario for pair in table}
+    for each in scenarios:
+        if each.judges == "cluster" and each.name not in paired:
+            yield f"No fault makes this scenario fail: {each.name}"
+    for name in sorted(paired - names):
+        yield f"The table names a scenario that does not exist: {name}"
+    for name in sorted(set(faults) ^ {pair.fault for pair in table}):
+        yield f"The fault {name} is not in both the lab and the table."
+
+
+def miss(pair: Pair, result: Scenario) -> str | None:
+    """Why the result is no catch. A broken set-up or an error shows nothing about the promise."""
+    if result.status != "failed":
+        return f"the scenario ended as {result.status}. {result.message}".strip()
+    step = next(each for each in result.steps if each.status == "failed")
+    if step.type != "then":
+        return f"it failed too early, at: {step.keyword} {step.text}\n{result.message}"
+    named = result.diagnosis and result.diagnosis.broken
+    if not named or named.name != pair.link:
+        return f"the diagnosis named {named.name if named else 'no link'}\n{result.message}"
+    return None
