@@ -11,6 +11,7 @@ from kubevet.scenario.hardware import GENERAL, NEURON, SMALL_CPUS, Hardware
 from kubevet.scenario.permissions import POWERFUL
 from kubevet.scenario.plugins import installed_plugin
 from kubevet.scenario.survey import Absent, Survey
+from kubevet.settings import Settings
 
 WHOLE_CLUSTER = "cluster"
 _ALLOWS = {
