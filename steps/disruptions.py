@@ -108,10 +108,10 @@ def tolerant_neighbour(context: Context) -> None:
     start(sandbox(context), "pod", NEIGHBOUR, fate="stays", tolerations=tolerating(None))
 
 
-@given("a pod on the same machine tolerates maintenance for {seconds:Duration}")
-def impatient_pod(context: Context, seconds: float) -> None:
+@given("a pod on the same machine tolerates maintenance for {seconds:d}s")
+def impatient_pod(context: Context, seconds: int) -> None:
     box = sandbox(context)
-    beside(box, NEIGHBOUR, "impatient", fate="goes", tolerations=tolerating(int(seconds)))
+    beside(box, NEIGHBOUR, "impatient", fate="goes", tolerations=tolerating(seconds))
     running(box, "impatient")
 
 

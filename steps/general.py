@@ -13,7 +13,7 @@ from kubevet.errors import KubevetError, nearest
 from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.fields import as_value, field_that
 
-RESOURCE = 'the {kind:Kind} "{name:Reference}"'
+RESOURCE = 'the {kind:Kind} "{name:Name}"'
 
 
 def values_for(context: Context, template: str) -> dict[str, Any]:

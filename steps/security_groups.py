@@ -74,25 +74,25 @@ def two_policies(context: Context, app: str) -> None:
     give_groups(box, app, others)
 
 
-@given('a "{app:Label}" pod is running')
+@given('a "{app:App}" pod is running')
 def pod_is_running(context: Context, app: str) -> None:
     start_pods(sandbox(context), app)
     running(sandbox(context), app)
 
 
-@when('a "{app:Label}" pod starts')
-@when('a "{app:Label}" pod and a "{other:Label}" pod start')
+@when('a "{app:App}" pod starts')
+@when('a "{app:App}" pod and a "{other:App}" pod start')
 def pods_start(context: Context, app: str, other: str = "") -> None:
     start_pods(sandbox(context), *filter(None, (app, other)))
 
 
-@when('a "{app:Label}" pod with the "{account}" service account and a "{other}" pod start')
+@when('a "{app:App}" pod with the "{account}" service account and a "{other}" pod start')
 def pods_start_with_account(context: Context, app: str, account: str, other: str) -> None:
     start_pods(sandbox(context), app, account=account)
     start_pods(sandbox(context), other)
 
 
-@when('a "{app:Label}" pod starts in another namespace')
+@when('a "{app:App}" pod starts in another namespace')
 def pod_starts_elsewhere(context: Context, app: str) -> None:
     box = sandbox(context)
     start_pods(box, app, into=box.annex("other"))
@@ -111,7 +111,7 @@ def servers_start(context: Context, count: int, app: str) -> None:
     )
 
 
-@when('a "{app:Label}" pod and a "{other:Label}" pod try to reach the guarded service')
+@when('a "{app:App}" pod and a "{other:App}" pod try to reach the guarded service')
 def pods_connect(context: Context, app: str, other: str) -> None:
     box = sandbox(context)
     host, _, port = (box.settings.security_groups.target or "").rpartition(":")

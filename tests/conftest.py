@@ -3,6 +3,7 @@ from contextlib import contextmanager
 
 import pytest
 from hypothesis import settings
+from sites import new_site
 
 from kubevet.cluster.client import Client
 from kubevet.cluster.connection import Connection
@@ -35,3 +36,10 @@ def plane():
     """A control plane with no nodes and no stand-ins, shared: use a namespace of your own."""
     with bare_control_plane() as plane:
         yield plane
+
+
+@pytest.fixture(scope="session")
+def site():
+    """A whole lab, shared: leave it as you found it."""
+    with new_site() as site:
+        yield site

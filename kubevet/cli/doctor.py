@@ -24,7 +24,7 @@ def execute(arguments: Namespace) -> int:
     from kubevet.run.cases import select
     from kubevet.run.runner import load_suite
     from kubevet.scenario.guards import check_expectations
-    from kubevet.scenario.permissions import BASIC, POWERFUL
+    from kubevet.scenario.permissions import BASIC, FOR_PULL_SECRETS, POWERFUL
     from kubevet.scenario.survey import Survey
     from kubevet.target import name_of, reach
 
@@ -47,9 +47,10 @@ def execute(arguments: Namespace) -> int:
         f"May launch {machines} nodes in all, at most {at_once} at a time (max_nodes)",
         (f"{kind}, in {count} scenario(s)" for kind, count in kinds.most_common()),
     )
-    missing = survey.missing(BASIC)
+    copies = any("/" in name for name in settings.workloads.pull_secrets)
+    missing = survey.missing(BASIC + FOR_PULL_SECRETS * copies)
     powerful = survey.missing(list(dict.fromkeys(r for each in POWERFUL.values() for r in each)))
-    _section(f"Missing permissions of the role kubevet: {len(missing) or 'none'}", missing)
+    _section(f"Missing permissions that every run needs: {len(missing) or 'none'}", missing)
     _section(
         f"Missing permissions of the role kubevet-powerful: {len(powerful) or 'none'}", powerful
     )

@@ -69,7 +69,7 @@ def untolerated(pod_spec: Json, taints: Iterable[Json]) -> list[Json]:
 def reaches(
     pod_spec: Json, labels: Mapping[str, str], taints: Iterable[Json], name: str = ""
 ) -> bool:
-    return wants_node(pod_spec, labels, name) and not untolerated(pod_spec, taints)
+    return not untolerated(pod_spec, taints) and wants_node(pod_spec, labels, name)
 
 
 def policy_groups(policies: Iterable[Obj], pod: Obj, account: Mapping[str, str]) -> set[str]:

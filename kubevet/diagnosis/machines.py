@@ -115,8 +115,8 @@ def node_registered(snapshot: Snapshot) -> Findings:
     for claim in snapshot.of(kinds.NODE_CLAIM):
         if (registered := claim.condition("Registered")).true:
             yield ok(f"node {claim.status.get('nodeName')} joined", registered.since)
-        elif snapshot.pending:
-            yield broken(f"the machine of {claim} never joined the cluster", registered)
+        elif snapshot.pending or registered.status == "False":
+            yield broken(f"the machine of {claim} never registered", registered)
     if snapshot.pending and (asked := _asked(snapshot)) and not snapshot.of(kinds.NODE):
         yield broken("the machine that was asked for never joined the cluster", *asked)
 

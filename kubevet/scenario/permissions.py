@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from kubevet.cluster.client import Client
-from kubevet.cluster.objects import Json
 
 READ = "get list watch"
 OWN = f"{READ} create patch delete"
@@ -70,6 +69,9 @@ POWERFUL = {
     ],
 }
 
+FOR_PULL_SECRETS = _rights("get create", "secrets")
+"""In neither role: needed only where `workloads.pull_secrets` names one to copy."""
+
 
 def missing_rights(client: Client, rights: list[Right]) -> list[Right]:
     def allowed(right: Right) -> bool:
@@ -81,31 +83,3 @@ def missing_rights(client: Client, rights: list[Right]) -> list[Right]:
 
     with ThreadPoolExecutor(8) as pool:
         return [r for r, yes in zip(rights, pool.map(allowed, rights), strict=True) if not yes]
-
-
-def roles() -> list[Json]:
-    """`kubevet` and `kubevet-powerful`: a ClusterRole each, and a Role where a namespace does."""
-    powerful = [right for rights in POWERFUL.values() for right in rights]
-    manifests = []
-    for name, rights in (("kubevet", BASIC), ("kubevet-powerful", powerful)):
-        for namespace in dict.fromkeys(right.namespace for right in rights):
-            verbs: dict[tuple[str, str, str], dict[str, None]] = {}
-            for right in rights:
-                if right.namespace == namespace:
-                    verbs.setdefault((right.group, right.resource, right.name), {})[right.verb] = (
-                        None
-                    )
-            rules = [
-                {"apiGroups": [group], "resources": [resource], "verbs": list(allowed)}
-                | ({"resourceNames": [only]} if only else {})
-                for (group, resource, only), allowed in verbs.items()
-            ]
-            manifests.append(
-                {
-                    "apiVersion": f"{_RBAC}/v1",
-                    "kind": "Role" if namespace else "ClusterRole",
-                    "metadata": {"name": name} | ({"namespace": namespace} if namespace else {}),
-                    "rules": rules,
-                }
-            )
-    return manifests

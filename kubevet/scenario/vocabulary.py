@@ -1,7 +1,7 @@
 """Parameter types: the words in a step that stand for values. Importing registers them."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,38 +9,45 @@ from behave.api.step_matchers import register_type
 
 from kubevet.scenario import hardware
 from kubevet.scenario.fields import RELATIONS
-from kubevet.settings import parse_duration
 
-_IMAGES = {"Amazon Linux 2023": "al2023", "Bottlerocket": "bottlerocket"}
+WORDS: dict[str, str] = {}
+"""For each type, what a feature may write."""
 
 
-def _register(name: str, pattern: str, convert: Callable[[str], Any]) -> None:
+def _pattern(name: str, words: str, pattern: str, convert: Callable[[str], Any] = str) -> None:
     def parse(text: str) -> Any:
         return convert(text)
 
     vars(parse).update(pattern=pattern, regex_group_count=0)
     register_type(**{name: parse})
+    WORDS[name] = words
 
 
-def _choice(name: str, choices: Mapping[str, Any]) -> None:
-    pattern = "|".join(map(re.escape, sorted(choices, key=len, reverse=True)))
-    _register(name, pattern, choices.__getitem__)
+def _choice(name: str, choices: Mapping[str, Any] | Iterable[str], plural: bool = False) -> None:
+    values = dict(choices) if isinstance(choices, Mapping) else {each: each for each in choices}
+    words = ", ".join(f"`{each}`" for each in values)
+    values |= {f"{each}s": value for each, value in values.items() if plural}
+    pattern = "|".join(map(re.escape, sorted(values, key=len, reverse=True)))
+    _pattern(name, words, pattern, values.__getitem__)
 
 
 def _generation(text: str) -> hardware.Hardware:
     number = text.split()[1]
-    families = {"1": "inf1, trn1"}.get(number, f"inf{number}, trn{number}")
-    return hardware.NEURON.narrowed(families, hardware.requirement("generation", "In", number))
+    only = hardware.requirement("generation", "In", number)
+    return hardware.NEURON.narrowed(f"inf{number}, trn{number}", only)
 
 
-_choice(
-    "Accelerator",
-    {name + plural: each for name, each in hardware.ACCELERATORS.items() for plural in ("", "s")},
-)
-_choice("NvidiaImage", {name: replace(hardware.NVIDIA, image=i) for name, i in _IMAGES.items()})
+_choice("Accelerator", hardware.ACCELERATORS, plural=True)
 _choice("Nvidia", {"NVIDIA GPU": hardware.NVIDIA})
-_choice("System", {"Linux": "linux", "Windows": "windows"})
+_choice(
+    "NvidiaImage",
+    {
+        "Amazon Linux 2023": replace(hardware.NVIDIA, image="al2023"),
+        "Bottlerocket": replace(hardware.NVIDIA, image="bottlerocket"),
+    },
+)
 _choice("Burstable", {"burstable or regular": hardware.BURSTABLE_OR_NOT})
+_choice("System", {"Linux": "linux", "Windows": "windows"})
 _choice("Role", {"workload": "workload", "neighbour": "neighbour", "modest pod": "modest"})
 _choice("Shortage", {"short of resources": True, "pending for another reason": False})
 _choice(
@@ -51,15 +58,14 @@ _choice(
         "the pool's budget of no changes": "pool",
     },
 )
-_register("Connection", "connected|blocked", str)
-_register("Disk", "storage|scratch folder", str)
-_register("Obstacle", "room|a missing claim", str)
-_register("Relation", "|".join(RELATIONS), str)
-_register("Label", r"[a-z0-9-]+", str)
-_register("Kind", r"[\w./-]*[A-Z]\w*", str)
-_register("Reference", r'[^"]+', str)
-_register("Time", r"\d[\d.hms]*", str)
-_register("NvidiaFamily", r"[a-z][\w-]*", hardware.nvidia_family)
-_register("NeuronGeneration", r"generation \d Neuron", _generation)
-_register("Duration", r"\d[\d.hms]*", parse_duration)
-_register("Plural", r"s?", str)
+_choice("Connection", ["connected", "blocked"])
+_choice("Disk", ["storage", "scratch folder"])
+_choice("Obstacle", ["room", "a missing claim"])
+_choice("Relation", list(RELATIONS))
+_pattern("NvidiaFamily", "an instance family, such as `g5`", r"[a-z][\w-]*", hardware.nvidia_family)
+_pattern("NeuronGeneration", "such as `generation 2 Neuron`", r"generation \d Neuron", _generation)
+_pattern("App", "a pod's `app` label", r"[a-z0-9-]+")
+_pattern("Kind", "such as `Deployment`, or `example.com/v1/Widget`", r"[\w./-]*[A-Z]\w*")
+_pattern("Name", "a name in the sandbox, or `namespace/name`", r'[^"]+')
+_pattern("Time", "such as `30s` or `1m30s`", r"\d[\d.hms]*")
+_pattern("Plural", "", r"s?")

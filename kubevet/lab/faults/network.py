@@ -2,13 +2,12 @@
 
 import itertools
 from copy import copy
-from dataclasses import replace
 
 from kubevet.cluster.names import POD_ENI
 from kubevet.cluster.objects import Json, Obj, Pod
+from kubevet.lab.catalog import InstanceType
 from kubevet.lab.faults.fault import Fault, Wrapper, always
-from kubevet.lab.standins import kubelet, programs, provisioner, vpc
-from kubevet.lab.standins.fitting import Bin
+from kubevet.lab.standins import fitting, kubelet, programs, vpc
 from kubevet.lab.standins.programs import Surroundings
 
 _admitted, _looked_up = itertools.count(1), itertools.count(1)
@@ -33,8 +32,8 @@ def _in_any_namespace(real: Wrapper, pod: Pod, policies: list[Obj], account: Jso
     return real(pod, everywhere, account)
 
 
-def _assumes_a_trunk(real: Wrapper, empty: Bin, pods: list[Pod]) -> object:
-    return real(replace(empty, room={POD_ENI: empty.room["pods"]} | empty.room), pods)
+def _assumes_a_trunk(real: Wrapper, machine: InstanceType) -> object:
+    return {POD_ENI: machine.room["pods"], **real(machine)}
 
 
 def _probes_dropped(real: Wrapper, probe: Json, given: Surroundings, seconds: float) -> object:
@@ -74,7 +73,7 @@ FAULTS = [
     Fault(
         "burstable-chosen",
         "Karpenter takes the t family to support trunk interfaces",
-        {provisioner.large_enough: _assumes_a_trunk},
+        {fitting.expected_room: _assumes_a_trunk},
     ),
     Fault(
         "interface-never-attached",

@@ -7,10 +7,17 @@ from kubevet.cluster import kinds, names
 from kubevet.cluster.objects import Json, Node, Pod, dig
 from kubevet.cluster.quantities import Amounts, total
 from kubevet.cluster.selectors import REQUIRED, node_terms, reaches, selects
+from kubevet.lab.catalog import InstanceType
 from kubevet.lab.standins.cloud import hardware
+from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.world import World
 
 _WHILE_STARTING = ("node.kubernetes.io/not-ready", "karpenter.sh/unregistered")
+
+
+@decision
+def expected_room(machine: InstanceType) -> Amounts:
+    return machine.room
 
 
 @dataclass
@@ -29,7 +36,7 @@ class Bin:
         taints = [taint for taint in node.taints if taint["key"] not in _WHILE_STARTING]
         if node.spec.get("unschedulable"):
             taints.append({"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"})
-        expected = machine.room if (machine := hardware(node)) else {}
+        expected = expected_room(machine) if (machine := hardware(node)) else {}
         return cls(node.name, node.labels, taints, expected | node.allocatable, list(pods))
 
     def suits(self, pod: Pod) -> bool:

@@ -47,7 +47,7 @@ def labels_for(pool: Obj, type: InstanceType) -> dict[str, str]:
 
 def bin_for(pool: Obj, type: InstanceType, name: str = "") -> Bin:
     taints = pool.spec["template"]["spec"].get("taints", [])
-    return Bin(name, labels_for(pool, type), taints, type.room)
+    return Bin(name, labels_for(pool, type), taints, fitting.expected_room(type))
 
 
 @decision

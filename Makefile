@@ -1,0 +1,32 @@
+PYTHON ?= python3
+JOBS ?= 24
+BIN = .venv/bin
+
+.PHONY: run test lint test-real-node generated
+
+run: .venv/.runs
+	$(BIN)/kubevet run --jobs $(JOBS) $(ARGS)
+
+test: lint
+	$(BIN)/pytest --numprocesses 4 --dist worksteal $(ARGS)
+
+lint: .venv/.tests
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+test-real-node: .venv/.tests
+	KUBEVET_REAL_NODE=1 $(BIN)/pytest tests/real_node $(ARGS)
+
+generated: .venv/.tests
+	$(BIN)/python tests/generated.py
+
+.venv/.runs: requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements.txt
+	touch $@
+
+.venv/.tests: .venv/.runs requirements-dev.txt
+	$(BIN)/pip install --quiet -r requirements-dev.txt
+	touch $@

@@ -1,0 +1,46 @@
+# Written by `make generated` from kubevet/scenario/permissions.py; do not edit.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: kubevet-powerful}
+rules:
+- apiGroups: ['']
+  resources: [nodes/proxy]
+  verbs: [get]
+- apiGroups: ['']
+  resources: [nodes]
+  verbs: [patch, create, delete]
+- apiGroups: ['']
+  resources: [nodes/status]
+  verbs: [patch]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles]
+  verbs: [get, list, watch, create, delete, bind, escalate]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterrolebindings]
+  verbs: [get, list, watch, create, delete]
+- apiGroups: ['']
+  resources: [configmaps]
+  verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: kubevet-powerful}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kubevet-powerful}
+subjects:
+- {kind: ServiceAccount, name: kubevet, namespace: kubevet}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: kubevet-powerful, namespace: kube-system}
+rules:
+- apiGroups: [apps]
+  resources: [daemonsets]
+  verbs: [patch]
+  resourceNames: [aws-node]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: kubevet-powerful, namespace: kube-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kubevet-powerful}
+subjects:
+- {kind: ServiceAccount, name: kubevet, namespace: kubevet}

@@ -1,0 +1,88 @@
+"""The files that are written from the code. `make generated` runs this; a test checks for drift."""
+
+import inspect
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import yaml
+
+from kubevet.scenario import permissions
+from kubevet.scenario.bundle import ROOT
+
+NOTICE = "Written by `make generated` from {}; do not edit."
+API = "rbac.authorization.k8s.io"
+ACCOUNT = {"name": "kubevet", "namespace": "kubevet"}
+
+
+def role(name, rights):
+    """A ClusterRole, a Role for each namespace that a right is confined to, and their bindings."""
+    for namespace in dict.fromkeys(right.namespace for right in rights):
+        verbs = defaultdict(dict)
+        for right in (right for right in rights if right.namespace == namespace):
+            verbs[right.group, right.resource, right.name][right.verb] = None
+        rules = [
+            {"apiGroups": [group], "resources": [resource], "verbs": list(allowed)}
+            | ({"resourceNames": [only]} if only else {})
+            for (group, resource, only), allowed in verbs.items()
+        ]
+        kind = "Role" if namespace else "ClusterRole"
+        metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
+        yield {"apiVersion": f"{API}/v1", "kind": kind, "metadata": metadata, "rules": rules}
+        yield {
+            "apiVersion": f"{API}/v1",
+            "kind": f"{kind}Binding",
+            "metadata": dict(metadata),
+            "roleRef": {"apiGroup": API, "kind": kind, "name": name},
+            "subjects": [{"kind": "ServiceAccount", **ACCOUNT}],
+        }
+
+
+def manifests(documents):
+    head = f"# {NOTICE.format('kubevet/scenario/permissions.py')}\n"
+    return head + yaml.safe_dump_all(documents, sort_keys=False, default_flow_style=None, width=120)
+
+
+def steps():
+    from behave.step_registry import registry
+
+    from kubevet.scenario.bundle import load_steps
+    from kubevet.scenario.vocabulary import WORDS
+
+    load_steps()
+    subjects = defaultdict(list)
+    for keyword, definitions in registry.steps.items():
+        for each in definitions:
+            module = Path(inspect.getsourcefile(each.func)).name
+            phrase = each.pattern.replace("{:Plural}", "(s)")
+            phrase = re.sub(r"\{(\w+):([A-Z]\w*)\}", r"<\2>", phrase)
+            phrase = re.sub(r"\{(\w+)(:d)?\}", r"<\1>", phrase)
+            word = "any" if keyword == "step" else keyword.title()
+            subjects[module].append(f"| {word} | `{phrase}` | {inspect.getdoc(each.func) or ''} |")
+    lines = ["# Steps", "", f"<!-- {NOTICE.format('steps/')} -->"]
+    for module in sorted(subjects, key=lambda name: (name != "general.py", name)):
+        title = module.removesuffix(".py").replace("_", " ").capitalize()
+        purpose = (ROOT / "steps" / module).read_text().split('"""')[1]
+        lines += ["", f"## {title}", "", purpose, "", "| | Step | Note |", "|---|---|---|"]
+        lines += subjects[module]
+    lines += ["", "## Words", "", "| In a step | Write |", "|---|---|"]
+    lines += [f"| `<{name}>` | {words} |" for name, words in sorted(WORDS.items()) if words]
+    return "\n".join(lines) + "\n"
+
+
+def files():
+    account = [
+        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": ACCOUNT["namespace"]}},
+        {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": ACCOUNT},
+    ]
+    powerful = [right for rights in permissions.POWERFUL.values() for right in rights]
+    return {
+        "deploy/rbac.yaml": manifests([*account, *role("kubevet", permissions.BASIC)]),
+        "deploy/rbac-powerful.yaml": manifests(role("kubevet-powerful", powerful)),
+        "docs/steps.md": steps(),
+    }
+
+
+if __name__ == "__main__":
+    for name, text in files().items():
+        (ROOT / name).write_text(text)

@@ -1,0 +1,101 @@
+"""The stand-ins' decisions, and what they write. Kubelet figures are from a real 1.34.3."""
+
+import pytest
+
+from kubevet.cluster import kinds
+from kubevet.cluster.quantities import MI
+from kubevet.lab import catalog
+from kubevet.lab.standins import cloud, evictions, provisioner, statuses
+from kubevet.lab.standins.device_plugins import PLUGINS, SOCKETS, devices_offered
+
+
+def pod(name="p", priority=0, status=None, spec=None, **requests):
+    container = {"name": "main", "image": "i", "resources": {"requests": requests}}
+    body = {"priority": priority, "containers": [container], **(spec or {})}
+    return kinds.POD({"metadata": {"name": name}, "spec": body, "status": status or {}})
+
+
+def test_victims_are_ranked_as_the_kubelet_ranks_them():
+    usages = [
+        evictions.Usage(pod("within", -9, memory="500Mi"), 400 * MI),
+        evictions.Usage(pod("far over", 0, memory="50Mi"), 900 * MI),
+        evictions.Usage(pod("just over", 0), 10 * MI),
+        evictions.Usage(pod("low", -1), MI),
+        evictions.Usage(pod("critical", 2_000_000_000), 999 * MI),
+    ]
+    assert [each.pod.name for each in evictions.ranking(usages)] == [
+        "low",
+        "far over",
+        "just over",
+        "within",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("how", "reason", "container", "disrupted"),
+    [
+        ({"evicted": "words", "for_pressure": True}, "Evicted", "Error", True),
+        ({"evicted": "words"}, "Evicted", "Error", False),
+        ({"oom": True}, None, "OOMKilled", False),
+    ],
+)
+def test_a_killed_pod_has_the_real_shape(how, reason, container, disrupted):
+    dead = pod(status=statuses.killed(pod(), **how))
+    assert (dead.phase, dead.status.get("reason")) == ("Failed", reason)
+    assert (dead.ended("main")["exitCode"], dead.ended("main")["reason"]) == (137, container)
+    usual = ["PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled"]
+    assert list(dead.conditions) == ["DisruptionTarget"] * disrupted + usual
+    assert dead.condition("Ready").reason == "PodFailed"
+
+
+def plugin_pod(paths=(SOCKETS,)):
+    status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+    return pod(status=status, spec={"volumes": [{"hostPath": {"path": path}} for path in paths]})
+
+
+@pytest.mark.parametrize(
+    ("image", "pods", "offered"),
+    [
+        ("al2023", [], 0),
+        ("al2023", [plugin_pod()], 4),
+        ("al2023", [plugin_pod(paths=())], 0),
+        ("al2023", [plugin_pod(), plugin_pod()], 0),
+        ("bottlerocket", [], 4),
+        ("windows2022", [plugin_pod()], 0),
+    ],
+)
+def test_a_gpu_is_offered_only_by_one_plugin_that_could_work(image, pods, offered):
+    machine = cloud.Machine(catalog.TYPES["g4dn.12xlarge"], cloud.ALIASES[image])
+    node = kinds.NODE(cloud.node_manifest(machine, "v1"))
+    assert devices_offered(PLUGINS[0], "nvidia.com/gpu", node, pods) == offered
+
+
+@pytest.mark.parametrize(
+    ("requests", "limits", "chosen"),
+    [
+        ({"nvidia.com/gpu": 1}, {}, ["g5g.xlarge"]),
+        ({"nvidia.com/gpu": 1}, {"nvidia.com/gpu": 0}, []),
+        ({"nvidia.com/gpu": 9}, {}, []),
+        ({"cpu": "100m"}, {}, ["t3.medium"]),
+        ({"vpc.amazonaws.com/pod-eni": 1}, {}, ["m6g.large"]),
+    ],
+)
+def test_the_cheapest_type_that_fits_is_launched(requests, limits, chosen):
+    pool = kinds.NODE_POOL(
+        {"metadata": {"name": "p"}, "spec": {"limits": limits, "template": {"spec": {}}}}
+    )
+    assert [
+        each.types[0].name for each in provisioner.launches([pod(**requests)], [pool], {})
+    ] == chosen
+
+
+def test_the_kubelet_refuses_loudly_what_it_does_not_model(site):
+    (made,) = site.create("""
+        {apiVersion: v1, kind: Pod, metadata: {name: odd, namespace: default},
+         spec: {nodeName: system-1, containers: [{name: main, image: i, command: [make, all]}]}}
+    """)
+    (odd,) = site.until(
+        kinds.POD, lambda pods: pods[0].statuses, "default", fields="metadata.name=odd"
+    )
+    site.client.delete(made, grace=0)
+    assert "does not model ['make', 'all']" in odd.summary

@@ -1,0 +1,27 @@
+"""The unchanged GPU and node-cleanup scenarios, on Karpenter's own code with its kwok provider."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from sites import Command, upstream_crds
+
+CONTROLLER = os.environ.get("KUBEVET_KARPENTER")
+
+
+@pytest.mark.skipif(not CONTROLLER, reason="set KUBEVET_KARPENTER to a kwok-provider controller")
+def test_the_scenarios_pass_on_the_real_karpenter(tmp_path):
+    # Its metrics and health ports bind every interface, so it gets a network of its own.
+    isolated = ["unshare", "--net", *["--map-root-user"] * bool(os.geteuid())]
+    inside = [sys.executable, Path(__file__).with_name("with_karpenter.py")]
+    selection = "--tags=@gpu or @autoscaler-cleanup or @requires.karpenter or @smoke"
+    done = Command(
+        *isolated, *inside, Path(CONTROLLER).resolve(), upstream_crds(), selection, cwd=tmp_path
+    )
+    scenarios = done.ends(0).run.scenarios
+    needed = [each for each in scenarios if {"requires.gpu", "requires.karpenter"} & {*each.tags}]
+    assert [
+        each.name for each in needed if each.status != "passed" and "aws" not in each.tags
+    ] == []
+    assert "machines, by Karpenter's kwok provider" in done.run.target.simulated

@@ -1,0 +1,84 @@
+"""Usage, in a new network namespace: with_karpenter.py CONTROLLER CRDS [ARGUMENTS OF A RUN]"""
+
+import fcntl
+import json
+import socket
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+import tomli_w
+import yaml
+
+from kubevet.cluster import names
+from kubevet.lab import catalog
+from kubevet.lab.lab import Lab
+from kubevet.settings import schema
+
+SIOCSIFFLAGS, IFF_UP = 0x8914, 1
+OBJECTS = """
+{apiVersion: karpenter.kwok.sh/v1alpha1, kind: KWOKNodeClass, metadata: {name: default}}
+---
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata: {name: batch}
+spec:
+  disruption: {consolidateAfter: 10s}
+  template:
+    spec:
+      nodeClassRef: &class {group: karpenter.kwok.sh, kind: KWOKNodeClass, name: default}
+      requirements: []
+      taints: [{key: workload, value: batch, effect: NoSchedule}]
+---
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata: {name: gpu}
+spec:
+  template:
+    spec:
+      nodeClassRef: {group: karpenter.kwok.sh, kind: KWOKNodeClass, name: default}
+      requirements: []
+      taints: [{key: nvidia.com/gpu, effect: NoSchedule}]
+"""
+
+
+def instance_type(each):
+    where = {names.CAPACITY_TYPE: "on-demand", "topology.kubernetes.io/zone": catalog.ZONE}
+    requirements = [{"key": key, "operator": "In", "values": [v]} for key, v in where.items()]
+    gpus = {name: n for name, n in each.devices.items() if name == names.NVIDIA_GPU}
+    return {
+        "name": each.name,
+        "architecture": each.architecture,
+        "operatingSystems": ["linux"],
+        "resources": each.capacity | gpus | {"ephemeral-storage": "100Gi"},
+        "offerings": [{"Price": each.price, "Available": True, "Requirements": requirements}],
+    }
+
+
+def main(controller, crds, *arguments):
+    if [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "wl"))]:
+        sys.exit("Run this in a network namespace of its own.")
+    with socket.socket() as any_socket:
+        fcntl.ioctl(any_socket, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+    with Lab(schema.Lab(), without=["provisioner"], crds=Path(crds)) as lab:
+        lab.boot(settled=True)
+        lab.write("types.json", json.dumps([*map(instance_type, catalog.AWS)]))
+        for manifest in yaml.safe_load_all(OBJECTS):
+            lab.client.create(manifest)
+        environment = {"KUBECONFIG": str(lab.kubeconfig), "DISABLE_LEADER_ELECTION": "true"}
+        lab.spawn(
+            "karpenter", [controller], environment | {"INSTANCE_TYPES_FILE_PATH": "types.json"}
+        )
+        # The default windows, which are meant for the real Karpenter's pace.
+        settings = {key: value for key, value in lab.settings.items() if key != "hold"}
+        lab.write("settings.toml", tomli_w.dumps(settings | {"context": "kubevet-lab"}))
+        run = [sys.executable, "-m", "kubevet", "run", f"-Dsettings={lab.folder}/settings.toml"]
+        status = subprocess.call([*run, "--jobs=40", *arguments], env=environment)
+        Path("karpenter.log").write_bytes((lab.folder / "karpenter.log").read_bytes())
+        lab.check()
+        return status
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

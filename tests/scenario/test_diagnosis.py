@@ -1,0 +1,76 @@
+"""Causes that no fault of the lab has, and states that only look like one."""
+
+import pytest
+
+from kubevet.cluster import kinds
+from kubevet.diagnosis.chains import WORKLOAD
+from kubevet.diagnosis.links import walk
+from kubevet.diagnosis.snapshot import Snapshot
+
+
+def thing(kind, name, **body):
+    metadata = {"name": name, "uid": name, "creationTimestamp": "2026-01-01T00:00:00Z"}
+    return kind({"metadata": metadata | ({"namespace": "box"} if kind.namespaced else {}), **body})
+
+
+def pod(reason=None, message="", restarts=0, **status):
+    state = {"waiting": {"reason": reason, "message": message}}
+    containers = [{"name": "main", "state": state, "restartCount": restarts}] if reason else []
+    spec = {"nodeName": "n", "containers": [{"name": "main", "image": "i"}]}
+    return thing(kinds.POD, "p", spec=spec, status={"containerStatuses": containers, **status})
+
+
+def event(reason, message):
+    subject = {"kind": "Pod", "uid": "p"}
+    return thing(
+        kinds.EVENT, reason, reason=reason, message=message, type="Warning", involvedObject=subject
+    )
+
+
+def pool_with(reason):
+    conditions = [{"type": "SubnetsReady", "status": "False", "reason": reason}]
+    return [
+        thing(kinds.NODE_POOL, "p"),
+        thing(kinds.EC2_CLASS, "c", status={"conditions": conditions}),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("objects", "link", "final"),
+    [
+        ([pod("SomethingNew", "never seen before")], "running", False),
+        (
+            [pod("ContainerCreating"), event("FailedCreatePodSandBox", "failed to assign an IP")],
+            "running",
+            False,
+        ),
+        ([pod("ErrImagePull", "i/o timeout")], "image-pulled", False),
+        ([pod("ImagePullBackOff"), event("Failed", "manifest unknown")], "image-pulled", True),
+        ([pod("CrashLoopBackOff", restarts=1)], "running", False),
+        ([pod("CrashLoopBackOff", restarts=3)], "running", True),
+        ([pod(phase="Failed", reason="OutOfcpu")], "scheduled", True),
+        ([event("FailedCreate", "is forbidden: exceeded quota: compute")], "admitted", True),
+        ([event("FailedCreate", "failed calling webhook: timeout")], "admitted", False),
+        (pool_with("SubnetsNotFound"), "pool-ready", True),
+        (pool_with("AwaitingReconciliation"), "pool-ready", False),
+    ],
+)
+def test_the_first_broken_link(objects, link, final):
+    last = walk(WORKLOAD, Snapshot(["box"], objects))[-1]
+    assert (last.ok, last.link, last.final) == (False, link, final)
+
+
+@pytest.mark.parametrize(
+    "objects",
+    [
+        [],
+        [pod(phase="Running", conditions=[{"type": "Ready", "status": "True"}])],
+        [
+            event(
+                "FailedCreate", 'is forbidden: error looking up: serviceaccount "default" not found'
+            )
+        ],
+    ],
+)
+def test_it_does_not_guess(objects):
+    assert all(finding.ok for finding in walk(WORKLOAD, Snapshot(["box"], objects)))

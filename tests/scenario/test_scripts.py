@@ -1,0 +1,136 @@
+"""The lab runs no container, so each probe's script is run here, on its own."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from sites import ROOT
+
+from kubevet.scenario.templates import Templates
+
+script = Templates([ROOT / "templates"]).script
+
+
+@pytest.fixture
+def probe(tmp_path):
+    (tools := tmp_path / "bin").mkdir()
+    for name in ("sh", "tee", "tr", "grep", "head", "cat", "sync"):
+        (tools / name).symlink_to(
+            f"/bin/{name}" if Path(f"/bin/{name}").exists() else f"/usr/bin/{name}"
+        )
+    report = tmp_path / "report"
+
+    def run(*words, files=(), **programs):
+        for name, body in programs.items():
+            (tools / name.replace("_", "-")).write_text(f"#!/bin/sh\n{body}\n")
+            (tools / name.replace("_", "-")).chmod(0o755)
+        for name in files:
+            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).touch()
+        (tmp_path / "resolv.conf").write_text(
+            "search ns.svc.corp.example svc.corp.example corp.example\n"
+        )
+        env = {
+            "PATH": tools,
+            "DEV": tmp_path,
+            "REPORT": report,
+            "RESOLV_CONF": tmp_path / "resolv.conf",
+        }
+        done = subprocess.run(script(*words), env=env, capture_output=True, text=True)
+        text = report.read_text() if done.returncode == 0 else done.stderr
+        return done.returncode, text.replace(str(tmp_path), "/dev").strip()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("resource", "surroundings", "expected"),
+    [
+        ("nvidia.com/gpu", {"nvidia_smi": "echo GPU-a; echo GPU-b"}, (0, "devices: GPU-a GPU-b")),
+        ("nvidia.com/gpu", {}, (0, "devices:")),
+        ("nvidia.com/gpu", {"nvidia_smi": "echo No devices were found; exit 6"}, (0, "devices:")),
+        (
+            "nvidia.com/gpu",
+            {"nvidia_smi": "echo NVML error; exit 9"},
+            (1, "nvidia-smi failed: NVML error"),
+        ),
+        ("habana.ai/gaudi", {"hl_smi": "echo 0000:10:1d.0"}, (0, "devices: 0000:10:1d.0")),
+        ("aws.amazon.com/neuroncore", {"files": ["neuron0"]}, (0, "devices: /dev/neuron0")),
+        ("aws.amazon.com/neuron", {}, (0, "devices:")),
+        ("amd.com/gpu", {"files": ["kfd", "dri/renderD128"]}, (0, "devices: /dev/dri/renderD128")),
+        ("amd.com/gpu", {"files": ["dri/renderD128"]}, (0, "devices:")),
+        (
+            "vpc.amazonaws.com/efa",
+            {"files": ["infiniband/uverbs0"]},
+            (0, "devices: /dev/infiniband/uverbs0"),
+        ),
+        ("example.com/odd", {}, (1, "no probe for example.com/odd")),
+    ],
+)
+def test_devices(probe, resource, surroundings, expected):
+    assert probe("devices", resource, **surroundings) == expected
+
+
+def test_resolve(probe):
+    name = "kubernetes.default.svc.corp.example"
+    assert probe("resolve", nslookup='echo "Name: $1"; exit 1') == (0, f"resolved {name}")
+    assert probe("resolve", nslookup="echo timed out; exit 1") == (0, f"unresolved {name}")
+
+
+def test_connect(probe):
+    nc = '''exec {} -c "import socket, sys; socket.create_connection(sys.argv[-2:])" "$@"'''
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        port, tool = server.getsockname()[1], nc.format(sys.executable)
+        assert probe("connect", "127.0.0.1", port, nc=tool) == (0, f"blocked 127.0.0.1:{port}")
+        server.listen()
+        assert probe("connect", "127.0.0.1", port, nc=tool) == (0, f"connected 127.0.0.1:{port}")
+
+
+def test_a_mark_is_left_once(probe, tmp_path):
+    first = probe("mark-volume", tmp_path)
+    assert probe("mark-volume", tmp_path) == first
+    (tmp_path / "mark").unlink()
+    assert probe("mark-volume", tmp_path) != first
+
+
+@pytest.fixture
+def started():
+    groups = []
+
+    def start(*words, until):
+        process = subprocess.Popen(
+            script(*words), stdout=subprocess.PIPE, text=True, process_group=0
+        )
+        groups.append(process)
+        assert any(line.startswith(until) for line in process.stdout)
+        return process
+
+    yield start
+    for process in groups:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.communicate()
+
+
+def test_write_file(started, tmp_path):
+    assert started("write-file", tmp_path / "f", 3, until="wrote").poll() is None
+    assert (tmp_path / "f").stat().st_size == 3 * 2**20
+
+
+def test_hold_memory_keeps_a_buffer_for_each_step(started):
+    shell = started("hold-memory", 8, 0, 3, until="holding 24 MiB").pid
+
+    def holders():
+        children = Path(f"/proc/{shell}/task/{shell}/children").read_text().split()
+        pages = (int(Path(f"/proc/{pid}/statm").read_text().split()[1]) for pid in children)
+        return sum(count * os.sysconf("SC_PAGE_SIZE") >= 8 * 2**20 for count in pages)
+
+    deadline = time.monotonic() + 60  # the buffers fill in the background
+    while holders() < 3 and time.monotonic() < deadline:
+        os.sched_yield()
+    assert holders() == 3

@@ -1,0 +1,191 @@
+"""Running the real commands, as a user would, against a lab or on their own."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+import tomli_w
+import yaml
+
+from kubevet.cluster import kinds
+from kubevet.cluster.informer import Informer
+from kubevet.cluster.names import RUN
+from kubevet.lab.lab import Lab
+from kubevet.report.files import read_run
+from kubevet.settings import schema
+
+ROOT = Path(__file__).resolve().parents[1]
+KUBEVET = [sys.executable, "-m", "kubevet"]
+BEHAVE = [sys.executable, "-m", "behave"]
+GPU_SMOKE = "--tags=@smoke and @gpu"
+LONGEST = 600
+
+
+def upstream_crds(below=""):
+    folder = os.environ.get("KUBEVET_UPSTREAM_CRDS")
+    if not folder:
+        pytest.skip("set KUBEVET_UPSTREAM_CRDS to a folder with Karpenter's and EKS's real CRDs")
+    return Path(folder, below).resolve()
+
+
+def named(scenario):
+    return f"--name=^{scenario}"
+
+
+class Command:
+    """A command under way, in a folder of its own unless one is given."""
+
+    def __init__(self, *words, cwd=None, **environment):
+        self._scratch = tempfile.TemporaryDirectory()
+        self.folder = Path(cwd or self._scratch.name)
+        self.reports = self.folder / "reports"
+        self._log = Path(self._scratch.name, "output")
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(
+                list(map(str, words)),
+                cwd=self.folder,
+                env=os.environ | {name: str(value) for name, value in environment.items()},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+    @property
+    def output(self):
+        return self._log.read_text()
+
+    def says(self, words):
+        """Wait until it has printed that."""
+        while words not in self.output:
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(0.05)
+                assert words in self.output, self.output
+        return self
+
+    def wait(self):
+        try:
+            self.status = self.process.wait(LONGEST)
+        finally:
+            self.process.kill()
+        assert "Traceback" not in self.output, self.output
+        return self
+
+    def ends(self, status):
+        assert self.wait().status == status, self.output
+        return self
+
+    @property
+    def run(self):
+        return read_run(self.reports)
+
+    @property
+    def only(self):
+        (scenario,) = self.run.scenarios
+        return scenario
+
+    def passes(self):
+        """With none skipped."""
+        self.ends(0)
+        assert {each.status for each in self.run.scenarios} == {"passed"}, self.output
+        return self
+
+
+def kubevet(*words, **options):
+    return Command(*KUBEVET, *words, **options)
+
+
+class Site:
+    """A lab as `kubevet lab up` leaves it: a kubeconfig and a settings file."""
+
+    def __init__(self, lab):
+        self.lab, self.client = lab, lab.client
+        self.settings = lab.folder / "settings.toml"
+        self.settings.write_text(tomli_w.dumps({"context": "kubevet-lab"} | lab.settings))
+
+    def run(self, *words, kubeconfig=None, cwd=None):
+        config = kubeconfig or self.lab.kubeconfig
+        return kubevet("run", f"-Dsettings={self.settings}", *words, KUBECONFIG=config, cwd=cwd)
+
+    def command(self, name, *words, kubeconfig=None):
+        config = kubeconfig or self.lab.kubeconfig
+        return kubevet(name, "--context=kubevet-lab", *words, KUBECONFIG=config)
+
+    def create(self, text):
+        return [self.client.create(each) for each in yaml.safe_load_all(text)]
+
+    def until(self, kind, holds, namespace=None, **selectors):
+        """The objects, once `holds` says so of them."""
+        changed = threading.Event()
+        objects = Informer(self.client, kind, namespace, changed=changed.set, **selectors)
+        try:
+            while not holds(found := objects()):
+                assert changed.wait(120), found
+                changed.clear()
+        finally:
+            objects.stop()
+        return found
+
+    def inventory(self, labels=None):
+        """Every object but events, with all that a run could change in it."""
+        groups = self.client.request("GET", "/apis")["groups"]
+        found = {}
+        for version in ["v1", *(each["preferredVersion"]["groupVersion"] for each in groups)]:
+            for served in self.client.served(version):
+                if "list" in served["verbs"] and served["name"] not in (
+                    "events",
+                    "componentstatuses",
+                ):
+                    kind = self.client.kind_of({"apiVersion": version, "kind": served["kind"]})
+                    for obj in self.client.each(kind, labels=labels):
+                        spec = None if obj.kind is kinds.LEASE else obj.spec
+                        essence = [obj.uid, obj.labels, obj.annotations, spec, obj.raw.get("data")]
+                        found[str(obj)] = json.dumps([*essence, obj.terminating])
+        return found
+
+    def left_by(self, run):
+        return sorted(self.inventory(labels=f"{RUN}={run}"))
+
+    def kubeconfig_of(self, namespace, account, path):
+        tokens = kinds.SERVICE_ACCOUNT.path(namespace, account) + "/token"
+        token = self.client.request("POST", tokens, {"spec": {}})["status"]["token"]
+        document = json.loads(self.lab.kubeconfig.read_text())
+        document["users"][0]["user"] = {"token": token}
+        path.write_text(json.dumps(document))
+        return path
+
+
+@contextmanager
+def new_site(*, faults=(), without=(), crds=None, restricted=False, **options):
+    with Lab(schema.Lab(**options), faults, without, crds) as lab:
+        flags = []
+        if restricted:
+            security = {
+                "apiVersion": "pod-security.admission.config.k8s.io/v1",
+                "kind": "PodSecurityConfiguration",
+                "defaults": {"enforce": "restricted"},
+                "exemptions": {"namespaces": ["kube-system", "shop"]},
+            }
+            plugins = [{"name": "PodSecurity", "configuration": security}]
+            head = {"apiVersion": "apiserver.config.k8s.io/v1", "kind": "AdmissionConfiguration"}
+            lab.write("admission.json", head | {"plugins": plugins})
+            flags = ["--admission-control-config-file=admission.json"]
+        lab.boot(*flags, settled=True)
+        yield Site(lab)
+        lab.check()
+
+
+def own_suite(folder, feature, **files):
+    """A team's suite with that one feature. `templates_x` is written to templates/x.yaml.j2."""
+    kubevet("init", folder).ends(0)
+    (folder / "features" / "web.feature").write_text(feature)
+    for key, text in files.items():
+        place, _, name = key.partition("_")
+        suffix = {"templates": ".yaml.j2", "steps": ".py"}[place]
+        (folder / place / f"{name}{suffix}").write_text(text)
+    return folder

@@ -1,0 +1,98 @@
+"""A part of `kubevet prove`, and what its failures look like."""
+
+import pytest
+from sites import GPU_SMOKE, kubevet, named
+
+from kubevet.cli.prove import shipped_scenarios
+from kubevet.lab import faults
+from kubevet.prove import table
+from kubevet.report import record
+
+
+def test_the_table_covers_every_fault_and_every_scenario_that_judges_a_cluster():
+    scenarios = list(shipped_scenarios().values())
+    assert list(table.gaps(table.pairs(), faults.known(), scenarios)) == []
+    without_one = [pair for pair in table.pairs() if pair.fault != "gpus-leak"]
+    assert len(list(table.gaps(without_one, faults.known(), scenarios))) == 2
+
+
+def test_faults_are_listed_name_first():
+    lines = kubevet("lab", "faults").ends(0).output.splitlines()
+    assert [line.split()[0] for line in lines] == list(faults.known())
+
+
+@pytest.mark.parametrize(
+    ("status", "step", "link", "why"),
+    [
+        ("failed", "then", "spared", None),
+        ("failed", "then", "evicted", "named evicted"),
+        ("failed", "given", "spared", "too early"),
+        ("error", "then", "spared", "ended as error"),
+        ("passed", "then", "spared", "ended as passed"),
+    ],
+)
+def test_only_an_assertion_at_a_then_with_the_right_link_is_a_catch(status, step, link, why):
+    result = record.Scenario(
+        name="s",
+        file="f",
+        line=1,
+        status=status,
+        steps=[record.Step(keyword="And", type=step, text="t", line=2, status=status)],
+        diagnosis=record.Diagnosis(links=[record.Link(name=link, ok=False, text="")]),
+    )
+    miss = table.miss(table.Pair("fault", "spared", "s"), result)
+    assert miss is None if why is None else why in miss
+
+
+def test_prove_catches_a_fault_of_each_chain():
+    chosen = "gpus-shared dns-flaky priority-ignored protection-ignored data-lost hard-before-soft"
+    done = kubevet("prove", "--jobs=2", *(f"--fault={name}" for name in chosen.split())).ends(0)
+    assert "6 of 6 faults caught" in done.output
+
+
+def test_each_smoke_scenario_says_what_it_expected_and_what_it_saw():
+    broken = "-Dfault=plugin-offers-nothing,wrong-groups,never-evicts,empty-nodes-stay"
+    done = kubevet("run", "--jobs=4", "--tags=@smoke", broken, "-Dtimeouts.max=20s").ends(1)
+    cleanup, eviction, gpu, groups = done.run.scenarios
+    for scenario, link, expected, seen in [
+        (cleanup, "node-chosen", "no Node or NodeClaim left", "is still there"),
+        (eviction, "evicted", "evicted for its storage limit", "writer is still Running"),
+        (gpu, "resource-offered", "a healthy pod", "Insufficient nvidia.com/gpu"),
+        (groups, "groups-assigned", "exactly ['sg-0audit', 'sg-0payments']", "given ['sg-0audit']"),
+    ]:
+        wanted, _, got = scenario.message.partition("Expected: ")[2].partition("but: ")
+        assert (scenario.diagnosis.broken.name, expected in wanted, seen in got) == (
+            link,
+            True,
+            True,
+        ), scenario.message
+    assert "waited 20s, timeouts.max" in gpu.message
+    assert done.run.leftovers == []
+    assert "kind: NodeClaim" in (done.reports / gpu.evidence[1]).read_text()
+
+
+@pytest.mark.parametrize(
+    ("fault", "cloud"),
+    [("cloud-quota", True), ("plugin-image-denied", False), ("pods-denied", False)],
+)
+def test_what_cannot_recover_fails_at_once(fault, cloud):
+    scenario = kubevet("run", GPU_SMOKE, f"-Dfault={fault}").ends(1).only
+    assert "waiting cannot help" in scenario.message
+    assert scenario.diagnosis.cloud_refused == cloud
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("oom-kills-instead", "the kernel OOM-killed"),
+        ("rejects-instead", "rejected greedy at admission"),
+    ],
+)
+def test_what_only_looks_like_an_eviction_has_its_own_message(fault, words):
+    done = kubevet("run", named("A greedy pod is evicted on Linux"), f"-Dfault={fault}").ends(1)
+    assert words in done.only.message
+
+
+def test_a_slow_cluster_passes():
+    done = kubevet("run", GPU_SMOKE, "-Dlab.launch_delay=11s").passes()
+    assert "waiting for each of 1 to be a healthy pod; so far" in done.output

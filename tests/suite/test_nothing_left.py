@@ -1,0 +1,274 @@
+import itertools
+import json
+import os
+import random
+import re
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from proxy import LOSE_REPLY, PASS, TroubleProxy
+from sites import GPU_SMOKE, named, new_site, own_suite
+
+from kubevet.cluster import kinds
+from kubevet.cluster.names import RESTORE, RUN
+
+REQUESTS_IN_A_RUN = 130
+"""A few less than the scenarios below make, teardown included."""
+WAITS_FOR_EVER = """Feature: F
+  Scenario: Waits
+    Given machines for ordinary workloads
+    And a workload is running with 1 replica
+    Then the Deployment "workload" comes to have "spec.replicas" equal to "2"
+"""
+
+
+def run_id(command):
+    return re.search(r"kubevet run (\w+)", command.says("judges").output)[1]
+
+
+def test_twenty_stops_at_random_moments_leave_nothing_and_harm_nothing(tmp_path):
+    seeded = random.Random(6)
+    signals = itertools.cycle([signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+    stops = [
+        (next(signals), seeded.randint(1, REQUESTS_IN_A_RUN), seeded.choice([1, 3]))
+        for _ in range(20)
+    ]
+
+    def stop(number, ending, moment, jobs):
+        with TroubleProxy(site.lab) as proxy:
+            counter, started = itertools.count(1), threading.Event()
+
+            def at_the_moment(_):
+                if next(counter) == moment and started.wait():
+                    command.process.send_signal(ending)
+
+            proxy.trouble = at_the_moment
+            scenarios = "A workload gets (its NVIDIA GPU$|a Neuron core of generation 2|its EFA)"
+            config = proxy.kubeconfig(tmp_path / str(number))
+            command = site.run(
+                "-Dcontext=proxied", f"-j{jobs}", named(scenarios), kubeconfig=config
+            )
+            started.set()
+            command.ends(-ending if ending == signal.SIGKILL else 128 + ending)
+        if ending == signal.SIGKILL:
+            site.command("sweep", f"--run={run_id(command)}", "--yes").ends(0)
+        else:
+            assert (command.run.signal, command.run.leftovers) == (ending, [])
+        assert site.left_by(run_id(command)) == [], (ending, moment, jobs)
+
+    with new_site() as site:
+        before = site.inventory()
+        with ThreadPoolExecutor(7) as pool:
+            list(pool.map(stop, range(20), *zip(*stops, strict=True)))
+        site.until(kinds.POD, lambda pods: all(str(pod) in before for pod in pods))
+        assert site.inventory() == before
+
+
+def test_a_second_signal_leaves_at_once_and_sweep_takes_only_what_is_named(site, tmp_path):
+    command = site.run(cwd=own_suite(tmp_path, WAITS_FOR_EVER))
+    run = run_id(command)
+    site.until(kinds.POD, lambda pods: any(pod.healthy for pod in pods), labels=f"{RUN}={run}")
+    (guard,) = site.create(f"""
+        apiVersion: v1
+        kind: ConfigMap
+        metadata: {{name: stuck, namespace: kubevet-{run}-1, finalizers: [example.com/hold]}}
+    """)
+    command.process.send_signal(signal.SIGINT)
+    command.says("A second signal").process.send_signal(signal.SIGINT)
+    assert f"kubevet sweep --context kubevet-lab --run {run} --yes" in command.ends(130).output
+
+    assert f"Run {run} may still be running" in site.command("sweep", "--yes").ends(0).output
+    assert f"Namespace kubevet-{run}-1" in site.command("sweep", f"--run={run}").ends(0).output
+    site.until(kinds.NAMESPACE, lambda found: found[0].conditions, labels=f"{RUN}={run}")
+    stuck = site.command("sweep", f"--run={run}", "--yes", "-Dtimeouts.teardown=2s").ends(1)
+    assert (
+        f"ConfigMap kubevet-{run}-1/stuck is still there, held by the finalizer example.com/hold"
+        in stuck.output
+    )
+    site.client.patch(guard, {"metadata": {"finalizers": None}})
+    site.command("sweep", f"--run={run}", "--yes").ends(0)
+    assert site.left_by(run) == []
+
+
+def test_after_sigkill_workloads_and_even_uninitialized_nodes_go_by_themselves():
+    with new_site(faults=["plugin-offers-nothing"]) as site:
+        command = site.run(GPU_SMOKE, "-Dlifetime=15s")
+        ours = {"labels": f"{RUN}={run_id(command)}"}
+        site.until(kinds.NODE, bool, **ours)
+        command.process.kill()
+        site.until(kinds.DEPLOYMENT, lambda found: not found, **ours)
+        for kind in (kinds.POD, kinds.NODE, kinds.NODE_CLAIM):
+            site.until(kind, lambda found: not found, **ours)
+        assert "NodePool" in site.command("sweep", "--yes").ends(0).output
+        assert site.left_by(run_id(command)) == []
+
+
+def test_keep_leaves_a_failed_sandbox_only(site, tmp_path):
+    feature = """Feature: F
+      Scenario: Fails
+        Given a workload is running with 1 replica
+        Then the Deployment "workload" keeps "spec.replicas" equal to "2"
+      Scenario: Passes
+        Given a workload is running with 1 replica
+    """
+    run = site.run("-Dkeep=true", cwd=own_suite(tmp_path, feature)).ends(1).run
+    kept = [name for name in site.left_by(run.id) if name.startswith("Namespace")]
+    assert kept == [f"Namespace kubevet-{run.id}-1"]
+    assert f"namespace kubevet-{run.id}-1" in run.scenarios[0].notes[0]
+    site.command("sweep", f"--run={run.id}", "--yes").ends(0)
+
+
+def test_creates_whose_replies_are_lost_are_cleaned_up(site, tmp_path):
+    with TroubleProxy(site.lab) as proxy:
+        losing = itertools.cycle([LOSE_REPLY, PASS])
+        proxy.trouble = lambda request: next(losing) if request.method == "POST" else PASS
+        config = proxy.kubeconfig(tmp_path / "config")
+        done = site.run("-Dcontext=proxied", GPU_SMOKE, kubeconfig=config).passes()
+    assert site.left_by(done.run.id) == []
+
+
+def test_a_worker_that_dies_fails_its_scenario_and_is_cleaned_up_after(site, tmp_path):
+    feature = """Feature: F
+      Scenario: Dies
+        Given machines for ordinary workloads
+        And a workload is running with 1 replica
+        When the worker dies
+      Scenario: Lives
+        Given a workload is running with 1 replica
+    """
+    steps = "import os, behave\nbehave.when('the worker dies')(lambda _: os.kill(os.getpid(), 9))"
+    run = site.run("--jobs=2", cwd=own_suite(tmp_path, feature, steps_death=steps)).ends(1).run
+    assert [each.status for each in run.scenarios] == ["error", "passed"]
+    assert "worker died" in run.scenarios[0].message
+    assert site.left_by(run.id) == []
+
+
+def test_a_signal_interrupts_a_teams_own_step(site, tmp_path):
+    feature = "Feature: F\n  Scenario: S\n    Given a neighbour is running\n    When we doze\n"
+    steps = "import os, time, behave\n@behave.when('we doze')\ndef _(_): os.write(2, b'dozing'); time.sleep(9999)"
+    command = site.run(cwd=own_suite(tmp_path, feature, steps_doze=steps)).says("dozing")
+    command.process.terminate()
+    assert command.ends(143).only.status == "interrupted"
+    assert site.left_by(command.run.id) == []
+
+
+def test_a_template_cannot_take_over_or_delete_what_exists(site, tmp_path):
+    feature = """Feature: F
+      Scenario: Takes over
+        When the template "grab" is applied
+      Scenario: Deletes
+        When the Deployment "shop/storefront" is deleted
+    """
+    grab = (
+        "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: gp3}, provisioner: x}"
+    )
+    before = site.inventory()
+    done = site.run("--jobs=2", cwd=own_suite(tmp_path, feature, templates_grab=grab)).ends(1)
+    assert all("left alone" in each.message for each in done.run.scenarios)
+    after = site.inventory()
+    assert all(
+        after[name] == before[name] for name in ("StorageClass gp3", "Deployment shop/storefront")
+    )
+
+
+def test_two_runs_at_once_pass_while_someone_else_scales():
+    with new_site() as site:
+        (theirs,) = site.create("""
+            apiVersion: apps/v1
+            kind: Deployment
+            metadata: {name: batch, namespace: shop}
+            spec:
+              replicas: 0
+              selector: {matchLabels: {app: batch}}
+              template:
+                metadata: {labels: {app: batch}}
+                spec:
+                  nodeSelector: {karpenter.sh/nodepool: default}
+                  containers: [{name: main, image: batch, resources: {requests: {cpu: "1"}}}]
+        """)
+        before = site.inventory()
+        shared = "--tags=@smoke or @requires.team-pool or @requires.gpu-pool or @requires.azure"
+        runs = [site.run("--jobs=8", shared) for _ in range(2)]
+        for replicas in itertools.cycle([3, 0]):
+            site.client.patch(theirs, {"spec": {"replicas": replicas}})
+            wanted = replicas
+            site.until(
+                kinds.POD,
+                lambda pods: [p.healthy for p in pods] == [True] * wanted,
+                "shop",
+                labels="app=batch",
+            )  # noqa: B023
+            site.until(
+                kinds.NODE,
+                lambda nodes: wanted or not nodes,
+                labels="karpenter.sh/nodepool=default",
+            )  # noqa: B023
+            if replicas == 0 and all(run.process.poll() is not None for run in runs):
+                break
+        for run in runs:
+            assert site.left_by(run.passes().run.id) == []
+        after = site.inventory()
+        fixed = {name: state for name, state in before.items() if "shop/batch" not in name}
+        assert {name: after[name] for name in fixed} == fixed
+
+
+class TestSwitchingPodEniOn:
+    SMOKE = "--tags=@smoke and @security-groups"
+
+    @pytest.fixture(scope="class")
+    def site(self):
+        with new_site() as site:
+            site.create("""
+                {apiVersion: v1, kind: ConfigMap, metadata: {name: cni, namespace: kube-system},
+                 data: {eni: "false"}}
+            """)
+            yield site
+
+    @pytest.fixture(autouse=True)
+    def off(self, site):
+        source = {"configMapKeyRef": {"name": "cni", "key": "eni"}}
+        return self.set_env(site, [{"name": "ENABLE_POD_ENI", "valueFrom": source}])
+
+    def cni(self, site):
+        return site.client.find(kinds.DAEMON_SET, "aws-node", "kube-system")
+
+    def env(self, site):
+        return self.cni(site).spec["template"]["spec"]["containers"][0]["env"]
+
+    def set_env(self, site, env):
+        containers = [self.cni(site).spec["template"]["spec"]["containers"][0] | {"env": env}]
+        site.client.patch(
+            self.cni(site), {"spec": {"template": {"spec": {"containers": containers}}}}
+        )
+        return env
+
+    def test_it_needs_the_opt_in(self, site):
+        assert "allow=cni" in site.run(self.SMOKE, "-Dallow=").ends(3).only.message
+
+    def test_two_runs_take_turns_and_the_old_entry_is_put_back(self, site, off):
+        for run in [site.run(self.SMOKE), site.run(self.SMOKE, "--jobs=2")]:
+            assert "switched on for this run" in run.passes().only.notes[0]
+        assert self.env(site) == off
+        assert list(site.client.each(kinds.LEASE, "default")) == []
+
+    @pytest.mark.parametrize("meanwhile", [None, [{"name": "ENABLE_POD_ENI", "value": "1"}]])
+    def test_sweep_restores_a_stored_record_unless_the_value_is_no_longer_ours(
+        self, site, off, meanwhile
+    ):
+        lease = json.loads(Path(__file__).with_name("lease-format-1.json").read_text())
+        annotations = lease["metadata"]["annotations"]
+        annotations[RESTORE] = annotations[RESTORE].replace("UID", self.cni(site).uid)
+        site.client.create(lease)
+        self.set_env(site, meanwhile or [{"name": "ENABLE_POD_ENI", "value": "true"}])
+        assert "with a value to restore" in site.command("sweep", "--yes").ends(0).output
+        assert self.env(site) == (meanwhile or off)
+
+    def test_sweep_restores_after_sigkill(self, site, off):
+        command = site.run(self.SMOKE)
+        site.until(kinds.DAEMON_SET, lambda _: self.env(site) != off, "kube-system")
+        os.kill(command.process.pid, signal.SIGKILL)
+        site.command("sweep", f"--run={run_id(command.wait())}", "--yes").ends(0)
+        assert self.env(site) == off
