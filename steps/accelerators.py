@@ -6,9 +6,10 @@ from behave import given, then, when
 from behave.runner import Context
 
 from kubevet.cluster import kinds
-from kubevet.cluster.names import INITIALIZED, NVIDIA_GPU, POOL
+from kubevet.cluster.names import INITIALIZED, NEURON_CORE, NVIDIA_GPU, POOL
 from kubevet.cluster.objects import Node, Obj, Pod
 from kubevet.diagnosis import devices
+from kubevet.diagnosis.machines import release
 from kubevet.scenario import Every, Final, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.guards import gpu_way
 from kubevet.scenario.hardware import NVIDIA, Hardware
@@ -91,7 +92,12 @@ def neuron_scheduler(context: Context) -> None:
         name = box.remember(SchedulerName(box.settings.neuron.scheduler))
         box.note(f"Neuron scheduler: the cluster's {name}.")
     else:
-        box.apply("neuron-scheduler", name=box.remember(SchedulerName(box.name)))
+        images = box.settings.images.resolved()
+        if "kube_scheduler" not in box.settings.images.model_fields_set:
+            # A scheduler that is newer than its API server waits for kinds that never come.
+            tag = "v{}.{}.0".format(*release(box.client.version))
+            images["kube_scheduler"] = f"{images['kube_scheduler'].rpartition(':')[0]}:{tag}"
+        box.apply("neuron-scheduler", name=box.remember(SchedulerName(box.name)), images=images)
         running(box, "neuron-scheduler")
         box.note("Neuron scheduler: kubevet's own, since the cluster has none.")
 
@@ -150,7 +156,9 @@ def freeloader(context: Context) -> None:
 @then("it sees what it asked for")
 def sees_its_devices(context: Context, name: str = MAIN) -> None:
     box = sandbox(context)
-    box.eventually(box.pods(name), Every(sees_what_it_asked_for()), within="start")
+    pods = box.eventually(box.pods(name), Every(sees_what_it_asked_for()), within="start")
+    if NEURON_CORE in pods[0].requests:
+        box.note("Weaker check: the pod sees its cores' device; which cores it has is not checked.")
 
 
 @then("that pod sees no GPU")

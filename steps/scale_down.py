@@ -1,6 +1,8 @@
 """Giving machines back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from functools import partial
 
 from behave import given, then, when
 from behave.runner import Context
@@ -15,8 +17,10 @@ from kubevet.scenario import Every, Sandbox, checks, matcher, pools, sandbox
 from kubevet.scenario.leases import hold
 from kubevet.scenario.machines import Selected, TeamPool
 from kubevet.scenario.pools import OwnPool, use_own_pool
+from kubevet.scenario.survey import Absent
+from kubevet.scenario.waits import Unmet
 from kubevet.scenario.workloads import MAIN, NEIGHBOUR, cordon, made, node_of, running, start
-from kubevet.settings import parse_duration
+from kubevet.settings import format_duration, parse_duration
 
 # Apart from every pod but the node's own: only a DaemonSet's pods have the first label, and
 # static ones have the second. It works both ways, so nobody moves in while ours is there.
@@ -106,7 +110,21 @@ def protect(context: Context, protection: str) -> None:
 
 @when("the protection is lifted")
 def lift_protection(context: Context) -> None:
-    set_protection(sandbox(context), on=False)
+    box = sandbox(context)
+    set_protection(box, on=False)
+    box.last_words.append(partial(judge_the_window, box, datetime.now(UTC)))
+
+
+def judge_the_window(box: Sandbox, lifted: datetime) -> None:
+    """The control: the window showed something only if Karpenter would have acted within it."""
+    ends = [c.metadata.get("deletionTimestamp") for c in box.machines.claims(ever=True)]
+    for first in sorted(filter(None, ends))[:1]:
+        took = (datetime.fromisoformat(first) - lifted).total_seconds()
+        if took > box.settings.hold.consolidation:
+            box.note(
+                f"Weaker check: once free to, Karpenter took {format_duration(took)} to act, which "
+                "is longer than the machines were watched. Raise hold.consolidation."
+            )
 
 
 def set_protection(box: Sandbox, on: bool) -> None:
@@ -147,13 +165,24 @@ def given_back(context: Context) -> None:
     box = sandbox(context)
     machines = box.machines
     delay = machines.pools[0].get("spec", "disruption", "consolidateAfter", default=0)
-    box.eventually(
-        lambda: [*machines.nodes(), *machines.claims()],
-        checks.none_left("Node or NodeClaim"),
-        within="scale_down",
-        plus=0 if machines.exclusive else parse_duration(delay),
-        chain=SCALE_DOWN,
-    )
+    plus = 0 if machines.exclusive else parse_duration(delay)
+    await_removal(box, lambda: [*machines.nodes(), *machines.claims()], "scale_down", plus)
+
+
+def await_removal(
+    box: Sandbox, left: Callable[[], list[Node]], within: str, plus: float = 0
+) -> None:
+    gone = checks.none_left("Node or NodeClaim")
+    try:
+        box.eventually(left, gone, within=within, plus=plus, chain=SCALE_DOWN)
+    except Unmet:
+        # A shared machine that another team has begun to use is right to stay.
+        for node in [] if box.machines.exclusive else box.machines.nodes():
+            for pod in box.client.each(kinds.POD, fields=f"spec.nodeName={node.name}"):
+                theirs = pod.namespace not in ("kube-system", *box.namespaces)
+                if theirs and not (pod.daemon or pod.finished):
+                    raise Absent(f"inconclusive, since {pod} now uses node {node.name}") from None
+        raise
 
 
 @then("the group is back to its former size")
@@ -162,11 +191,8 @@ def group_shrinks(context: Context) -> None:
     box = sandbox(context)
     group = box.recall(Selected)
     nodes = box.informer(kinds.NODE, labels=group.selector, private=True)
-    box.eventually(
-        lambda: group.nodes() if len(nodes()) > len(group.before) else [],
-        checks.none_left("added node"),
-        within="group_scale_down",
-        chain=SCALE_DOWN,
+    await_removal(
+        box, lambda: group.nodes() if len(nodes()) > len(group.before) else [], "group_scale_down"
     )
 
 

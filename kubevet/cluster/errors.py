@@ -1,8 +1,14 @@
 """What can go wrong between us and an API server."""
 
 import json
+import re
 
 from kubevet.errors import KubevetError
+
+# Admission reads from caches, which may not yet hold what was stored a moment ago.
+ADMISSION_LAGS = re.compile(
+    "no PriorityClass with name kubevet-|status unknown for quota|Failed to get Matching SGP"
+)
 
 
 class Unreachable(KubevetError):
@@ -44,4 +50,5 @@ class ApiError(KubevetError):
         """Whether the same request may well succeed in a moment."""
         final = ("denied the request", "more than one PodDisruptionBudget", "typed patch object")
         refused = self.by_budget or any(words in self.message for words in final)
-        return self.status in (429, 500, 502, 503, 504) and not refused
+        overloaded = self.status in (429, 500, 502, 503, 504) and not refused
+        return overloaded or bool(ADMISSION_LAGS.search(self.message))

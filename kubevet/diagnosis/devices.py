@@ -12,6 +12,7 @@ from kubevet.diagnosis.snapshot import Snapshot
 
 PROBE = "devices"
 AZURE_GPU_SERIES = "Standard_N"
+_NETWORK = (POD_ENI, "vpc.amazonaws.com/PrivateIPv4Address")
 OPERATOR_APPS = (
     "gpu-operator",
     "nvidia-driver-daemonset",
@@ -56,7 +57,9 @@ def devices_seen(pod: Pod) -> list[str] | None:
 
 
 def devices_asked(pod: Pod) -> dict[str, int]:
-    return {name: int(n) for name, n in pod.requests.items() if "/" in name and name != POD_ENI}
+    return {
+        name: int(n) for name, n in pod.requests.items() if "/" in name and name not in _NETWORK
+    }
 
 
 def wrong_view(pod: Pod) -> str | None:
@@ -93,7 +96,7 @@ def plugin_running(snapshot: Snapshot) -> Findings:
             if pod.labels.get("app") in OPERATOR_APPS
             or any("device-plugin" in image for image in pod.images)
         ]
-        offered = node.allocatable.get(resource) or resource == POD_ENI
+        offered = node.allocatable.get(resource) or resource in _NETWORK
         for pod in plugins:
             if pod.healthy or pod.phase == "Succeeded":
                 yield ok(f"device plugin {pod.name} runs", pod.condition("Ready").since)
@@ -112,7 +115,7 @@ def resource_offered(snapshot: Snapshot) -> Findings:
     for node, resource in _needs(snapshot):
         offered = node.allocatable.get(resource, 0)
         expected = built_in(node, snapshot.claim_of(node), resource)
-        if offered and (resource == POD_ENI or expected in (None, offered)):
+        if offered and (resource in _NETWORK or expected in (None, offered)):
             yield ok(f"node {node.name} offers {offered} {resource}")
         else:
             yield broken(

@@ -8,6 +8,7 @@ from kubevet.cluster.names import MEMORY_PRESSURE
 from kubevet.cluster.objects import Node, Pod
 from kubevet.cluster.quantities import threshold_bytes
 from kubevet.cluster.selectors import selects
+from kubevet.diagnosis.cleanup import leaving
 from kubevet.diagnosis.links import Findings, broken, link, ok
 from kubevet.diagnosis.snapshot import Snapshot
 
@@ -77,6 +78,9 @@ def spared(snapshot: Snapshot) -> Findings:
             why = pod.condition("DisruptionTarget")
             text = f"pod {pod.name} should have been spared"
             yield broken(text, pod.summary, why.true and why, final=True)
+    for node, pod in product(filter(leaving, snapshot.of(kinds.NODE)), snapshot.fated("stays")):
+        if pod.node == node.name:
+            yield broken(f"node {node.name} is being removed from under pod {pod.name}", final=True)
     for first, other in product(snapshot.fated("goes"), repeat=2):
         evicted = first.status.get("reason") == "Evicted"
         if evicted and other.spec.get("priority", 0) < first.spec.get("priority", 0):

@@ -3,15 +3,14 @@
 import re
 
 from kubevet.cluster import kinds
+from kubevet.cluster.errors import ADMISSION_LAGS
 from kubevet.cluster.names import FATE
 from kubevet.cluster.objects import Pod, dig
 from kubevet.diagnosis.links import Findings, broken, link, ok
 from kubevet.diagnosis.snapshot import Snapshot
 
 _REFUSED = re.compile(r"forbidden|denied|is invalid")
-_PASSING = re.compile(
-    r"serviceaccount .* not found|status unknown for quota|being terminated|no PriorityClass"
-)
+_PASSING = re.compile(f"serviceaccount .* not found|being terminated|{ADMISSION_LAGS.pattern}")
 _NO_SUCH_IMAGE = re.compile(r"not found|manifest unknown|access denied|InvalidImageName|NeverPull")
 _NO_DISK = re.compile(r"low on resource: ephemeral-storage|no space left on device")
 CRASHES = 3

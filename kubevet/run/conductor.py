@@ -25,7 +25,7 @@ from kubevet.run.performance import Performance, skip, take_result
 from kubevet.scenario import interrupts
 from kubevet.scenario.bundle import ROOT
 from kubevet.scenario.evidence import scrubbed
-from kubevet.scenario.guards import WHOLE_CLUSTER, check_expectations
+from kubevet.scenario.guards import WHOLE_CLUSTER, Plan, check_expectations
 from kubevet.scenario.session import Session
 from kubevet.scenario.survey import Survey
 from kubevet.scenario.sweep import release_all
@@ -157,7 +157,7 @@ class Conductor:
         case = next((each for each in self.cases if each.scenario is scenario), None)
         if self.session is None or case is None:
             return
-        self._make_room(case, self.session.settings.max_nodes)
+        self._make_room(case, self.nodes_left(case))
         if interrupts.received:
             self.runner.aborted = True
             return
@@ -167,6 +167,16 @@ class Conductor:
         context.add_cleanup(self._conclude, performance)
         if case.plan.skip:
             skip(scenario, case.plan.skip)
+
+    def nodes_left(self, case: Case) -> int:
+        """The budget, less kept sandboxes' machines. If that is too little, the case skips."""
+        assert self.session
+        settings = self.session.settings
+        failed = (c for c in self.cases if c.ended and c.result.status in ("failed", "error"))
+        left = settings.max_nodes - sum(each.plan.machines for each in failed if settings.keep)
+        if case.plan.machines > left:
+            case.plan = Plan(skip="kept sandboxes have used up max_nodes; raise it, or unset keep")
+        return left
 
     def _make_room(self, case: Case, max_nodes: int) -> None:
         """Earlier scenarios' machines count against the budget until they are gone."""

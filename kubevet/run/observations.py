@@ -11,6 +11,8 @@ from kubevet.scenario.sandbox import Sandbox
 
 def observe(box: Sandbox, result: record.Scenario) -> None:
     """From what its informers saw; it asks the cluster nothing."""
+    for note in box.last_words:
+        note()
     result.notes = box.notes
     pods, claims = box.ever(kinds.POD), box.ever(kinds.NODE_CLAIM)
     used = {pod.node for pod in pods}

@@ -96,7 +96,7 @@ class Crew:
                     os.kill(worker.process.pid or 0, signal.SIGTERM)
             for case in list(queue):
                 alive = [worker.case for worker in self.workers.values()]
-                if may_start(case, alive, self.jobs, self.session.settings.max_nodes):
+                if may_start(case, alive, self.jobs, conductor.nodes_left(case)):
                     queue.remove(case)
                     self._fork(case, partial(self._perform, case))
             for ready in wait(list(self.workers), 0.25) if self.workers else []:
@@ -108,17 +108,16 @@ class Crew:
     ) -> None:
         def child() -> None:
             interrupts.install(second_leaves=False)
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, stop_signals)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, interrupts.STOPS)
             os.close(self._held_end)
             threading.Thread(target=self._follow_parent, daemon=True).start()
             sending.send(work(sending))
 
         receiving, sending = multiprocessing.Pipe(duplex=False)
         process = multiprocessing.get_context("fork").Process(target=child)
-        stop_signals = {signal.SIGINT, signal.SIGTERM}
-        signal.pthread_sigmask(signal.SIG_BLOCK, stop_signals)
+        signal.pthread_sigmask(signal.SIG_BLOCK, interrupts.STOPS)
         process.start()
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, stop_signals)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, interrupts.STOPS)
         sending.close()
         self.workers[receiving] = Worker(case, process, cleaner)
 

@@ -35,8 +35,14 @@ class Performance:
             step()
             return
         except Absent as absent:
-            skip(scenario, str(absent))
-            return
+            needs = {tag.removeprefix("requires.") for tag in self.case.result.tags}
+            if not (expected := needs.intersection(self.box.settings.expect)):
+                skip(scenario, str(absent))
+                return
+            self._status, self._message = (
+                "error",
+                f"The settings expect {min(expected)}, but {absent}.",
+            )
         except Interrupted as interruption:
             self._status, self._message = "interrupted", str(interruption)
         except KubevetError as error:

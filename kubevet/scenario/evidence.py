@@ -43,8 +43,9 @@ _CREDENTIAL = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*-----|$)"
     r"|\beyJ[\w-]{8,}\.[\w-]+\.[\w-]*|\bk8s-aws-v1\.[\w-]+|\b(AKIA|ASIA)[A-Z0-9]{16}\b"
     r"|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)"
-    r"|(?P<name>(?i:bearer |(password|secret|token|api[_-]?key|access[_-]?key)[\"']?[=:] ?[\"']?))"
-    r"[^\s\"']{6,}",
+    r"|(?P<name>(?i:bearer |authorization: basic |--[\w-]*(password|secret|token|key) "
+    r"|(password|passwd|secret|token|\bsig|signature|(_|api|access|account|secret)-?key)"
+    r"[\"']?(=|: ?)[\"']?))[^\s\"']{6,}",
     re.DOTALL,
 )
 

@@ -7,7 +7,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.names import OS
 from kubevet.errors import KubevetError, nearest
 from kubevet.scenario import cni
-from kubevet.scenario.hardware import GENERAL, NEURON, SMALL_CPUS, Hardware
+from kubevet.scenario.hardware import GENERAL, NEURON, NVIDIA, SMALL_CPUS, Hardware
 from kubevet.scenario.permissions import POWERFUL
 from kubevet.scenario.plugins import installed_plugin
 from kubevet.scenario.survey import Absent, Survey
@@ -60,15 +60,15 @@ class _Guards:
         self.plan.launches.append(kind)
 
     def karpenter(self) -> None:
-        aws = self.survey.node_class().kind is kinds.EC2_CLASS
         for each in self.hardware or [GENERAL]:
+            aws = self.survey.class_for(each).kind is kinds.EC2_CLASS
             families = each.families if aws else "kwok"
             self.plan.launches.append(f"{families} (up to {each.cpus} vCPUs)")
             if each.cpus > 2 * SMALL_CPUS:
                 self._allow("expensive")
 
     def ec2(self) -> None:
-        if self.survey.node_class().kind is not kinds.EC2_CLASS:
+        if self.survey.class_for([*self.hardware, GENERAL][0]).kind is not kinds.EC2_CLASS:
             raise Absent("it needs Karpenter's AWS provider (an EC2NodeClass)")
         self.karpenter()
 
@@ -76,6 +76,7 @@ class _Guards:
         selector = ",".join(filter(None, (f"{OS}=linux", self.survey.settings.machines.selector)))
         if not (self.survey.client.first(kinds.NODE, labels=selector) or self.survey.can_launch()):
             raise Absent(f"the cluster has no node with {selector}, and cannot launch one")
+        self.plan.launches.append("whatever the cluster's autoscaler adds if its nodes are full")
 
     def gpu(self) -> None:
         way = gpu_way(self.survey)
@@ -93,9 +94,10 @@ class _Guards:
     def azure(self) -> None:
         settings = self.survey.settings
         named = "selector" in settings.azure.model_fields_set or settings.capi.cluster
-        aks = "kubernetes.azure.com/cluster"
-        if not (named or self.survey.client.first(kinds.NODE, labels=aks)):
-            raise Absent("this is not AKS; for another Azure cluster, set azure.selector")
+        if not (named or self.survey.client.first(kinds.NODE, labels=settings.azure.selector)):
+            raise Absent(
+                "there is no AKS GPU node; to scale one up, or elsewhere, set azure.selector"
+            )
         self._shared("azure-nodes", f"whatever the group {settings.azure.selector} scales up")
 
     def amd_image(self) -> None:
@@ -106,7 +108,8 @@ class _Guards:
         self._set("gaudi.ami")
 
     def private_subnets(self) -> None:
-        if not any("tags" in term for term in self.survey.node_class().spec["subnetSelectorTerms"]):
+        terms = self.survey.class_for(NVIDIA).spec.get("subnetSelectorTerms", [])
+        if not any("tags" in term for term in terms):
             self._set("efa.subnets")
 
     def neuron_plugin(self) -> None:
@@ -127,7 +130,7 @@ class _Guards:
             self._rights("cni")
             self.plan.holds.add(WHOLE_CLUSTER)
         self.survey.security_groups()
-        self.karpenter() if self.survey.can_launch() else self.linux()
+        (self.karpenter if self.survey.can_launch() else self.linux)()
 
     def two_security_groups(self) -> None:
         if len(self.survey.security_groups()) < 2:
@@ -195,7 +198,7 @@ def gpu_way(survey: Survey) -> str:
     """Where the NVIDIA scenarios get their machines: `own`, `pool` or `selector`."""
     gpu = survey.settings.gpu
     fallback = "pool" if gpu.pool else "selector" if gpu.selector else "own"
-    return gpu.machines or ("own" if survey.can_launch() else fallback)
+    return gpu.machines or ("own" if gpu.node_class or survey.can_launch() else fallback)
 
 
 def check_expectations(expected: Iterable[str]) -> None:

@@ -43,12 +43,15 @@ class Hardware:
         return replace(self, families=families, requirements=(*self.requirements, *requirements))
 
 
-_CURRENT = requirement("generation", "Gt", 4)
-GENERAL = Hardware("c, m, r", (requirement("category", "In", "c", "m", "r"), _CURRENT))
+# A `medium` has too few pod slots for a node's own services and a scenario's pods.
+_ROOMY = (requirement("generation", "Gt", 4), requirement("cpu", "Gt", 1))
+GENERAL = Hardware("c, m, r", (requirement("category", "In", "c", "m", "r"), *_ROOMY))
 BURSTABLE_OR_NOT = Hardware(
     "t3, m5", (requirement("family", "In", "t3", "m5"),), architecture="amd64"
 )
-WINDOWS = replace(GENERAL, os="windows", architecture="amd64")
+WINDOWS = replace(GENERAL, os="windows", architecture="amd64").narrowed(
+    GENERAL.families, requirement("memory", "Gt", 8000)
+)
 
 # g6f has fractions of a GPU, which Karpenter counts as none.
 NVIDIA = Hardware(

@@ -7,11 +7,12 @@ own code looks at a flag, and only a team's code and the start-up are interrupte
 import os
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FrameType
 
 _OURS = str(Path(__file__).resolve().parents[1]) + os.sep
+STOPS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 received: int | None = None
 farewell = ""
 """What to print when leaving at once."""
@@ -29,15 +30,22 @@ def install(*, second_leaves: bool = True) -> None:
         if received is None:
             received = number
             if second_leaves:
-                os.write(2, b"\nStopping and cleaning up. A second signal leaves at once.\n")
+                tell("\nStopping and cleaning up. A second signal leaves at once.")
             if _outright or _in_foreign_step(frame):
                 raise Interrupted
-        elif second_leaves:
-            os.write(2, f"\n{farewell}\n".encode())
+        elif second_leaves and number != signal.SIGHUP:  # a closing terminal may send two
+            tell(f"\n{farewell}")
             os._exit(128 + number)
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, handle)
+    for number in STOPS:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as by nohup
+            signal.signal(number, handle)
+
+
+def tell(line: str) -> None:
+    """Straight to the terminal, which behave's capture hides and which may be gone."""
+    with suppress(OSError):
+        os.write(2, f"{line}\n".encode())
 
 
 def check() -> None:

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from kubevet.cluster import kinds
-from kubevet.cluster.names import HOSTNAME, OS, POOL
+from kubevet.cluster.names import DO_NOT_DISRUPT, HOSTNAME, OS, POOL
 from kubevet.cluster.objects import Event, Json, Node, Obj
 from kubevet.cluster.selectors import REQUIRED
 from kubevet.diagnosis.machines import REFUSAL, scale_ups
@@ -54,7 +54,10 @@ class Machines:
             # Not nodeName, which skips the scheduler. Autoscalers launch nothing for a field.
             term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
         affinity = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [term]}}}
-        return {"affinity": affinity | self.affinity, "tolerations": self.tolerations}
+        # On shared machines, the team's own consolidation must not pass for a broken promise.
+        annotations = {} if self.exclusive else {DO_NOT_DISRUPT: "true"}
+        where = {"affinity": affinity | self.affinity, "tolerations": self.tolerations}
+        return where | {"annotations": annotations}
 
     def nodes(self) -> list[Node]:
         """The nodes that have had one of the scenario's pods."""
@@ -74,10 +77,23 @@ class Machines:
     def launched(self) -> int:
         """How many machines were launched for the scenario's pods."""
         claims = [claim for claim in self.claims(ever=True) if claim.status.get("providerID")]
-        return len(claims) or scale_ups(self._events())
+        if claims or not (added := scale_ups(self._events())):
+            return len(claims)
+        # cluster-autoscaler tells each pod of a batch about the whole batch's machines.
+        told = {event.message for event in self._events()}
+        batch = self.box.client.each(kinds.EVENT, fields="reason=TriggeredScaleUp")
+        since = min(event.created for event in self._events())
+        others = {
+            event.subject["uid"]
+            for event in batch
+            if event.message in told
+            and event.namespace not in self.box.namespaces
+            and event.created >= since
+        }
+        return max(1, added - len(others))
 
     def _events(self) -> list[Event]:
-        return self.box.watch(kinds.EVENT)()
+        return [e for e in self.box.ever(kinds.EVENT) if e.namespace in self.box.namespaces]
 
     def _watch_refusals(self) -> None:
         # Karpenter deletes a refused claim at once; only this event tells why.
@@ -116,9 +132,24 @@ class TeamPool(Selected):
         self._claims = box.informer(kinds.NODE_CLAIM, labels=self.selector, private=True)
         self._older = {claim.uid for claim in self._claims()}
         self._watch_refusals()
+        box.last_words.append(self._warn_of_stragglers)
+
+    def _warn_of_stragglers(self) -> None:
+        """Karpenter never consolidates such a node, and it is not ours to delete."""
+        for claim in self.claims(ever=True):
+            new = claim.uid not in self._older and not claim.terminating
+            if new and claim.condition("Registered").true and not claim.ready:
+                self.box.note(
+                    f"{claim} was launched for this scenario and is not initialized. If it stays "
+                    f"so, it costs money until you run: kubectl delete nodeclaim {claim.name}"
+                )
 
     def claims(self, *, ever: bool = False) -> list[Node]:
-        used = {pod.node for pod in self.box.all_pods(ever=True) if pod.node}
+        used = {
+            pod.node
+            for pod in self.box.ever(kinds.POD)
+            if pod.node and pod.namespace in self.box.namespaces
+        }
         nominations = " ".join(e.message for e in self._events() if e.reason == "Nominated")
         nominated = re.findall(r"nodeclaim/([\w.-]+)", nominations)
         return [

@@ -70,14 +70,18 @@ class Ballast:
 
 
 def ballast_for(kubelet: Node, available: int, schedulable: int) -> Ballast:
-    """Fills the node to MARGIN short of its first threshold, and stays within its request."""
+    """Fills the node to MARGIN short of its first threshold.
+
+    It requests what it uses, as far as the scheduler has that to give. Beyond that, its priority
+    still ranks it after the greedy pod.
+    """
     first = max(threshold(kubelet, severity, SIGNAL) for severity in ("Hard", "Soft"))
-    room_mi = min(available - first - MARGIN, schedulable - 32 * MI) // MI
-    steps = max(0, math.ceil(room_mi / BALLAST_STEP_MI))
+    room_mi = (available - first - MARGIN) // MI
     if room_mi < 16:
         return Ballast(0, 0, 0)
+    steps = math.ceil(room_mi / BALLAST_STEP_MI)
     # A step costs up to 1 MiB more than it takes, in processes and page tables.
-    return Ballast(room_mi // steps - 2, steps, room_mi + 16)
+    return Ballast(room_mi // steps - 2, steps, max(0, min(room_mi + 16, schedulable // MI - 16)))
 
 
 def hog_pace_mi(kubelet: Node) -> int:

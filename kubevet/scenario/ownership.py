@@ -27,7 +27,7 @@ def expired(obj: Obj) -> bool:
 
 def pod_parts(manifest: Json) -> Iterator[Json]:
     """The pod, or the pod template of any workload."""
-    if manifest["kind"] == "Pod":
+    if manifest["kind"] == "Pod" and dig(manifest, "spec", "containers"):
         yield manifest
     for path in (("spec", "template"), ("spec", "jobTemplate", "spec", "template")):
         if dig(manifest, *path, "spec", "containers"):
@@ -43,7 +43,7 @@ def stamp(manifest: Json, labels: dict[str, str], expires: str, extras: Workload
         metadata["annotations"] = extras.annotations | (metadata.get("annotations") or {})
     manifest["metadata"]["annotations"][EXPIRES] = expires
     secrets = [{"name": name.rpartition("/")[2]} for name in extras.pull_secrets]
-    for spec in (pod.setdefault("spec", {}) for pod in pods):
+    for spec in (pod["spec"] for pod in pods):
         for key, added in (("tolerations", extras.tolerations), ("imagePullSecrets", secrets)):
             present = spec.get(key) or []
             spec[key] = [*present, *(each for each in added if each not in present)]

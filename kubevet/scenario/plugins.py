@@ -2,19 +2,18 @@
 
 import re
 from copy import deepcopy
+from itertools import product
 
 from kubevet.cluster import kinds, names
 from kubevet.cluster.objects import Json, Obj
-from kubevet.cluster.selectors import node_terms, satisfies, untolerated
+from kubevet.cluster.selectors import REQUIRED, node_terms, untolerated
 from kubevet.scenario.hardware import Hardware
 from kubevet.scenario.pools import OwnPool, use_own_pool
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.survey import Survey, image_family, pod_template
+from kubevet.settings.values import parse_selector
 
-# Labels that the cloud or feature discovery will give a node which has the hardware.
-_DISCOVERED = re.compile(
-    r".*instance-type$|karpenter\.k8s\.aws/|feature\.node\.|nvidia\.com/gpu\.present|topology\."
-)
+_OPPOSITE = {"In": "NotIn", "NotIn": "In", "Exists": "DoesNotExist", "DoesNotExist": "Exists"}
 
 
 def installed_plugin(survey: Survey, hardware: Hardware) -> list[Obj]:
@@ -33,20 +32,28 @@ def installed_plugin(survey: Survey, hardware: Hardware) -> list[Obj]:
     return sorted(found, key=lambda each: -each.status.get("desiredNumberScheduled", 0))
 
 
-def will_reach(pod_spec: Json, labels: dict[str, str], taints: list[Json]) -> bool:
-    """Whether a DaemonSet's pod will land on a node that does not exist yet."""
+def beyond_reach(pod_spec: Json, taints: list[Json]) -> list[list[Json]]:
+    """Node selector terms for exactly the nodes, with those taints, that this pod stays off.
 
-    def holds(expression: Json) -> bool:
-        return bool(_DISCOVERED.match(expression["key"])) or satisfies(labels, expression)
+    Which labels a node will have cannot be known before it exists, so the scheduler decides.
+    """
+    if untolerated(pod_spec, taints):
+        return [[]]
+    selector = (pod_spec.get("nodeSelector") or {}).items()
+    terms = [term.get("matchExpressions", []) for term in node_terms(pod_spec)]
+    breaches = [[opposite for each in term for opposite in _opposites(each)] for term in terms]
+    return [
+        *([{"key": key, "operator": "NotIn", "values": [value]}] for key, value in selector),
+        *(map(list, product(*breaches)) if terms else []),
+    ]
 
-    selector = pod_spec.get("nodeSelector") or {}
-    return (
-        not untolerated(pod_spec, taints)
-        and all(holds({"key": k, "operator": "In", "values": [v]}) for k, v in selector.items())
-        and any(
-            all(map(holds, t.get("matchExpressions", []))) for t in node_terms(pod_spec) or [{}]
-        )
-    )
+
+def _opposites(expression: Json) -> list[Json]:
+    if (operator := expression["operator"]) in _OPPOSITE:
+        return [expression | {"operator": _OPPOSITE[operator]}]
+    other, shift = {"Gt": ("Lt", 1), "Lt": ("Gt", -1)}[operator]
+    bound = {"operator": other, "values": [str(int(expression["values"][0]) + shift)]}
+    return [expression | bound, {"key": expression["key"], "operator": "DoesNotExist"}]
 
 
 def accelerated_pool(box: Sandbox, hardware: Hardware, limits: Json | None = None) -> None:
@@ -57,28 +64,39 @@ def accelerated_pool(box: Sandbox, hardware: Hardware, limits: Json | None = Non
     pool = OwnPool(box, hardware, limits=limits, usual_taint=operated)
     use_own_pool(box, pool)
     installed = installed_plugin(survey, hardware)
-    reaching = [d for d in installed if will_reach(pod_template(d).spec, pool.labels, pool.taints)]
+    tolerant = [d for d in installed if not untolerated(pod_template(d).spec, pool.taints)]
     if nvidia and image_family(pool.node_class) == "bottlerocket":
-        also = f", though the cluster's {reaching[0]} reaches the node too" if reaching else ""
+        also = f", though the cluster's {tolerant[0]} may reach the node too" if tolerant else ""
         box.note(f"Device plugin: none installed; Bottlerocket brings its own{also}.")
     elif operated:
         box.note("Device plugin: the GPU operator's, so the pool has the usual GPU taint.")
-    elif reaching:
-        box.note(f"Device plugin: the cluster's {reaching[0]}.")
     elif installed:
-        _clone(box, installed[0], pool)
-        box.note(f"Device plugin: a copy of the cluster's {installed[0]}, made for this pool.")
+        _extend(box, [*tolerant, *installed][0], pool)
     else:
         box.apply(hardware.plugin.template, into=box.annex("plugin", privileged=True))
         box.note("Device plugin: kubevet's own, since the cluster has none.")
 
 
-def _clone(box: Sandbox, original: Obj, pool: OwnPool) -> None:
-    """Beside the original, where its account, configuration and security level are."""
-    spec, place = deepcopy(pod_template(original).spec), pool.place()
-    spec.pop("nodeSelector", None)
-    spec["affinity"] = place["affinity"]
-    spec["tolerations"] = [*spec.get("tolerations", []), *place["tolerations"]]
-    box.informer(kinds.POD, original.namespace, labels=f"{names.SANDBOX}={box.name}")
-    annotations = pod_template(original).annotations
-    box.apply("plugin-copy", into=original.namespace, spec=spec, annotations=annotations)
+def _extend(box: Sandbox, original: Obj, pool: OwnPool) -> None:
+    """A copy for those of our nodes that it does not reach.
+
+    The copy lies beside the original, where its account, configuration and security level are.
+    """
+    template, place = pod_template(original), pool.place()
+    copies = box.informer(kinds.POD, original.namespace, labels=f"{names.SANDBOX}={box.name}")
+    if gaps := beyond_reach(template.spec, pool.taints):
+        terms = [{"matchExpressions": [*parse_selector(pool.selector), *gap]} for gap in gaps]
+        spec = deepcopy(template.spec) | {
+            "nodeSelector": {},
+            "affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}},
+            "tolerations": [*template.spec.get("tolerations", []), *place["tolerations"]],
+        }
+        box.apply(
+            "plugin-copy", into=original.namespace, spec=spec, annotations=template.annotations
+        )
+
+    def which() -> None:
+        copied = "a copy of " * (gaps == [[]] or bool(copies.ever()))
+        box.note(f"Device plugin: {copied}the cluster's {original}.")
+
+    box.last_words.append(which)

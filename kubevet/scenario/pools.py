@@ -15,6 +15,7 @@ from kubevet.scenario.templates import render_text
 from kubevet.settings.schema import CustomImage
 
 PRIVATE_SUBNET_TAG = "kubernetes.io/role/internal-elb"
+WITH_DRIVERS = ("al2023", "bottlerocket")
 PATIENT = {"consolidationPolicy": "WhenEmpty", "consolidateAfter": "10m"}
 WHEN_EMPTY = {"consolidationPolicy": "WhenEmpty", "consolidateAfter": "1s"}
 WHEN_UNDERUSED = {"consolidationPolicy": "WhenEmptyOrUnderutilized", "consolidateAfter": "1s"}
@@ -33,26 +34,25 @@ class OwnPool(Machines):
         limits: Json | None = None,
         usual_taint: bool = False,
     ) -> None:
-        """With `usual_taint`, the accelerator's own taint reserves the nodes instead of ours."""
+        """With `usual_taint` the accelerator's own taint reserves the nodes; ours only advises."""
         super().__init__(box)
-        self.name = box.name + suffix
+        # Among pools of equal weight, Karpenter prefers the name that sorts last.
+        self.name = "0-" * usual_taint + box.name + suffix
         self.hardware = hardware
         self.selector = f"{names.POOL}={self.name}"
         if hardware.image in ("amd", "gaudi"):
             self.deadline = "driver_install"
-        reserve = {"key": hardware.resource if usual_taint else names.OWN_POOL, "value": self.name}
-        taints = [reserve, *({"key": key, "value": "true"} for key in hardware.taints)]
-        self.tolerations = taints
-        self.taints = [taint | {"effect": "NoSchedule"} for taint in taints]
-        self.node_class = self._node_class(box.session.survey.node_class(hardware.os))
+        hard = [*hardware.taints, hardware.resource if usual_taint else names.OWN_POOL]
+        effects = {names.OWN_POOL: "PreferNoSchedule"} | dict.fromkeys(hard, "NoSchedule")
+        self.tolerations = [{"key": key, "value": self.name} for key in effects]
+        self.taints = [each | {"effect": effects[each["key"]]} for each in self.tolerations]
+        self.node_class = self._node_class(box.session.survey.class_for(hardware))
         chosen = {
             names.OS: hardware.os,
             names.ARCH: hardware.architecture or box.settings.machines.architecture,
             names.CAPACITY_TYPE: box.settings.machines.capacity_type,
         }
         labels = hardware.labels | {names.RUN: box.session.id, names.SANDBOX: box.name}
-        self.labels = chosen | labels | {names.POOL: self.name}
-        """The labels that its nodes are sure to have."""
         requirements = [{"key": k, "operator": "In", "values": [v]} for k, v in chosen.items()]
         if self.node_class.kind is kinds.EC2_CLASS:
             requirements += [*hardware.requirements, requirement("cpu", "Lt", hardware.cpus + 1)]
@@ -89,13 +89,23 @@ class OwnPool(Machines):
         spec, image = deepcopy(base.spec), self.hardware.image
         if base.kind is not kinds.EC2_CLASS:
             return base
+        settings, family = self.box.settings, image_family(base)
+        pinned = not any("alias" in term for term in spec["amiSelectorTerms"])
+        chosen = settings.gpu.node_class or settings.machines.node_class
         if image in ("amd", "gaudi"):
             spec = self._with_custom_image(base, getattr(self.box.settings, image))
-        elif image and image != image_family(base):
+        elif image and image != family:
             # User data and disk layout belong to an image family.
             dropped = ("amiFamily", "userData", "blockDeviceMappings")
             spec = {key: value for key, value in spec.items() if key not in dropped}
             spec["amiSelectorTerms"] = [{"alias": f"{image}@latest"}]
+        elif self.hardware.resource and pinned and not chosen and family in WITH_DRIVERS:
+            # Only an alias makes Karpenter pick the variant of an image that has drivers.
+            spec["amiSelectorTerms"] = [{"alias": f"{family}@latest"}]
+            self.box.note(
+                f"{base} pins its image, which may lack drivers, so {family}@latest was judged. "
+                "Set gpu.node_class to judge the team's own image."
+            )
         if self.hardware.resource == names.EFA:
             spec = on_private_subnets(spec, self.box.settings.efa.subnets)
         if spec == base.spec:

@@ -50,6 +50,8 @@ class Sandbox(Waiter):
         self.made: dict[tuple[str, str], Obj] = {}
         self.observed: list[Obj] = []
         """What it read without watching, for the diagnosis."""
+        self.last_words: list[Callable[[], None]] = []
+        """For notes that can be written only when the scenario is over."""
         self.leases: list[str] = []
         self._owners: dict[str | None, Json] = {}
         self._states: dict[type[Any], Any] = {}
@@ -101,14 +103,22 @@ class Sandbox(Waiter):
             # Watch first: a pod may come and go before anything waits for it.
             self.informer(kinds.POD, namespace)
             self.informer(kinds.EVENT, namespace)
-        return self._send(manifests, namespace)
+        return self._send(self._yielding(manifests), namespace)
+
+    def _yielding(self, manifests: list[Json]) -> list[Json]:
+        """By default a pod would preempt anyone's pod of lower priority. Ours wait instead."""
+        for spec in (pod["spec"] for each in manifests for pod in pod_parts(each)):
+            name = spec.setdefault("priorityClassName", self.name)
+            if name == self.name and (kinds.PRIORITY_CLASS.name, name) not in self.made:
+                self._send(self.render("priority-class", name=name, value=0, preempts=False), None)
+        return manifests
 
     def try_out(self, template: str, /, **values: Any) -> list[Obj]:
         """What admission would make of a template's objects. Nothing is stored."""
         return self.rehearse(self.render(template, **{"namespace": self.namespace} | values))
 
     def rehearse(self, manifests: list[Json]) -> list[Obj]:
-        for manifest in manifests:
+        for manifest in self._yielding(manifests):
             self._prepare(manifest, self.namespace)
         return [self.client.create(manifest, dry_run=True) for manifest in manifests]
 

@@ -7,6 +7,7 @@ from kubevet.cluster.client import Client
 from kubevet.cluster.names import MANAGED_BY
 from kubevet.cluster.objects import Obj, Pod
 from kubevet.errors import KubevetError, nearest
+from kubevet.scenario.hardware import Hardware
 from kubevet.scenario.permissions import Right, missing_rights
 from kubevet.settings import Settings
 
@@ -51,7 +52,11 @@ class Survey:
         ]
         return max(providers, key=lambda p: (any(c.ready for c in p), bool(p)), default=[])
 
-    def node_class(self, os: str = "linux") -> Obj:
+    def class_for(self, hardware: Hardware) -> Obj:
+        own = bool(hardware.resource and self.settings.gpu.node_class)
+        return self.node_class(hardware.os, "gpu" if own else "machines")
+
+    def node_class(self, os: str = "linux", section: str = "machines") -> Obj:
         classes = {
             each.name: each
             for each in self.node_classes
@@ -61,10 +66,10 @@ class Survey:
             if not self.client.serves(kinds.NODE_POOL):
                 raise Absent("the cluster has no Karpenter (karpenter.sh/v1)", "karpenter")
             raise Absent(f"Karpenter has no node class for {os}; create one", "karpenter")
-        if os == "linux" and (named := self.settings.machines.node_class):
+        if os == "linux" and (named := getattr(self.settings, section).node_class):
             if named not in classes:
                 hint = nearest(named, classes)
-                raise KubevetError(f"machines.node_class: there is no class {named!r}. {hint}")
+                raise KubevetError(f"{section}.node_class: there is no class {named!r}. {hint}")
             return classes[named]
         if "default" in classes or len(classes) == 1 or os != "linux":
             return classes.get("default") or classes[min(classes)]

@@ -1,10 +1,8 @@
 """Waiting on informers for a matcher, under a named deadline."""
 
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import Any, TypeVar
 
 from hamcrest.core.matcher import Matcher
@@ -49,11 +47,9 @@ class Progress:
         if self.elapsed >= self._due:
             self._due = self.elapsed + min(2 * self._due, 120)
             words = "".join(c if c.isprintable() else " " for c in text)[:240]
-            line = (
-                f"    ... {self._label}{format_duration(self.elapsed)} of {self._limit}, {words}\n"
+            interrupts.tell(
+                f"    ... {self._label}{format_duration(self.elapsed)} of {self._limit}, {words}"
             )
-            with suppress(OSError):
-                os.write(2, line.encode())  # behave captures sys.stderr until the step ends
 
 
 class Waiter:

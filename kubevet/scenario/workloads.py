@@ -2,10 +2,7 @@
 
 from typing import Any
 
-from hamcrest import none
-
 from kubevet.cluster import kinds
-from kubevet.cluster.errors import ApiError
 from kubevet.cluster.objects import Node, Obj, Pod
 from kubevet.diagnosis.chains import WORKLOAD
 from kubevet.diagnosis.links import Chain
@@ -60,18 +57,6 @@ def priority_class(box: Sandbox, value: int, *, preempts: bool = False) -> str:
         raise KubevetError(f"Priority {value} could displace other people's pods; use -9 to -1.")
     name = f"{box.name}-minus-{-value}"
     box.apply("priority-class", name=name, value=value, preempts=preempts)
-
-    def refusal() -> str | None:
-        try:
-            box.try_out("pod", name="trial", priority_class=name)
-        except ApiError as error:
-            if "no PriorityClass" not in error.message:
-                raise
-            return error.message
-        return None
-
-    # Admission learns of a new class a moment after it is stored.
-    box.eventually(refusal, none(), within="reaction", chain=(), every=0.1)
     return name
 
 

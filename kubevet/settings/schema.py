@@ -112,6 +112,7 @@ class Machines(Section):
 
 class Gpu(Section):
     machines: Literal["own", "pool", "selector"] | None = None
+    node_class: Name | None = None
     pool: Name | None = None
     selector: Selector | None = None
     families: Names = ()

@@ -192,22 +192,21 @@ def test_two_runs_at_once_pass_while_someone_else_scales():
         before = site.inventory()
         shared = "--tags=@smoke or @requires.team-pool or @requires.gpu-pool or @requires.azure"
         runs = [site.run("--jobs=8", shared) for _ in range(2)]
-        for replicas in itertools.cycle([3, 0]):
+
+        def scale(replicas):
             site.client.patch(theirs, {"spec": {"replicas": replicas}})
-            wanted = replicas
             site.until(
                 kinds.POD,
-                lambda pods: [p.healthy for p in pods] == [True] * wanted,
+                lambda pods: sum(p.healthy for p in pods) == replicas,
                 "shop",
                 labels="app=batch",
-            )  # noqa: B023
-            site.until(
-                kinds.NODE,
-                lambda nodes: wanted or not nodes,
-                labels="karpenter.sh/nodepool=default",
-            )  # noqa: B023
-            if replicas == 0 and all(run.process.poll() is not None for run in runs):
-                break
+            )
+            pool = "karpenter.sh/nodepool=default"
+            site.until(kinds.NODE, lambda nodes: bool(nodes) == bool(replicas), labels=pool)
+
+        while any(run.process.poll() is None for run in runs):
+            scale(3)
+            scale(0)
         for run in runs:
             assert site.left_by(run.passes().run.id) == []
         after = site.inventory()

@@ -39,7 +39,7 @@ GENERAL = """Feature: General steps
 
   Scenario: A template of ours is overridden
     Given the template "service-account" is applied
-    Then the ServiceAccount "theirs" keeps "metadata.name" equal to "theirs" for 1s
+    Then the ServiceAccount "own" keeps "metadata.name" equal to "own" for 1s
 """
 SETTINGS = """
 apiVersion: v1
@@ -53,7 +53,7 @@ def test_the_general_steps_pass_and_fail(site, tmp_path):
     templates = {
         "templates_settings": SETTINGS,
         "templates_odd": "{apiVersion: v1, kind: ConfigMap, metadata: {name: odd}, dta: {}}",
-        "templates_service-account": "{apiVersion: v1, kind: ServiceAccount, metadata: {name: theirs}}",
+        "templates_service-account": "apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: own}",
     }
     words = ["--jobs=5", "--format=json", "--outfile=behave.json", "--junit", "--junit-directory=j"]
     done = site.run(*words, cwd=own_suite(tmp_path, GENERAL, **templates)).ends(1)

@@ -301,7 +301,8 @@ def test_an_existing_node_is_filled_only_when_allowed_and_only_named_pods_are_re
         )
         assert "allow=disruptive" in site.run(*scenario, "-Dallow=").ends(3).only.message
         (bare,) = site.create("""
-            {apiVersion: v1, kind: Pod, metadata: {name: bare, namespace: shop, labels: {k8s-app: aws-node}},
+            {apiVersion: v1, kind: Pod,
+             metadata: {name: bare, namespace: shop, labels: {k8s-app: aws-node}},
              spec: {nodeName: system-1, containers: [{name: main, image: puller}]}}
         """)
         notes = site.run(*scenario, "-Deviction.remove_pods=k8s-app=aws-node").passes().only.notes

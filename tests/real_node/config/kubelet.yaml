@@ -6,6 +6,9 @@ evictionHard:
   memory.available: 100Mi
   nodefs.available: 10%
   nodefs.inodesFree: 5%
+# For the threshold scenarios to read. Free disk stays far above it.
+evictionSoft: {nodefs.available: 11%}
+evictionSoftGracePeriod: {nodefs.available: 1h}
 evictionPressureTransitionPeriod: 30s
 volumeStatsAggPeriod: 5s
 
