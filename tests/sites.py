@@ -24,7 +24,7 @@ ROOT = Path(__file__).resolve().parents[1]
 KUBEVET = [sys.executable, "-m", "kubevet"]
 BEHAVE = [sys.executable, "-m", "behave"]
 GPU_SMOKE = "--tags=@smoke and @gpu"
-LONGEST = 600
+LONGEST = 400
 
 
 def upstream_crds(below=""):
@@ -106,7 +106,8 @@ class Site:
     def __init__(self, lab):
         self.lab, self.client = lab, lab.client
         self.settings = lab.folder / "settings.toml"
-        self.settings.write_text(tomli_w.dumps({"context": "kubevet-lab"} | lab.settings))
+        ours = {"context": "kubevet-lab", "timeouts": {"max": "2m"}}
+        self.settings.write_text(tomli_w.dumps(lab.settings | ours))
 
     def run(self, *words, kubeconfig=None, cwd=None):
         config = kubeconfig or self.lab.kubeconfig

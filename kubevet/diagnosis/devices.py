@@ -121,7 +121,7 @@ def resource_offered(snapshot: Snapshot) -> Findings:
             yield broken(
                 f"node {node.name} offers {offered} {resource}",
                 f"it is a {node.instance_type}" + (f", which has {expected}" if expected else ""),
-                f"it runs {node.get('status', 'nodeInfo', 'osImage', default='an unknown image')}",
+                f"it runs {node.get('status', 'nodeInfo', 'osImage') or 'an unknown image'}",
                 *snapshot.warnings(node),
             )
 

@@ -130,7 +130,7 @@ class _Guards:
             self._rights("cni")
             self.plan.holds.add(WHOLE_CLUSTER)
         self.survey.security_groups()
-        (self.karpenter if self.survey.can_launch() else self.linux)()
+        (self.ec2 if self.survey.can_launch() else self.linux)()
 
     def two_security_groups(self) -> None:
         if len(self.survey.security_groups()) < 2:

@@ -162,9 +162,12 @@ def test_a_template_cannot_take_over_or_delete_what_exists(site, tmp_path):
       Scenario: Deletes
         When the Deployment "shop/storefront" is deleted
     """
-    grab = (
-        "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: gp3}, provisioner: x}"
-    )
+    grab = """
+        apiVersion: storage.k8s.io/v1
+        kind: StorageClass
+        metadata: {name: gp3}
+        provisioner: other
+    """
     before = site.inventory()
     done = site.run("--jobs=2", cwd=own_suite(tmp_path, feature, templates_grab=grab)).ends(1)
     assert all("left alone" in each.message for each in done.run.scenarios)

@@ -12,6 +12,7 @@ from kubevet.lab.standins.decisions import decision
 
 DRIVERS = "lab.kubevet.dev/drivers"
 GROUP = "eks.amazonaws.com/nodegroup"
+ATTACHABLE = {"volumes.kubernetes.io/controller-managed-attach-detach": "true"}
 GPU_TAINT = {"key": names.NVIDIA_GPU, "value": "true", "effect": "NoSchedule"}
 _AWS_DRIVERS = (names.NVIDIA_GPU, names.NEURON, names.NEURON_CORE, names.EFA)
 _numbers = itertools.count(1)
@@ -107,10 +108,7 @@ def node_manifest(machine: Machine, version: str, name: str = "") -> Json:
         "metadata": {
             "name": name,
             "labels": machine.all_labels | {names.HOSTNAME: name},
-            "annotations": {
-                DRIVERS: ",".join(machine.image.drivers),
-                "volumes.kubernetes.io/controller-managed-attach-detach": "true",
-            },
+            "annotations": ATTACHABLE | {DRIVERS: ",".join(machine.image.drivers)},
         },
         "spec": {
             "providerID": machine.provider_id or f"aws:///{catalog.ZONE}/i-{name}",

@@ -126,6 +126,7 @@ class Kubelet(Controller):
         }
         if not cloud.hardware(node):  # Karpenter's kwok provider reports only what was requested
             status["capacity"] = node.status.get("allocatable")
+            self.world.patch(node, {"metadata": {"annotations": cloud.ATTACHABLE}}, locked=False)
         self.world.set_status(node, status, locked=False)
 
     def _write(self, pod: Pod, status: Json) -> None:
