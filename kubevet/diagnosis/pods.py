@@ -54,14 +54,14 @@ def scheduled(snapshot: Snapshot) -> Findings:
         node = next((each for each in snapshot.of(kinds.NODE) if each.name == pod.node), None)
         for name in (name for name in pod.requests if node and not node.allocatable.get(name)):
             yield broken(f"pod {pod.name} was put on {pod.node}, which offers no {name}")
-        if pod.node:
+        if (reason := pod.status.get("reason", "")).startswith("OutOf"):
+            yield broken(f"pod {pod.name} was put on a node without room", reason, final=True)
+        elif pod.node:
             yield ok(f"pod {pod.name} was scheduled", pod.condition("PodScheduled").since)
         else:
             scheduler = f"its scheduler is {pod.spec.get('schedulerName')}"
             events = [*map(str, snapshot.warnings(pod))] or [pod.summary, scheduler]
             yield broken(f"pod {pod.name} was not scheduled", *events)
-        if (reason := pod.status.get("reason", "")).startswith("OutOf"):
-            yield broken(f"pod {pod.name} was put on a node without room", reason, final=True)
 
 
 @link("disk-space", "Give the nodes a larger disk; Karpenter's default is 20Gi.")

@@ -1,7 +1,8 @@
 """Scenarios side by side, each in a process forked from this one.
 
-behave's `--jobs` does nothing. behavex and behave-parallel start a whole behave for each unit
-of work, so they share no lab, run id or node budget, and each start costs most of a second.
+behave's `--jobs` does nothing, and behave-parallel is a fork that replaces behave. behavex runs
+a whole behave, `before_all` included, for each unit of work, so they would share no lab, run id
+or node budget.
 """
 
 import gc

@@ -13,9 +13,9 @@ def thing(kind, name, **body):
     return kind({"metadata": metadata | ({"namespace": "box"} if kind.namespaced else {}), **body})
 
 
-def pod(reason=None, message="", restarts=0, **status):
-    state = {"waiting": {"reason": reason, "message": message}}
-    containers = [{"name": "main", "state": state, "restartCount": restarts}] if reason else []
+def pod(waiting=None, message="", restarts=0, **status):
+    state = {"waiting": {"reason": waiting, "message": message}}
+    containers = [{"name": "main", "state": state, "restartCount": restarts}] if waiting else []
     spec = {"nodeName": "n", "containers": [{"name": "main", "image": "i"}]}
     return thing(kinds.POD, "p", spec=spec, status={"containerStatuses": containers, **status})
 

@@ -148,7 +148,11 @@ def test_a_worker_that_dies_fails_its_scenario_and_is_cleaned_up_after(site, tmp
 
 def test_a_signal_interrupts_a_teams_own_step(site, tmp_path):
     feature = "Feature: F\n  Scenario: S\n    Given a neighbour is running\n    When we doze\n"
-    steps = "import os, time, behave\n@behave.when('we doze')\ndef _(_): os.write(2, b'dozing'); time.sleep(9999)"
+    steps = (
+        "import os, time, behave\n"
+        "@behave.when('we doze')\n"
+        "def _(_): os.write(2, b'dozing'); time.sleep(9999)"
+    )
     command = site.run(cwd=own_suite(tmp_path, feature, steps_doze=steps)).says("dozing")
     command.process.terminate()
     assert command.ends(143).only.status == "interrupted"
