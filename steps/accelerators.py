@@ -14,8 +14,9 @@ from kubevet.scenario import Every, Final, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.guards import gpu_way
 from kubevet.scenario.hardware import NVIDIA, Hardware
 from kubevet.scenario.leases import hold
-from kubevet.scenario.machines import Machines, Selected, TeamPool
+from kubevet.scenario.machines import Machines, Selected
 from kubevet.scenario.plugins import accelerated_pool
+from kubevet.scenario.pools import use_team_pool
 from kubevet.scenario.workloads import MAIN, beside, pod_of, running
 
 USUAL_TAINTS = (NVIDIA_GPU, "sku", "kubernetes.azure.com/scalesetpriority")
@@ -62,9 +63,7 @@ def limited_pool(context: Context, count: int, hardware: Hardware) -> None:
 @given("the team's own GPU pool")
 def team_pool(context: Context) -> None:
     box = sandbox(context)
-    pool = box.session.survey.team_pool("gpu.pool", box.settings.gpu.pool)
-    hold(box, f"pool-{pool.name}")
-    box.machines = TeamPool(box, pool)
+    pool = use_team_pool(box, "gpu.pool", box.settings.gpu.pool)
     box.note(f"Device plugin: whatever the cluster runs on {pool}.")
 
 
@@ -92,6 +91,7 @@ def neuron_scheduler(context: Context) -> None:
         name = box.remember(SchedulerName(box.settings.neuron.scheduler))
         box.note(f"Neuron scheduler: the cluster's {name}.")
     else:
+        box.session.survey.require("disruptive", "it installs a Neuron scheduler")
         images = box.settings.images.resolved()
         if "kube_scheduler" not in box.settings.images.model_fields_set:
             # A scheduler that is newer than its API server waits for kinds that never come.
@@ -106,6 +106,7 @@ def neuron_scheduler(context: Context) -> None:
 def running_on(context: Context, count: int, device: Hardware) -> None:
     ask(context, count, device)
     running(sandbox(context))
+    sees_its_devices(context)
 
 
 @when("a workload asks for {count:d} {device:Accelerator}")

@@ -70,9 +70,8 @@ def comes_to_have(
 ) -> None:
     """The path is JMESPath. Without `within`, the deadline is `timeouts.start`."""
     box = sandbox(context)
-    box.eventually(
-        watched(box, kind, name), Every(field_that(path, relation, value)), within=within
-    )
+    wanted = Every(field_that(path, relation, value))
+    box.eventually(watched(box, kind, name), wanted, within=within, patient=True)
 
 
 @then(RESOURCE + ' keeps "{path}" {relation:Relation} "{value}"')
@@ -102,7 +101,7 @@ def is_gone(context: Context, kind: str, name: str) -> None:
         name in (obj.name, obj.qualified) for obj in (*box.ever(source.kind), *box.made.values())
     ):
         raise KubevetError(f"This scenario has never seen a {kind} {name!r}. Is that its name?")
-    box.eventually(source, checks.none_left(kind), within="start")
+    box.eventually(source, checks.none_left(kind), within="start", patient=True)
 
 
 @then('an event "{reason}" is seen for ' + RESOURCE)
@@ -112,7 +111,8 @@ def event_is_seen(context: Context, reason: str, kind: str, name: str) -> None:
     namespace, _, name = name.rpartition("/")
     home = (namespace or box.namespace) if found.namespaced else "default"
     about = f"involvedObject.kind={found.name},involvedObject.name={name}"
-    box.eventually(box.informer(kinds.EVENT, home, fields=about), including(reason), within="start")
+    events = box.informer(kinds.EVENT, home, fields=about)
+    box.eventually(events, including(reason), within="start", patient=True)
 
 
 @then('applying the template "{template}" is refused with "{words}"')

@@ -1,9 +1,10 @@
 """Stuck pods and detached claims: the cluster's own cleanup controller, or else our janitor."""
 
+import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from behave import given, step, then, when
 from behave.runner import Context
@@ -17,23 +18,33 @@ from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.workloads import MAIN, NEIGHBOUR, pod_of, running
 
 OUR_DELAY = 2
-T = TypeVar("T")
 
 
 @dataclass
 class Cleanup:
-    janitor: Janitor | None
     delay: float
     detached: float = field(default_factory=time.monotonic)
 
-    def after_a_pass(self, source: Callable[[], T]) -> Callable[[], T]:
-        def read() -> T:
-            for action in self.janitor.tidy() if self.janitor else []:
-                if action.error:
-                    raise KubevetError(f"The janitor {action}")
-            return source()
 
-        return read
+def start_janitor(context: Context, box: Sandbox) -> None:
+    """A refusal in its first pass ends the scenario; a later one is noted."""
+    rules = (box.namespace, box.settings.cleanup.claim_prefix, OUR_DELAY)
+    janitor, over = Janitor(box.client, *rules, act=True, destroy_volumes=True), threading.Event()
+
+    def tidy() -> None:
+        if errors := [action for action in janitor.tidy() if action.error]:
+            raise KubevetError(f"The janitor {errors[0]}")
+
+    def keep_tidying() -> None:
+        while not over.wait(0.5):
+            try:
+                tidy()
+            except KubevetError as error:
+                box.note(str(error))
+
+    tidy()
+    threading.Thread(target=keep_tidying, daemon=True).start()
+    context.add_cleanup(over.set)
 
 
 def claims_of(box: Sandbox, pod: str) -> Callable[[], list[Obj]]:
@@ -63,7 +74,7 @@ def waiting_pod(context: Context) -> None:
 @given("two pods are running, each with a claim that the cleanup looks after")
 def pods_with_claims(context: Context) -> None:
     box = sandbox(context)
-    storage_class = box.session.survey.storage_class.name
+    storage_class = box.session.survey.storage_class().name
     for name, fate in ((MAIN, {}), (NEIGHBOUR, {"fate": "stays"})):
         claim = box.settings.cleanup.claim_prefix + name
         box.apply("pod", name=name, volume={"persistentVolumeClaim": {"claimName": claim}}, **fate)
@@ -79,13 +90,9 @@ def cleanup_runs(context: Context) -> None:
     """With `cleanup.controller` the cluster's own is at work. Otherwise ours, in the sandbox."""
     box = sandbox(context)
     cleanup = box.settings.cleanup
-    if cleanup.controller:
-        box.remember(Cleanup(None, cleanup.claim_delay))
-    else:
-        rules = (box.namespace, cleanup.claim_prefix, OUR_DELAY)
-        box.remember(
-            Cleanup(Janitor(box.client, *rules, act=True, destroy_volumes=True), OUR_DELAY)
-        )
+    box.remember(Cleanup(cleanup.claim_delay if cleanup.controller else OUR_DELAY))
+    if not cleanup.controller:
+        start_janitor(context, box)
 
 
 @when("one of the two pods is removed")
@@ -98,24 +105,24 @@ def remove_pod(context: Context) -> None:
 @then("the stuck pod is made anew")
 def made_anew(context: Context) -> None:
     box = sandbox(context)
-    pods = box.recall(Cleanup).after_a_pass(box.pods(MAIN, ever=True))
-    box.eventually(pods, remade(), within="reaction", chain=VOLUMES, every=0.5)
+    pods = box.pods(MAIN, ever=True)
+    box.eventually(pods, remade(), within="reaction", chain=VOLUMES)
 
 
 @then("the other pod is left alone")
 def other_pod_stays(context: Context) -> None:
     box = sandbox(context)
-    pods = box.recall(Cleanup).after_a_pass(box.pods(NEIGHBOUR, ever=True))
-    box.consistently(pods, Every(left_alone(), 1), chain=(), every=0.5)
+    pods = box.pods(NEIGHBOUR, ever=True)
+    box.consistently(pods, Every(left_alone(), 1), chain=())
 
 
 @then("its claim is deleted, but not before the delay has passed")
 def claim_is_deleted(context: Context) -> None:
     box = sandbox(context)
     cleanup = box.recall(Cleanup)
-    claims = cleanup.after_a_pass(claims_of(box, MAIN))
+    claims = claims_of(box, MAIN)
     gone = checks.none_left("claim")
-    box.eventually(claims, gone, within="volume", plus=cleanup.delay, chain=VOLUMES, every=0.5)
+    box.eventually(claims, gone, within="volume", plus=cleanup.delay, chain=VOLUMES)
     # A timestamp on the cluster is cut to whole seconds.
     box.now(time.monotonic() - cleanup.detached, checks.no_sooner_than(cleanup.delay - 1), chain=())
 
@@ -123,8 +130,8 @@ def claim_is_deleted(context: Context) -> None:
 @then("the claim that is in use is left alone")
 def used_claim_stays(context: Context) -> None:
     box = sandbox(context)
-    claims = box.recall(Cleanup).after_a_pass(claims_of(box, NEIGHBOUR))
-    box.consistently(claims, Every(left_alone()), chain=(), every=0.5)
+    claims = claims_of(box, NEIGHBOUR)
+    box.consistently(claims, Every(left_alone()), chain=())
 
 
 @matcher("a new pod, with a new uid")

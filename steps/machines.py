@@ -11,7 +11,7 @@ from kubevet.cluster.selectors import reaches
 from kubevet.scenario import Every, Final, checks, matcher, sandbox
 from kubevet.scenario.hardware import Hardware
 from kubevet.scenario.machines import Machines
-from kubevet.scenario.pools import OwnPool, use_own_pool
+from kubevet.scenario.pools import own_pool
 from kubevet.scenario.survey import pod_template
 from kubevet.scenario.workloads import node_of
 
@@ -21,13 +21,12 @@ def ordinary_machines(context: Context) -> None:
     """A pool of the scenario's own under Karpenter; otherwise the cluster's Linux nodes."""
     box = sandbox(context)
     if box.session.survey.can_launch():
-        use_own_pool(box, OwnPool(box))
+        own_pool(box)
 
 
 @given("an empty pool of {hardware:Burstable} machines")
 def burstable_machines(context: Context, hardware: Hardware) -> None:
-    box = sandbox(context)
-    use_own_pool(box, OwnPool(box, hardware))
+    own_pool(sandbox(context), hardware)
 
 
 @then("it took {count:d} machine{:Plural}")

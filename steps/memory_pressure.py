@@ -28,7 +28,7 @@ from kubevet.scenario import (
 from kubevet.scenario.hardware import GENERAL, WINDOWS
 from kubevet.scenario.leases import hold
 from kubevet.scenario.machines import SAMPLE, OneNode
-from kubevet.scenario.pools import OwnPool, use_own_pool
+from kubevet.scenario.pools import own_pool
 from kubevet.scenario.survey import Absent
 from kubevet.scenario.workloads import node_of, pod_of, priority_class, running
 
@@ -74,7 +74,8 @@ def existing_node(box: Sandbox, os: str) -> Node:
         if threshold(memory.kubelet_of(box.client, node), "Hard", memory.SIGNAL):
             return node
     raise Absent(
-        f"no ready {os} node has a hard {memory.SIGNAL} threshold; set one in evictionHard"
+        f"no ready {os} node has a hard {memory.SIGNAL} threshold; set one in evictionHard",
+        f"spare-{os}",
     )
 
 
@@ -90,9 +91,10 @@ def remove_distorting_pods(box: Sandbox, node: Node) -> None:
 def machine_to_fill(context: Context, os: str) -> None:
     """One launched for the scenario if the cluster can; otherwise an existing one."""
     box = sandbox(context)
-    if box.session.survey.can_launch(os):
-        use_own_pool(box, OwnPool(box, WINDOWS if os == "windows" else GENERAL))
+    if box.session.survey.classes_for(os):
+        own_pool(box, WINDOWS if os == "windows" else GENERAL)
     else:
+        box.session.survey.require("disruptive", "it fills the memory of an existing node")
         hold(box, f"memory-{os}")
         box.machines = OneNode(box, node := existing_node(box, os))
         box.note(f"It filled the memory of the existing node {node.name}.")
@@ -102,7 +104,8 @@ def machine_to_fill(context: Context, os: str) -> None:
     kubelet = box.remember(Filling(memory.kubelet_of(box.client, node_of(box, MODEST)))).kubelet
     if not threshold(kubelet, "Hard", memory.SIGNAL):
         raise Absent(
-            f"{kubelet.name} has no hard {memory.SIGNAL} threshold; set one in evictionHard"
+            f"{kubelet.name} has no hard {memory.SIGNAL} threshold; set one in evictionHard",
+            f"spare-{os}",
         )
     remove_distorting_pods(box, node_of(box, MODEST))
     await_holding(box, MODEST, 400)

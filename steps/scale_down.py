@@ -15,11 +15,20 @@ from kubevet.diagnosis.chains import SCALE_DOWN
 from kubevet.diagnosis.cleanup import leaving
 from kubevet.scenario import Every, Sandbox, checks, matcher, pools, sandbox
 from kubevet.scenario.leases import hold
-from kubevet.scenario.machines import Selected, TeamPool
-from kubevet.scenario.pools import OwnPool, use_own_pool
+from kubevet.scenario.machines import Selected
+from kubevet.scenario.pools import OwnPool, own_pool
 from kubevet.scenario.survey import Absent
 from kubevet.scenario.waits import Unmet
-from kubevet.scenario.workloads import MAIN, NEIGHBOUR, cordon, made, node_of, running, start
+from kubevet.scenario.workloads import (
+    MAIN,
+    NEIGHBOUR,
+    cordon,
+    made,
+    node_of,
+    running,
+    set_budget,
+    start,
+)
 from kubevet.settings import format_duration, parse_duration
 
 # Apart from every pod but the node's own: only a DaemonSet's pods have the first label, and
@@ -42,20 +51,18 @@ class Protection(str):
 
 @given("an empty pool that gives back empty machines")
 def eager_pool(context: Context) -> None:
-    box = sandbox(context)
-    use_own_pool(box, OwnPool(box, disruption=pools.WHEN_EMPTY))
+    own_pool(sandbox(context), disruption=pools.WHEN_EMPTY)
 
 
 @given("an empty pool that keeps empty machines")
 def patient_pool(context: Context) -> None:
-    box = sandbox(context)
-    use_own_pool(box, OwnPool(box))
+    own_pool(sandbox(context))
 
 
 @given("a neighbour is running in a pool of its own")
 def neighbour_pool(context: Context) -> None:
     box = sandbox(context)
-    use_own_pool(box, OwnPool(box, suffix="-neighbour"))
+    own_pool(box, suffix="-neighbour")
     start(box, "pod", NEIGHBOUR, fate="stays")
 
 
@@ -63,9 +70,7 @@ def neighbour_pool(context: Context) -> None:
 def team_pool(context: Context) -> None:
     """The NodePool that `cleanup.pool` names."""
     box = sandbox(context)
-    pool = box.session.survey.team_pool("cleanup.pool", box.settings.cleanup.pool)
-    hold(box, f"pool-{pool.name}")
-    box.machines = TeamPool(box, pool)
+    pools.use_team_pool(box, "cleanup.pool", box.settings.cleanup.pool)
 
 
 @given("the team's autoscaled group of machines")
@@ -93,7 +98,7 @@ def background_service(context: Context) -> None:
 def spread_workload(context: Context) -> None:
     """One small pod on each, in a pool that does not merge machines yet."""
     box = sandbox(context)
-    use_own_pool(box, OwnPool(box))
+    own_pool(box)
     start(box, "workload")
     cordon(box, first := node_of(box), closed=True)
     start(box, "workload", replicas=2)
@@ -137,8 +142,7 @@ def set_protection(box: Sandbox, on: bool) -> None:
     if protection == "pool":
         box.recall(OwnPool).set_disruption({"budgets": [{"nodes": "0" if on else "100%"}]})
     elif protection == "budget":
-        box.apply("budget", name=MAIN, minimum=2 if on else 1)
-        box.eventually(box.watch(kinds.BUDGET), Every(checks.in_force()), within="reaction")
+        set_budget(box, 2 if on else 1)
 
 
 @when("the pool is allowed to merge underused machines")

@@ -8,7 +8,7 @@ from behave.runner import Context
 from kubevet.cluster import kinds
 from kubevet.cluster.client import METADATA_ONLY
 from kubevet.cluster.errors import ApiError
-from kubevet.cluster.names import INSTANCE_TYPE, OS, POOL, SANDBOX
+from kubevet.cluster.names import INSTANCE_TYPE, NODE_GROUP, OS, POOL, SANDBOX
 from kubevet.cluster.objects import Node
 from kubevet.diagnosis import eviction
 from kubevet.diagnosis.chains import THRESHOLDS, UPGRADE
@@ -23,7 +23,7 @@ KIND_OF_NODE = (
     OS,
     INSTANCE_TYPE,
     POOL,
-    "eks.amazonaws.com/nodegroup",
+    NODE_GROUP,
     "kubernetes.azure.com/agentpool",
 )
 TRIED_PER_KIND = 5
@@ -59,7 +59,10 @@ def read_configurations(context: Context) -> None:
         alike[tuple(map(node.labels.get, KIND_OF_NODE))].append(node.name)
     for names in alike.values():
         kubelets = filter(None, (read_kubelet(box, name) for name in names[:TRIED_PER_KIND]))
-        box.observed += filter(None, [next(kubelets, None)])
+        if kubelet := next(kubelets, None):
+            box.observed.append(kubelet)
+        else:
+            box.note(f"Not judged: machines like {names[0]}, as none that was tried is in service.")
 
 
 @when("the version of each machine is read")

@@ -8,7 +8,7 @@ from kubevet.cluster.objects import Obj, Pod
 from kubevet.diagnosis.chains import DISRUPTION
 from kubevet.diagnosis.eviction import fewest_healthy
 from kubevet.scenario import Every, checks, matcher, sandbox
-from kubevet.scenario.workloads import MAIN, NEIGHBOUR, made, running, start
+from kubevet.scenario.workloads import MAIN, NEIGHBOUR, made, running, set_budget, start
 
 
 @given("a workload is running with {replicas:d} replica{:Plural}")
@@ -23,9 +23,7 @@ def neighbour_is_running(context: Context) -> None:
 
 @given("its budget demands {minimum:d} available replica{:Plural}")
 def budget_demands(context: Context, _: str, minimum: int) -> None:
-    box = sandbox(context)
-    box.apply("budget", name=MAIN, minimum=minimum)
-    box.eventually(box.watch(kinds.BUDGET), Every(checks.in_force()), within="reaction")
+    set_budget(sandbox(context), minimum)
 
 
 @when("a workload starts from the team's large image")

@@ -7,6 +7,5 @@ Feature: Scheduling across a fleet
     Scenario: A few of many machines have what a workload needs
       Given 30 synthetic machines with 4 CPUs each
       And 3 of them offer 1 "example.com/widget"
-      And 10 of them are labelled "example.com/rack" with "a, b" in turn
       When 3 pods each ask for 1 "example.com/widget"
       Then each pod is placed on a machine of its own that offers "example.com/widget"

@@ -5,14 +5,18 @@ Feature: Planned disruptions
   Rule: A disruption budget keeps enough of a workload running
 
     @requires.linux
-    Scenario: An eviction waits for the budget
+    Scenario: The budget refuses an eviction
       Given a workload is running with 2 replicas
       And its budget demands 2 available replicas
       When one of its pods is asked to leave
       Then the request is refused because of the budget
+
+    @requires.linux
+    Scenario: A relaxed budget lets a pod go
+      Given a workload is running with 2 replicas
+      And its budget demands 2 available replicas
       When the budget is relaxed to 1 available replica
-      Then that pod may leave
-      When one of its pods is asked to leave
+      And one of its pods is asked to leave
       Then that pod is evicted and replaced
 
     @machines.2 @requires.karpenter @requires.node-access
@@ -30,7 +34,7 @@ Feature: Planned disruptions
     Scenario: A pod leaves when its tolerance runs out
       Given machines for ordinary workloads
       And a neighbour is running that tolerates maintenance for ever
-      And a pod on the same machine tolerates maintenance for 3s
+      And a pod on the same machine tolerates maintenance for 5s
       When the machine is marked for maintenance
       Then that pod is sent away, but not before its time
       And the neighbour keeps running

@@ -23,7 +23,7 @@ Feature: Accelerators on demand
       And it took 1 machine
       And that machine is ready for work and offers every NVIDIA GPU it has
 
-      Examples: Bottlerocket needs no add-on to offer its GPU
+      Examples: One needs an add-on to offer its GPU, and the other brings its own
         | system            |
         | Amazon Linux 2023 |
         | Bottlerocket      |

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
 from pathlib import Path
 
+from kubevet.cli.options import add_settings_option, settings_from
 from kubevet.errors import KubevetError
 from kubevet.lab.components import COMPONENTS
 
@@ -28,14 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--fault", action="append", default=[], metavar="NAME", help="break the lab in that way")
     add("--without", action="append", default=[], metavar="COMPONENT", help=", ".join(COMPONENTS))
     add("--crds", type=Path, metavar="DIR", help="serve the definitions in this folder")
-    add(
-        "-D",
-        dest="defines",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="a setting, such as lab.version=1.31",
-    )
+    add_settings_option(up)
 
 
 def execute(arguments: Namespace) -> int:
@@ -52,7 +46,6 @@ def execute(arguments: Namespace) -> int:
 def up(arguments: Namespace) -> int:
     import tomli_w
 
-    from kubevet.cli.options import settings_from
     from kubevet.lab.control_plane import CONTEXT
     from kubevet.lab.lab import Lab
 

@@ -17,6 +17,7 @@ ARCH = "kubernetes.io/arch"
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 MEMORY_PRESSURE = "node.kubernetes.io/memory-pressure"
 
+NODE_GROUP = "eks.amazonaws.com/nodegroup"
 POOL = "karpenter.sh/nodepool"
 INITIALIZED = "karpenter.sh/initialized"
 CAPACITY_TYPE = "karpenter.sh/capacity-type"

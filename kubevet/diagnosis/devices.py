@@ -87,15 +87,15 @@ def machine_size(snapshot: Snapshot) -> Findings:
             yield broken(f"node {node.name} is a {node.instance_type}, which has no GPU")
 
 
+def manages_devices(pod: Pod) -> bool:
+    plugin = any("device-plugin" in image for image in pod.images)
+    return plugin or pod.labels.get("app") in OPERATOR_APPS
+
+
 @link("plugin-running", "Check the device plugin's image, tolerations and log, and the driver.")
 def plugin_running(snapshot: Snapshot) -> Findings:
     for node, resource in _needs(snapshot):
-        plugins = [
-            pod
-            for pod in snapshot.on(node)
-            if pod.labels.get("app") in OPERATOR_APPS
-            or any("device-plugin" in image for image in pod.images)
-        ]
+        plugins = list(filter(manages_devices, snapshot.on(node)))
         offered = node.allocatable.get(resource) or resource in _NETWORK
         for pod in plugins:
             if pod.healthy or pod.phase == "Succeeded":

@@ -6,11 +6,11 @@ import yaml
 
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
+from kubevet.cluster.manifests import read_yaml
 from kubevet.cluster.objects import Json, Kind, Obj
 from kubevet.errors import KubevetError
 
 NEEDED = (kinds.NODE_POOL, kinds.NODE_CLAIM, kinds.EC2_CLASS, kinds.GROUP_POLICY)
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def definitions(folder: Path | None) -> list[Json]:
@@ -46,7 +46,7 @@ def _read(folder: Path) -> list[Json]:
     found = []
     for path in sorted([*folder.glob("*.yaml"), *folder.glob("*.yml")]):
         try:
-            for each in yaml.load_all(path.read_bytes(), _LOADER):
+            for each in read_yaml(path.read_bytes()):
                 if isinstance(each, dict) and each.get("kind") == kinds.CRD.name:
                     # Older versions need a conversion webhook, which the lab does not run.
                     spec = each["spec"]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from kubevet.cluster.client import Client
 from kubevet.cluster.connection import Connection
+from kubevet.cluster.names import NODE_GROUP
 from kubevet.cluster.objects import Json
 from kubevet.lab import catalog, components, faults
 from kubevet.lab.binaries import binaries
@@ -15,15 +16,13 @@ from kubevet.lab.control_plane import ControlPlane
 from kubevet.lab.definitions import definitions, established
 from kubevet.settings import schema
 
-GROUP = "eks.amazonaws.com/nodegroup"
-
 # What a team would write for a cluster like this one.
 SETTINGS: Json = {
     "allow": ["disruptive", "expensive", "cni", "synthetic-nodes"],
     "max_nodes": 200,
     "hold": {"quiet": "2s", "consolidation": "5s"},
-    "machines": {"selector": f"{GROUP}=system"},
-    "gpu": {"pool": "gpu", "selector": f"{GROUP}=gpu"},
+    "machines": {"selector": f"{NODE_GROUP}=system"},
+    "gpu": {"pool": "gpu", "selector": f"{NODE_GROUP}=gpu"},
     "amd": {
         "ami": catalog.AMD_IMAGE,
         "user_data": str(Path(__file__).with_name("amd-user-data.sh.j2")),
@@ -31,7 +30,7 @@ SETTINGS: Json = {
     "gaudi": {"ami": catalog.GAUDI_IMAGE},
     "security_groups": {"ids": list(catalog.POD_GROUPS), "target": next(iter(catalog.GUARDED))},
     "eviction": {"large_image": catalog.LARGE_IMAGE},
-    "cleanup": {"pool": "batch", "selector": f"{GROUP}=workers"},
+    "cleanup": {"pool": "batch", "selector": f"{NODE_GROUP}=workers"},
 }
 
 

@@ -18,7 +18,6 @@ MACHINE_LABELS = {
     "kubelet": "Kubelet",
     "runtime": "Container runtime",
 }
-_RED = ("failed", "error")
 _HEADINGS = ("Newly failing", "Newly skipped", "Much slower", "Passing now", "What it ran on")
 
 
@@ -62,13 +61,13 @@ def compare(run: Run, baseline: Run | None) -> Comparison | None:
 
 def _outcome(before: Scenario | None, now: Scenario) -> tuple[str, str] | None:
     if before is None:
-        return ("Newly failing", "not in the baseline") if now.status in _RED else None
+        return ("Newly failing", "not in the baseline") if now.red else None
     was = f"{STATUS_WORDS[before.status]} before"
-    if now.status in _RED and before.status not in _RED:
+    if now.red and not before.red:
         return "Newly failing", was
-    if now.status == "skipped" and before.status in ("passed", *_RED):
+    if now.status == "skipped" and (before.red or before.status == "passed"):
         return "Newly skipped", f"{was}; now: {one_line(reason(now))}"
-    if now.status == "passed" and before.status in _RED:
+    if now.status == "passed" and before.red:
         return "Passing now", was
     slow = max(before.seconds * SLOWER_FACTOR, before.seconds + SLOWER_SECONDS)
     if now.status == before.status == "passed" and now.seconds >= slow:

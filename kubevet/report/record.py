@@ -102,6 +102,10 @@ class Scenario(BaseModel):
     def key(self) -> str:
         return f"{self.file}::{self.name}"
 
+    @property
+    def red(self) -> bool:
+        return self.status in ("failed", "error")
+
 
 class Feature(BaseModel):
     name: str

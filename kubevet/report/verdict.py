@@ -83,7 +83,7 @@ def _why_nothing_ran(run: Run) -> str:
 
 
 def failures(run: Run) -> list[Scenario]:
-    return [scenario for scenario in run.scenarios if scenario.status in ("failed", "error")]
+    return [scenario for scenario in run.scenarios if scenario.red]
 
 
 def skips(run: Run) -> dict[str, list[Scenario]]:

@@ -24,8 +24,8 @@ from kubevet.run.cases import Case, select
 from kubevet.run.performance import Performance, skip, take_result
 from kubevet.scenario import interrupts
 from kubevet.scenario.bundle import ROOT
-from kubevet.scenario.evidence import scrubbed
 from kubevet.scenario.guards import WHOLE_CLUSTER, Plan, check_expectations
+from kubevet.scenario.scrubbing import scrubbed
 from kubevet.scenario.session import Session
 from kubevet.scenario.survey import Survey
 from kubevet.scenario.sweep import release_all
@@ -120,6 +120,7 @@ class Conductor:
         target.simulated, target.faults = opened.simulated, opened.faults
         for case in self.cases:
             case.make_plan(survey)
+        # Only if a guard has read the classes: a suite that needs none may lack the right to.
         if any(each.kind is kinds.KWOK_CLASS for each in vars(survey).get("node_classes", [])):
             target.simulated.append("machines, by Karpenter's kwok provider")
         for definition in (each for kind in registry.steps.values() for each in kind):
@@ -172,7 +173,7 @@ class Conductor:
         """The budget, less kept sandboxes' machines. If that is too little, the case skips."""
         assert self.session
         settings = self.session.settings
-        failed = (c for c in self.cases if c.ended and c.result.status in ("failed", "error"))
+        failed = (each for each in self.cases if each.result.red)
         left = settings.max_nodes - sum(each.plan.machines for each in failed if settings.keep)
         if case.plan.machines > left:
             case.plan = Plan(skip="kept sandboxes have used up max_nodes; raise it, or unset keep")
@@ -207,7 +208,9 @@ class Conductor:
         try:
             with self._closing:
                 run.leftovers += self.await_teardowns()
-                if self.session and any(case.plan.holds for case in self.cases):
+                # A step may take the CNI's Lease even where no tag has announced it.
+                held = any(case.plan.holds for case in self.cases)
+                if self.session and (held or "cni" in self.session.settings.allow):
                     release_all(self.session.client, run.id)
         except KubevetError as error:
             run.leftovers.append(scrubbed(str(error)))

@@ -9,6 +9,7 @@ from kubevet.errors import KubevetError
 from kubevet.report import record
 from kubevet.scenario import evidence
 from kubevet.scenario.sandbox import Sandbox
+from kubevet.scenario.scrubbing import scrubbed
 from kubevet.scenario.waits import Unmet
 from kubevet.settings import format_duration
 
@@ -41,7 +42,7 @@ def explain(box: Sandbox, result: record.Scenario, step: str, failure: Assertion
         if diagnosis.broken
         else "Cause not found in the cluster's objects."
     )
-    return evidence.scrubbed("\n\n".join(filter(None, [*parts, "\n".join([verdict, *closing])])))
+    return scrubbed("\n\n".join(filter(None, [*parts, "\n".join([verdict, *closing])])))
 
 
 def _link(finding: Finding, began: datetime | None) -> record.Link:
@@ -49,10 +50,8 @@ def _link(finding: Finding, began: datetime | None) -> record.Link:
     return record.Link(
         name=finding.link,
         ok=finding.ok,
-        text=evidence.scrubbed(finding.text),
-        evidence=[
-            evidence.scrubbed(" ".join(e.split()))[:LONGEST_EVIDENCE] for e in finding.evidence[:10]
-        ],
+        text=scrubbed(finding.text),
+        evidence=[scrubbed(" ".join(e.split()))[:LONGEST_EVIDENCE] for e in finding.evidence[:10]],
         after=after if after is not None and after >= 0 else None,
     )
 

@@ -86,15 +86,13 @@ class Crew:
         gc.freeze()  # or each worker's collector would copy every page
         told = False
         while queue or self.workers:
-            failed = any(
-                c.ended and c.result.status in ("failed", "error") for c in conductor.cases
-            )
+            failed = any(case.result.red for case in conductor.cases)
             if interrupts.received or (failed and conductor.runner.config.stop):
                 queue.clear()
             if interrupts.received and not told:
                 told = True
                 for worker in self.workers.values():
-                    os.kill(worker.process.pid or 0, signal.SIGTERM)
+                    worker.process.terminate()
             for case in list(queue):
                 alive = [worker.case for worker in self.workers.values()]
                 if may_start(case, alive, self.jobs, conductor.nodes_left(case)):

@@ -10,9 +10,9 @@ from kubevet.run.cases import Case
 from kubevet.run.failures import explain
 from kubevet.run.observations import observe
 from kubevet.scenario import interrupts
-from kubevet.scenario.evidence import scrubbed
 from kubevet.scenario.interrupts import Interrupted
 from kubevet.scenario.sandbox import Sandbox
+from kubevet.scenario.scrubbing import scrubbed
 from kubevet.scenario.session import Session
 from kubevet.scenario.survey import Absent
 
@@ -35,14 +35,11 @@ class Performance:
             step()
             return
         except Absent as absent:
-            needs = {tag.removeprefix("requires.") for tag in self.case.result.tags}
-            if not (expected := needs.intersection(self.box.settings.expect)):
+            if absent.capability not in self.box.settings.expect:
                 skip(scenario, str(absent))
                 return
-            self._status, self._message = (
-                "error",
-                f"The settings expect {min(expected)}, but {absent}.",
-            )
+            self._status = "error"
+            self._message = f"The settings expect {absent.capability}, but {absent}."
         except Interrupted as interruption:
             self._status, self._message = "interrupted", str(interruption)
         except KubevetError as error:
@@ -74,8 +71,7 @@ class Performance:
 
     @property
     def kept(self) -> bool:
-        failed = self.case.result.status in ("failed", "error")
-        return failed and self.box.settings.keep and bool(self.box.namespaces)
+        return self.case.result.red and self.box.settings.keep and bool(self.box.namespaces)
 
 
 def skip(scenario: Any, reason: str) -> None:

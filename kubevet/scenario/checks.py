@@ -54,8 +54,8 @@ def present(_: Obj) -> None:
 
 
 @matcher("a budget that its controller has seen")
-def in_force(budget: Obj) -> str | None:
-    seen = budget.status.get("observedGeneration") == budget.metadata["generation"]
+def in_force(budget: Obj, generation: int) -> str | None:
+    seen = budget.status.get("observedGeneration", 0) >= generation
     return None if seen else f"{budget} has not been processed"
 
 

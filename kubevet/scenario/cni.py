@@ -13,12 +13,14 @@ NAME, NAMESPACE, VARIABLE = "aws-node", "kube-system", "ENABLE_POD_ENI"
 
 def pod_eni_is_on(client: Client) -> bool:
     """Whether it is on for good, and not merely while some run has switched it on."""
+    # The Lease is read on both sides, as another run may take or release it in between.
     borrowed = leases.find_lease(client, "cni")
     return _switched_on(client, _cni(client)) and not (borrowed or leases.find_lease(client, "cni"))
 
 
 def switch_pod_eni_on(box: Sandbox) -> None:
     """Until the run ends: each change restarts the CNI on every node."""
+    box.session.survey.require("cni")
     lease = leases.hold(box, "cni", for_the_run=True)
     if not _switched_on(box.client, cni := _cni(box.client)):
         leases.set_variable(box.client, lease, cni, NAME, {"name": VARIABLE, "value": "true"})

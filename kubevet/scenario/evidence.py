@@ -1,6 +1,5 @@
 """Collecting what bears on a failure before teardown, and saving it without secrets."""
 
-import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
@@ -13,14 +12,14 @@ import yaml
 from kubevet.cluster import kinds
 from kubevet.cluster.names import NVIDIA_GPU
 from kubevet.cluster.objects import Obj, Pod
-from kubevet.diagnosis.devices import OPERATOR_APPS
+from kubevet.diagnosis.devices import OPERATOR_APPS, manages_devices
 from kubevet.diagnosis.snapshot import Snapshot
 from kubevet.errors import KubevetError
 from kubevet.scenario.sandbox import Sandbox
+from kubevet.scenario.scrubbing import LEFT_OUT, scrubbed
 
 MOST_NODES = 10
 MOST_LOGS = 25
-LEFT_OUT = "(left out)"
 _INSIDE = (
     kinds.POD,
     kinds.EVENT,
@@ -39,20 +38,6 @@ _SECRET_KEYS = {
     "binaryData",
     "kubectl.kubernetes.io/last-applied-configuration",
 }
-_CREDENTIAL = re.compile(
-    r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*-----|$)"
-    r"|\beyJ[\w-]{8,}\.[\w-]+\.[\w-]*|\bk8s-aws-v1\.[\w-]+|\b(AKIA|ASIA)[A-Z0-9]{16}\b"
-    r"|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)"
-    r"|(?P<name>(?i:bearer |authorization: basic |--[\w-]*(password|secret|token|key) "
-    r"|(password|passwd|secret|token|\bsig|signature|(_|api|access|account|secret)-?key)"
-    r"[\"']?(=|: ?)[\"']?))[^\s\"']{6,}",
-    re.DOTALL,
-)
-
-
-def scrubbed(text: str) -> str:
-    """The text without whatever looks like a credential."""
-    return _CREDENTIAL.sub(lambda found: (found["name"] or "") + LEFT_OUT, text)
 
 
 def collect(box: Sandbox) -> Snapshot:
@@ -120,10 +105,8 @@ def save(box: Sandbox, snapshot: Snapshot, folder: Path) -> list[Path]:
 
 
 def _concerns_us(snapshot: Snapshot, pod: Pod) -> bool:
-    """Ours, and the components under test; never the log of another team's workload."""
-    plugin = any("device-plugin" in image for image in pod.images)
-    operator = pod.labels.get("app") in OPERATOR_APPS
-    return snapshot.own(pod) or plugin or operator or (pod.daemon and not pod.healthy)
+    """Ours, the components under test, and a node's broken services; no other team's workload."""
+    return snapshot.own(pod) or manages_devices(pod) or (pod.daemon and not pod.healthy)
 
 
 def _public(value: Any, snapshot: Snapshot, obj: Obj) -> Any:

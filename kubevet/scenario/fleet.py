@@ -10,7 +10,6 @@ from kubevet.cluster.objects import Json, Node
 from kubevet.errors import KubevetError
 from kubevet.scenario.machines import Machines
 from kubevet.scenario.sandbox import Sandbox
-from kubevet.scenario.survey import Absent
 
 THREADS = 16
 Strategy = Callable[[int, Node], Json]
@@ -84,7 +83,6 @@ class Fleet(Machines):
 def of(box: Sandbox) -> Fleet:
     """The scenario's fleet, which its pods are then confined to."""
     if not isinstance(box.machines, Fleet):
-        if "synthetic-nodes" not in box.settings.allow:
-            raise Absent("it adds made-up nodes; opt in with -D allow=synthetic-nodes")
+        box.session.survey.require("synthetic-nodes")
         box.machines = Fleet(box)
     return box.remember(box.machines)

@@ -8,18 +8,13 @@ from kubevet.cluster.names import OS
 from kubevet.errors import KubevetError, nearest
 from kubevet.scenario import cni
 from kubevet.scenario.hardware import GENERAL, NEURON, NVIDIA, SMALL_CPUS, Hardware
+from kubevet.scenario.machines import linux_nodes
 from kubevet.scenario.permissions import POWERFUL
 from kubevet.scenario.plugins import installed_plugin
 from kubevet.scenario.survey import Absent, Survey
 from kubevet.settings import Settings
 
 WHOLE_CLUSTER = "cluster"
-_ALLOWS = {
-    "disruptive": "it may disturb what others use",
-    "expensive": "it launches a large instance",
-    "cni": f"{cni.VARIABLE} is off, and switching it on restarts the CNI on every node",
-    "synthetic-nodes": "it adds made-up nodes, which can upset a cluster's controllers",
-}
 
 
 @dataclass
@@ -42,10 +37,6 @@ class _Guards:
     plan: Plan
     hardware: list[Hardware]
 
-    def _allow(self, opt_in: str, why: str = "") -> None:
-        if opt_in not in self.survey.settings.allow:
-            raise Absent(f"{why or _ALLOWS[opt_in]}; opt in with -D allow={opt_in}")
-
     def _rights(self, name: str) -> None:
         if missing := self.survey.missing(POWERFUL[name]):
             raise Absent(f"it needs the right to {missing[0]}; bind the kubevet-powerful role")
@@ -64,8 +55,6 @@ class _Guards:
             aws = self.survey.class_for(each).kind is kinds.EC2_CLASS
             families = each.families if aws else "kwok"
             self.plan.launches.append(f"{families} (up to {each.cpus} vCPUs)")
-            if each.cpus > 2 * SMALL_CPUS:
-                self._allow("expensive")
 
     def ec2(self) -> None:
         if self.survey.class_for([*self.hardware, GENERAL][0]).kind is not kinds.EC2_CLASS:
@@ -73,7 +62,7 @@ class _Guards:
         self.karpenter()
 
     def linux(self) -> None:
-        selector = ",".join(filter(None, (f"{OS}=linux", self.survey.settings.machines.selector)))
+        selector = linux_nodes(self.survey.settings)
         if not (self.survey.client.first(kinds.NODE, labels=selector) or self.survey.can_launch()):
             raise Absent(f"the cluster has no node with {selector}, and cannot launch one")
         self.plan.launches.append("whatever the cluster's autoscaler adds if its nodes are full")
@@ -118,7 +107,9 @@ class _Guards:
 
     def neuron_scheduler(self) -> None:
         if not self.survey.neuron_scheduler:
-            self._allow("disruptive", "the cluster has no Neuron scheduler, so it installs one")
+            self.survey.require(
+                "disruptive", "the cluster has no Neuron scheduler, so it installs one"
+            )
             self._rights("component-roles")
             self.plan.holds.add(WHOLE_CLUSTER)
 
@@ -126,7 +117,7 @@ class _Guards:
         if not self.survey.client.serves(kinds.GROUP_POLICY):
             raise Absent("the cluster has no SecurityGroupPolicy kind, which EKS provides")
         if not cni.pod_eni_is_on(self.survey.client):
-            self._allow("cni")
+            self.survey.require("cni")
             self._rights("cni")
             self.plan.holds.add(WHOLE_CLUSTER)
         self.survey.security_groups()
@@ -147,18 +138,18 @@ class _Guards:
         self._rights("node-access")
 
     def spare_linux(self) -> None:
-        if self.survey.can_launch():
+        if self.survey.classes_for("linux"):
             self.karpenter()
         else:
             self.linux()
-            self._allow("disruptive", "it fills the memory of an existing node")
+            self.survey.require("disruptive", "it fills the memory of an existing node")
             self.plan.holds.add(WHOLE_CLUSTER)
 
     def spare_windows(self) -> None:
         if self.survey.can_launch("windows"):
             self.plan.launches.append(f"{GENERAL.families} with Windows (up to {SMALL_CPUS} vCPUs)")
         elif self.survey.client.first(kinds.NODE, labels=f"{OS}=windows"):
-            self._allow("disruptive", "it fills the memory of an existing node")
+            self.survey.require("disruptive", "it fills the memory of an existing node")
             self.plan.holds.add("memory-windows")
         else:
             raise Absent("the cluster has no Windows node, and cannot launch one")
@@ -181,11 +172,11 @@ class _Guards:
         self._shared("node-group", f"whatever the group {selector} scales up")
 
     def storage(self) -> None:
-        assert self.survey.storage_class
+        self.survey.storage_class()
         self.linux()
 
     def synthetic_nodes(self) -> None:
-        self._allow("synthetic-nodes")
+        self.survey.require("synthetic-nodes")
         self._rights("synthetic-nodes")
 
 
@@ -230,10 +221,10 @@ def plan_for(survey: Survey, tags: Collection[str], hardware: list[Hardware]) ->
         except KubevetError as error:
             return Plan(error=str(error))
     try:
-        if "expensive" in tags:
-            guards._allow("expensive")
+        if "expensive" in tags or any(each.expensive for each in hardware):
+            survey.require("expensive")
         if "disruptive" in tags and not any(name.startswith("spare-") for name in required):
-            guards._allow("disruptive")
+            survey.require("disruptive")
             plan.holds.add(WHOLE_CLUSTER)
         if settings.images.private and not settings.images.mirror and "read-only" not in tags:
             raise Absent("the cluster is private and no mirror is named; set images.mirror")
@@ -242,7 +233,7 @@ def plan_for(survey: Survey, tags: Collection[str], hardware: list[Hardware]) ->
     if "alone" in tags:
         plan.holds.add(WHOLE_CLUSTER)
     counts = [int(n) for tag in tags if (n := tag.removeprefix("machines.")).isdigit()]
-    plan.machines = max(counts, default=1) if plan.launches else 0
+    plan.machines = max(counts, default=1) if plan.launches or hardware or counts else 0
     if plan.machines > settings.max_nodes:
         skips.append(f"it needs {plan.machines} nodes; raise max_nodes")
     return Plan(skip=skips[0]) if skips else plan

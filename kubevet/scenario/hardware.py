@@ -6,6 +6,7 @@ from kubevet.cluster import names
 from kubevet.cluster.objects import Json
 
 SMALL_CPUS = 8
+MOST_CPUS = 16
 """The largest instance that a scenario launches without `allow=expensive`."""
 
 
@@ -18,7 +19,6 @@ class Plugin:
     template: str
     image: str
     """What the name of its image contains, by which an installed one is recognised."""
-    needs_roles: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,10 @@ class Hardware:
     architecture: str | None = None
     labels: dict[str, str] = field(default_factory=dict)
     taints: tuple[str, ...] = ()
+
+    @property
+    def expensive(self) -> bool:
+        return self.cpus > MOST_CPUS
 
     def narrowed(self, families: str, *requirements: Json) -> "Hardware":
         return replace(self, families=families, requirements=(*self.requirements, *requirements))
@@ -65,7 +69,7 @@ NEURON = Hardware(
     "inf, trn",
     (requirement("category", "In", "inf", "trn"),),
     resource=names.NEURON,
-    plugin=Plugin("neuron-plugin", "neuron-device-plugin", needs_roles=True),
+    plugin=Plugin("neuron-plugin", "neuron-device-plugin"),
     architecture="amd64",
 )
 ACCELERATORS = {

@@ -11,6 +11,7 @@ from kubevet.cluster.names import DO_NOT_DISRUPT, HOSTNAME, OS, POOL
 from kubevet.cluster.objects import Event, Json, Node, Obj
 from kubevet.cluster.selectors import REQUIRED
 from kubevet.diagnosis.machines import REFUSAL, scale_ups
+from kubevet.settings import Settings
 from kubevet.settings.values import parse_selector
 
 if TYPE_CHECKING:
@@ -20,6 +21,10 @@ SAMPLE = 50
 _CONDITION_TAINTS = re.compile(
     r"node\.kubernetes\.io/|node\.cloudprovider\.|karpenter\.sh/|kubevet\.dev/|.*ClusterAutoscaler"
 )
+
+
+def linux_nodes(settings: Settings) -> str:
+    return ",".join(filter(None, (f"{OS}=linux", settings.machines.selector)))
 
 
 def tolerations_for(taints: list[Json]) -> list[Json]:
@@ -38,7 +43,7 @@ class Machines:
 
     def __init__(self, box: Sandbox) -> None:
         self.box = box
-        self.selector = ",".join(filter(None, (f"{OS}=linux", box.settings.machines.selector)))
+        self.selector = linux_nodes(box.settings)
         self.tolerations: list[Json] = []
         self.pools: list[Obj] = []
         self.affinity: Json = {}

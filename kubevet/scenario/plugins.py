@@ -2,13 +2,13 @@
 
 import re
 from copy import deepcopy
-from itertools import product
+from itertools import chain, product
 
 from kubevet.cluster import kinds, names
 from kubevet.cluster.objects import Json, Obj
 from kubevet.cluster.selectors import REQUIRED, node_terms, untolerated
 from kubevet.scenario.hardware import Hardware
-from kubevet.scenario.pools import OwnPool, use_own_pool
+from kubevet.scenario.pools import OwnPool, own_pool
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.survey import Survey, image_family, pod_template
 from kubevet.settings.values import parse_selector
@@ -48,6 +48,11 @@ def beyond_reach(pod_spec: Json, taints: list[Json]) -> list[list[Json]]:
     ]
 
 
+def beyond_all(pod_specs: list[Json], taints: list[Json]) -> list[list[Json]]:
+    each = (beyond_reach(spec, taints) for spec in pod_specs)
+    return [list(chain(*terms)) for terms in product(*each)]
+
+
 def _opposites(expression: Json) -> list[Json]:
     if (operator := expression["operator"]) in _OPPOSITE:
         return [expression | {"operator": _OPPOSITE[operator]}]
@@ -61,8 +66,7 @@ def accelerated_pool(box: Sandbox, hardware: Hardware, limits: Json | None = Non
     assert hardware.plugin
     survey, nvidia = box.session.survey, hardware.resource == names.NVIDIA_GPU
     operated = nvidia and survey.gpu_operator
-    pool = OwnPool(box, hardware, limits=limits, usual_taint=operated)
-    use_own_pool(box, pool)
+    pool = own_pool(box, hardware, limits=limits, usual_taint=operated)
     installed = installed_plugin(survey, hardware)
     tolerant = [d for d in installed if not untolerated(pod_template(d).spec, pool.taints)]
     if nvidia and image_family(pool.node_class) == "bottlerocket":
@@ -71,20 +75,20 @@ def accelerated_pool(box: Sandbox, hardware: Hardware, limits: Json | None = Non
     elif operated:
         box.note("Device plugin: the GPU operator's, so the pool has the usual GPU taint.")
     elif installed:
-        _extend(box, [*tolerant, *installed][0], pool)
+        _extend(box, [*tolerant, *installed][0], installed, pool)
     else:
         box.apply(hardware.plugin.template, into=box.annex("plugin", privileged=True))
         box.note("Device plugin: kubevet's own, since the cluster has none.")
 
 
-def _extend(box: Sandbox, original: Obj, pool: OwnPool) -> None:
-    """A copy for those of our nodes that it does not reach.
+def _extend(box: Sandbox, original: Obj, installed: list[Obj], pool: OwnPool) -> None:
+    """A copy for those of our nodes that none of the installed ones reaches.
 
     The copy lies beside the original, where its account, configuration and security level are.
     """
     template, place = pod_template(original), pool.place()
     copies = box.informer(kinds.POD, original.namespace, labels=f"{names.SANDBOX}={box.name}")
-    if gaps := beyond_reach(template.spec, pool.taints):
+    if gaps := beyond_all([pod_template(each).spec for each in installed], pool.taints):
         terms = [{"matchExpressions": [*parse_selector(pool.selector), *gap]} for gap in gaps]
         spec = deepcopy(template.spec) | {
             "nodeSelector": {},

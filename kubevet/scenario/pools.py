@@ -2,12 +2,14 @@
 
 import base64
 from copy import deepcopy
+from typing import Any
 
 from kubevet.cluster import kinds, names
 from kubevet.cluster.objects import Json, Node, Obj
 from kubevet.scenario import checks
 from kubevet.scenario.hardware import GENERAL, Hardware, requirement
-from kubevet.scenario.machines import Machines
+from kubevet.scenario.leases import hold
+from kubevet.scenario.machines import Machines, TeamPool
 from kubevet.scenario.matchers import Every
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.survey import image_family
@@ -27,7 +29,7 @@ class OwnPool(Machines):
     def __init__(
         self,
         box: Sandbox,
-        hardware: Hardware = GENERAL,
+        hardware: Hardware,
         *,
         suffix: str = "",
         disruption: Json = PATIENT,
@@ -140,5 +142,16 @@ def on_private_subnets(spec: Json, named: tuple[str, ...]) -> Json:
     return spec | {"subnetSelectorTerms": terms, "associatePublicIPAddress": False}
 
 
-def use_own_pool(box: Sandbox, pool: OwnPool) -> None:
-    box.machines = box.remember(pool)
+def own_pool(box: Sandbox, hardware: Hardware = GENERAL, **options: Any) -> OwnPool:
+    """Make a pool, which the scenario's pods are then confined to."""
+    if hardware.expensive:
+        box.session.survey.require("expensive")
+    box.machines = pool = box.remember(OwnPool(box, hardware, **options))
+    return pool
+
+
+def use_team_pool(box: Sandbox, setting: str, name: str | None) -> Obj:
+    pool = box.session.survey.team_pool(setting, name)
+    hold(box, f"pool-{pool.name}")
+    box.machines = TeamPool(box, pool)
+    return pool

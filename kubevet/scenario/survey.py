@@ -12,6 +12,12 @@ from kubevet.scenario.permissions import Right, missing_rights
 from kubevet.settings import Settings
 
 NOT_OURS = f"{MANAGED_BY}!=kubevet"
+_OPT_INS = {
+    "disruptive": "it may disturb what others use",
+    "expensive": "it launches a large instance",
+    "cni": "ENABLE_POD_ENI is off, and switching it on restarts the CNI on every node",
+    "synthetic-nodes": "it adds made-up nodes, which can upset a cluster's controllers",
+}
 _DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 
 
@@ -40,6 +46,11 @@ class Survey:
         self.settings = settings
         self._allowed: dict[Right, bool] = {}
 
+    def require(self, opt_in: str, why: str = "") -> None:
+        """Guards ask so that `doctor` knows. Steps ask again, as a scenario may lack its tags."""
+        if opt_in not in self.settings.allow:
+            raise Absent(f"{why or _OPT_INS[opt_in]}; opt in with -D allow={opt_in}")
+
     @cached_property
     def node_classes(self) -> list[Obj]:
         """Those of the provider that is at work; none without Karpenter."""
@@ -56,13 +67,15 @@ class Survey:
         own = bool(hardware.resource and self.settings.gpu.node_class)
         return self.node_class(hardware.os, "gpu" if own else "machines")
 
-    def node_class(self, os: str = "linux", section: str = "machines") -> Obj:
-        classes = {
+    def classes_for(self, os: str) -> dict[str, Obj]:
+        return {
             each.name: each
             for each in self.node_classes
             if image_family(each).startswith("windows") == (os == "windows")
         }
-        if not classes:
+
+    def node_class(self, os: str = "linux", section: str = "machines") -> Obj:
+        if not (classes := self.classes_for(os)):
             if not self.client.serves(kinds.NODE_POOL):
                 raise Absent("the cluster has no Karpenter (karpenter.sh/v1)", "karpenter")
             raise Absent(f"Karpenter has no node class for {os}; create one", "karpenter")
@@ -108,7 +121,6 @@ class Survey:
             for image in pod_template(deployment).images
         )
 
-    @cached_property
     def storage_class(self) -> Obj:
         classes = {each.name: each for each in self.client.each(kinds.STORAGE_CLASS)}
         defaults = [n for n, c in classes.items() if c.annotations.get(_DEFAULT_CLASS) == "true"]

@@ -36,6 +36,7 @@ class Teardown:
         """Workloads, pools, machines, then classes. `emptied` is called once pods are gone."""
         namespaces = self._find(kinds.NAMESPACE, None)
         for namespace in namespaces:
+            self.attempt(partial(self._note_volumes, namespace))
             self.attempt(partial(self._empty, namespace))
         classes = [place for place in places if place[0] is kinds.EC2_CLASS]
         self._delete(place for place in places if place not in classes)
@@ -65,9 +66,11 @@ class Teardown:
         self.attempt(lambda: found.extend(self.client.each(kind, namespace, labels=self.ours)))
         return found
 
-    def _empty(self, namespace: Obj) -> None:
+    def _note_volumes(self, namespace: Obj) -> None:
         claims = list(self.client.each(kinds.VOLUME_CLAIM, namespace.name))
         self.volumes.update(filter(None, (claim.spec.get("volumeName") for claim in claims)))
+
+    def _empty(self, namespace: Obj) -> None:
         self.client.delete(namespace)
         # The namespace controller would get to them only after five seconds.
         self.client.send("DELETE", kinds.POD.path(namespace.name))
@@ -75,7 +78,7 @@ class Teardown:
     def _delete(self, places: Iterable[Place]) -> None:
         found = [obj for kind, home in places for obj in self._find(kind, home)]
         with ThreadPoolExecutor(16) as pool:
-            pool.map(self.attempt, [partial(self.client.delete, obj) for obj in found])
+            list(pool.map(self.attempt, [partial(self.client.delete, obj) for obj in found]))
 
     def _await(
         self, kind: Kind[Obj], namespace: str | None, report: bool = True, **selectors: str

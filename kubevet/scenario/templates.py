@@ -11,11 +11,11 @@ import jinja2
 import yaml
 from jinja2 import meta
 
+from kubevet.cluster.manifests import read_yaml
 from kubevet.cluster.objects import Json
 from kubevet.errors import KubevetError, nearest
 
 SUFFIX = ".yaml.j2"
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 # JSON may hold these as they are; YAML would refuse them, or read them as line breaks.
 _UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
@@ -74,7 +74,7 @@ class Templates:
     def render(self, name: str, values: Mapping[str, Any]) -> list[Json]:
         try:
             text = self._jinja.get_template(_file(name)).render(values)
-            manifests = [each for each in yaml.load_all(text, _LOADER) if each is not None]
+            manifests = [each for each in read_yaml(text) if each is not None]
         except jinja2.TemplateNotFound as error:
             known = (each.removesuffix(SUFFIX) for each in self._jinja.list_templates(["j2"]))
             missing = str(error.name).removesuffix(SUFFIX)

@@ -15,6 +15,7 @@ from kubevet.diagnosis.links import Chain, walk
 from kubevet.diagnosis.snapshot import Snapshot
 from kubevet.scenario import interrupts
 from kubevet.scenario.matchers import Final, mismatch
+from kubevet.scenario.scrubbing import scrubbed
 from kubevet.settings import Settings, format_duration
 from kubevet.settings.schema import literal_duration
 
@@ -46,7 +47,7 @@ class Progress:
     def report(self, text: str) -> None:
         if self.elapsed >= self._due:
             self._due = self.elapsed + min(2 * self._due, 120)
-            words = "".join(c if c.isprintable() else " " for c in text)[:240]
+            words = "".join(c if c.isprintable() else " " for c in scrubbed(text))[:240]
             interrupts.tell(
                 f"    ... {self._label}{format_duration(self.elapsed)} of {self._limit}, {words}"
             )
@@ -126,11 +127,13 @@ class Waiter:
         plus: float = 0,
         chain: Chain = WORKLOAD,
         every: float | None = None,
+        patient: bool = False,
     ) -> T:
         """Wait until what `source` gives matches, and return that.
 
         `within` names a deadline under [timeouts], and `plus` adds seconds to it. A source that
-        reads no informer is asked again `every` so many seconds.
+        reads no informer is asked again `every` so many seconds. The wait ends as soon as a link
+        of the chain is broken for good, unless it is `patient`: that may be what it waits for.
         """
         limit = self.settings.timeouts.seconds(within, plus)
         progress = Progress(self.progress_label, limit)
@@ -138,7 +141,7 @@ class Waiter:
             value = source()
             if (seen := mismatch(expected, value)) is None:
                 return value
-            doomed = any(each.final for each in walk(chain, self.snapshot()))
+            doomed = not patient and any(each.final for each in walk(chain, self.snapshot()))
             if doomed or isinstance(seen, Final):
                 how = f"stopped after {format_duration(progress.elapsed)}, as waiting cannot help"
                 raise Unmet(how, expected, seen, chain)

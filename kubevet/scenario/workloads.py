@@ -60,5 +60,11 @@ def priority_class(box: Sandbox, value: int, *, preempts: bool = False) -> str:
     return name
 
 
+def set_budget(box: Sandbox, minimum: int) -> None:
+    (budget,) = box.apply("budget", name=MAIN, minimum=minimum)
+    counted = Every(checks.in_force(budget.metadata["generation"]))
+    box.eventually(box.watch(kinds.BUDGET), counted, within="reaction")
+
+
 def cordon(box: Sandbox, node: Node, closed: bool) -> None:
     box.change(node, {"spec": {"unschedulable": closed or None}})

@@ -12,11 +12,12 @@ from kubevet.diagnosis.eviction import late_soft_thresholds, missing_thresholds
 from kubevet.run.cases import Case
 from kubevet.run.parallel import may_start
 from kubevet.scenario import Every, Final, matcher, memory
-from kubevet.scenario.evidence import scrubbed
 from kubevet.scenario.fields import RELATIONS
 from kubevet.scenario.guards import Plan
-from kubevet.scenario.plugins import beyond_reach
+from kubevet.scenario.plugins import beyond_all
 from kubevet.scenario.pools import on_private_subnets
+from kubevet.scenario.scrubbing import scrubbed
+from kubevet.scenario.waits import Progress
 from kubevet.settings import validate
 
 
@@ -105,22 +106,29 @@ EXPRESSIONS = st.fixed_dictionaries(
 )
 
 
-@given(
-    LABELS,
-    st.lists(st.lists(EXPRESSIONS, min_size=1, max_size=3), max_size=3),
-    st.booleans(),
-    LABELS,
-)
-def test_every_node_gets_the_plugin_or_its_copy_and_never_both(selector, terms, tolerant, labels):
+def plugin_spec(selector, terms, tolerant):
     required = {"nodeSelectorTerms": [{"matchExpressions": term} for term in terms]}
-    spec = {
+    return {
         "nodeSelector": selector,
         "affinity": {"nodeAffinity": {REQUIRED: required}},
         "tolerations": [{"operator": "Exists"}] * tolerant,
     }
+
+
+TERMS = st.lists(st.lists(EXPRESSIONS, min_size=1, max_size=3), max_size=3)
+
+
+@given(st.lists(st.builds(plugin_spec, LABELS, TERMS, st.booleans()), max_size=2), LABELS)
+def test_every_node_gets_a_plugin_or_the_copy_and_never_both(specs, labels):
     taints = [{"key": "kubevet.dev/pool", "effect": "NoSchedule"}]
-    copied = any(all(satisfies(labels, e) for e in gap) for gap in beyond_reach(spec, taints))
-    assert copied != reaches(spec, labels, taints)
+    copied = any(all(satisfies(labels, e) for e in gap) for gap in beyond_all(specs, taints))
+    assert copied != any(reaches(spec, labels, taints) for spec in specs)
+
+
+def test_a_progress_line_shows_no_credential(capfd, monkeypatch):
+    monkeypatch.setattr(Progress, "elapsed", 10)
+    Progress("", 60).report("so far postgres://app:hunter2-hunter2@db")
+    assert capfd.readouterr().err == "    ... 10s of 1m, so far postgres://(left out)@db\n"
 
 
 def test_private_subnets():

@@ -36,7 +36,7 @@ def probe(tmp_path):
             "search ns.svc.corp.example svc.corp.example corp.example\n"
         )
         env = {
-            "PATH": tools,
+            "PATH": str(tools),
             "DEV": tmp_path,
             "REPORT": report,
             "RESOLV_CONF": tmp_path / "resolv.conf",

@@ -254,6 +254,11 @@ class TestSwitchingPodEniOn:
     def test_it_needs_the_opt_in(self, site):
         assert "allow=cni" in site.run(self.SMOKE, "-Dallow=").ends(3).only.message
 
+    def test_it_is_put_back_where_no_tag_announced_the_change(self, site, off, tmp_path):
+        feature = "Feature: F\nScenario: S\nGiven pods can have security groups of their own"
+        assert "switched on" in site.run(cwd=own_suite(tmp_path, feature)).passes().only.notes[0]
+        assert self.env(site) == off
+
     def test_two_runs_take_turns_and_the_old_entry_is_put_back(self, site, off):
         for run in [site.run(self.SMOKE), site.run(self.SMOKE, "--jobs=2")]:
             assert "switched on for this run" in run.passes().only.notes[0]

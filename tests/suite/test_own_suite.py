@@ -23,6 +23,11 @@ GENERAL = """Feature: General steps
     And the ConfigMap "settings" keeps "data" containing "count" for 1s
     And the storage.k8s.io/v1/StorageClass "gp3" comes to have "reclaimPolicy" other than "Retain"
     And applying the template "odd" is refused with "unknown field"
+    When the template "job" is applied
+      | name    | value     |
+      | name    | doomed    |
+      | command | ["false"] |
+    Then the Job "doomed" comes to have "status.failed" equal to "1"
     When the ConfigMap "settings" is deleted
     Then the ConfigMap "settings" is gone
 

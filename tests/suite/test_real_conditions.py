@@ -20,7 +20,7 @@ from proxy import (
     UNAVAILABLE,
     TroubleProxy,
 )
-from sites import GPU_SMOKE, ROOT, kubevet, named, new_site
+from sites import GPU_SMOKE, ROOT, kubevet, named, new_site, own_suite
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import RUN
@@ -186,7 +186,7 @@ def test_each_listed_family_gets_a_node_and_a_result(site):
     ("words", "reason"),
     [
         ("--tags=@disruptive -Dallow=", "allow=disruptive"),
-        ("--tags=@expensive -Dallow=", "allow=expensive"),
+        ("--tags=@expensive -Dallow= -Dexpect=ec2", "allow=expensive"),
         ("--tags=@advisor -Dallow=", "allow=synthetic-nodes"),
         ("--tags=@smoke -Dimages.private=true", "images.mirror"),
         ("--tags=@machines.3 -Dmax_nodes=2", "max_nodes"),
@@ -196,6 +196,27 @@ def test_guards_skip_with_what_would_make_it_run(site, words, reason):
     done = site.run(*words.split()).ends(3)
     assert all(reason in each.message for each in done.run.scenarios)
     assert reason in (done.reports / "junit.xml").read_text()
+
+
+def test_steps_ask_for_their_opt_in_even_without_a_tag(tmp_path):
+    feature = """Feature: F
+      Scenario: expensive
+        When nothing announces it
+      Scenario: synthetic-nodes
+        Given 1 synthetic machines with 1 CPUs each
+      Scenario: disruptive
+        Given the Neuron scheduler is in place
+      Scenario: disruptive too
+        Given a Windows machine that may be filled, where a modest pod uses less than its 500 MiB
+    """
+    steps = """from behave import when
+@when("nothing announces it")
+def _(context): context.execute_steps("Given an empty pool of Gaudi accelerator machines")
+"""
+    with new_site(without=["neuron-scheduler"]) as site:
+        done = site.run("-Dallow=", cwd=own_suite(tmp_path, feature, steps_hidden=steps)).ends(3)
+    for each in done.run.scenarios:
+        assert f"allow={each.name.split()[0]}" in each.message
 
 
 def test_our_own_tools_alone_do_not_make_a_cluster_green(site):

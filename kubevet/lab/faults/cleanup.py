@@ -37,7 +37,7 @@ class Squatter(Controller):
         pods = self.world.by_name(kinds.POD)
         for node in self.world.all(kinds.NODE):
             metadata = {"name": f"metrics-server-{node.name}", "namespace": "kube-system"}
-            grouped = node.labels.get(cloud.GROUP) in cloud.GROUPS
+            grouped = node.labels.get(names.NODE_GROUP) in cloud.GROUPS
             if grouped and f"kube-system/{metadata['name']}" not in pods:
                 spec = {"nodeName": node.name, "containers": [{"name": "main", "image": "metrics"}]}
                 self.world.create(

@@ -2,7 +2,7 @@
 
 import time
 
-from kubevet.cluster import kinds
+from kubevet.cluster import kinds, names
 from kubevet.cluster.objects import Node, Pod
 from kubevet.cluster.selectors import wants_node
 from kubevet.lab.standins import cloud, fitting
@@ -29,7 +29,7 @@ def nodes_to_add(pod: Pod, group: str, size: int) -> int:
 def asks_for(pod: Pod, group: str) -> bool:
     """The lab leaves every pod that does not insist on a group to Karpenter."""
     labels = template(group).labels
-    without = {key: value for key, value in labels.items() if key != cloud.GROUP}
+    without = {key: value for key, value in labels.items() if key != names.NODE_GROUP}
     return wants_node(pod.spec, labels) and not wants_node(pod.spec, without)
 
 
@@ -48,7 +48,7 @@ class Autoscaler(Controller):
         placed = world.pods_by_node()
         needy = fitting.in_need(world, placed)
         for group in cloud.GROUPS:
-            nodes = [n for n in world.all(kinds.NODE) if n.labels.get(cloud.GROUP) == group]
+            nodes = [n for n in world.all(kinds.NODE) if n.labels.get(names.NODE_GROUP) == group]
             if pods := [pod for pod in needy if asks_for(pod, group)]:
                 self._grow(group, pods, [Bin.of(node, placed[node.name]) for node in nodes])
             for node in nodes:

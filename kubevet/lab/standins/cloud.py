@@ -11,7 +11,6 @@ from kubevet.lab.catalog import InstanceType
 from kubevet.lab.standins.decisions import decision
 
 DRIVERS = "lab.kubevet.dev/drivers"
-GROUP = "eks.amazonaws.com/nodegroup"
 ATTACHABLE = {"volumes.kubernetes.io/controller-managed-attach-detach": "true"}
 GPU_TAINT = {"key": names.NVIDIA_GPU, "value": "true", "effect": "NoSchedule"}
 _AWS_DRIVERS = (names.NVIDIA_GPU, names.NEURON, names.NEURON_CORE, names.EFA)
@@ -129,14 +128,14 @@ def node_manifest(machine: Machine, version: str, name: str = "") -> Json:
     }
 
 
-_SYSTEM = Machine(catalog.TYPES["m5.xlarge"], labels={GROUP: "system"})
+_SYSTEM = Machine(catalog.TYPES["m5.xlarge"], labels={names.NODE_GROUP: "system"})
 FIXED = {
     "system-1": _SYSTEM,
     "system-2": _SYSTEM,
     "windows-1": Machine(
         catalog.TYPES["m5.xlarge"],
         ALIASES["windows2022"],
-        {GROUP: "windows"},
+        {names.NODE_GROUP: "windows"},
         [{"key": "os", "value": "windows", "effect": "NoSchedule"}],
     ),
     "aks-gpu-1": Machine(
@@ -152,7 +151,9 @@ FIXED = {
     ),
 }
 GROUPS = {
-    "workers": Machine(catalog.TYPES["m5.large"], labels={GROUP: "workers"}),
-    "gpu": Machine(catalog.TYPES["g4dn.xlarge"], labels={GROUP: "gpu"}, taints=[GPU_TAINT]),
+    "workers": Machine(catalog.TYPES["m5.large"], labels={names.NODE_GROUP: "workers"}),
+    "gpu": Machine(
+        catalog.TYPES["g4dn.xlarge"], labels={names.NODE_GROUP: "gpu"}, taints=[GPU_TAINT]
+    ),
 }
 """What cluster-autoscaler scales, from zero."""

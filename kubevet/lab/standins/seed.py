@@ -5,9 +5,8 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-import yaml
-
 from kubevet.cluster import kinds
+from kubevet.cluster.manifests import read_yaml
 from kubevet.cluster.objects import Json
 from kubevet.cluster.selectors import reaches
 from kubevet.lab.certificates import WEBHOOK_HOST
@@ -43,7 +42,7 @@ def webhook(name: str, group: str, resource: str, *operations: str) -> Json:
 
 
 def manifests(components: Sequence[str], faults: Sequence[str], version: str) -> list[Json]:
-    by_component = yaml.load(Path(__file__).with_name("seed.yaml").read_bytes(), _LOADER)
+    (by_component,) = read_yaml(Path(__file__).with_name("seed.yaml").read_bytes())
     about = {
         "simulated": json.dumps([COMPONENTS[name] for name in components]),
         "faults": json.dumps(faults),
@@ -68,9 +67,6 @@ def manifests(components: Sequence[str], faults: Sequence[str], version: str) ->
         if booted := cloud.boot(machine):
             found.append(cloud.node_manifest(booted, version, name))
     return found + [each for name in ("always", *components) for each in by_component.get(name, [])]
-
-
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def seeded(world: World) -> bool:
