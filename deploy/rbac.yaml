@@ -37,7 +37,7 @@ rules:
   verbs: [get, list, watch]
 - apiGroups: ['']
   resources: [events]
-  verbs: [get, list, watch]
+  verbs: [get, list, watch, create]
 - apiGroups: ['']
   resources: [persistentvolumes]
   verbs: [get, list, watch]

@@ -117,7 +117,8 @@ def node_registered(snapshot: Snapshot) -> Findings:
             yield ok(f"node {claim.status.get('nodeName')} joined", registered.since)
         elif snapshot.pending or registered.status == "False":
             yield broken(f"the machine of {claim} never registered", registered)
-    if snapshot.pending and (asked := _asked(snapshot)) and not snapshot.of(kinds.NODE):
+    joined = snapshot.ever(kinds.NODE) or any(pod.node for pod in snapshot.ever(kinds.POD))
+    if snapshot.pending and (asked := _asked(snapshot)) and not joined:
         yield broken("the machine that was asked for never joined the cluster", *asked)
 
 

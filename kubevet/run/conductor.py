@@ -149,8 +149,11 @@ class Conductor:
         def step(*args: Any, **kwargs: Any) -> None:
             if self.current:
                 self.current.call_step(partial(function, *args, **kwargs))
-            else:
+                return
+            try:
                 function(*args, **kwargs)
+            except KubevetError as error:
+                raise AssertionError(error) from None  # which behave shows without a traceback
 
         return step
 

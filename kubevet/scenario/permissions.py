@@ -37,6 +37,7 @@ BASIC = [
     *_rights("get list create", "serviceaccounts"),
     *_rights("get", "configmaps"),
     *_rights(READ, "nodes events persistentvolumes"),
+    *_rights("create", "events"),  # the janitor's record of what it has remade
     *_rights(OWN, "deployments statefulsets", "apps"),
     *_rights(f"{READ} create delete", "daemonsets", "apps"),
     *_rights(f"{READ} create", "jobs", "batch"),

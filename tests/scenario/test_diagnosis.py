@@ -74,3 +74,12 @@ def test_the_first_broken_link(objects, link, final):
 )
 def test_it_does_not_guess(objects):
     assert all(finding.ok for finding in walk(WORKLOAD, Snapshot(["box"], objects)))
+
+
+@pytest.mark.parametrize("joined", [False, True])
+def test_a_machine_that_came_and_went_is_not_said_to_have_never_joined(joined):
+    waiting = thing(kinds.POD, "p", spec={"containers": []})
+    earlier = [(thing(kinds.POD, "old", spec={"nodeName": "n"}), True)] * joined
+    snapshot = Snapshot(["box"], [waiting, event("TriggeredScaleUp", "[{gpu 0->1}]")], earlier)
+    broken = [finding.link for finding in walk(WORKLOAD, snapshot) if not finding.ok]
+    assert ("node-registered" in broken) != joined

@@ -12,7 +12,10 @@ from kubevet.lab.standins.fitting import Bin
 from kubevet.lab.standins.world import Controller, World
 
 SOURCE = "cluster-autoscaler"
-UNNEEDED_SECONDS = 1
+UNNEEDED_SECONDS = 0.5
+TAINTED_SECONDS = 0.5
+"""For the scheduler to learn of the taint. A node that gets a pod meanwhile is spared."""
+DOOMED = "ToBeDeletedByClusterAutoscaler"
 MAX_SIZE = 5
 
 
@@ -37,7 +40,7 @@ class Autoscaler(Controller):
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self._upcoming: list[tuple[str, float]] = []
-        self._empty_since: dict[str, float] = {}
+        self._idle_since: dict[str, float] = {}
 
     def reconcile(self) -> None:
         world = self.world
@@ -51,8 +54,9 @@ class Autoscaler(Controller):
             nodes = [n for n in world.all(kinds.NODE) if n.labels.get(names.NODE_GROUP) == group]
             if pods := [pod for pod in needy if asks_for(pod, group)]:
                 self._grow(group, pods, [Bin.of(node, placed[node.name]) for node in nodes])
+            wanted = any(asks_for(pod, group) for pod in placed[""] if not pod.daemon)
             for node in nodes:
-                self._shrink(node, needed=bool(pods or tenants(placed[node.name])))
+                self._shrink(node, needed=wanted or bool(tenants(placed[node.name])))
 
     def _grow(self, group: str, pods: list[Pod], bins: list[Bin]) -> None:
         bins += [template(group) for name, _ in self._upcoming if name == group]
@@ -73,17 +77,21 @@ class Autoscaler(Controller):
                 self.world.say(SOURCE, pod, "NotTriggerScaleUp", message)
 
     def _shrink(self, node: Node, needed: bool) -> None:
+        world, now = self.world, time.monotonic()
+        others = [taint for taint in node.taints if taint["key"] != DOOMED]
         if needed or not node.ready or node.tainted("node.kubernetes.io/not-ready"):
-            self._empty_since.pop(node.uid, None)
-        elif (
-            time.monotonic() - self._empty_since.setdefault(node.uid, time.monotonic())
-            > UNNEEDED_SECONDS
-        ):
-            taint = {"key": "ToBeDeletedByClusterAutoscaler", "value": str(int(time.time()))}
-            self.world.patch(
-                node, {"spec": {"taints": [*node.taints, taint | {"effect": "NoSchedule"}]}}
-            )
-            self.world.say(
-                SOURCE, node, "ScaleDown", "marked the node as toBeDeleted/unschedulable"
-            )
-            self.world.client.delete(node)
+            self._idle_since.pop(node.uid, None)
+            if node.tainted(DOOMED):
+                world.patch(node, {"spec": {"taints": others}})
+            return
+        idle = now - self._idle_since.setdefault(node.uid, now)
+        if not node.tainted(DOOMED) and idle > UNNEEDED_SECONDS:
+            taint = {"key": DOOMED, "value": str(int(time.time())), "effect": "NoSchedule"}
+            world.patch(node, {"spec": {"taints": [*others, taint]}})
+            world.say(SOURCE, node, "ScaleDown", "marked the node as toBeDeleted/unschedulable")
+            del self._idle_since[node.uid]
+        elif node.tainted(DOOMED) and idle > TAINTED_SECONDS:
+            # Asked afresh, since the copy may lag.
+            there = world.client.each(kinds.POD, fields=f"spec.nodeName={node.name}")
+            if not tenants([pod for pod in there if not pod.finished]):
+                world.client.delete(node)
