@@ -8,7 +8,8 @@ run: .venv/.runs
 	$(BIN)/kubevet run --jobs $(JOBS) $(ARGS)
 
 test: lint
-	$(BIN)/pytest --numprocesses 4 --dist worksteal $(ARGS)
+	$(BIN)/pytest -m "not heavy" --numprocesses 4 --dist worksteal
+	$(BIN)/pytest -m heavy
 
 lint: .venv/.tests
 	$(BIN)/ruff check .

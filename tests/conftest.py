@@ -31,14 +31,15 @@ def bare_control_plane():
         yield plane
 
 
-@pytest.fixture(scope="session")
+# For a module only, since an idle control plane costs more in a minute than starting one does.
+@pytest.fixture(scope="module")
 def plane():
     """A control plane with no nodes and no stand-ins, shared: use a namespace of your own."""
     with bare_control_plane() as plane:
         yield plane
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def site():
     """A whole lab, shared: leave it as you found it."""
     with new_site() as site:

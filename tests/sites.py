@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -122,11 +123,11 @@ class Site:
 
     def until(self, kind, holds, namespace=None, **selectors):
         """The objects, once `holds` says so of them."""
-        changed = threading.Event()
+        changed, deadline = threading.Event(), time.monotonic() + 120
         objects = Informer(self.client, kind, namespace, changed=changed.set, **selectors)
         try:
             while not holds(found := objects()):
-                assert changed.wait(120), found
+                assert changed.wait(deadline - time.monotonic()), found
                 changed.clear()
         finally:
             objects.stop()

@@ -28,7 +28,7 @@ GO_RUNTIME = {"GOGC": "400", "GOMEMLIMIT": "1GiB"}
 # Both of etcd's are files in that folder: a plain peer port would serve keys to any local user.
 FLAGS = {
     "etcd": """
-        --data-dir=data --unsafe-no-fsync --heartbeat-interval=10 --election-timeout=50
+        --data-dir=data --unsafe-no-fsync --heartbeat-interval=25 --election-timeout=125
         --listen-client-urls=unix://etcd.sock:0 --advertise-client-urls=unix://etcd.sock:0
         --listen-peer-urls=unix://peer.sock:0 --initial-advertise-peer-urls=unix://peer.sock:0
         --initial-cluster=default=unix://peer.sock:0

@@ -1,11 +1,14 @@
 """The stand-ins' decisions, and what they write. Kubelet figures are from a real 1.34.3."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from kubevet.cluster import kinds
+from kubevet.cluster.objects import timestamp
 from kubevet.cluster.quantities import MI
 from kubevet.lab import catalog
-from kubevet.lab.standins import cloud, evictions, provisioner, statuses
+from kubevet.lab.standins import cloud, evictions, provisioner, statuses, world
 from kubevet.lab.standins.device_plugins import PLUGINS, SOCKETS, devices_offered
 
 
@@ -99,3 +102,20 @@ def test_the_kubelet_refuses_loudly_what_it_does_not_model(site):
     )
     site.client.delete(made, grace=0)
     assert "does not model ['make', 'all']" in odd.summary
+
+
+@pytest.mark.parametrize(("ended", "vacated"), [(None, False), (1, False), (60, True)])
+def test_a_machine_outlives_its_last_pod_so_that_the_log_can_be_read(site, ended, vacated):
+    node = kinds.NODE({"metadata": {"name": f"leaving-{ended}".lower()}})
+    spec = {"nodeName": node.name, "containers": [{"name": "main", "image": "i"}]}
+    metadata = {"name": node.name, "namespace": "default"}
+    made = site.client.create(
+        {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+    )
+    if ended:
+        since = timestamp(datetime.now(UTC) - timedelta(seconds=ended))
+        over = {"type": "Ready", "status": "False", "lastTransitionTime": since}
+        status = {"phase": "Succeeded", "conditions": [over]}
+        site.client.patch(made, {"status": status}, part="status")
+    assert world.vacated(site.client, node) == vacated
+    site.client.delete(made, grace=0)

@@ -99,7 +99,7 @@ def test_the_eviction_scenarios_pass(tmp_path):
         *(sys.executable, "-m", "kubevet", "run"),
         *("-D", "context=kubevet-lab", "-D", "allow=disruptive"),
         *("-D", "images.busybox=localhost/busybox:1", "-D", f"reports={tmp_path}"),
-        "--tags=@eviction and not @windows and not @aws",
+        "--tags=@eviction and not @windows and not @requires.karpenter",
     ]
     assert subprocess.call([*HARNESS, *suite], cwd=HERE.parents[1]) == 0, f"See {tmp_path}"
     run = Run.model_validate_json((tmp_path / "run.json").read_bytes())

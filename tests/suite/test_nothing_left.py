@@ -29,6 +29,7 @@ def run_id(command):
     return re.search(r"kubevet run (\w+)", command.says("judges").output)[1]
 
 
+@pytest.mark.heavy
 def test_twenty_stops_at_random_moments_leave_nothing_and_harm_nothing(tmp_path):
     seeded = random.Random(6)
     signals = itertools.cycle([signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
@@ -77,12 +78,12 @@ def test_a_second_signal_leaves_at_once_and_sweep_takes_only_what_is_named(site,
         metadata: {{name: stuck, namespace: kubevet-{run}-1, finalizers: [example.com/hold]}}
     """)
     command.process.send_signal(signal.SIGINT)
+    site.until(kinds.NAMESPACE, lambda found: found[0].conditions, labels=f"{RUN}={run}")
     command.says("A second signal").process.send_signal(signal.SIGINT)
     assert f"kubevet sweep --context kubevet-lab --run {run} --yes" in command.ends(130).output
 
     assert f"Run {run} may still be running" in site.command("sweep", "--yes").ends(0).output
     assert f"Namespace kubevet-{run}-1" in site.command("sweep", f"--run={run}").ends(0).output
-    site.until(kinds.NAMESPACE, lambda found: found[0].conditions, labels=f"{RUN}={run}")
     stuck = site.command("sweep", f"--run={run}", "--yes", "-Dtimeouts.teardown=2s").ends(1)
     assert (
         f"ConfigMap kubevet-{run}-1/stuck is still there, held by the finalizer example.com/hold"
@@ -225,7 +226,8 @@ class TestSwitchingPodEniOn:
     SMOKE = "--tags=@smoke and @security-groups"
 
     @pytest.fixture(scope="class")
-    def site(self):
+    @classmethod
+    def site(cls):
         with new_site() as site:
             site.create("""
                 {apiVersion: v1, kind: ConfigMap, metadata: {name: cni, namespace: kube-system},

@@ -6,6 +6,7 @@ from sites import BEHAVE, ROOT, Command, kubevet, new_site, upstream_crds
 from kubevet.cluster import kinds
 
 
+@pytest.mark.heavy
 def test_everything_passes_on_the_lab_and_no_other_cluster_is_asked(plane, tmp_path):
     with TroubleProxy(plane) as bystander:
         config = bystander.kubeconfig(tmp_path / "config")
@@ -24,6 +25,7 @@ def test_everything_passes_on_the_lab_and_no_other_cluster_is_asked(plane, tmp_p
     assert "a copy of the cluster's" in gpu.notes[0]
 
 
+@pytest.mark.heavy
 def test_everything_passes_with_real_crds_least_rights_and_restricted_pods(tmp_path):
     with new_site(crds=upstream_crds(), restricted=True) as site:
         site.create((ROOT / "deploy/rbac.yaml").read_text())

@@ -9,7 +9,7 @@ from kubevet.lab.standins import cloud, fitting
 from kubevet.lab.standins.consolidation import tenants
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.fitting import Bin
-from kubevet.lab.standins.world import Controller, World
+from kubevet.lab.standins.world import Controller, World, vacated
 
 SOURCE = "cluster-autoscaler"
 UNNEEDED_SECONDS = 0.5
@@ -90,8 +90,5 @@ class Autoscaler(Controller):
             world.patch(node, {"spec": {"taints": [*others, taint]}})
             world.say(SOURCE, node, "ScaleDown", "marked the node as toBeDeleted/unschedulable")
             del self._idle_since[node.uid]
-        elif node.tainted(DOOMED) and idle > TAINTED_SECONDS:
-            # Asked afresh, since the copy may lag.
-            there = world.client.each(kinds.POD, fields=f"spec.nodeName={node.name}")
-            if not tenants([pod for pod in there if not pod.finished]):
-                world.client.delete(node)
+        elif node.tainted(DOOMED) and idle > TAINTED_SECONDS and vacated(world.client, node):
+            world.client.delete(node)

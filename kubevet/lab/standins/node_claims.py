@@ -16,7 +16,7 @@ from kubevet.lab.standins.provisioner import (
     labels_for,
     our_claims,
 )
-from kubevet.lab.standins.world import Controller, World, holds, with_conditions
+from kubevet.lab.standins.world import Controller, World, holds, vacated, with_conditions
 from kubevet.settings import parse_duration
 
 UNREGISTERED = {"key": "karpenter.sh/unregistered", "effect": "NoExecute"}
@@ -198,7 +198,9 @@ class Termination(Controller):
                 world.client.delete(pod)
             elif may_evict(pod):
                 world.client.evict(pod, patience=0)
-        if not pods and (overdue or not awaits_detach(node, world.all(kinds.ATTACHMENT))):
+        if pods or (not overdue and awaits_detach(node, world.all(kinds.ATTACHMENT))):
+            return
+        if overdue or vacated(world.client, node):
             world.client.delete(world.set_finalizer(node, FINALIZER, False))
 
 

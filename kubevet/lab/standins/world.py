@@ -12,10 +12,12 @@ from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.errors import ApiError, Unreachable
 from kubevet.cluster.informer import Informer
-from kubevet.cluster.objects import Json, Kind, Obj, Pod, timestamp
+from kubevet.cluster.objects import Json, Kind, Node, Obj, Pod, timestamp
 
 T = TypeVar("T", bound=Obj)
 BREATH_SECONDS = 0.02
+LAST_WORDS_SECONDS = 15
+"""A real machine outlives its last pod by this much at least, so its log can still be read."""
 WATCHED = (
     kinds.POD,
     kinds.NODE,
@@ -158,6 +160,17 @@ class World:
             # Lets changes gather, and keeps a costly pass from taking the whole processor.
             time.sleep(max(BREATH_SECONDS, 4 * (time.thread_time() - began)))
             waker.wait(controller.period)
+
+
+def vacated(client: Client, node: Node) -> bool:
+    """Whether its machine may go now. Asked afresh, since a pod may just have landed."""
+
+    def long_over(pod: Pod) -> bool:
+        ended = pod.condition("Ready").since or pod.created
+        return pod.finished and time.time() - ended.timestamp() > LAST_WORDS_SECONDS
+
+    there = client.each(kinds.POD, fields=f"spec.nodeName={node.name}")
+    return all(pod.daemon or long_over(pod) for pod in there)
 
 
 def with_conditions(obj: Obj, *changes: tuple[str, str, str, str]) -> list[Json] | None:
