@@ -3,11 +3,11 @@
 Usage: python -m benchmarks.runs [start] [cloud] [serial]
 """
 
-import subprocess
 import sys
 import tempfile
 import time
 from statistics import median
+from subprocess import PIPE, Popen
 
 from benchmarks.meter import KUBEVET, measure, start_api, within
 from kubevet.cluster import kinds
@@ -15,7 +15,6 @@ from kubevet.lab.binaries import binaries
 from kubevet.lab.control_plane import ControlPlane
 
 ROUNDS = 5
-FIRST_SCENARIO = "--name=^A workload gets its NVIDIA GPU$"
 JOBS = 24
 """What `make run` uses."""
 
@@ -32,13 +31,14 @@ def bare_start() -> float:
 
 
 def first_result() -> float:
-    command, began = [*KUBEVET, "run", FIRST_SCENARIO], time.monotonic()
+    command, began = [*KUBEVET, "run"], time.monotonic()
     with (
         tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as run,
+        Popen(command, cwd=folder, stdout=PIPE, stderr=PIPE, text=True) as run,
     ):
         assert run.stdout
         seconds = next(time.monotonic() - began for line in run.stdout if line.startswith("passed"))
+        run.terminate()
         run.communicate()
         return seconds
 
