@@ -20,7 +20,8 @@ from kubevet.scenario.bundle import ROOT
 from kubevet.settings import Settings, format_duration
 
 # Windows are longer than the lab's own, so that a fault has time to show on a busy machine.
-DEADLINES = ("timeouts.max=20s", "hold.quiet=4s", "hold.consolidation=8s")
+# A machine that came at once would hide an outage: an eviction can take half a second.
+DEADLINES = ("timeouts.max=20s", "hold.quiet=4s", "hold.consolidation=8s", "lab.launch_delay=2s")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
