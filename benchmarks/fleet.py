@@ -1,4 +1,4 @@
-"""1,000 synthetic nodes, each made and then labelled: by a fleet, and by the typed client."""
+"""1,000 synthetic nodes with a label: by a fleet, and by serial calls of the typed client."""
 
 import sys
 import time
@@ -26,16 +26,12 @@ RACK = "example.com/rack"
 
 
 def by_fleet(_: ControlPlane, box: Sandbox) -> Callable[[], None]:
-    def prepare() -> None:
-        nodes = fleet.Fleet(box)
-        nodes.add(NODES)
-        nodes.prepare(NODES, fleet.round_robin(RACK, ["a"]))
-
-    return prepare
+    racks = [(NODES, fleet.round_robin(RACK, ["a"]))]
+    return lambda: fleet.Fleet(box).add(NODES, "synthetic-node", racks)
 
 
 def by_typed_client(plane: ControlPlane, box: Sandbox) -> Callable[[], None]:
-    """It is given the very manifest that a fleet sends, ready made."""
+    """It makes each node, from the very manifest that a fleet sends, and then labels it."""
     api = typed.CoreV1Api(config.new_client_from_config(str(plane.kubeconfig)))
     sample = fleet.Fleet(box)
     sample.add(1)

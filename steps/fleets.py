@@ -11,6 +11,7 @@ from kubevet.cluster.names import SYNTHETIC
 from kubevet.cluster.objects import Node, Pod
 from kubevet.cluster.quantities import quantity
 from kubevet.diagnosis.chains import PLACEMENT
+from kubevet.errors import KubevetError
 from kubevet.housekeeping.advisor import Advice, advise
 from kubevet.scenario import (
     Every,
@@ -36,34 +37,57 @@ def advice(box: Sandbox, previous_nodes: int | None = None) -> Advice:
     )
 
 
+def strategy(gets: str, name: str, value: str = "") -> fleet.Strategy:
+    match gets:
+        case "resource":
+            quantity(value)
+            return fleet.allocatable(name, value)
+        case "label":
+            return fleet.round_robin(name, [each.strip() for each in value.split(",")])
+        case "unique label":
+            return fleet.unique_label(name)
+    raise KubevetError(f"Machines get a resource, a label or a unique label, not {gets!r}.")
+
+
+def strategies(context: Context) -> list[tuple[int, fleet.Strategy]]:
+    if context.table is None:
+        return []
+    if context.table.headings != ["machines", "get", "name", "value"] or not all(
+        row["machines"].isdecimal() for row in context.table
+    ):
+        raise KubevetError("The table needs | machines | get | name | value |, with a count first.")
+    return [(int(count), strategy(*words)) for count, *words in context.table]
+
+
 @given("{count:d} synthetic machines with {cpus:d} CPUs each")
 def synthetic_machines(context: Context, count: int, cpus: int) -> None:
-    """Tainted Node objects with no machine behind them. It needs `@requires.synthetic-nodes`."""
-    box = sandbox(context)
-    fleet.of(box).add(count, cpus=cpus)
+    """Tainted Node objects with no machine behind them. It needs `@requires.synthetic-nodes`.
+
+    A table of `machines`, `get`, `name` and `value` gives so many of them a `resource`, a `label`
+    or a `unique label` from the start, which takes half the time of a later step.
+    """
+    fleet.of(sandbox(context)).add(count, "synthetic-node", strategies(context), cpus=cpus)
 
 
 @given('{count:d} synthetic machines from the template "{template}"')
 def synthetic_machines_from(context: Context, count: int, template: str) -> None:
-    """The template is given `name`, `index` and `count`."""
-    fleet.of(sandbox(context)).add(count, template)
+    """The template is given `name`, `index` and `count`. It takes the same table."""
+    fleet.of(sandbox(context)).add(count, template, strategies(context))
 
 
 @given('{count:d} of them offer {amount} "{resource}"')
 def some_offer(context: Context, count: int, amount: str, resource: str) -> None:
-    quantity(amount)
-    sandbox(context).recall(Fleet).prepare(count, fleet.allocatable(resource, amount))
+    sandbox(context).recall(Fleet).prepare(count, strategy("resource", resource, amount))
 
 
 @given('{count:d} of them are labelled "{key}" with "{values}" in turn')
 def some_are_labelled(context: Context, count: int, key: str, values: str) -> None:
-    in_turn = fleet.round_robin(key, [value.strip() for value in values.split(",")])
-    sandbox(context).recall(Fleet).prepare(count, in_turn)
+    sandbox(context).recall(Fleet).prepare(count, strategy("label", key, values))
 
 
 @given('{count:d} of them are labelled "{key}", each with a value of its own')
 def some_are_labelled_uniquely(context: Context, count: int, key: str) -> None:
-    sandbox(context).recall(Fleet).prepare(count, fleet.unique_label(key))
+    sandbox(context).recall(Fleet).prepare(count, strategy("unique label", key))
 
 
 @when('{count:d} pods each ask for {amount:d} "{resource}"')

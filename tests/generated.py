@@ -58,7 +58,8 @@ def steps():
             phrase = re.sub(r"\{(\w+):([A-Z]\w*)\}", r"<\2>", phrase)
             phrase = re.sub(r"\{(\w+)(:d)?\}", r"<\1>", phrase)
             word = "any" if keyword == "step" else keyword.title()
-            subjects[module].append(f"| {word} | `{phrase}` | {inspect.getdoc(each.func) or ''} |")
+            about = " ".join((inspect.getdoc(each.func) or "").split())
+            subjects[module].append(f"| {word} | `{phrase}` | {about} |")
     lines = ["# Steps", "", f"<!-- {NOTICE.format('steps/')} -->"]
     for module in sorted(subjects, key=lambda name: (name != "general.py", name)):
         title = module.removesuffix(".py").replace("_", " ").capitalize()

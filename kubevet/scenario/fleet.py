@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 from kubevet.cluster import kinds
@@ -40,15 +41,29 @@ class Fleet(Machines):
         self.selector = f"{SYNTHETIC}={box.name}"
         self.tolerations = [{"operator": "Exists"}]  # with no kubelet they soon turn unreachable
         self.members: list[Node] = []
-        self._prepared = 0
+        self._plain: list[Node] = []
 
-    def add(self, count: int, template: str = "synthetic-node", /, **values: Any) -> None:
-        """The template is given `name`, `index` and `count`."""
+    def add(
+        self,
+        count: int,
+        template: str = "synthetic-node",
+        strategies: Sequence[tuple[int, Strategy]] = (),
+        /,
+        **values: Any,
+    ) -> None:
+        """The template is given `name`, `index` and `count`.
+
+        Each strategy goes to so many of the new nodes in turn, in the request that makes them.
+        """
         box, namespace = self.box, self.box.namespace
+        turns = [partial(strategy, index) for n, strategy in strategies for index in range(n)]
+        _insist_on_enough(len(turns), count)
 
         def create(index: int) -> Node:
             name = f"{box.name}-{len(self.members) + index}"
             (node,) = box.render(template, name=name, index=index, count=count, **values)
+            if index < len(turns):
+                node = _merged(node, turns[index](kinds.NODE(node)))
             labels = node["metadata"].setdefault("labels", {})
             labels |= {HOSTNAME: node["metadata"]["name"], SYNTHETIC: box.name}
             taint = {"key": SYNTHETIC, "value": box.name, "effect": "NoSchedule"}
@@ -56,14 +71,14 @@ class Fleet(Machines):
             return kinds.NODE(box.submit([node], namespace)[0].raw)
 
         with ThreadPoolExecutor(THREADS) as pool:
-            self.members += list(pool.map(create, range(count)))
+            made = list(pool.map(create, range(count)))
+        self.members += made
+        self._plain += made[len(turns) :]
 
     def prepare(self, count: int, strategy: Strategy) -> None:
         """Apply a strategy to the next `count` nodes that have had none."""
-        chosen = self.members[self._prepared : self._prepared + count]
-        if len(chosen) < count:
-            raise KubevetError(f"{count} machines are wanted, but only {len(chosen)} are left.")
-        self._prepared += count
+        _insist_on_enough(count, len(self._plain))
+        chosen, self._plain = self._plain[:count], self._plain[count:]
 
         def change(index: int, node: Node) -> None:
             patch = strategy(index, node)
@@ -78,6 +93,18 @@ class Fleet(Machines):
     def suspects(self) -> list[Node]:
         used = {pod.node for pod in self.box.all_pods()}
         return [node for node in self.nodes() if node.name in used]
+
+
+def _insist_on_enough(wanted: int, left: int) -> None:
+    if wanted > left:
+        raise KubevetError(f"{wanted} machines are wanted, but only {left} are left.")
+
+
+def _merged(into: Json, change: Json) -> Json:
+    return into | {
+        key: _merged(into.get(key) or {}, value) if isinstance(value, dict) else value
+        for key, value in change.items()
+    }
 
 
 def of(box: Sandbox) -> Fleet:
