@@ -209,4 +209,5 @@ class Informer(Generic[T]):
             self._position = obj.version
             self._known_until = max(self._known_until, obj.version)
         self._refusals = 0
-        self._changed()
+        if event["type"] != "BOOKMARK":
+            self._changed()

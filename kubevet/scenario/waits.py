@@ -44,6 +44,11 @@ class Progress:
     def elapsed(self) -> float:
         return time.monotonic() - self._start
 
+    @property
+    def pause(self) -> float:
+        """Between two looks at something that has not announced a change."""
+        return min(5, 0.5 + self.elapsed / 4)
+
     def report(self, text: str) -> None:
         if self.elapsed >= self._due:
             self._due = self.elapsed + min(2 * self._due, 120)
@@ -137,11 +142,16 @@ class Waiter:
         """
         limit = self.settings.timeouts.seconds(within, plus)
         progress = Progress(self.progress_label, limit)
+        due = progress.pause
         for _ in self._glances(progress, limit, every):
             value = source()
             if (seen := mismatch(expected, value)) is None:
                 return value
-            doomed = not patient and any(each.final for each in walk(chain, self.snapshot()))
+            doomed = False
+            # A diagnosis reads every object and its past, which is too much for each change.
+            if not patient and progress.elapsed >= due:
+                due = progress.elapsed + progress.pause
+                doomed = any(each.final for each in walk(chain, self.snapshot()))
             if doomed or isinstance(seen, Final):
                 how = f"stopped after {format_duration(progress.elapsed)}, as waiting cannot help"
                 raise Unmet(how, expected, seen, chain)
@@ -183,8 +193,11 @@ class Waiter:
         while progress.elapsed < limit:
             interrupts.check()
             self._changed.clear()
+            began = time.thread_time()
             yield
-            until = min(limit, progress.elapsed + (every or 5))
+            # A costly matcher takes a burst of changes as one.
+            time.sleep(min(20 * (time.thread_time() - began), GLANCE_SECONDS))
+            until = min(limit, progress.elapsed + (every or progress.pause))
             while not interrupts.received and (left := until - progress.elapsed) > 0:
                 if every:
                     time.sleep(min(left, GLANCE_SECONDS))
