@@ -68,10 +68,9 @@ class SuiteRunner(Runner):
     def __init__(self, config: Any, jobs: int) -> None:
         super().__init__(config)
         self.jobs = jobs
-        if not config.format and config.dry_run:
-            config.format = ["plain"]
-        elif not config.format:
-            config.format = ["null"]
+        if not config.format:
+            config.format = ["plain" if config.dry_run else "null"]
+            # Ours replaces it. In a dry run it would count outlines as passed, and rules as failed.
             config.reporters = [r for r in config.reporters if not isinstance(r, SummaryReporter)]
             conductor_of(self).announce = announce
 
