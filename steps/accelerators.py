@@ -9,6 +9,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.names import INITIALIZED, NEURON_CORE, NVIDIA_GPU, POOL
 from kubevet.cluster.objects import Node, Obj, Pod
 from kubevet.diagnosis import devices
+from kubevet.diagnosis.chains import GPU_MACHINES
 from kubevet.diagnosis.machines import release
 from kubevet.scenario import Every, Final, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.guards import gpu_way
@@ -195,7 +196,7 @@ def machine_offers_all(context: Context, device: Hardware) -> None:
 def azure_size(context: Context) -> None:
     box = sandbox(context)
     nodes = box.informer(kinds.NODE, labels=box.machines.selector)
-    box.eventually(nodes, Every(of_gpu_series()), within=box.machines.deadline)
+    box.eventually(nodes, Every(of_gpu_series()), within=box.machines.deadline, chain=GPU_MACHINES)
 
 
 @matcher("a pod that sees the devices it asked for, and no others")

@@ -40,6 +40,7 @@ WORKLOAD: Chain = (
     machines.node_initialized,
     machines.services_ready,
 )
+GPU_MACHINES: Chain = (devices.pool_size, *_STARTED)
 EVICTION: Chain = (
     *_STARTED,
     eviction.spared,

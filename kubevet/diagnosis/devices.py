@@ -1,6 +1,6 @@
 """Links from a node's hardware to a device inside a container."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import combinations
 
 from kubevet.cluster import kinds
@@ -79,12 +79,27 @@ def _needs(snapshot: Snapshot) -> Iterator[tuple[Node, str]]:
             yield from ((node, resource) for resource in sorted(resources))
 
 
-@link("machine-size", f"Give the GPU pool a {AZURE_GPU_SERIES} size, or correct azure.selector.")
-def machine_size(snapshot: Snapshot) -> Findings:
-    for node, resource in _needs(snapshot):
+_size_link = link(
+    "machine-size", f"Give the GPU pool a {AZURE_GPU_SERIES} size, or correct azure.selector."
+)
+
+
+def _without_gpu(nodes: Iterable[Node]) -> Findings:
+    for node in nodes:
         azure = node.spec.get("providerID", "").startswith("azure:")
-        if azure and resource == NVIDIA_GPU and not node.instance_type.startswith(AZURE_GPU_SERIES):
+        if azure and not node.instance_type.startswith(AZURE_GPU_SERIES):
             yield broken(f"node {node.name} is a {node.instance_type}, which has no GPU")
+
+
+@_size_link
+def machine_size(snapshot: Snapshot) -> Findings:
+    return _without_gpu(node for node, resource in _needs(snapshot) if resource == NVIDIA_GPU)
+
+
+@_size_link
+def pool_size(snapshot: Snapshot) -> Findings:
+    """For a step that judges the machines themselves, perhaps before any pod has been made."""
+    return _without_gpu(snapshot.of(kinds.NODE))
 
 
 def manages_devices(pod: Pod) -> bool:

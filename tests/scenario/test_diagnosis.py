@@ -3,7 +3,7 @@
 import pytest
 
 from kubevet.cluster import kinds
-from kubevet.diagnosis.chains import WORKLOAD
+from kubevet.diagnosis.chains import GPU_MACHINES, WORKLOAD
 from kubevet.diagnosis.links import walk
 from kubevet.diagnosis.snapshot import Snapshot
 
@@ -83,3 +83,14 @@ def test_a_machine_that_came_and_went_is_not_said_to_have_never_joined(joined):
     snapshot = Snapshot(["box"], [waiting, event("TriggeredScaleUp", "[{gpu 0->1}]")], earlier)
     broken = [finding.link for finding in walk(WORKLOAD, snapshot) if not finding.ok]
     assert ("node-registered" in broken) != joined
+
+
+def test_a_wrong_size_is_named_even_before_the_workload_has_a_pod():
+    node = thing(kinds.NODE, "n", spec={"providerID": "azure:///n"})
+    node.metadata["labels"] = {"node.kubernetes.io/instance-type": "Standard_D4s_v5"}
+    workload = thing(kinds.DEPLOYMENT, "w", spec={"replicas": 1})
+    last = walk(GPU_MACHINES, Snapshot(["box"], [node, workload]))[-1]
+    assert (last.link, last.text) == (
+        "machine-size",
+        "node n is a Standard_D4s_v5, which has no GPU",
+    )
