@@ -87,8 +87,8 @@ _size_link = link(
 def _without_gpu(nodes: Iterable[Node]) -> Findings:
     for node in nodes:
         azure = node.spec.get("providerID", "").startswith("azure:")
-        if azure and not node.instance_type.startswith(AZURE_GPU_SERIES):
-            yield broken(f"node {node.name} is a {node.instance_type}, which has no GPU")
+        if azure and (size := node.instance_type) and not size.startswith(AZURE_GPU_SERIES):
+            yield broken(f"node {node.name} is a {size}, which has no GPU")
 
 
 @_size_link

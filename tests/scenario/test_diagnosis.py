@@ -87,8 +87,10 @@ def test_a_machine_that_came_and_went_is_not_said_to_have_never_joined(joined):
 
 def test_a_wrong_size_is_named_even_before_the_workload_has_a_pod():
     node = thing(kinds.NODE, "n", spec={"providerID": "azure:///n"})
-    node.metadata["labels"] = {"node.kubernetes.io/instance-type": "Standard_D4s_v5"}
-    workload = thing(kinds.DEPLOYMENT, "w", spec={"replicas": 1})
+    template = {"metadata": {"labels": {"app": "w"}}}
+    workload = thing(kinds.DEPLOYMENT, "w", spec={"replicas": 1, "template": template})
+    assert walk(GPU_MACHINES, Snapshot(["box"], [node, workload]))[-1].link == "pod-created"
+    node.labels["node.kubernetes.io/instance-type"] = "Standard_D4s_v5"
     last = walk(GPU_MACHINES, Snapshot(["box"], [node, workload]))[-1]
     assert (last.link, last.text) == (
         "machine-size",
