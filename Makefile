@@ -7,9 +7,14 @@ BIN = .venv/bin
 run: .venv/.runs
 	$(BIN)/kubevet run --jobs $(JOBS) $(ARGS)
 
+# ARGS may choose only tests of one kind, and pytest fails a run that has none.
 test: lint
+ifdef ARGS
+	$(BIN)/pytest --numprocesses 4 --dist worksteal $(ARGS)
+else
 	$(BIN)/pytest -m "not heavy" --numprocesses 4 --dist worksteal
 	$(BIN)/pytest -m heavy
+endif
 
 lint: .venv/.tests
 	$(BIN)/ruff check .
