@@ -42,6 +42,10 @@ def _asked(snapshot: Snapshot) -> list[Event]:
     return [each for pod in snapshot.pods for each in snapshot.events(pod, "TriggeredScaleUp")]
 
 
+def _any_joined(snapshot: Snapshot) -> bool:
+    return bool(snapshot.ever(kinds.NODE)) or any(pod.node for pod in snapshot.ever(kinds.POD))
+
+
 @link("pool-ready", "Read the conditions of the NodePool and its NodeClass; is Karpenter running?")
 def pool_ready(snapshot: Snapshot) -> Findings:
     classes = [*snapshot.of(kinds.EC2_CLASS), *snapshot.of(kinds.KWOK_CLASS)]
@@ -117,8 +121,7 @@ def node_registered(snapshot: Snapshot) -> Findings:
             yield ok(f"node {claim.status.get('nodeName')} joined", registered.since)
         elif snapshot.pending or registered.status == "False":
             yield broken(f"the machine of {claim} never registered", registered)
-    joined = snapshot.ever(kinds.NODE) or any(pod.node for pod in snapshot.ever(kinds.POD))
-    if snapshot.pending and (asked := _asked(snapshot)) and not joined:
+    if snapshot.pending and (asked := _asked(snapshot)) and not _any_joined(snapshot):
         yield broken("the machine that was asked for never joined the cluster", *asked)
 
 

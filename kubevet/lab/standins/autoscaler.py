@@ -54,9 +54,9 @@ class Autoscaler(Controller):
             nodes = [n for n in world.all(kinds.NODE) if n.labels.get(names.NODE_GROUP) == group]
             if pods := [pod for pod in needy if asks_for(pod, group)]:
                 self._grow(group, pods, [Bin.of(node, placed[node.name]) for node in nodes])
-            wanted = any(asks_for(pod, group) for pod in placed[""] if not pod.daemon)
+            wanted = nodes and any(asks_for(pod, group) for pod in placed[""] if not pod.daemon)
             for node in nodes:
-                self._shrink(node, needed=wanted or bool(tenants(placed[node.name])))
+                self._shrink(node, needed=bool(wanted or tenants(placed[node.name])))
 
     def _grow(self, group: str, pods: list[Pod], bins: list[Bin]) -> None:
         bins += [template(group) for name, _ in self._upcoming if name == group]
