@@ -1,5 +1,6 @@
 """The stand-ins' decisions, and what they write. Kubelet figures are from a real 1.34.3."""
 
+import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -119,3 +120,17 @@ def test_a_machine_outlives_its_last_pod_so_that_the_log_can_be_read(site, ended
         site.client.patch(made, {"status": status}, part="status")
     assert world.vacated(site.client, node) == vacated
     site.client.delete(made, grace=0)
+
+
+def test_a_machine_outlasts_its_taint_so_that_the_scheduler_can_learn_of_it(site):
+    (made,) = site.create("""
+        {apiVersion: v1, kind: Pod, metadata: {name: brief, namespace: default},
+         spec: {nodeSelector: {karpenter.sh/nodepool: default}, containers: [{name: m, image: i}]}}
+    """)
+    site.until(kinds.POD, lambda pods: pods[0].healthy, "default", fields="metadata.name=brief")
+    (claim,) = site.client.each(kinds.NODE_CLAIM)
+    began = time.monotonic()
+    site.client.delete(claim)
+    site.client.delete(made, grace=0)
+    site.until(kinds.NODE, lambda nodes: not nodes, labels="karpenter.sh/nodepool=default")
+    assert time.monotonic() - began >= 0.5

@@ -22,6 +22,8 @@ from kubevet.settings import parse_duration
 UNREGISTERED = {"key": "karpenter.sh/unregistered", "effect": "NoExecute"}
 DISRUPTED = {"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}
 RETRY_SECONDS = 2
+MIN_DRAIN_SECONDS = 0.5
+"""For the scheduler to learn of the taint; Karpenter's own MinDrainTime is 5 s."""
 Verdict = tuple[str, str, str, str]
 
 
@@ -174,6 +176,10 @@ class Termination(Controller):
 
     watches = (kinds.NODE_CLAIM, kinds.POD, kinds.NODE, kinds.ATTACHMENT)
 
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        self._tainted_at: dict[str, float] = {}
+
     def reconcile(self) -> None:
         world = self.world
         if not (leaving := [claim for claim in our_claims(world) if claim.terminating]):
@@ -191,6 +197,7 @@ class Termination(Controller):
         world = self.world
         if not node.tainted(DISRUPTED["key"]):
             node = world.patch(node, {"spec": {"taints": [*node.taints, DISRUPTED]}})
+        draining = time.monotonic() - self._tainted_at.setdefault(node.uid, time.monotonic())
         deleted = datetime.fromisoformat(claim.metadata["deletionTimestamp"])
         overdue = _older_than(deleted, claim.spec.get("terminationGracePeriod"))
         for pod in (pod for pod in pods if not pod.terminating):
@@ -200,7 +207,7 @@ class Termination(Controller):
                 world.client.evict(pod, patience=0)
         if pods or (not overdue and awaits_detach(node, world.all(kinds.ATTACHMENT))):
             return
-        if overdue or vacated(world.client, node):
+        if overdue or (draining >= MIN_DRAIN_SECONDS and vacated(world.client, node)):
             world.client.delete(world.set_finalizer(node, FINALIZER, False))
 
 
