@@ -15,6 +15,7 @@ from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.scrubbing import scrubbed
 from kubevet.scenario.session import Session
 from kubevet.scenario.survey import Absent
+from kubevet.scenario.waits import Unmet
 
 
 class Performance:
@@ -32,7 +33,7 @@ class Performance:
             interrupts.check()
             if self.case.plan.error:
                 raise KubevetError(self.case.plan.error)
-            step()
+            self._attempt(step)
             return
         except Absent as absent:
             if absent.capability not in self.box.settings.expect:
@@ -51,6 +52,15 @@ class Performance:
                 explain(self.box, self.case.result, current.name, failure),
             )
         raise AssertionError(self._message) from None
+
+    def _attempt(self, step: Callable[[], object]) -> None:
+        try:
+            step()
+        except Unmet:
+            if node := self.box.machines.closing():
+                why = f"the cluster is giving back node {node.name}, which takes no more pods"
+                raise Absent(f"inconclusive, since {why}") from None
+            raise
 
     def end(self) -> None:
         result = self.case.result

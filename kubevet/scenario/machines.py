@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from kubevet.cluster import kinds
 from kubevet.cluster.names import DO_NOT_DISRUPT, HOSTNAME, OS, POOL
 from kubevet.cluster.objects import Event, Json, Node, Obj
-from kubevet.cluster.selectors import REQUIRED
+from kubevet.cluster.selectors import REQUIRED, node_terms
+from kubevet.diagnosis.cleanup import leaving
 from kubevet.diagnosis.machines import REFUSAL, scale_ups
 from kubevet.settings import Settings
 from kubevet.settings.values import parse_selector
@@ -72,6 +73,23 @@ class Machines:
     def suspects(self) -> list[Node]:
         """The nodes for a diagnosis to look at."""
         return self.nodes()
+
+    def closing(self) -> Node | None:
+        """A sound, shared node that is being given back, while a pod of ours waits to join it.
+
+        A pod can land between an autoscaler's decision and its taint; the next one cannot.
+        """
+        wanted = {
+            name
+            for pod in self.box.ever(kinds.POD)
+            if pod.namespace in self.box.namespaces and not (pod.node or pod.daemon)
+            for term in node_terms(pod.spec)
+            for field in term.get("matchFields", [])
+            if field["operator"] == "In"
+            for name in field["values"]
+        }
+        nodes = self.nodes() if wanted and not self.exclusive else []
+        return next((n for n in nodes if n.name in wanted and n.ready and leaving(n)), None)
 
     def claims(self, *, ever: bool = False) -> list[Node]:
         return []

@@ -48,6 +48,8 @@ class Sandbox(Waiter):
         self.outside: set[Place] = set()
         """Where it may have made something that is not inside one of its namespaces."""
         self.made: dict[tuple[str, str], Obj] = {}
+        self.ran: set[str] = set()
+        """The uids of the pods that a step saw running."""
         self.observed: list[Obj] = []
         """What it read without watching, for the diagnosis."""
         self.last_words: list[Callable[[], None]] = []

@@ -8,7 +8,7 @@ from kubevet.diagnosis.chains import WORKLOAD
 from kubevet.diagnosis.links import Chain
 from kubevet.errors import KubevetError
 from kubevet.scenario import checks
-from kubevet.scenario.matchers import Every
+from kubevet.scenario.matchers import Every, matcher
 from kubevet.scenario.sandbox import Sandbox
 
 MAIN = "workload"
@@ -25,7 +25,9 @@ def running(box: Sandbox, name: str = MAIN, chain: Chain = WORKLOAD) -> list[Pod
     """Wait until every replica is healthy."""
     owner = box.made.get(("Deployment", name)) or box.made.get(("StatefulSet", name))
     everyone = Every(checks.healthy(), owner.spec["replicas"] if owner else 1)
-    return box.eventually(box.pods(name), everyone, within=box.machines.deadline, chain=chain)
+    pods = box.eventually(box.pods(name), everyone, within=box.machines.deadline, chain=chain)
+    box.ran.update(pod.uid for pod in pods)
+    return pods
 
 
 def start(box: Sandbox, template: str, name: str = MAIN, **values: Any) -> list[Pod]:
@@ -34,22 +36,30 @@ def start(box: Sandbox, template: str, name: str = MAIN, **values: Any) -> list[
 
 
 def pod_of(box: Sandbox, name: str = MAIN) -> Pod:
-    """The first pod of that name that was scheduled, as it last was."""
-    for pod in box.pods(name, ever=True)():
-        if pod.node:
-            return pod
+    """The first pod of that name that a step saw running, or else was scheduled, as it last was.
+
+    An earlier one may have been lost with its machine, and replaced, before any step looked.
+    """
+    if scheduled := [pod for pod in box.pods(name, ever=True)() if pod.node]:
+        return next((pod for pod in scheduled if pod.uid in box.ran), scheduled[0])
     raise KubevetError(f"This step needs an earlier one that starts the {name}.")
 
 
 def node_of(box: Sandbox, name: str = MAIN) -> Node:
-    source = box.named(kinds.NODE, pod_of(box, name).node)
-    nodes: list[Node] = box.eventually(source, Every(checks.present()), within="reaction")
+    pod = pod_of(box, name)
+    nodes = box.named(kinds.NODE, pod.node)()
+    box.now(nodes, _still_there(pod))
     return nodes[0]
+
+
+@matcher("the machine of {pod.name} to be still there")
+def _still_there(nodes: list[Node], pod: Pod) -> str | None:
+    return None if nodes else f"node {pod.node} is gone, and pod {pod.name} with it"
 
 
 def beside(box: Sandbox, other: str, name: str, **values: Any) -> None:
     """Make a pod for the very machine that another runs on."""
-    box.apply("pod", name=name, place=box.machines.place(pod_of(box, other).node), **values)
+    box.apply("pod", name=name, place=box.machines.place(node_of(box, other).name), **values)
 
 
 def priority_class(box: Sandbox, value: int, *, preempts: bool = False) -> str:

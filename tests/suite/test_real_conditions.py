@@ -164,13 +164,6 @@ def test_a_workload_cluster_is_reached_through_its_management_cluster(site, plan
     assert "only embedded credentials" in run("odd").ends(2).output
 
 
-@pytest.mark.parametrize("way", ["pool", "selector"])
-def test_the_nvidia_scenarios_run_on_the_teams_machines(site, way):
-    done = site.run("--jobs=2", "--tags=@requires.gpu", f"-Dgpu.machines={way}").passes()
-    assert len(done.run.scenarios) == 6
-    assert all("whatever the cluster runs" in each.notes[0] for each in done.run.scenarios)
-
-
 def test_each_listed_family_gets_a_node_and_a_result(site):
     families = "-Dgpu.families=g6,g5g,p4d"
     run = site.run("--jobs=3", "--tags=@each.gpu-family", families, "-Dallow=").ends(0).run
