@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kubevet.cluster.client import Client
-from kubevet.cluster.connection import Connection
 from kubevet.lab.control_plane import ControlPlane
 from kubevet.report.files import read_run
 from kubevet.report.record import Run
@@ -55,9 +54,8 @@ def measure(*words: object, plane: ControlPlane | None = None, cwd: Path | None 
 def start_api(plane: ControlPlane, *flags: str) -> Client:
     """Only etcd and the API server, so that no controller takes a share of the processor."""
     plane.start_api(*flags)
-    client = Client(Connection(plane.cluster, plane.user))
-    plane.wait(lambda: client.send("GET", "/readyz", patience=0), "API server")
-    return client
+    plane.wait_for_api()
+    return plane.client
 
 
 def within(what: str, ours: float, theirs: float, unit: str, *, at_most: float) -> bool:

@@ -5,8 +5,6 @@ import pytest
 from hypothesis import settings
 from sites import new_site
 
-from kubevet.cluster.client import Client
-from kubevet.cluster.connection import Connection
 from kubevet.lab.binaries import binaries
 from kubevet.lab.control_plane import ControlPlane
 
@@ -24,8 +22,7 @@ def no_real_cluster():
 def bare_control_plane():
     with ControlPlane(binaries("1.34")) as plane:
         plane.start_api()
-        plane.client = Client(Connection(plane.cluster, plane.user))
-        plane.wait(lambda: plane.client.send("GET", "/readyz", patience=0), "API server")
+        plane.wait_for_api()
         plane.start("kube-scheduler")
         plane.start("kube-controller-manager")
         yield plane

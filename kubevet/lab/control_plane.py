@@ -12,9 +12,12 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from kubevet.cluster.client import Client
+from kubevet.cluster.connection import Connection
 from kubevet.errors import KubevetError
 from kubevet.lab.certificates import write_certificates
 
@@ -125,6 +128,11 @@ class ControlPlane:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @cached_property
+    def client(self) -> Client:
+        """The administrator's."""
+        return Client(Connection(self.cluster, self.user))
+
     def write(self, name: str, content: str | Mapping[str, Any]) -> None:
         text = content if isinstance(content, str) else json.dumps(content, indent=2)
         (self.folder / name).write_text(text)
@@ -145,6 +153,9 @@ class ControlPlane:
         # A first connection that fails costs the API server a second of back-off.
         self.wait(lambda: (self.folder / "etcd.sock:0").exists(), "etcd")
         self.start("kube-apiserver", *flags)
+
+    def wait_for_api(self) -> None:
+        self.wait(lambda: self.client.send("GET", "/readyz", patience=0), "API server")
 
     def wait(self, ready: Callable[[], object], what: str) -> None:
         """Until `ready` holds, which may raise meanwhile; fails as soon as a program exits."""

@@ -7,8 +7,6 @@ from functools import partial
 from pathlib import Path
 
 from kubevet.cluster import kinds
-from kubevet.cluster.client import Client
-from kubevet.cluster.connection import Connection
 from kubevet.cluster.names import NODE_GROUP
 from kubevet.cluster.objects import Json
 from kubevet.lab import catalog, components, faults
@@ -62,7 +60,6 @@ class Lab(ControlPlane):
         command = [sys.executable, "-m", "kubevet.lab.standins", json.dumps(orders)]
         package_home = str(Path(__file__).resolve().parents[2])
         self.spawn("stand-ins", command, {"PYTHONPATH": ":".join([package_home, *sys.path[1:]])})
-        self.client = Client(Connection(self.cluster, self.user))
         # The server answers a second before it is ready, which is time enough to fill it.
         for name in ("default", "kube-system"):
             answers = partial(self.client.send, "GET", kinds.NAMESPACE.path(None, name), patience=0)
@@ -74,7 +71,7 @@ class Lab(ControlPlane):
         for definition in self._definitions:
             self.wait(partial(established, self.client, definition["metadata"]["name"]), "kinds")
         self.write("defined", "")
-        self.wait(lambda: self.client.send("GET", "/readyz", patience=0), "API server")
+        self.wait_for_api()
         off = [f"-{fault.controller_off}" for fault in self._faults if fault.controller_off]
         self.start("kube-controller-manager", f"--controllers={','.join(['*', *off])}")
         self.wait((self.folder / ("settled" if settled else "seeded")).exists, "stand-ins")

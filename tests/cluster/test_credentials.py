@@ -63,8 +63,7 @@ def plane(certificate):
     with ControlPlane(binaries("1.34")) as plane:
         plane.write("clients.pem", certificate[0].decode())
         plane.start_api("--anonymous-auth=true", "--client-ca-file=clients.pem")
-        plane.client = Client(Connection(plane.cluster, plane.user))
-        plane.wait(lambda: plane.client.send("GET", "/readyz", patience=0), "API server")
+        plane.wait_for_api()
         yield plane
 
 
@@ -500,4 +499,4 @@ class TestServers:
             maps.until(lambda: maps.names() == ["after", "before"])
         finally:
             maps.stop()
-        plane.wait(lambda: plane.client.send("GET", "/readyz", patience=0), "API server")
+        plane.wait_for_api()

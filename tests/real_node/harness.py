@@ -22,7 +22,6 @@ from node_programs import KUBERNETES, node_programs
 
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
-from kubevet.cluster.connection import Connection
 from kubevet.errors import KubevetError
 from kubevet.lab.binaries import binaries
 from kubevet.lab.control_plane import ControlPlane
@@ -95,14 +94,13 @@ def cluster() -> Iterator[Path]:
     control_programs, programs = binaries(KUBERNETES), node_programs()
     enter_private_network()
     with ControlPlane(control_programs, real_nodes=True) as plane:
-        client = Client(Connection(plane.cluster, plane.user), patience=0)
         plane.start_api()
-        plane.wait(lambda: client.send("GET", "/readyz"), "API server")
+        plane.wait_for_api()
         plane.start("kube-scheduler")
         # The upstream default, so that a kubelet that falls silent makes its node NotReady.
         plane.start("kube-controller-manager", "--node-monitor-grace-period=50s")
         with node(plane, programs) as keeper:
-            plane.wait(lambda: keeper.poll() is not None or takes_pods(client), "real node")
+            plane.wait(lambda: keeper.poll() is not None or takes_pods(plane.client), "real node")
             if keeper.returncode is None:
                 yield plane.kubeconfig
 
