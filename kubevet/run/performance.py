@@ -55,7 +55,7 @@ class Performance:
 
     def _attempt(self, step: Callable[[], object]) -> None:
         try:
-            step()
+            interrupts.call(step)
         except Unmet:
             if node := self.box.machines.closing():
                 why = f"the cluster is giving back node {node.name}, which takes no more pods"

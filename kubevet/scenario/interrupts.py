@@ -6,7 +6,7 @@ own code looks at a flag, and only a team's code and the start-up are interrupte
 
 import os
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FrameType
@@ -65,9 +65,14 @@ def outright() -> Iterator[None]:
         _outright = False
 
 
+def call(step: Callable[[], object]) -> None:
+    """Run a step function, which a signal interrupts outright while it is in a team's code."""
+    step()
+
+
 def _in_foreign_step(frame: FrameType | None) -> bool:
     """Whether the innermost frame of ours is the call of a step function."""
     innermost = frame
     while frame and not frame.f_code.co_filename.startswith(_OURS):
         frame = frame.f_back
-    return frame is not None and frame is not innermost and frame.f_code.co_name == "call_step"
+    return frame is not None and frame is not innermost and frame.f_code is call.__code__

@@ -152,7 +152,9 @@ def test_a_signal_interrupts_a_teams_own_step(site, tmp_path):
     steps = (
         "import os, time, behave\n"
         "@behave.when('we doze')\n"
-        "def _(_): os.write(2, b'dozing'); time.sleep(9999)"
+        "def _(_):\n"
+        "    os.write(2, b'dozing')\n"
+        "    while True: time.sleep(1)"  # Python misses a signal that comes just as a sleep begins
     )
     command = site.run(cwd=own_suite(tmp_path, feature, steps_doze=steps)).says("dozing")
     command.process.terminate()
