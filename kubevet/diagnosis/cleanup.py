@@ -2,12 +2,13 @@
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import DO_NOT_DISRUPT, FATE
-from kubevet.cluster.objects import Node
+from kubevet.cluster.objects import Node, Obj
 from kubevet.diagnosis.links import Findings, broken, link, ok
 from kubevet.diagnosis.snapshot import Snapshot
 
 MARK = "mark-volume"
 _LEAVING = ("karpenter.sh/disrupted", "ToBeDeletedByClusterAutoscaler")
+_SHARED = {"ReadWriteMany", "ReadOnlyMany"}
 
 
 def leaving(node: Node) -> bool:
@@ -83,12 +84,39 @@ def volume_provisioned(snapshot: Snapshot) -> Findings:
                 yield broken(f"{claim} has no volume", *snapshot.events(claim)[-2:])
 
 
+def _attachments(snapshot: Snapshot, volume: str) -> list[Obj]:
+    return [
+        each
+        for each in snapshot.of(kinds.ATTACHMENT)
+        if each.get("spec", "source", "persistentVolumeName") == volume
+    ]
+
+
+def _still_attached(attachment: Obj) -> str:
+    error = attachment.get("status", "detachError", "message")
+    return f"it is still attached to {attachment.spec['nodeName']}" + (
+        f": {error}" if error else ""
+    )
+
+
 @link("volume-attached", "Was the old node terminated before its volume was detached?")
 def volume_attached(snapshot: Snapshot) -> Findings:
-    for pod in snapshot.pods:
+    """Events alone do not tell: Kubernetes sends none for as long as a detach is under way."""
+    exclusive = {
+        claim.name: claim.spec["volumeName"]
+        for claim in snapshot.of(kinds.VOLUME_CLAIM)
+        if "volumeName" in claim.spec and not _SHARED.intersection(claim.spec["accessModes"])
+    }
+    for pod in (each for each in snapshot.pods if each.node and each.phase == "Pending"):
         events = snapshot.events(pod, "FailedAttachVolume", "FailedMount")
-        if events and pod.phase == "Pending":
-            yield broken(f"pod {pod.name} cannot get its volume", *events[-2:])
+        elsewhere = [
+            _still_attached(each)
+            for volume in filter(None, map(exclusive.get, pod.claims))
+            for each in _attachments(snapshot, volume)
+            if each.spec["nodeName"] != pod.node
+        ]
+        if events or elsewhere:
+            yield broken(f"pod {pod.name} cannot get its volume", *elsewhere, *events[-2:])
 
 
 @link("data-kept", "Check the storage driver: the same claim came back with other contents.")
@@ -118,11 +146,7 @@ def volume_removed(snapshot: Snapshot) -> Findings:
             yield broken(
                 f"{volume} outlives its claim ({volume.status.get('phase')})",
                 *snapshot.warnings(volume),
-                *(
-                    f"it is still attached to {each.spec['nodeName']}"
-                    for each in snapshot.of(kinds.ATTACHMENT)
-                    if each.get("spec", "source", "persistentVolumeName") == volume.name
-                ),
+                *map(_still_attached, _attachments(snapshot, volume.name)),
             )
 
 

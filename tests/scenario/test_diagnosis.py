@@ -96,3 +96,27 @@ def test_a_wrong_size_is_named_even_before_the_workload_has_a_pod():
         "machine-size",
         "node n is a Standard_D4s_v5, which has no GPU",
     )
+
+
+@pytest.mark.parametrize(
+    ("mode", "volume", "node", "held"),
+    [
+        ("ReadWriteOnce", "v", "old", True),
+        ("ReadWriteOnce", "v", "n", False),
+        ("ReadWriteOnce", "another", "old", False),
+        ("ReadWriteMany", "v", "old", False),
+    ],
+)
+def test_a_volume_that_another_node_holds_is_named_before_any_event(mode, volume, node, held):
+    moved = pod("ContainerCreating", phase="Pending")
+    moved.spec["volumes"] = [{"name": "data", "persistentVolumeClaim": {"claimName": "c"}}]
+    claim = thing(kinds.VOLUME_CLAIM, "c", spec={"volumeName": "v", "accessModes": [mode]})
+    attachment = thing(
+        kinds.ATTACHMENT,
+        "a",
+        spec={"nodeName": node, "source": {"persistentVolumeName": volume}},
+        status={"detachError": {"message": "timed out"}},
+    )
+    last = walk(WORKLOAD, Snapshot(["box"], [moved, claim, attachment]))[-1]
+    assert last.link == ("volume-attached" if held else "running")
+    assert ("it is still attached to old: timed out" in last.evidence) == held
