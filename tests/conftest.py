@@ -3,7 +3,7 @@ from contextlib import contextmanager
 
 import pytest
 from hypothesis import settings
-from sites import new_site
+from sites import RUNNERS, new_site
 
 from kubevet.lab.binaries import binaries
 from kubevet.lab.control_plane import ControlPlane
@@ -41,3 +41,9 @@ def site():
     """A whole lab, shared: leave it as you found it."""
     with new_site() as site:
         yield site
+
+
+@pytest.fixture(params=RUNNERS)
+def runner(request):
+    """Each command that runs a suite."""
+    return RUNNERS[request.param]

@@ -44,14 +44,14 @@ def manifests(documents):
 
 
 def steps():
-    from behave.step_registry import registry
+    from behave.runner import the_step_registry
 
     from kubevet.scenario.bundle import load_steps
     from kubevet.scenario.vocabulary import WORDS
 
     load_steps()
     subjects = defaultdict(list)
-    for keyword, definitions in registry.steps.items():
+    for keyword, definitions in the_step_registry.steps.items():
         for each in definitions:
             module = Path(inspect.getsourcefile(each.func)).name
             phrase = each.pattern.replace("{:Plural}", "(s)")

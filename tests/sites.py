@@ -24,6 +24,7 @@ from kubevet.settings import schema
 ROOT = Path(__file__).resolve().parents[1]
 KUBEVET = [sys.executable, "-m", "kubevet"]
 BEHAVE = [sys.executable, "-m", "behave"]
+RUNNERS = {"kubevet": [*KUBEVET, "run"], "behave": BEHAVE}
 GPU_SMOKE = "--tags=@smoke and @gpu"
 LONGEST = 400
 
@@ -110,9 +111,9 @@ class Site:
         ours = {"context": "kubevet-lab", "timeouts": {"max": "2m"}}
         self.settings.write_text(tomli_w.dumps(lab.settings | ours))
 
-    def run(self, *words, kubeconfig=None, cwd=None):
+    def run(self, *words, kubeconfig=None, cwd=None, runner=RUNNERS["kubevet"]):
         config = kubeconfig or self.lab.kubeconfig
-        return kubevet("run", f"-Dsettings={self.settings}", *words, KUBECONFIG=config, cwd=cwd)
+        return Command(*runner, f"-Dsettings={self.settings}", *words, KUBECONFIG=config, cwd=cwd)
 
     def command(self, name, *words, kubeconfig=None):
         config = kubeconfig or self.lab.kubeconfig

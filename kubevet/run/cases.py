@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from behave.step_registry import registry
+from behave.runner import the_step_registry
 
 from kubevet.report import record
 from kubevet.scenario.guards import Plan, judges_our_tools, plan_for
@@ -24,7 +24,7 @@ class Case:
 
     def make_plan(self, survey: Survey) -> None:
         givens = (step for step in self.scenario.all_steps if step.step_type == "given")
-        matches = filter(None, map(registry.find_match, givens))
+        matches = filter(None, map(the_step_registry.find_match, givens))
         values = [each.value for match in matches for each in match.arguments or []]
         self.plan = plan_for(
             survey, self.result.tags, [v for v in values if isinstance(v, Hardware)]

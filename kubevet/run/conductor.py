@@ -11,7 +11,7 @@ from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
-from behave.step_registry import registry
+from behave.runner import the_step_registry
 
 from kubevet import __version__
 from kubevet.cluster import kinds
@@ -123,7 +123,7 @@ class Conductor:
         # Only if a guard has read the classes: a suite that needs none may lack the right to.
         if any(each.kind is kinds.KWOK_CLASS for each in vars(survey).get("node_classes", [])):
             target.simulated.append("machines, by Karpenter's kwok provider")
-        for definition in (each for kind in registry.steps.values() for each in kind):
+        for definition in (each for kind in the_step_registry.steps.values() for each in kind):
             definition.func = self._conducted(definition.func)
         templates = Templates([Path(config.base_dir, "templates"), ROOT / "templates"])
         self.session = Session(self.run.id, client, opened.settings, survey, templates)

@@ -4,7 +4,7 @@ from typing import Any
 
 from behave.matchers import NoMatch
 from behave.model_type import Status
-from behave.step_registry import registry
+from behave.runner import the_step_registry
 
 from kubevet.run.cases import Case
 
@@ -30,7 +30,7 @@ def replay(
                 for step in steps:
                     tell("step", step)
                 for step in (each for each in steps if each.status != Status.skipped):
-                    tell("match", registry.find_match(step) or NoMatch())
+                    tell("match", the_step_registry.find_match(step) or NoMatch())
                     tell("result", step)
             tell("eof")
         for reporter in reporters:

@@ -8,8 +8,8 @@ from typing import Any
 from behave import exception, parser
 from behave.configuration import Configuration
 from behave.reporter.summary import SummaryReporter
-from behave.runner import Runner
-from behave.step_registry import AmbiguousStep, registry
+from behave.runner import Runner, the_step_registry
+from behave.step_registry import AmbiguousStep
 from behave.tag_expression.parser import TagExpressionError
 
 from kubevet.errors import KubevetError
@@ -85,7 +85,7 @@ class SuiteRunner(Runner):
 
     def _run_side_by_side(self) -> bool:
         conductor = conductor_of(self)
-        self.step_registry = registry
+        self.step_registry = the_step_registry
         self.run_hook("before_all")
         if conductor.session and not self.aborted:
             Crew(conductor, conductor.session, self.jobs).run()

@@ -64,11 +64,8 @@ def test_plain_behave_is_as_clear_about_a_broken_settings_file(tmp_path):
     assert "not valid TOML" in done.output
 
 
-@pytest.mark.parametrize("runner", [BEHAVE, ["kubevet", "run"]], ids=["behave", "kubevet"])
 def test_a_run_that_selects_nothing_is_not_green(runner):
-    start = kubevet if runner[0] == "kubevet" else Command
-    words = runner[1:] if start is kubevet else runner
-    assert start(*words, "--tags=@nothing", ROOT / "features").ends(3).run.target.version == ""
+    assert Command(*runner, "--tags=@nothing", ROOT / "features").ends(3).run.target.version == ""
 
 
 def test_lab_up_never_overwrites_a_real_kubeconfig(tmp_path):
@@ -77,7 +74,7 @@ def test_lab_up_never_overwrites_a_real_kubeconfig(tmp_path):
     assert config.read_text() == "clusters: []"
 
 
-def test_a_wrong_template_variable_is_named(site, tmp_path):
+def test_a_wrong_template_variable_is_named(site, tmp_path, runner):
     feature = """Feature: F
       Scenario: Missing
         When the template "web" is applied
@@ -90,7 +87,7 @@ def test_a_wrong_template_variable_is_named(site, tmp_path):
       Scenario: No such step
         When pigs fly
     """
-    done = site.run("--jobs=4", cwd=own_suite(tmp_path, feature)).ends(1)
+    done = site.run("--jobs=4", cwd=own_suite(tmp_path, feature), runner=runner).ends(1)
     missing, misspelt, unknown, undefined = done.run.scenarios
     assert {each.status for each in done.run.scenarios} == {"error"}
     assert "web.yaml.j2, line 7): 'replicas' is undefined" in missing.message

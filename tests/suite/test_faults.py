@@ -1,7 +1,7 @@
 """A part of `kubevet prove`, and what its failures look like."""
 
 import pytest
-from sites import GPU_SMOKE, kubevet, named
+from sites import BEHAVE, GPU_SMOKE, ROOT, Command, kubevet, named
 
 from kubevet.cli.prove import shipped_scenarios
 from kubevet.lab import faults
@@ -79,6 +79,13 @@ def test_what_cannot_recover_fails_at_once(fault, cloud):
     scenario = kubevet("run", GPU_SMOKE, f"-Dfault={fault}").ends(1).only
     assert "waiting cannot help" in scenario.message
     assert scenario.diagnosis.cloud_refused == cloud
+
+
+def test_plain_behave_shows_the_diagnosis_and_saves_the_evidence():
+    done = Command(*BEHAVE, GPU_SMOKE, "-Dfault=plugin-image-denied", ROOT / "features").ends(1)
+    assert done.only.diagnosis.broken.name == "plugin-running"
+    assert done.only.diagnosis.broken.text in done.output
+    assert (done.reports / done.only.evidence[0]).is_file()
 
 
 @pytest.mark.parametrize(

@@ -212,6 +212,17 @@ def _(context): context.execute_steps("Given an empty pool of Gaudi accelerator 
         assert f"allow={each.name.split()[0]}" in each.message
 
 
+def test_large_hardware_in_any_given_skips_before_the_first_step(site, tmp_path, runner):
+    feature = """Feature: F
+      Scenario: S
+        Given a neighbour is running
+        And an empty pool of Gaudi accelerator machines
+    """
+    done = site.run("-Dallow=", cwd=own_suite(tmp_path, feature), runner=runner).ends(3)
+    assert "allow=expensive" in done.only.message
+    assert [step.status for step in done.only.steps] == ["skipped", "skipped"]
+
+
 def test_our_own_tools_alone_do_not_make_a_cluster_green(site):
     scenario = site.run(named("A half-used pool")).ends(3).only
     assert (scenario.status, scenario.judges) == ("passed", "kubevet")
