@@ -3,6 +3,7 @@
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from statistics import median
 
 import tomli_w
 
@@ -10,18 +11,29 @@ from benchmarks.meter import Reading, measure, within
 from kubevet.cluster.client import Client
 from kubevet.lab.control_plane import CONTEXT
 from kubevet.lab.lab import Lab
+from kubevet.lab.standins.world import SCENERY
 from kubevet.settings import schema
 
 NODES, PODS_EACH = 1_000, 10
+ROUNDS = 3
 
 
 def add_node(client: Client, index: int) -> None:
-    name = f"other-{index}"
-    node = {"metadata": {"name": name}, "status": {"capacity": {"cpu": "16", "pods": "110"}}}
+    """With a status and tolerations, or the controllers would be busy with a mass outage."""
+    name, labels = f"other-{index}", {SCENERY: "true"}
+    status = {
+        "capacity": {"cpu": "16", "pods": "110"},
+        "conditions": [{"type": "Ready", "status": "False"}],
+    }
+    node = {"metadata": {"name": name, "labels": labels}, "status": status}
     client.create({"apiVersion": "v1", "kind": "Node", **node})
     for number in range(PODS_EACH):
-        metadata = {"name": f"{name}-{number}", "namespace": "shop"}
-        spec = {"nodeName": name, "containers": [{"name": "main", "image": "other"}]}
+        metadata = {"name": f"{name}-{number}", "namespace": "shop", "labels": labels}
+        spec = {
+            "nodeName": name,
+            "tolerations": [{"operator": "Exists"}],
+            "containers": [{"name": "main", "image": "other"}],
+        }
         client.create({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
 
 
@@ -29,7 +41,7 @@ def suite(lab: Lab) -> Reading:
     return measure("run", "--jobs=24", f"-Dsettings={lab.folder}/settings.toml", plane=lab)
 
 
-def main() -> int:
+def before_and_after() -> tuple[Reading, Reading]:
     with Lab(schema.Lab()) as lab:
         lab.boot(settled=True)
         lab.write("settings.toml", tomli_w.dumps(lab.settings | {"context": CONTEXT}))
@@ -37,9 +49,19 @@ def main() -> int:
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(partial(add_node, lab.client), range(NODES)))
         crowded = suite(lab)
-    print(f"The runs took {empty.seconds:.0f} s and {crowded.seconds:.0f} s")
-    met = within("processor time", crowded.cpu_seconds, empty.cpu_seconds, "s", at_most=1.2)
-    met &= within("memory", crowded.megabytes, empty.megabytes, "MB", at_most=1.2)
+    for what, run in (("empty", empty), ("crowded", crowded)):
+        print(
+            f"{what:8}{run.cpu_seconds:.1f} s of processor time in {run.seconds:.0f} s", flush=True
+        )
+    return empty, crowded
+
+
+def main() -> int:
+    empty, crowded = zip(*(before_and_after() for _ in range(ROUNDS)), strict=True)
+    ours, theirs = (median(run.cpu_seconds for run in runs) for runs in (crowded, empty))
+    met = within("processor time", ours, theirs, "s", at_most=1.2)
+    ours, theirs = (median(run.megabytes for run in runs) for runs in (crowded, empty))
+    met &= within("memory", ours, theirs, "MB", at_most=1.2)
     return int(not met)
 
 

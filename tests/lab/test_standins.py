@@ -134,3 +134,18 @@ def test_a_machine_outlasts_its_taint_so_that_the_scheduler_can_learn_of_it(site
     site.client.delete(made, grace=0)
     site.until(kinds.NODE, lambda nodes: not nodes, labels="karpenter.sh/nodepool=default")
     assert time.monotonic() - began >= 0.5
+
+
+def test_no_kubelet_stands_behind_scenery(site):
+    def create(name, labels):
+        spec = {"providerID": f"test:///{name}", "unschedulable": True}
+        node = {"metadata": {"name": name, "labels": labels}, "spec": spec}
+        return site.client.create({"apiVersion": "v1", "kind": "Node", **node})
+
+    scenery, later = create("scenery", {world.SCENERY: "true"}), create("later", {})
+    try:
+        site.until(kinds.NODE, lambda nodes: nodes[0].ready, fields="metadata.name=later")
+        assert not site.client.find(kinds.NODE, "scenery").ready
+    finally:
+        site.client.delete(scenery)
+        site.client.delete(later)

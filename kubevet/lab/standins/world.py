@@ -18,6 +18,8 @@ T = TypeVar("T", bound=Obj)
 BREATH_SECONDS = 0.02
 LAST_WORDS_SECONDS = 15
 """A real machine outlives its last pod by this much at least, so its log can still be read."""
+SCENERY = "lab.kubevet.dev/scenery"
+"""The stand-ins do not see objects with this label, so any number of them costs no time here."""
 WATCHED = (
     kinds.POD,
     kinds.NODE,
@@ -61,7 +63,11 @@ class World:
         self._said: set[tuple[str, str, str]] = set()
         self._informers: dict[str, Informer[Any]] = {
             kind.name: Informer(
-                client, kind, changed=partial(self._wake, kind.name), remember=False
+                client,
+                kind,
+                labels=f"!{SCENERY}",
+                changed=partial(self._wake, kind.name),
+                remember=False,
             )
             for kind in WATCHED
         }
