@@ -7,9 +7,8 @@ nodes:
   system-1: &system {type: m5.xlarge, image: al2023, labels: {eks.amazonaws.com/nodegroup: system}}
   system-2: *system
 objects:
-  always: [shop, storefront, kube-proxy]
+  always: [shop, storefront, kube-proxy, aws-node]
   device-plugins: [nvidia-chart]
-  vpc-resource-controller: [aws-node]
   volumes: [gp3, ebs-csi-node]
   provisioner:
     - apiVersion: karpenter.k8s.aws/v1

@@ -14,10 +14,12 @@ groups:
       labels: {eks.amazonaws.com/nodegroup: gpu, nvidia.com/gpu.present: "true"}
       taints: [{key: nvidia.com/gpu, value: "true", effect: NoSchedule}]
 objects:
-  always: [shop, storefront, kube-proxy]
   device-plugins: [nvidia-chart]
   volumes: [gp3, ebs-csi-node]
-  vpc-resource-controller:
+  always:
+    - shop
+    - storefront
+    - kube-proxy
     - aws-node
     - apiVersion: vpcresources.k8s.aws/v1beta1
       kind: SecurityGroupPolicy

@@ -54,6 +54,30 @@ objects:
               - name: web
                 image: registry.lab.invalid/storefront:1
                 resources: {requests: {cpu: 100m, memory: 128Mi}}
+    - apiVersion: apps/v1
+      kind: DaemonSet
+      metadata: {name: aws-node, namespace: kube-system}
+      spec:
+        selector: {matchLabels: {k8s-app: aws-node}}
+        updateStrategy: {rollingUpdate: {maxUnavailable: 100%}}
+        template:
+          metadata: {labels: {k8s-app: aws-node}}
+          spec:
+            priorityClassName: system-node-critical
+            hostNetwork: true
+            tolerations: [{operator: Exists}]
+            affinity:
+              nodeAffinity:
+                requiredDuringSchedulingIgnoredDuringExecution:
+                  nodeSelectorTerms:
+                    - matchExpressions:
+                        - {key: kubernetes.io/os, operator: In, values: [linux]}
+                        - {key: kubernetes.azure.com/cluster, operator: DoesNotExist}
+            containers:
+              - name: aws-node
+                image: registry.lab.invalid/amazon-k8s-cni:v1.23.0
+                env: [{name: ENABLE_POD_ENI, value: "true"}]
+                resources: {requests: {cpu: 25m}}
 
   provisioner:
     - apiVersion: karpenter.k8s.aws/v1
@@ -150,29 +174,3 @@ objects:
               - {name: scheduler, image: "registry.k8s.io/kube-scheduler:v1.34.3"}
               - {name: extension, image: "public.ecr.aws/neuron/neuron-scheduler:2.31.0.0"}
             volumes: [{name: config, configMap: {name: my-scheduler}}]
-
-  vpc-resource-controller:
-    - apiVersion: apps/v1
-      kind: DaemonSet
-      metadata: {name: aws-node, namespace: kube-system}
-      spec:
-        selector: {matchLabels: {k8s-app: aws-node}}
-        updateStrategy: {rollingUpdate: {maxUnavailable: 100%}}
-        template:
-          metadata: {labels: {k8s-app: aws-node}}
-          spec:
-            priorityClassName: system-node-critical
-            hostNetwork: true
-            tolerations: [{operator: Exists}]
-            affinity:
-              nodeAffinity:
-                requiredDuringSchedulingIgnoredDuringExecution:
-                  nodeSelectorTerms:
-                    - matchExpressions:
-                        - {key: kubernetes.io/os, operator: In, values: [linux]}
-                        - {key: kubernetes.azure.com/cluster, operator: DoesNotExist}
-            containers:
-              - name: aws-node
-                image: registry.lab.invalid/amazon-k8s-cni:v1.23.0
-                env: [{name: ENABLE_POD_ENI, value: "true"}]
-                resources: {requests: {cpu: 25m}}

@@ -13,6 +13,7 @@ from kubevet.lab import catalog
 from kubevet.lab.catalog import InstanceType
 from kubevet.lab.images import IMAGES, Image
 from kubevet.lab.standins.decisions import decision
+from kubevet.lab.standins.inventory import new_id
 
 # The annotations by which the stand-ins know what is behind a node.
 DRIVERS, TYPE = "lab.kubevet.dev/drivers", "lab.kubevet.dev/type"
@@ -91,6 +92,7 @@ def boot(machine: Machine) -> Machine | None:
 def node_manifest(machine: Machine, version: str, name: str = "") -> Json:
     address, image = next_address(), machine.image
     name = name or f"{machine.stem}-{next(_names):04}"
+    place = f"{machine.cloud}:///{catalog.ZONE}/{new_id('i', name)}"
     disk = {"ephemeral-storage": f"{machine.disk_gi}Gi"}
     traits = {
         key: getattr(image, key) for key in ("plugins", "gpus_shown", "hard", "soft", "kernel")
@@ -105,7 +107,7 @@ def node_manifest(machine: Machine, version: str, name: str = "") -> Json:
             "annotations": ATTACHABLE | notes | {GROUP: machine.group},
         },
         "spec": {
-            "providerID": machine.provider_id or f"{machine.cloud}:///{catalog.ZONE}/i-{name}",
+            "providerID": machine.provider_id or place,
             "taints": machine.taints,
         },
         "status": {

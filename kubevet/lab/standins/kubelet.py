@@ -107,6 +107,9 @@ class Kubelet(Controller):
             if "Ready" not in node.conditions:
                 with world.tolerant():
                     self._introduce(node)
+            elif behind := vpc.not_yet_allocatable(node):
+                with world.tolerant():
+                    world.set_status(node, {"allocatable": behind}, locked=False)
         for uid in self.runs.keys() - {pod.uid for pod in pods}:
             del self.runs[uid]
         for pod in pods:
@@ -173,7 +176,7 @@ class Kubelet(Controller):
                 return
         interface = json.loads(pod.annotations.get(POD_ENI, "[{}]"))[0]
         run = self._allocate(pod, node, neighbours)
-        run.given.groups = world.interfaces.get(interface.get("eniId"), set(catalog.NODE_GROUPS))
+        run.given.groups = vpc.groups_on(world, interface)
         run.given.volume, run.given.disks = "".join(volumes), world.disks
         try:
             run.behaviours = {c["name"]: programs.behaviour(c, run.given) for c in pod.containers}

@@ -4,10 +4,12 @@ import json
 
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Json, Node, Obj, Pod
+from kubevet.lab import catalog
 from kubevet.lab.standins import cloud
 from kubevet.lab.standins.decisions import decision
+from kubevet.lab.standins.inventory import Resource, new_id
 from kubevet.lab.standins.world import Controller, World
-from kubevet.platforms.eks.names import GROUP_POLICY, POD_ENI
+from kubevet.platforms.eks.names import GROUP_POLICY, POD_ENI, WINDOWS_ADDRESS
 from kubevet.platforms.eks.policies import policy_groups
 
 SOURCE = "vpc-resource-controller"
@@ -17,6 +19,19 @@ def cni_takes_interfaces(pods: list[Pod]) -> bool:
     on = {"name": "ENABLE_POD_ENI", "value": "true"}
     agents = (c for pod in pods if pod.running for c in pod.containers if c["name"] == "aws-node")
     return any(on in agent.get("env", []) for agent in agents)
+
+
+def not_yet_allocatable(node: Node) -> Json:
+    """The controller writes only a node's capacity, from which its kubelet derives the rest."""
+    names = (POD_ENI, WINDOWS_ADDRESS)
+    behind = (name for name in names if node.capacity.get(name) != node.allocatable.get(name))
+    return {name: node.status["capacity"].get(name) for name in behind}
+
+
+def groups_on(world: World, interface: Json) -> set[str]:
+    """Of the interface in a pod's annotation, as the cloud has it; else the node's."""
+    found = world.inventory.get(interface.get("eniId", ""))
+    return set(found.groups if found else catalog.NODE_GROUPS)
 
 
 @decision
@@ -71,7 +86,7 @@ class ResourceController(Controller):
         guarded = {policy.namespace for policy in world.all(GROUP_POLICY)}
         for node in filter(cloud.hardware, world.all(kinds.NODE)):
             with world.tolerant():
-                if POD_ENI not in node.allocatable and cni_takes_interfaces(placed[node.name]):
+                if POD_ENI not in node.capacity and cni_takes_interfaces(placed[node.name]):
                     self._attach_trunk(node)
             for pod in placed[node.name]:
                 concerned = POD_ENI in pod.requests or pod.namespace in guarded
@@ -81,8 +96,7 @@ class ResourceController(Controller):
 
     def _attach_trunk(self, node: Node) -> None:
         if count := branch_capacity(node):
-            amount = {POD_ENI: str(count)}
-            self.world.set_status(node, {"capacity": amount, "allocatable": amount}, locked=False)
+            self.world.set_status(node, {"capacity": {POD_ENI: str(count)}}, locked=False)
         else:
             message = f"The instance type {node.instance_type} is not supported for trunk interface"
             self.world.say(SOURCE, node, "Unsupported", message, True)
@@ -100,11 +114,13 @@ class ResourceController(Controller):
             world.say(SOURCE, pod, "BranchAllocationFailed", message, True)
             return
         interface = {
-            "eniId": f"eni-{pod.uid[:8]}",
+            "eniId": new_id("eni", pod.uid),
             "privateIp": cloud.next_address(),
             "ipv6Addr": "",
         }
-        world.interfaces[interface["eniId"]] = set(groups)
+        world.inventory.put(
+            Resource(interface["eniId"], groups=groups, address=interface["privateIp"])
+        )
         text = json.dumps([interface], separators=(",", ":"))
         world.patch(pod, {"metadata": {"annotations": {POD_ENI: text}}}, locked=False)
         world.say(SOURCE, pod, "ResourceAllocated", f"Allocated {text} to the pod")

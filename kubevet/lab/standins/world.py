@@ -13,6 +13,7 @@ from kubevet.cluster.client import Client
 from kubevet.cluster.errors import ApiError, Unreachable
 from kubevet.cluster.informer import Informer
 from kubevet.cluster.objects import Json, Kind, Node, Obj, Pod, timestamp
+from kubevet.lab.standins.inventory import Inventory
 
 T = TypeVar("T", bound=Obj)
 PAUSE_SECONDS = 0.02
@@ -51,8 +52,7 @@ class World:
     def __init__(self, client: Client, launch_delay: float, custom: Iterable[Kind[Any]]) -> None:
         self.client = client
         self.launch_delay = launch_delay
-        self.interfaces: dict[str, set[str]] = {}
-        """The cloud's own record of each network interface's groups."""
+        self.inventory = Inventory()
         self.disks: dict[str, str] = {}
         """What is written on each volume."""
         self._wakers: dict[str, list[threading.Event]] = defaultdict(list)
