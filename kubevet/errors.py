@@ -35,6 +35,7 @@ class Inconclusive(Absent):
 
     def __init__(self, cause: str) -> None:
         super().__init__(f"inconclusive, since {cause}")
+        self.cause = cause
 
 
 def nearest(word: str, known: Iterable[str]) -> str:

@@ -14,6 +14,7 @@ from kubevet.cluster.connection import Connection, find_context, parse_kubeconfi
 from kubevet.cluster.errors import ApiError
 from kubevet.errors import KubevetError
 from kubevet.lab.components import ABOUT
+from kubevet.planning.cloud import SimulatedCloud
 from kubevet.settings import Settings, validate
 
 _SELF_CONTAINED = {"token", "client-certificate-data", "client-key-data", "folder"}
@@ -33,8 +34,13 @@ def name_of(settings: Settings) -> str:
     return settings.context or "the lab"
 
 
-def open_target(written: Mapping[str, Any], closing: ExitStack) -> Target:
-    """`written` is what the user set. With no context there, no kubeconfig is even read."""
+def open_target(
+    written: Mapping[str, Any], closing: ExitStack, *, reads_cloud: bool = False
+) -> Target:
+    """`written` is what the user set. With no context there, no kubeconfig is even read.
+
+    The embedded lab switches its cloud's checks on only for a run that `reads_cloud`.
+    """
     settings = validate(written)
     if settings.context:
         if settings.fault:
@@ -48,12 +54,23 @@ def open_target(written: Mapping[str, Any], closing: ExitStack) -> Target:
         lab = closing.enter_context(Lab(settings.lab, settings.fault))
         lab.boot()
         closing.callback(lab.check)
-        client, settings = lab.client, validate(lab.settings, written)
+        labs = {key: value for key, value in lab.settings.items() if reads_cloud or key != "cloud"}
+        client, settings = lab.client, validate(labs, written)
     about: dict[str, str] = {}
     with suppress(ApiError):
         about = found.raw["data"] if (found := client.find(kinds.CONFIG_MAP, *ABOUT)) else {}
     simulated, faults = (json.loads(about.get(key, "[]")) for key in ("simulated", "faults"))
     return Target(client, settings, simulated, faults)
+
+
+def cloud_of_lab(client: Client, settings: Settings) -> SimulatedCloud | None:
+    """However a lab was named, its own cloud is the only one that is asked about it."""
+    if not (settings.cloud.provider and (about := client.find(kinds.CONFIG_MAP, *ABOUT))):
+        return None
+    port, _, key = about.get("data", "cloud", default="").partition(" ")
+    if not (port.isdecimal() and key):
+        raise KubevetError(f"{about} is a lab's, but names no cloud. Unset cloud.provider.")
+    return SimulatedCloud(int(port), key)
 
 
 def reach(settings: Settings) -> Client:

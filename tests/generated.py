@@ -1,6 +1,7 @@
 """The files that are written from the code. `make generated` runs this; a test checks for drift."""
 
 import inspect
+import json
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -9,6 +10,7 @@ import yaml
 
 from kubevet.extensions import EXTENSIONS
 from kubevet.planning.platform import basic_rights, powerful_rights
+from kubevet.platforms.eks import ec2
 from kubevet.scenario.bundle import ROOT
 
 NOTICE = "Written by `make generated` from {}; do not edit."
@@ -57,6 +59,12 @@ def manifests(documents):
     return head + yaml.safe_dump_all(documents, sort_keys=False, default_flow_style=None, width=120)
 
 
+def iam_policy():
+    """A Describe call takes no narrower resource than `*`."""
+    statement = {"Effect": "Allow", "Action": [*ec2.RIGHTS.values()], "Resource": "*"}
+    return json.dumps({"Version": "2012-10-17", "Statement": [statement]}, indent=2) + "\n"
+
+
 def steps():
     from behave.runner import the_step_registry
 
@@ -93,6 +101,7 @@ def files():
     return {
         "deploy/rbac.yaml": manifests([*account, *role("kubevet", basic_rights(EXTENSIONS))]),
         "deploy/rbac-powerful.yaml": manifests(powerful_role()),
+        ec2.POLICY_FILE: iam_policy(),
         "docs/steps.md": steps(),
     }
 

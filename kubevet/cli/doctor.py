@@ -50,7 +50,9 @@ def execute(arguments: Namespace) -> int:
         )
         print(f"\nWrote {arguments.write}.", file=sys.stderr if arguments.json else sys.stdout)
     failing = any(each["will"] == "fail" for each in answer["scenarios"])
-    return int(bool(answer["missing_permissions"]) or failing)
+    cloud = answer["cloud"] or {}
+    unreadable = cloud.get("missing_permissions") or cloud.get("problem")
+    return int(bool(answer["missing_permissions"] or unreadable) or failing)
 
 
 def _text(answer: Answer) -> Iterator[str]:
@@ -76,6 +78,12 @@ def _text(answer: Answer) -> Iterator[str]:
         ("of the role kubevet-powerful", answer["missing_powerful_permissions"]),
     ):
         yield _section(f"Missing permissions {heading}: {len(missing) or 'none'}", missing)
+    if (cloud := answer["cloud"]) and cloud["problem"]:
+        yield _section("The cloud's side cannot be read", [cloud["problem"]])
+    elif cloud:
+        missing = cloud["missing_permissions"]
+        heading = f"Missing permissions in {cloud['name']} (deploy/iam-policy.json)"
+        yield _section(f"{heading}: {len(missing) or 'none'}", missing)
 
 
 def _findings(found: Answer) -> Iterator[str]:

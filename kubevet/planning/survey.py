@@ -9,6 +9,7 @@ from kubevet.cluster.client import Client
 from kubevet.cluster.names import HOSTNAME, MANAGED_BY, OS, POOL, SANDBOX
 from kubevet.cluster.objects import Kind, Node, Obj
 from kubevet.errors import Absent, KubevetError, NotAllowed, nearest
+from kubevet.planning.cloud import SimulatedCloud
 from kubevet.planning.groups import UNGROUPED, Group, template
 from kubevet.planning.hardware import GENERAL
 from kubevet.planning.permissions import Denial, Right, denials
@@ -46,7 +47,14 @@ def selector_of(group: Group, *accelerators: str) -> str:
 
 
 class Survey:
-    def __init__(self, client: Client, settings: Settings, extensions: Sequence[Extension]) -> None:
+    def __init__(
+        self,
+        client: Client,
+        settings: Settings,
+        extensions: Sequence[Extension],
+        simulated_cloud: SimulatedCloud | None = None,
+    ) -> None:
+        self.simulated_cloud = simulated_cloud
         self.client = client
         self.settings = settings
         self.extensions = extensions
@@ -275,7 +283,7 @@ class Survey:
         status = self.node_class().status if self.can_launch() else {}
         if found := [group["id"] for group in status.get("securityGroups", [])]:
             return found[:5]  # an interface takes five by default
-        for found in filter(None, (each.security_groups(self.teams) for each in self.platforms)):
+        for found in filter(None, (each.security_groups(self.teams) for each in self.present)):
             return found
         raise NotAllowed("no security groups are known; set security_groups.ids")
 

@@ -41,7 +41,7 @@ def prove(only: Sequence[str], labs: int) -> int:
     for each in healthy.scenarios:
         if each.status != "passed":
             problems.append(f"On the healthy lab, {each.status}: {each.name}\n{each.message}")
-    problems += healthy.leftovers
+    problems += healthy.leftovers + healthy.left_in_cloud
     passed = sum(each.status == "passed" for each in healthy.scenarios)
     print(f"healthy lab: {passed} of {len(controls)} scenarios pass", flush=True)
 

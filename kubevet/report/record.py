@@ -140,6 +140,8 @@ class Scenario(Model):
     """Those of its notes that qualify the whole run."""
     launched: list[str] = Field(default_factory=list)
     """Machines of the team's that were launched for it, as `nodeclaim/NAME` or `node/NAME`."""
+    cloud_ids: list[str] = Field(default_factory=list)
+    """Of the instances, interfaces and disks that it caused, if `cloud.provider` was set."""
     timelines: list[Timeline] = Field(default_factory=list)
     timings: list[Timing] = Field(default_factory=list)
     machines: list[Machine] = Field(default_factory=list)
@@ -206,6 +208,18 @@ class Origin(Model):
     """The suite's folder, if a command must name it."""
 
 
+class CloudAudit(Model):
+    """What the cloud still had, after teardown, of all that the run caused."""
+
+    cloud: str
+    unknown: str = ""
+    """Why that could not be told."""
+    left: list[str] = Field(default_factory=list)
+    """Kubernetes no longer had these, and they did not go in time."""
+    in_use: list[str] = Field(default_factory=list)
+    """Kubernetes still had these, such as a machine that the team's autoscaler launched."""
+
+
 class Run(Model):
     format: int = FORMAT
     id: str
@@ -232,6 +246,12 @@ class Run(Model):
     """What teardown could not remove or restore."""
     outliving: list[str] = Field(default_factory=list)
     """Those of the scenarios' `launched` that were still there when the run ended."""
+    cloud: CloudAudit | None = None
+    """None if the cloud was not asked."""
+
+    @property
+    def left_in_cloud(self) -> list[str]:
+        return self.cloud.left if self.cloud else []
 
     @property
     def scenarios(self) -> list[Scenario]:
@@ -252,6 +272,6 @@ class Run(Model):
             return 2
         ran = [s for s in self.scenarios if s.status != "skipped"]
         broken = any(s.status != "passed" and not s.accepted for s in ran)
-        if broken or self.leftovers or self.failed_on:
+        if broken or self.leftovers or self.left_in_cloud or self.failed_on:
             return 1
         return 0 if any(s.judges == "cluster" or self.target.embedded for s in ran) else 3

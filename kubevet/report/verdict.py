@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from kubevet.report.families import families, is_not_offered, weaknesses
-from kubevet.report.record import Run, Scenario, Status
+from kubevet.report.record import CloudAudit, Run, Scenario, Status
 from kubevet.report.text import counted, few, one_line
 
 OWN_TOOL = "Judges kubevet's own tool, not the cluster."
@@ -68,6 +68,8 @@ def _why_it_failed(run: Run) -> str:
         return f"{len(failed)} of {counted(ran, 'scenario')} {verb}"
     if run.leftovers:
         return "The run could not clean up after itself"
+    if run.left_in_cloud:
+        return "The cloud still has something that the run caused"
     if run.failed_on:
         return f"{counted(len(run.failed_on), 'scenario')} could not be checked"
     return "Some scenarios did not finish"
@@ -93,6 +95,9 @@ def problems(run: Run) -> list[Problem]:
         found.append(Problem("The run was interrupted", text))
     if run.leftovers:
         found.append(Problem("Teardown left something behind", _leftovers(run)))
+    if run.left_in_cloud:
+        lines = [*map(one_line, few(run.left_in_cloud)), "", "kubevet deletes nothing in a cloud."]
+        found.append(Problem("Gone from Kubernetes, but still in the cloud", "\n".join(lines)))
     if run.failed_on:
         lines = few([one_line(each, 800) for each in run.failed_on])
         found.append(Problem("The setting fail_on fails this run", "\n".join(lines)))
@@ -198,11 +203,26 @@ def scope(run: Run) -> dict[str, str]:
         facts["Simulated"] = ", ".join(target.simulated) or "nothing"
     if target.faults:
         facts["Faults injected"] = ", ".join(target.faults)
+    if run.cloud:
+        facts["After teardown"] = _in_the_cloud(run.cloud)
     if run.origin.reference:
         facts["Reference"] = run.origin.reference
     if users := [each for each in (run.origin.user, run.origin.cluster_user) if each]:
         facts["Run by"] = ", as ".join(users)
     return {label: one_line(text, 1000) for label, text in facts.items()}
+
+
+def _in_the_cloud(audit: CloudAudit) -> str:
+    if audit.unknown:
+        return f"what is left in {audit.cloud} is not known, since {audit.unknown}"
+    parts = [
+        f"{', '.join(each.partition(';')[0] for each in few(things, 6))}, which Kubernetes {how}"
+        for things, how in ((audit.left, "has forgotten"), (audit.in_use, "still has"))
+        if things
+    ]
+    if not parts:
+        return f"nothing that this run caused still exists in {audit.cloud}"
+    return f"of what this run caused, {audit.cloud} still has {'; and '.join(parts)}"
 
 
 def caveats(run: Run) -> list[str]:
@@ -215,7 +235,8 @@ def caveats(run: Run) -> list[str]:
     found += few([*dict.fromkeys(one_line(text) for s in run.scenarios for text in s.caveats)])
     found += few([f"Warning: {one_line(text)}" for text in run.warnings])
     found += [f"Launched for this run, and still there: {one_line(m)}." for m in run.outliving]
-    if any("autoscaler-cleanup" in scenario.tags for scenario in run.scenarios):
+    audited = run.cloud and not run.cloud.unknown
+    if not audited and any("autoscaler-cleanup" in scenario.tags for scenario in run.scenarios):
         found.append(CLOUD_CAVEAT)
     return found
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import TypeVar
 
 from kubevet.cluster import kinds
@@ -11,7 +12,7 @@ from kubevet.cluster.autoscaler import ScaledGroup
 from kubevet.cluster.objects import Json
 from kubevet.devices import serving, team
 from kubevet.devices.accelerators import ACCELERATORS, NAMES
-from kubevet.errors import Absent, KubevetError
+from kubevet.errors import Absent, Inconclusive, KubevetError
 from kubevet.extensions import EXTENSIONS
 from kubevet.planning import choices, node_groups, sources
 from kubevet.planning.groups import UNGROUPED, Group, template
@@ -19,13 +20,15 @@ from kubevet.planning.permissions import FOR_PULL_SECRETS
 from kubevet.planning.plan import check_expectations, required
 from kubevet.planning.platform import basic_rights, powerful_rights
 from kubevet.planning.survey import Survey, selector_of
+from kubevet.platforms.clouds import cloud_of
 from kubevet.run.behave_adapter import load_suite
 from kubevet.run.cases import Case, select_and_plan
 from kubevet.run.rehearsal import Rehearsal
 from kubevet.run.slips import check_suite
+from kubevet.scenario.scrubbing import scrubbed
 from kubevet.settings import Settings
 from kubevet.settings.loading import KEYS
-from kubevet.target import name_of, reach
+from kubevet.target import cloud_of_lab, name_of, reach
 
 T = TypeVar("T")
 
@@ -35,7 +38,8 @@ def examine(settings: Settings, behave_arguments: Sequence[str]) -> Json:
     check_expectations(settings.expect)
     suite = load_suite(behave_arguments)
     warnings = check_suite(suite)
-    survey = Survey(reach(settings), settings, EXTENSIONS)
+    client = reach(settings)
+    survey = Survey(client, settings, EXTENSIONS, cloud_of_lab(client, settings))
     _, cases = select_and_plan(suite, survey)
     running = [case for case in cases if not (case.plan.skip or case.plan.error)]
     machines = sum(case.plan.machines for case in running)
@@ -67,7 +71,26 @@ def examine(settings: Settings, behave_arguments: Sequence[str]) -> Json:
         },
         "missing_permissions": list(map(str, survey.missing(basic))),
         "missing_powerful_permissions": list(map(str, survey.missing(list(powerful)))),
+        "cloud": _cloud(survey),
     }
+
+
+def _cloud(survey: Survey) -> Json | None:
+    """None unless `cloud.provider` names this cluster's. Its rights are tried as dry runs."""
+    try:
+        cloud = cloud_of(survey)
+    except (Absent, KubevetError):  # the scenarios' plans say why
+        return None
+    answer: Json = {"name": cloud.name, "missing_permissions": [], "problem": ""}
+    try:
+        answer["missing_permissions"] = cloud.denied()
+        nodes = islice(survey.client.each(kinds.NODE, limit=choices.SAMPLE), choices.SAMPLE)
+        ids = [*filter(None, map(cloud.id_of, nodes))]
+        if ids and not answer["missing_permissions"] and not cloud.knows(ids):
+            answer["problem"] = cloud.not_the_clusters("the cluster's machines")
+    except Inconclusive as trouble:
+        answer["problem"] = scrubbed(trouble.cause)
+    return answer
 
 
 def _momentary(survey: Survey, found: Json) -> set[str]:

@@ -15,7 +15,7 @@ from kubevet.planning.survey import Survey
 from kubevet.report import record
 from kubevet.report.text import printable
 from kubevet.report.verdict import sweep_command
-from kubevet.run import acceptances, provenance
+from kubevet.run import acceptances, cloud_audit, provenance
 from kubevet.run.behave_adapter import Suite, cause_of
 from kubevet.run.cases import Case, count_unselected, select, select_and_plan
 from kubevet.run.conclusions import conclude
@@ -31,7 +31,7 @@ from kubevet.scenario.sweep import release_all
 from kubevet.scenario.teardown import GAVE_UP, tear_down
 from kubevet.scenario.templates import Templates
 from kubevet.settings import read_settings, validate
-from kubevet.target import name_of, open_target
+from kubevet.target import cloud_of_lab, name_of, open_target
 
 
 def run_of(suite: Suite) -> "Run":
@@ -113,8 +113,10 @@ class Run:
         # A name may be that of a row which only the cluster supplies.
         if not (self.cases or self.suite.selects_by_name):
             return
-        opened = open_target(written, self._closing)
-        client, survey = opened.client, Survey(opened.client, opened.settings, EXTENSIONS)
+        reads_cloud = any("requires.cloud" in case.result.tags for case in self.cases)
+        opened = open_target(written, self._closing, reads_cloud=reads_cloud)
+        client = opened.client
+        survey = Survey(client, opened.settings, EXTENSIONS, cloud_of_lab(client, opened.settings))
         target.server, target.version = client.connection.server, client.version
         target.simulated, target.faults = opened.simulated, opened.faults
         self.record.features, self.cases = select_and_plan(self.suite, survey)
@@ -275,6 +277,8 @@ class Run:
             run.outliving = [f"{name}, as far as is known" for name in launched]
         elif not run.target.embedded:
             run.outliving = list(still_there(session.client, launched))
+        if not away:
+            run.cloud = cloud_audit.audit(session, run)
 
     def _record_unfinished(self) -> None:
         """Scenarios that never began, and failures in a suite's own hooks and cleanups."""

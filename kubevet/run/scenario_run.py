@@ -8,7 +8,7 @@ from kubevet.errors import Absent, KubevetError, SkipKind
 from kubevet.interrupts import Interrupted
 from kubevet.planning.plan import required
 from kubevet.report.record import Status
-from kubevet.run import objectives
+from kubevet.run import cloud_audit, objectives
 from kubevet.run.behave_adapter import is_about_sub_step
 from kubevet.run.cases import Case
 from kubevet.run.failures import explain
@@ -54,6 +54,7 @@ class ScenarioRun:
         try:
             self._call_outermost(step)
             self._stopwatch.after_step()
+            cloud_audit.note_ids(self.box)
             return
         except Absent as absent:
             outcome = self._judge_absence(absent)
@@ -143,6 +144,8 @@ class ScenarioRun:
                 f"Kept for inspection until {until}: namespace {self.box.name}. "
                 f"`kubevet sweep --run {self.box.session.id} --yes` removes it."
             )
+        cloud_audit.note_ids(self.box)
+        result.cloud_ids = sorted({*result.cloud_ids, *self.box.cloud_ids})
         observe(self.box, result)
 
     def _judge_times(self) -> None:

@@ -26,7 +26,7 @@ def caused_by(box: Sandbox) -> list[str]:
         elif pod.node and events_about(events, pod, "TriggeredScaleUp"):
             names.add(f"node/{pod.node}")
         for name in names - found:
-            machine = _find(box.client, name)
+            machine = find(box.client, name)
             if machine and _started(machine) >= pod.created and SANDBOX not in machine.labels:
                 found.add(name)
     return sorted(found)
@@ -35,7 +35,7 @@ def caused_by(box: Sandbox) -> list[str]:
 def still_there(client: Client, names: Iterable[str]) -> Iterator[str]:
     """For people: those that are not on their way out, and what will become of them."""
     for name in sorted(set(names)):
-        if not (machine := _find(client, name)) or machine.terminating or machine.parked:
+        if not (machine := find(client, name)) or machine.terminating or machine.parked:
             continue
         what = f"{name} ({machine.instance_type or 'not launched yet'})"
         if machine.kind is kinds.NODE:
@@ -57,6 +57,6 @@ def _started(machine: Node) -> datetime:
     return ready or machine.created
 
 
-def _find(client: Client, name: str) -> Node | None:
+def find(client: Client, name: str) -> Node | None:
     kind, _, name = name.partition("/")
     return client.find(_KINDS[kind], name)

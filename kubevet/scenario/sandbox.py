@@ -68,6 +68,8 @@ class Sandbox(Waiter):
         """For notes that can be written only when the scenario is over."""
         self.old_and_new: dict[str, tuple[str, str]] = {}
         """By trait, the machine that an upgrade replaced and its successor, for the reports."""
+        self.cloud_ids: set[str] = set()
+        """Of what it has caused in the cloud, if `cloud.provider` is set."""
         self.leases: list[str] = []
         self.borrowed: set[str] = set()
         """The uids of the team's nodes that it may change, and that a Lease will put back."""

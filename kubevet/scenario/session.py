@@ -17,8 +17,12 @@ class Session:
     survey: Survey
     templates: Templates
 
+    @property
+    def sandbox_prefix(self) -> str:
+        return f"kubevet-{self.id}-"
+
     def sandbox_name(self, number: int) -> str:
-        return f"kubevet-{self.id}-{number}"
+        return f"{self.sandbox_prefix}{number}"
 
     @property
     def reports(self) -> Path:

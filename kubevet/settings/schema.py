@@ -53,6 +53,7 @@ class Timeouts(Section):
     group_scale_down: Duration = 30 * MINUTE
     volume: Duration = 5 * MINUTE
     volume_move: Duration = 5 * MINUTE
+    cloud: Duration = 5 * MINUTE
     repair: Duration = 40 * MINUTE
     lease: Duration = 30 * MINUTE
     teardown: Duration = 15 * MINUTE
@@ -158,11 +159,19 @@ class ClusterApi(Section):
     namespace: Name = "default"
 
 
+class Cloud(Section):
+    provider: Literal["aws"] | None = None
+    region: Annotated[str, StringConstraints(pattern=r"^[a-z]+(-[a-z]+)+-\d+$")] | None = None
+
+
+GroupId = Annotated[str, StringConstraints(pattern=r"^sg-[0-9a-z]+$")]
+HostAndPort = Annotated[str, StringConstraints(pattern=r"^([\w.-]+|\[[0-9a-fA-F:]+\]):\d+$")]
+
+
 class SecurityGroups(Section):
-    ids: Annotated[
-        tuple[Annotated[str, StringConstraints(pattern=r"^sg-[0-9a-z]+$")], ...], Listed
-    ] = ()
-    target: Annotated[str, StringConstraints(pattern=r"^[\w.-]+:\d+$")] | None = None
+    ids: Annotated[tuple[GroupId, ...], Listed] = ()
+    target: HostAndPort | None = None
+    closed: GroupId | None = None
 
 
 class Eviction(Section):
@@ -246,6 +255,7 @@ class Settings(Section):
     efa: Efa = Efa()
     azure: Azure = Azure()
     capi: ClusterApi = ClusterApi()
+    cloud: Cloud = Cloud()
     security_groups: SecurityGroups = SecurityGroups()
     eviction: Eviction = Eviction()
     cleanup: Cleanup = Cleanup()

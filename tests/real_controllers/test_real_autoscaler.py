@@ -1,23 +1,21 @@
 """The unchanged scenarios, with no settings, on cluster-autoscaler with its kwok provider."""
 
-import os
-from pathlib import Path
-
-import pytest
-from isolation import isolated
-from sites import GPU_SMOKE, Command
+from fidelity import record
+from harness import isolated, program
+from sites import GPU_SMOKE
 
 from kubevet.planning.plan import required
 
-CONTROLLER = os.environ.get("KUBEVET_AUTOSCALER")
-pytestmark = pytest.mark.skipif(
-    not CONTROLLER, reason="set KUBEVET_AUTOSCALER to a cluster-autoscaler with the kwok provider"
-)
+AUTOSCALER = "KUBEVET_AUTOSCALER"
 
 
-def run(folder, *words, refusal=""):
-    command = [*isolated("with_autoscaler.py"), Path(CONTROLLER).resolve(), refusal]
-    return Command(*command, *words, cwd=folder)
+def run(folder, name, about, *words, refusal=""):
+    controller = program(AUTOSCALER, "a cluster-autoscaler with the kwok provider")
+    done = isolated("with_autoscaler.py", controller, refusal, *words, cwd=folder).wait(1500)
+    parts = {"machines": record.part("cluster-autoscaler on kwok", AUTOSCALER)}
+    # Each scenario chosen here needs a group, and every machine there is the autoscaler's.
+    record.keep(name, done.run, about, parts, lambda _: parts, must_fail=bool(refusal))
+    return done
 
 
 def test_the_node_group_scenarios_pass_on_the_real_autoscaler(tmp_path):
@@ -25,15 +23,19 @@ def test_the_node_group_scenarios_pass_on_the_real_autoscaler(tmp_path):
     on_groups |= {"rollout", "gpu-rollout"}
     tags = " or ".join(f"@requires.{each}" for each in on_groups)
     selection = f"--tags=({tags}) and not @requires.karpenter and not @security-groups"
-    done = run(tmp_path, selection, "-Deviction.large_image=i")
-    outcomes = {each.name: each.status for each in done.wait(1500).run.scenarios}
+    selection += " and not @cloud"
+    about = "Node groups with no cloud"
+    done = run(tmp_path, "autoscaler-kwok", about, selection, "-Deviction.large_image=i")
+    outcomes = {each.name: each.status for each in done.run.scenarios}
     assert on_groups <= {name for each in done.run.scenarios for name in required(each.tags)}
     assert outcomes.pop("A pod that asks for no GPU sees none") == "failed"  # Amazon Linux's way
     assert set(outcomes.values()) == {"passed"}, done.output
 
 
 def test_a_refused_launch_is_read_from_the_real_autoscaler(tmp_path):
-    done = run(tmp_path, GPU_SMOKE, "-Dexpect=gpu", refusal="VcpuLimitExceeded: your quota is 0")
+    named = "autoscaler-kwok-quota", "A node group has no quota left"
+    refusal = "VcpuLimitExceeded: your quota is 0"
+    done = run(tmp_path, *named, GPU_SMOKE, "-Dexpect=gpu", refusal=refusal)
     assert done.ends(1).only.diagnosis.broken.name == "instance-launched"
     for words in ("VcpuLimitExceeded", "FailedToScaleUpGroup", "in backoff after failed scale-up"):
         assert words in done.output

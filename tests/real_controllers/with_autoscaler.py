@@ -4,17 +4,14 @@ It scales the groups of the lab platform eks-node-groups. Unless REFUSAL is empt
 a GPU machine fails with those words.
 """
 
-import subprocess
 import sys
-from pathlib import Path
 
 import yaml
-from isolation import start_loopback
+from harness import isolated_lab, run_suite
 
 from kubevet.cluster import autoscaler, kinds, names
 from kubevet.lab import platforms
 from kubevet.lab.faults.rules import rule
-from kubevet.lab.lab import Lab
 from kubevet.lab.standins import cloud
 from kubevet.lab.standins.node_groups import Group
 from kubevet.lab.standins.world import Controller, World
@@ -82,8 +79,7 @@ def config_map(name, key, value):
 
 
 def main(controller, refusal, *arguments):
-    start_loopback()
-    with Lab(schema.Lab(platform=PLATFORM), without=["cluster-autoscaler"]) as lab:
+    with isolated_lab(schema.Lab(platform=PLATFORM), ["cluster-autoscaler"]) as lab:
         lab.boot()
         client, groups = lab.client, map(Group.described, platforms.named(PLATFORM).groups)
         for node in client.each(kinds.NODE):
@@ -107,11 +103,7 @@ def main(controller, refusal, *arguments):
             return sum(sizes) == 1 and len(pods) == 2 and all(pod.healthy for pod in pods)
 
         lab.wait(in_service, "autoscaler")
-        run = [sys.executable, "-m", "kubevet", "run", "--context=kubevet-lab", "--jobs=8"]
-        status = subprocess.call([*run, *arguments], env=environment)
-        Path("autoscaler.log").write_bytes((lab.folder / "autoscaler.log").read_bytes())
-        lab.check()
-        return status
+        return run_suite(lab, {}, "--jobs=8", *arguments)
 
 
 if __name__ == "__main__":

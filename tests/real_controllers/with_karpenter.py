@@ -1,18 +1,15 @@
 """Usage, in a new network namespace: with_karpenter.py CONTROLLER CRDS [ARGUMENTS OF A RUN]"""
 
 import json
-import subprocess
 import sys
 from pathlib import Path
 
-import tomli_w
 import yaml
-from isolation import start_loopback
+from harness import isolated_lab, run_suite
 
 from kubevet.cluster import kinds, names
 from kubevet.devices.names import NVIDIA_GPU
 from kubevet.lab import catalog
-from kubevet.lab.lab import Lab
 from kubevet.lab.standins.world import Controller, World
 from kubevet.settings import schema
 
@@ -69,8 +66,7 @@ class CloudController(Controller):
 
 
 def main(controller, crds, *arguments):
-    start_loopback()
-    with Lab(schema.Lab(), without=["provisioner"], crds=Path(crds)) as lab:
+    with isolated_lab(schema.Lab(), ["provisioner"], Path(crds)) as lab:
         lab.boot(settled=True)
         lab.write("types.json", json.dumps([*map(instance_type, catalog.AWS)]))
         for manifest in yaml.safe_load_all(OBJECTS):
@@ -85,12 +81,7 @@ def main(controller, crds, *arguments):
         kept = ("allow", "max_nodes", "security_groups", "eviction", "upgrade")
         settings = {key: lab.settings[key] for key in kept}
         settings["cleanup"] = {"kubelet_version": lab.settings["cleanup"]["kubelet_version"]}
-        lab.write("settings.toml", tomli_w.dumps(settings | {"context": "kubevet-lab"}))
-        run = [sys.executable, "-m", "kubevet", "run", f"-Dsettings={lab.folder}/settings.toml"]
-        status = subprocess.call([*run, "--jobs=40", *arguments], env=environment)
-        Path("karpenter.log").write_bytes((lab.folder / "karpenter.log").read_bytes())
-        lab.check()
-        return status
+        return run_suite(lab, settings, "--jobs=40", *arguments)
 
 
 if __name__ == "__main__":

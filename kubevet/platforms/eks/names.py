@@ -19,3 +19,9 @@ WINDOWS_ADDRESS = "vpc.amazonaws.com/PrivateIPv4Address"
 
 # The VPC webhook refuses a pod until its cache has the pod's service account.
 errors.ADMISSION_LAGS.append("Failed to get Matching SGP")
+
+# Tags in EC2.
+CLUSTER_TAG, OWNED_TAG = "eks:eks-cluster-name", "kubernetes.io/cluster/"
+CNI_CLUSTER_TAG = "cluster.k8s.amazonaws.com/name"
+INSTANCE_TAG, CREATED_TAG = "node.k8s.amazonaws.com/instance_id", "node.k8s.amazonaws.com/createdAt"
+CLAIM_NAMESPACE_TAG = "kubernetes.io/created-for/pvc/namespace"

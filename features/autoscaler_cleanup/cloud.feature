@@ -1,0 +1,34 @@
+@autoscaler-cleanup @cloud @aws @requires.cloud
+Feature: What is given back is gone from the cloud
+  The bill stops when the cloud says so, and not when Kubernetes forgets.
+  These scenarios only read the cloud's records.
+
+  Background:
+    Given the cloud's own records can be read
+
+  Rule: What Kubernetes gives back, the cloud removes
+
+    @requires.autoscaling
+    Scenario: A machine that is given back is terminated, with its interfaces and root disk
+      Given machines that are given back once they are empty
+      And a workload is running with 1 replica
+      And the cloud has its machine, with interfaces and a root disk
+      When the workload is removed
+      Then its machine is given back
+      And the cloud no longer has the machine, its interfaces or its root disk
+
+    @requires.storage
+    Scenario: A deleted volume's disk is gone from the cloud
+      Given a stateful workload is running with 1 replica
+      And the cloud has its volume's disk
+      When it is scaled down to 0 replicas
+      Then the volumes of the removed replicas are gone
+      And the cloud no longer has that disk
+
+  Rule: Nothing has been left behind before
+    What is younger than its collector's period does not count.
+
+    @read-only
+    Scenario: The cluster has no orphans in the cloud
+      When the cloud is searched for what has the cluster's tags
+      Then none of it is an instance, a detached interface or a disk that Kubernetes has forgotten

@@ -1,0 +1,24 @@
+"""The cloud that `cloud.provider` names. None is contacted without that setting."""
+
+from functools import cache
+
+from kubevet.errors import Absent, NotAllowed
+from kubevet.planning.cloud import Cloud
+from kubevet.planning.plan import Needs, capability
+from kubevet.planning.survey import Survey
+from kubevet.platforms.eks.cloud import Aws, runs_on_aws
+
+
+@cache
+def cloud_of(survey: Survey) -> Cloud:
+    """It calls nothing yet."""
+    if not runs_on_aws(survey):
+        raise Absent("kubevet reads the cloud's side only on AWS", "cloud")
+    if not survey.settings.cloud.provider:
+        raise NotAllowed("it reads EC2 with your AWS credentials; set cloud.provider=aws", "cloud")
+    return Aws(survey)
+
+
+@capability("cloud")
+def cloud(needs: Needs) -> None:
+    cloud_of(needs.survey)

@@ -1,0 +1,1 @@
+"""As much of AWS as Karpenter's AWS provider and the VPC resource controller ask for."""

@@ -1,0 +1,92 @@
+"""The unchanged suite, on Karpenter's AWS provider and the VPC resource controller."""
+
+import re
+
+import pytest
+from fidelity import record
+from harness import isolated, met_karpenter, program
+from sites import GPU_SMOKE, upstream_crds
+
+from kubevet.planning.plan import required
+
+KARPENTER, VPC = "KUBEVET_KARPENTER_AWS", "KUBEVET_VPC_CONTROLLER"
+GROUPS_SMOKE = "--tags=@smoke and @security-groups"
+
+
+def real_in(scenario):
+    met = {"machines": met_karpenter(scenario), "interfaces": "pod-eni" in required(scenario.tags)}
+    return [role for role in met if met[role]]
+
+
+def run(folder, name, about, *words, refusal="", must_fail=False):
+    programs = (
+        program(KARPENTER, "the controller of Karpenter's AWS provider"),
+        program(VPC, "the VPC resource controller"),
+    )
+    done = isolated("with_aws.py", *programs, upstream_crds(), refusal, *words, cwd=folder)
+    parts = {
+        "machines": record.part("Karpenter for AWS", KARPENTER),
+        "interfaces": record.part("VPC resource controller", VPC),
+    }
+    record.keep(name, done.wait(2400).run, about, parts, real_in, must_fail)
+    return done
+
+
+def test_the_whole_suite_passes(tmp_path):
+    done = run(tmp_path, "aws", "The whole suite, over a mock of AWS", "--jobs=16").passes()
+    assert not done.run.unselected
+
+
+@pytest.mark.parametrize("image", ["al2023@v20261201", "bottlerocket@latest"])
+def test_an_upgrade_is_rehearsed_onto_another_image(tmp_path, image):
+    name, about = f"aws-upgrade-{image.partition('@')[0]}", f"A rehearsal onto `{image}`"
+    selection = "--tags=@requires.rollout or @requires.gpu-rollout"
+    done = run(tmp_path, name, about, selection, f"-Dupgrade.image={image}", "--jobs=8").passes()
+    for scenario in done.run.scenarios:
+        (change,) = (each for each in scenario.old_and_new if each.name == "Image")
+        assert change.old != change.new != ""
+
+
+LAUNCH_FAILURES = {
+    "quota": ("The account has no quota left", "VcpuLimitExceeded|CountExceeded", True),
+    "no-capacity": ("The zone has no capacity", "InsufficientInstanceCapacity", True),
+    "full-subnet": ("The subnet has no address for a machine", "the subnet is full", False),
+}
+
+
+@pytest.mark.parametrize("refusal", LAUNCH_FAILURES)
+def test_a_refused_launch_is_explained(tmp_path, refusal):
+    about, words, clouds_fault = LAUNCH_FAILURES[refusal]
+    options = GPU_SMOKE, "-Dexpect=gpu", "-Dtimeouts.max=1m"
+    done = run(tmp_path, f"aws-{refusal}", about, *options, refusal=refusal, must_fail=True)
+    failed = done.ends(1).only
+    assert failed.diagnosis.broken.name == "instance-launched"
+    assert failed.diagnosis.cloud_refused == clouds_fault
+    assert re.search(words, failed.message)
+
+
+INTERFACE_FAILURES = {
+    "refused-trunk": ("EC2 refuses a trunk", "resource-offered", "for lack of rights"),
+    "full-pod-subnet": (
+        "The subnet has no address for a pod",
+        "interface-attached",
+        "the subnet is full",
+    ),
+    "unknown-group": (
+        "A policy names a group that does not exist",
+        "interface-attached",
+        "a security group does not exist",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", INTERFACE_FAILURES)
+def test_a_refused_interface_is_explained(tmp_path, case):
+    about, link, words = INTERFACE_FAILURES[case]
+    options, refusal = [GROUPS_SMOKE, "-Dtimeouts.max=1m"], case
+    if case == "unknown-group":
+        options, refusal = [*options, "-Dsecurity_groups.ids=sg-0123456789abcdef0"], ""
+    done = run(tmp_path, f"aws-{case}", about, *options, refusal=refusal, must_fail=True)
+    broken = done.ends(1).only.diagnosis.broken
+    assert broken.name == link
+    assert words in broken.text
