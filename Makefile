@@ -2,7 +2,7 @@ PYTHON ?= python3
 JOBS ?= 24
 BIN = .venv/bin
 
-.PHONY: run test test-all lint test-real-node generated
+.PHONY: run test test-all lint test-real-node test-real-gpu generated
 
 run: .venv/.runs
 	$(BIN)/kubevet run --jobs $(JOBS) $(ARGS)
@@ -29,6 +29,9 @@ lint: .venv/.tests
 
 test-real-node: .venv/.tests
 	KUBEVET_REAL_NODE=1 $(BIN)/pytest tests/real_node $(ARGS)
+
+test-real-gpu: .venv/.tests
+	KUBEVET_REAL_GPU=1 $(BIN)/pytest tests/real_node/test_real_gpu.py $(ARGS)
 
 generated: .venv/.tests
 	$(BIN)/python tests/generated.py

@@ -1,9 +1,13 @@
-"""Usage: python tests/real_node/harness.py -- COMMAND...
+"""Usage: python tests/real_node/harness.py [--gpu=stock|time-sliced|hardened] -- COMMAND...
 
 Runs COMMAND beside a real control plane and one real 2 GiB node, in a private network namespace.
 KUBECONFIG names the context kubevet-lab, and node.log lies next to it. The only image is
 localhost/busybox:1. The exit status is COMMAND's, or 125 if the cluster itself failed.
-Needs root, Debian or a derivative, and cgroup v1.
+Needs root, Debian or a derivative, and cgroup v1 or v2.
+
+With --gpu the node has 8 GiB, and offers this host's NVIDIA GPUs. KUBEVET_GPU_PROGRAMS names a
+folder with nvidia-device-plugin, nvidia-container-runtime, nvidia-cdi-hook and vectorAdd, which
+becomes the image localhost/cuda-sample:1.
 """
 
 import ctypes
@@ -16,7 +20,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from node_cgroups import own_cgroups
+from node_cgroups import own_scope
+from node_gpu import SETUPS, check_gpu, gpu_programs, start_plugin
 from node_keeper import DISK
 from node_programs import KUBERNETES, node_programs
 
@@ -36,14 +41,18 @@ link set node up
 """
 
 
-def check_host() -> None:
+def check_host(gpu: str) -> None:
     if sys.platform != "linux":
         raise KubevetError(f"The real node needs Linux, and this is {sys.platform}.")
     if os.geteuid():
         raise KubevetError("The real node needs root, to make namespaces and cgroups.")
-    own_cgroups()
     if missing := [tool for tool in TOOLS if not shutil.which(tool)]:
         raise KubevetError(f"The real node needs {', '.join(missing)} on the PATH.")
+    if gpu:
+        gpu_programs()
+        check_gpu()
+    elif subprocess.check_output(["stat", "-f", "--format=%T", DISK], text=True) == "overlayfs\n":
+        raise KubevetError(f"containerd cannot work in {DISK}, an overlay. Mount a volume there.")
     disk = shutil.disk_usage(DISK)
     if disk.free < disk.total * 0.1 + 2**30:
         raise KubevetError(
@@ -60,15 +69,17 @@ def enter_private_network() -> None:
 
 
 @contextmanager
-def node(plane: ControlPlane, programs: Path) -> Iterator[subprocess.Popen[bytes]]:
+def node(plane: ControlPlane, programs: Path, gpu: str) -> Iterator[subprocess.Popen[bytes]]:
     log = plane.folder / "node.log"
     with log.open("wb") as output:
         keeper = subprocess.Popen(
             [
+                *own_scope(),
                 sys.executable,
                 Path(__file__).with_name("node_keeper.py"),
                 programs,
                 plane.kubeconfig,
+                gpu,
             ],
             stdin=subprocess.PIPE,
             stdout=output,
@@ -88,9 +99,9 @@ def node(plane: ControlPlane, programs: Path) -> Iterator[subprocess.Popen[bytes
 
 
 @contextmanager
-def cluster() -> Iterator[Path]:
+def cluster(gpu: str) -> Iterator[Path]:
     """The kubeconfig of a cluster that is ready for pods."""
-    check_host()
+    check_host(gpu)
     control_programs, programs = binaries(KUBERNETES), node_programs()
     enter_private_network()
     with ControlPlane(control_programs, real_nodes=True) as plane:
@@ -99,9 +110,11 @@ def cluster() -> Iterator[Path]:
         plane.start("kube-scheduler")
         # The upstream default, so that a kubelet that falls silent makes its node NotReady.
         plane.start("kube-controller-manager", "--node-monitor-grace-period=50s")
-        with node(plane, programs) as keeper:
+        with node(plane, programs, gpu) as keeper:
             plane.wait(lambda: keeper.poll() is not None or takes_pods(plane.client), "real node")
             if keeper.returncode is None:
+                if gpu:
+                    start_plugin(plane, gpu)
                 yield plane.kubeconfig
 
 
@@ -124,14 +137,17 @@ def run(command: list[str], kubeconfig: Path) -> int:
 
 
 def main() -> int:
-    if len(sys.argv) < 3 or sys.argv[1] != "--":
+    arguments, gpu = sys.argv[1:], ""
+    if arguments and arguments[0] in (f"--gpu={each}" for each in SETUPS):
+        gpu = arguments.pop(0).removeprefix("--gpu=")
+    if len(arguments) < 2 or arguments[0] != "--":
         print(__doc__, file=sys.stderr)
         return 2
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
-        with cluster() as kubeconfig:
-            return run(sys.argv[2:], kubeconfig)
+        with cluster(gpu) as kubeconfig:
+            return run(arguments[1:], kubeconfig)
     except KubevetError as error:
         print(error, file=sys.stderr)
         return 125

@@ -55,6 +55,13 @@ def host_settings():
     }
 
 
+def own_cgroup():
+    """Where this process is and, on cgroup v2, what that cgroup gives to its children."""
+    place = Path("/proc/self/cgroup").read_text()
+    group = Path("/sys/fs/cgroup", place.rpartition("::/")[2].strip())
+    return place, [each.read_text() for each in group.glob("cgroup.subtree_control")]
+
+
 def traces(name):
     """The folders and cgroups of that name; a cgroup lasts as long as any process in it."""
     return [*Path("/var/tmp").glob(name), *Path("/sys/fs/cgroup").rglob(name)]
@@ -67,7 +74,7 @@ def traces(name):
     ids=["failure", "ctrl-c", "kill"],
 )
 def test_the_host_is_left_as_it_was(ending, status):
-    before = host_settings()
+    before, cgroup = host_settings(), own_cgroup()
     script = '"$@" >/dev/null; echo "$KUBECONFIG"; read -r _; exit 7'
     with subprocess.Popen(
         [*HARNESS, "sh", "-c", script, "sh", *PROBE],
@@ -91,6 +98,7 @@ def test_the_host_is_left_as_it_was(ending, status):
     assert not plane.exists()
     assert traces(node) == []
     assert host_settings() == before
+    assert own_cgroup() == cgroup
 
 
 def run_on_the_node(selection, reports):
