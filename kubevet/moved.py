@@ -22,6 +22,7 @@ MOVED = {
         "platforms.eks.names": "INSTANCE NODE_GROUP POD_ENI",
         "devices.names": "AMD_GPU EFA GAUDI NEURON NEURON_CORE NVIDIA_GPU",
     },
+    "devices.serving": {"devices.components": "is_plugin"},
     "diagnosis.devices": {
         "devices.probes": "PROBE devices_asked devices_seen wrong_view",
         "devices.counts": "built_in",

@@ -45,6 +45,7 @@ def _gpu_family(text: str) -> Hardware:
 _choice("Accelerator", ACCELERATORS, plural=True)
 _choice("Nvidia", {"NVIDIA GPU": NVIDIA})
 _choice("NvidiaImage", {k: replace(NVIDIA, image=v) for k, v in instances.SYSTEMS.items()})
+_choice("GpuProbe", {"driver's version": "driver", "health": "health"})
 _choice("Burstable", {"burstable or regular": instances.BURSTABLE_OR_NOT})
 _choice("System", {"Linux": "linux", "Windows": "windows"})
 _choice("Role", {"workload": "workload", "neighbour": "neighbour", "modest pod": "modest"})

@@ -7,50 +7,44 @@ from behave.runner import Context
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import INITIALIZED, POOL
-from kubevet.cluster.objects import Node, Obj, Pod
-from kubevet.devices import probes, team
-from kubevet.devices.accelerators import BY_RESOURCE, NVIDIA
+from kubevet.cluster.objects import Node, Pod
+from kubevet.devices import counts, probes, team
+from kubevet.devices.accelerators import NVIDIA, of_resource
 from kubevet.devices.capabilities import has_neuron_scheduler
-from kubevet.devices.counts import built_in
+from kubevet.devices.checks import (
+    NOT_MEANT,
+    apart_from,
+    await_job,
+    judge_calculations,
+    says,
+    sees_what_it_asked_for,
+    shares_on,
+)
 from kubevet.devices.names import NEURON_CORE
-from kubevet.devices.plugins import accelerated_pool
-from kubevet.devices.requests import request_for
-from kubevet.devices.serving import runtime_class
-from kubevet.diagnosis.chains import GPU_MACHINES
+from kubevet.devices.offer_links import resource_offered
+from kubevet.devices.plugins import accelerated_pool, use_gpu_machines
+from kubevet.devices.requests import DeviceRequest, as_offering, asking_for, computing, request_for
+from kubevet.diagnosis.chains import GPU_MACHINES, WORKLOAD
 from kubevet.diagnosis.machines import release
+from kubevet.errors import Absent
 from kubevet.planning.hardware import Hardware
 from kubevet.platforms.aks.sizes import GPU_SERIES, is_gpu_series
-from kubevet.scenario import Every, Final, Sandbox, checks, matcher, sandbox
+from kubevet.scenario import Every, Final, matcher, sandbox
 from kubevet.scenario.machines import Machines
-from kubevet.scenario.workloads import MAIN, apart_from_others, beside, pod_of, running
+from kubevet.scenario.workloads import MAIN, apart_from_others, beside, node_of, pod_of, running
 
 MORE_THAN_ANY_MACHINE_HAS = 1000
-RIGHT_ANSWER = "Test PASSED"
 
 
 class SchedulerName(str):
     """The scheduler that has Neuron's extension."""
 
 
-def asking_for(box: Sandbox, device: Hardware, count: int) -> dict[str, Any]:
-    """Template values for a pod that asks for devices, and reports which it sees."""
-    return {
-        "image": box.settings.images.resolved()[device.probe_image],
-        **request_for(device).pod_values(count),
-        "runtime_class": runtime_class(box.survey, device) if count else None,
-        "probes": {probes.PROBE: box.script("devices", device.resource)},
-    }
-
-
 @given("{hardware:Nvidia} machines")
 def gpu_machines(context: Context, hardware: Hardware) -> None:
     """A pool of the scenario's own, the team's pool, or selected nodes: see `gpu.machines`."""
     box = sandbox(context)
-    way = team.gpu_way(box.session.survey)
-    if way == "own":
-        accelerated_pool(box, hardware)
-    else:
-        {"pool": team_pool, "selector": team_machines}[way](context)
+    use_gpu_machines(box, hardware, team.gpu_way(box.survey))
 
 
 @given("an empty pool of {hardware:Accelerator} machines")
@@ -122,10 +116,7 @@ def running_on(context: Context, count: int, device: Hardware) -> None:
 @given("a workload is computing on {count:d} NVIDIA GPU")
 def computing_on(context: Context, count: int) -> None:
     """Each of its pods notes the driver's version and adds two vectors before it starts."""
-    box = sandbox(context)
-    values = asking_for(box, NVIDIA, count)
-    values["probes"] |= {probes.DRIVER: box.script("driver"), probes.CALCULATION: []}
-    box.apply("workload", name=MAIN, **values)
+    ask_and_compute(context, count)
     computed(context)
 
 
@@ -144,11 +135,9 @@ def ask(context: Context, count: int, device: Hardware, **more: Any) -> None:
 
 @when("a workload asks for {count:d} NVIDIA GPU and computes on it")
 def ask_and_compute(context: Context, count: int) -> None:
-    """It adds two vectors before it starts."""
+    """It notes the driver's version and adds two vectors before it starts."""
     box = sandbox(context)
-    values = asking_for(box, NVIDIA, count)
-    values["probes"][probes.CALCULATION] = []
-    box.apply("workload", name=MAIN, **values)
+    box.apply("workload", name=MAIN, **computing(box, asking_for(box, NVIDIA, count)))
 
 
 @when("a workload asks the Neuron scheduler for {count:d} {device:Accelerator}")
@@ -167,7 +156,10 @@ def ask_and_check(context: Context, count: int) -> None:
 def ask_in_vain(
     context: Context, count: int = MORE_THAN_ANY_MACHINE_HAS, device: Hardware = NVIDIA
 ) -> None:
+    """Where a GPU is shared it asks for another machine, as the first would have room."""
     box = sandbox(context)
+    if device.gpu_settings and any((shares_on(box, n) or 1) > 1 for n in box.machines.nodes()):
+        box.machines.affinity = apart_from_others(box)
     box.apply("workload", name="hopeful", fate="waits", **asking_for(box, device, count))
 
 
@@ -181,7 +173,15 @@ def add_vectors(context: Context) -> None:
 
 @when("a second pod asks for a GPU on the same machine")
 def second_pod(context: Context) -> None:
+    """Not offered where the machine shares its GPUs, unless `gpu.shares` is 1."""
     box = sandbox(context)
+    node, promised = node_of(box), box.settings.gpu.shares
+    # A multiple that nothing declares may be of MIG slices, and those must differ.
+    shares = counts.declared_shares(node, counts.resource_on(node), promised) or (
+        1 if probes.sees_slices(pod_of(box)) else shares_on(box, node) or 1
+    )
+    if shares > 1:
+        raise Absent(f"its machines let {shares} pods share each GPU; {NOT_MEANT}")
     beside(box, MAIN, "second", fate="waits", **asking_for(box, NVIDIA, 1))
 
 
@@ -189,6 +189,21 @@ def second_pod(context: Context) -> None:
 def freeloader(context: Context) -> None:
     box = sandbox(context)
     beside(box, MAIN, "freeloader", **asking_for(box, NVIDIA, 0))
+
+
+@when("a workload asks for 1 NVIDIA GPU in only one of its containers")
+def with_bystander(context: Context) -> None:
+    """The other has the same GPU software."""
+    box = sandbox(context)
+    values = asking_for(box, NVIDIA, 1)
+    values["probes"][probes.BYSTANDER] = values["probes"][probes.PROBE]
+    box.apply("workload", name=MAIN, bystanders=[probes.BYSTANDER], **values)
+
+
+@then("its other container sees no GPU")
+def bystander_sees_none(context: Context) -> None:
+    box = sandbox(context)
+    box.eventually(box.pods(MAIN), Every(hides_from_bystander()), within="start")
 
 
 @then("it sees what it asked for")
@@ -207,38 +222,53 @@ def sees_none(context: Context) -> None:
 @then("it gets another GPU or has to wait")
 def does_not_share(context: Context) -> None:
     box = sandbox(context)
-    box.eventually(box.pods("second"), Every(apart_from(pod_of(box))), within="start")
+    first, request = pod_of(box), request_for(NVIDIA, box)
+    (second,) = box.eventually(
+        box.pods("second"), Every(served_or_waiting(request)), within="start"
+    )
+    if probes.seen_by_both(first, second) and shares_on(box, node_of(box)) is None:
+        raise Absent(f"its machines turn out to share their GPUs; {NOT_MEANT}")
+    box.now(second, apart_from(first))
 
 
 @then("the job completes and reports the right answer")
 def job_completes(context: Context) -> None:
     box = sandbox(context)
-    pods = box.eventually(box.pods(MAIN), Every(checks.started()), within=box.machines.deadline)
-    if box.admission.sidecars(pods[0]):  # which may keep the Job from ever completing
-        box.eventually(box.pods(MAIN), Every(succeeded("main")), within="job")
-    else:
-        box.eventually(box.named(kinds.JOB, MAIN, box.namespace), Every(complete()), within="job")
-    box.now(box.client.log(pod_of(box), "main"), says(RIGHT_ANSWER))
+    await_job(box, MAIN)
+    box.now(box.client.log(pod_of(box), "main"), says(probes.RIGHT_ANSWER))
 
 
 @then("its calculation gave the right answer")
+@then("its calculation gave the right answer on each")
 def computed(context: Context) -> None:
     box = sandbox(context)
-    box.now(box.client.log(running(box)[0], probes.CALCULATION), says(RIGHT_ANSWER))
+    judge_calculations(box, running(box)[0])
 
 
 @then("that machine is ready for work and offers every {device:Accelerator} it has")
 def machine_offers_all(context: Context, device: Hardware) -> None:
-    """Ready, initialized by Karpenter, and with as many devices as its instance type has."""
+    """Ready, initialized, and with its instance type's devices, times the pods that share one."""
     box = sandbox(context)
-    whole = Every(fully_offers(device, box.machines))
-    for node in box.eventually(box.machines.nodes, whole, within="device_plugin"):
-        has = built_in(node, box.machines.claim_of(node), device.resource)
-        if has is None:
-            what = f"a {node.instance_type}" if node.instance_type else f"node {node.name}"
+    promised = box.settings.gpu.shares if device.gpu_settings else None
+    asked = {name for pod in box.pods(MAIN, ever=True)() for name in pod.requests}
+    resource = next((each for each in asked if of_resource(each) == device.accelerator), "")
+    nodes = box.eventually(
+        lambda: [as_offering(box, node) for node in box.machines.nodes()],
+        Every(fully_offers(device, box.machines, resource, promised)),
+        within="device_plugin",
+        chain=(*WORKLOAD, resource_offered(promised)),
+    )
+    for node in nodes:
+        what = f"a {node.instance_type}" if node.instance_type else f"node {node.name}"
+        name = _offered_as(node, device, resource)
+        if counts.built_in(node, box.machines.claim_of(node), name) is None:
             box.note(f"Nothing says how many devices {what} has, so any would do.")
-        elif (shares := request_for(device).offered(node) // has) > 1:
-            box.note(f"A {node.instance_type} offers each of its devices {shares} times over.")
+        elif device.gpu_settings and (shares := shares_on(box, node) or 1) > 1:
+            box.note(f"{what[0].upper()}{what[1:]} offers each of its devices {shares} times over.")
+
+
+def _offered_as(node: Node, device: Hardware, asked: str) -> str:
+    return (asked or counts.resource_on(node)) if device.gpu_settings else device.resource
 
 
 @then("the machines are of Azure's N series")
@@ -248,50 +278,28 @@ def azure_size(context: Context) -> None:
     box.eventually(nodes, Every(of_gpu_series()), within=box.machines.deadline, chain=GPU_MACHINES)
 
 
-@matcher("a pod that sees the devices it asked for, and no others")
-def sees_what_it_asked_for(pod: Pod) -> str | None:
-    device = next(filter(None, map(BY_RESOURCE.get, pod.requests)), NVIDIA)
-    if probes.devices_seen(pod) is None:
+@matcher("a pod with a GPU, or with none left for it")
+def served_or_waiting(pod: Pod, request: DeviceRequest) -> str | None:
+    settled = probes.devices_seen(pod) or request.is_short(pod)
+    return None if settled else f"{pod.name} sees no GPU; it is {pod.summary}"
+
+
+@matcher("a pod in which a container that asks for no GPU sees none")
+def hides_from_bystander(pod: Pod) -> str | None:
+    if probes.devices_seen(pod, probes.BYSTANDER) is None:
         return f"{pod.name} has not reported; it is {pod.summary}"
-    return (wrong := request_for(device).wrong_view(pod)) and Final(wrong)
-
-
-@matcher("a pod with another GPU than {first.name}, or with none left for it")
-def apart_from(pod: Pod, first: Pod) -> str | None:
-    if not (seen := probes.devices_seen(pod)):
-        waits = request_for(NVIDIA).is_short(pod)
-        return None if waits else f"{pod.name} sees no GPU; it is {pod.summary}"
-    shared = set(seen) & set(probes.devices_seen(first) or ())
-    return Final(f"both see {', '.join(shared)}") if shared else None
-
-
-@matcher("a job that has completed")
-def complete(job: Obj) -> str | None:
-    if (failed := job.condition("Failed")).true:
-        return Final(f"{job} has {failed}")
-    return None if job.condition("Complete").true else f"{job} has not finished"
-
-
-@matcher("a pod whose container {container} has succeeded")
-def succeeded(pod: Pod, container: str) -> str | None:
-    if not (ended := pod.ended(container)):
-        return f"{pod.name} is {pod.summary}"
-    return Final(f"{pod.name} is {pod.summary}") if ended["exitCode"] else None
-
-
-@matcher("a log that says {words!r}")
-def says(log: str, words: str) -> str | None:
-    return None if words in log else f"it ends with {log[-300:]!r}"
+    return (leak := probes.leak(pod)) and Final(leak)
 
 
 @matcher("an initialized node that offers all of its {device.resource}")
-def fully_offers(node: Node, device: Hardware, machines: Machines) -> str | None:
+def fully_offers(
+    node: Node, device: Hardware, machines: Machines, asked: str = "", shares: int | None = None
+) -> str | None:
     claim = machines.claim_of(node)
-    offered, has = request_for(device).offered(node), built_in(node, claim, device.resource)
     if not node.ready:
         return f"{node.name} has {node.condition('Ready')}"
-    if not offered or (has and offered % has):
-        return f"{node.name} offers {offered}, and a {node.instance_type} has {has or 'some'}"
+    if wrong := counts.miscount(node, claim, _offered_as(node, device, asked), shares):
+        return f"{node.name} {wrong}"
     if claim and not claim.condition("Initialized").true:
         return f"{claim} has {claim.condition('Initialized')}"
     if POOL in node.labels and node.labels.get(INITIALIZED) != "true":

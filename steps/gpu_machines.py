@@ -11,7 +11,9 @@ from kubevet.cluster import kinds
 from kubevet.cluster.objects import Event, Node, Pod, events_about
 from kubevet.cluster.selectors import untolerated
 from kubevet.devices import health, team
+from kubevet.devices.accelerators import GPU
 from kubevet.devices.links import gpu_reserved, let_in
+from kubevet.devices.requests import as_offering
 from kubevet.diagnosis.chains import PLACEMENT
 from kubevet.errors import Absent, Inconclusive
 from kubevet.machines.shared import Reserved
@@ -53,11 +55,14 @@ def all_healthy(context: Context) -> None:
         *examples,
         *(c for c in found.node_claims if c.status.get("nodeName") in ailing),
     ]
-    slow = installs_drivers(box.session.survey, team.GPU)
+    slow = installs_drivers(box.session.survey, GPU)
     deadline = "driver_install" if slow else "device_plugin"
     to_start = timedelta(seconds=box.settings.timeouts.seconds(deadline))
     nodes = box.eventually(
-        lambda: [*examples, *(n for source in watched for n in source() if health.in_service(n))],
+        lambda: [
+            *examples,
+            *(as_offering(box, n) for source in watched for n in source() if health.in_service(n)),
+        ],
         healthy(found.node_claims, lambda: box.client.now() - to_start),
         within=deadline,
         chain=(health.gpu_nodes_healthy,),

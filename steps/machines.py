@@ -9,11 +9,12 @@ from kubevet.cluster import kinds
 from kubevet.cluster.manifests import pod_template
 from kubevet.cluster.objects import Event, Pod, events_about
 from kubevet.cluster.selectors import reaches
-from kubevet.devices.serving import is_plugin
+from kubevet.devices.components import is_plugin
 from kubevet.machines import spare
 from kubevet.machines.pools import OwnPool, own_pool
 from kubevet.planning import sources
 from kubevet.planning.hardware import GENERAL, Hardware
+from kubevet.report.conformance import NO_LAUNCH
 from kubevet.scenario import Every, Final, checks, matcher, sandbox
 from kubevet.scenario.machines import Machines
 from kubevet.scenario.workloads import node_of
@@ -49,7 +50,7 @@ def took_machines(context: Context, _: str, count: int) -> None:
     box.refresh()
     box.now(box.machines, amount_to(count))
     if not box.machines.launched():
-        box.note("It ran on a machine that was already there, so no launch was judged.")
+        box.note(NO_LAUNCH)
 
 
 @then("the pool launches no machine")

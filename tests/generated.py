@@ -90,8 +90,9 @@ def files():
         {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": ACCOUNT["namespace"]}},
         {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": ACCOUNT},
     ]
+    basic = [*basic_rights(EXTENSIONS), *(r for each in EXTENSIONS for r in each.occasional_rights)]
     return {
-        "deploy/rbac.yaml": manifests([*account, *role("kubevet", basic_rights(EXTENSIONS))]),
+        "deploy/rbac.yaml": manifests([*account, *role("kubevet", basic)]),
         "deploy/rbac-powerful.yaml": manifests(powerful_role()),
         "docs/steps.md": steps(),
     }

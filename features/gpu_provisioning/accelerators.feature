@@ -5,7 +5,7 @@ Feature: Accelerators on demand
 
   Rule: Asking for an NVIDIA GPU is enough to get one
 
-    @smoke @nvidia @requires.gpu
+    @smoke @nvidia @requires.gpu @conformance.cluster_autoscaling
     Scenario: A workload gets its NVIDIA GPU
       Given NVIDIA GPU machines
       When a workload asks for 1 NVIDIA GPU and computes on it
@@ -29,7 +29,7 @@ Feature: Accelerators on demand
         | Amazon Linux 2023 |
         | Bottlerocket      |
 
-    @nvidia
+    @nvidia @conformance.cluster_autoscaling
     Scenario Outline: A workload gets its NVIDIA GPU on <machines>
       Each of the team's GPU pools and groups gets a result of its own.
 

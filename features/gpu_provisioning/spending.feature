@@ -25,7 +25,7 @@ Feature: No needless GPU machines
   Rule: Nobody pays for a GPU machine that sits idle
     Karpenter calls giving a machine back consolidation.
 
-    @slow @requires.gpu-pool @requires.gpu-cleanup @each.gpu-pool
+    @slow @requires.gpu-pool @requires.gpu-cleanup @each.gpu-pool @conformance.cluster_autoscaling
     Scenario Outline: An idle GPU machine is given back by <pool>
       Given <pool>
       And a workload has a GPU machine to itself

@@ -28,19 +28,29 @@ Feature: GPUs that work
 
   Rule: A GPU belongs to the workload that asked for it
 
-    @requires.gpu
+    @requires.gpu @conformance.secure_accelerator_access
     Scenario: Two pods never share one GPU
+      This is not promised where the machines share their GPUs on purpose.
+
       Given NVIDIA GPU machines
       And a workload is running on 1 NVIDIA GPU
       When a second pod asks for a GPU on the same machine
       Then it gets another GPU or has to wait
 
-    @requires.gpu
+    @requires.gpu @conformance.secure_accelerator_access
     Scenario: A pod that asks for no GPU sees none
       Given NVIDIA GPU machines
       And a workload is running on 1 NVIDIA GPU
       When a pod with GPU software starts on the same machine without asking for a GPU
       Then that pod sees no GPU
+
+    @requires.gpu @conformance.secure_accelerator_access
+    Scenario: A container that asks for no GPU sees none
+      Given NVIDIA GPU machines
+      When a workload asks for 1 NVIDIA GPU in only one of its containers
+      Then the workload runs
+      And it sees what it asked for
+      And its other container sees no GPU
 
     @requires.gpu
     Scenario: A workload keeps its GPU

@@ -38,6 +38,11 @@ CRD = known(
     "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", False, Obj
 )
 
+_DRA = "resource.k8s.io/v1"
+DEVICE_CLASS = known(_DRA, "DeviceClass", "deviceclasses", False, Obj)
+RESOURCE_CLAIM = known(_DRA, "ResourceClaim", "resourceclaims", True, Obj)
+RESOURCE_SLICE = known(_DRA, "ResourceSlice", "resourceslices", False, Obj)
+
 NODE_POOL = known("karpenter.sh/v1", "NodePool", "nodepools", False, Obj)
 NODE_CLAIM = known("karpenter.sh/v1", "NodeClaim", "nodeclaims", False, Node)
 KUBELET = known("kubelet.config.k8s.io/v1beta1", "KubeletConfiguration", "", False, Node)

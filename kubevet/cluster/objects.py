@@ -277,6 +277,15 @@ class Pod(Obj):
             if "persistentVolumeClaim" in volume or "ephemeral" in volume
         ]
 
+    @property
+    def resource_claims(self) -> list[str]:
+        """Names of the ResourceClaims that it refers to, or that were made for it."""
+        entries = [
+            *self.spec.get("resourceClaims", []),
+            *self.status.get("resourceClaimStatuses", []),
+        ]
+        return [each["resourceClaimName"] for each in entries if each.get("resourceClaimName")]
+
     @cached_property
     def requests(self) -> Amounts:
         """Summed as in kubernetes/component-helpers 1.34, resource/helpers.go `PodRequests`."""

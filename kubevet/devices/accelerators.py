@@ -4,11 +4,12 @@ import re
 from dataclasses import replace
 
 from kubevet.devices import names
-from kubevet.planning.hardware import Hardware, Plugin
+from kubevet.planning.hardware import GENERAL, Hardware, Plugin
 
 NVIDIA = Hardware(
     "nvidia", names.NVIDIA_GPU, Plugin("nvidia-plugin", "nvidia"), "cuda", gpu_settings=True
 )
+GPU = NVIDIA.accelerator
 NEURON = Hardware("neuron", names.NEURON, Plugin("neuron-plugin", "neuron"), architecture="amd64")
 ACCELERATORS = {
     "NVIDIA GPU": NVIDIA,
@@ -45,8 +46,12 @@ NAMES = {each.accelerator: words for words, each in reversed(ACCELERATORS.items(
 """For each accelerator, the words by which a step asks for a whole one."""
 
 
+def hardware_for(resource: str) -> Hardware:
+    return NVIDIA if of_resource(resource) == GPU else BY_RESOURCE.get(resource, GENERAL)
+
+
 def of_resource(name: str) -> str:
     """The accelerator, or nothing. NVIDIA's slices and renamed GPUs have further names."""
     if re.fullmatch(r"nvidia\.com/(gpu(\..+)?|mig-.+)", name):
-        return NVIDIA.accelerator
+        return GPU
     return BY_RESOURCE[name].accelerator if name in BY_RESOURCE else ""

@@ -6,10 +6,10 @@ from kubevet.cluster import kinds
 from kubevet.cluster.manifests import pod_template
 from kubevet.cluster.names import POOL
 from kubevet.cluster.selectors import tolerates
-from kubevet.devices import team
-from kubevet.devices.accelerators import ACCELERATORS, NAMES, NEURON, NVIDIA
-from kubevet.devices.serving import installed_plugin, refuse_claims, serving, team_has
-from kubevet.devices.team import GPU
+from kubevet.devices import claims, special, team
+from kubevet.devices.accelerators import ACCELERATORS, GPU, NAMES, NEURON, NVIDIA
+from kubevet.devices.components import installed_plugin
+from kubevet.devices.serving import serving, team_has
 from kubevet.errors import Absent, NotAllowed
 from kubevet.planning import capabilities, choices
 from kubevet.planning.blueprints import blueprint_for
@@ -66,16 +66,65 @@ def gpu_selector(needs: Needs) -> None:
 @capability("gpu-cleanup")
 def gpu_cleanup(needs: Needs) -> None:
     for name in [*map(str, needs.of_type(PoolName))] or [team.first_pool(needs.survey).name]:
+        if team.fixed_for_claims(needs.survey, f"{POOL}={name}"):
+            raise Absent(f"NodePool {name} launches no machine for a resource claim")
         choices.require_cleanup(needs.survey, needs.survey.team_pool("gpu.pool", name), "gpu.pool")
 
 
 @capability("gpu-nodes")
 def gpu_nodes(needs: Needs) -> None:
     survey, selector = needs.survey, needs.survey.settings.gpu.selector
-    refuse_claims(survey, NVIDIA)
+    if claims.in_use(survey):
+        claims.require(survey)
     selected = selector and survey.client.first(kinds.NODE, labels=selector)
     if not (selected or any(GPU in group.accelerated for group in survey.groups)):
         raise Absent("the cluster has no GPU node at the moment; it runs while there is one")
+
+
+@capability("claim-driver")
+def claim_driver(needs: Needs) -> None:
+    special.require_claims(needs.survey)
+
+
+@capability("gpu-claims")
+def gpu_claims(needs: Needs) -> None:
+    special.with_claims(needs.survey)
+    needs.plan.chosen["gpu.request"] = "claim"
+    needs.plan.holds.add(GPU_LEASE)
+
+
+@capability("shared-gpus")
+def shared_gpus(needs: Needs) -> None:
+    if special.shared(needs.survey):
+        needs.plan.holds.add(GPU_LEASE)
+    elif (way := team.gpu_way(needs.survey)) == "own":
+        needs.own_pools.append(NVIDIA)
+    else:
+        {"pool": gpu_pool, "selector": gpu_selector}[way](needs)
+
+
+@capability("gpu-slices")
+def gpu_slices(needs: Needs) -> None:
+    special.partitioned(needs.survey)
+    needs.plan.holds.add(GPU_LEASE)
+
+
+@capability("several-gpus")
+def several_gpus(needs: Needs) -> None:
+    if special.with_several(needs.survey):
+        needs.plan.holds.add(GPU_LEASE)
+    else:
+        needs.own_pools.append(special.LARGE_NVIDIA)
+
+
+@capability("gpu-metrics")
+def gpu_metrics(needs: Needs) -> None:
+    {"pool": gpu_pool, "selector": gpu_selector}[special.watched_way(needs.survey)](needs)
+
+
+@capability("gpu-image")
+def gpu_image(needs: Needs) -> None:
+    needs.setting("gpu.image")
 
 
 @capability("mixed-machines")
@@ -147,12 +196,17 @@ for _accelerator in OTHERS:
 def team_machines_are_shared(needs: Needs) -> None:
     survey, chosen = needs.survey, needs.plan.chosen
     for name in filter(None, [*needs.of_type(PoolName), chosen.get("gpu.pool")]):
-        team.refuse_slices(survey, f"{POOL}={name}")
-        capabilities.share_pool(needs, survey.team_pool("gpu.pool", name))
+        pool = survey.team_pool("gpu.pool", name)
+        if team.fixed_for_claims(survey, f"{POOL}={name}"):
+            needs.plan.holds.add(GPU_LEASE)
+        else:
+            capabilities.share_pool(needs, pool)
     named = [team.group_named(survey, name) for name in needs.of_type(GroupName)]
     for selector in filter(None, [*named, chosen.get("gpu.selector")]):
-        team.refuse_slices(survey, selector)
-        needs.share(GPU_LEASE, f"whatever the group {selector} scales up")
+        if team.fixed_for_claims(survey, selector):
+            needs.plan.holds.add(GPU_LEASE)
+        else:
+            needs.share(GPU_LEASE, f"whatever the group {selector} scales up")
 
 
 @rule

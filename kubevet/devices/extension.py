@@ -1,7 +1,7 @@
 """What accelerators add to discovery, permissions and to diagnosis, on any platform."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from kubevet.cluster import kinds
@@ -10,10 +10,12 @@ from kubevet.cluster.manifests import pod_template
 from kubevet.cluster.names import SANDBOX
 from kubevet.cluster.objects import Json, Kind, Node, Obj, Pod
 from kubevet.cluster.quantities import amounts
-from kubevet.devices import capabilities, links, operator  # noqa: F401 (the first registers them)
-from kubevet.devices.accelerators import BY_RESOURCE, of_resource
+from kubevet.devices import capabilities, claim_links, claims, links, offer_links, operator  # noqa: F401 (the first registers them)
+from kubevet.devices.accelerators import BY_RESOURCE, GPU, NVIDIA, of_resource
+from kubevet.devices.components import is_claim_driver, is_exporter, is_plugin
 from kubevet.devices.names import GPU_POLICY, NVIDIA_GPU
-from kubevet.devices.serving import is_plugin
+from kubevet.devices.probes import devices_asked
+from kubevet.devices.published import devices_in
 from kubevet.diagnosis.links import Stage
 from kubevet.diagnosis.snapshot import Snapshot
 from kubevet.planning import groups
@@ -37,11 +39,28 @@ _GPU_NAME = re.compile(
 class Accelerators(Extension):
     rights = rights("list", GPU_POLICY.plural, GPU_POLICY.group)
     powerful_rights = {"component-roles": _COMPONENT_ROLES}
+    occasional_rights = claims.RIGHTS
+    sandbox_kinds = (kinds.RESOURCE_CLAIM,)
     links = {
-        Stage.MACHINES: (links.pool_size,),
-        Stage.DEVICES_OFFERED: (links.machine_size, links.plugin_running, links.resource_offered),
-        Stage.SCHEDULED: (links.device_allocated, links.device_computes),
-        Stage.DEVICES_USED: (links.device_visible, links.device_exclusive, links.device_kept),
+        Stage.MACHINES: (offer_links.pool_size,),
+        Stage.DEVICES_OFFERED: (
+            offer_links.machine_size,
+            offer_links.plugin_running,
+            offer_links.resource_offered(),
+            claim_links.claim_allocated,
+        ),
+        Stage.SCHEDULED: (
+            claim_links.claim_selected,
+            claim_links.claim_prepared,
+            links.device_allocated,
+            links.device_computes,
+        ),
+        Stage.DEVICES_USED: (
+            links.device_visible,
+            claim_links.device_identity,
+            links.device_exclusive,
+            links.device_kept,
+        ),
     }
 
     def accelerators_on(self, node: Node) -> set[str]:
@@ -50,6 +69,16 @@ class Accelerators(Extension):
         if any(_GPU_LABEL.fullmatch(key) for key, value in node.labels.items() if value == "true"):
             keys.append(NVIDIA_GPU)
         return set(map(of_resource, keys)) - {""} if node.os != "windows" else set()
+
+    def accelerators_published(
+        self, teams: Callable[[Kind[Obj]], list[Obj]]
+    ) -> dict[str, list[str]]:
+        return {
+            each.node: [GPU] for each in devices_in(claims.readable(teams, kinds.RESOURCE_SLICE))
+        }
+
+    def held_by_others(self, client: Client, pod: Pod, nodes: Sequence[Node]) -> str:
+        return claims.held_by_others(client, pod, nodes)
 
     def accelerators_in(self, pool: Obj) -> set[str]:
         limits = amounts(pool.spec.get("limits"))
@@ -66,17 +95,24 @@ class Accelerators(Extension):
         return operator.runs(teams, accelerator, "driver")
 
     def evidence(self, client: Client, snapshot: Snapshot) -> Iterator[Obj]:
-        asked = {name for pod in snapshot.pods for name in pod.requests if name in BY_RESOURCE}
+        asked = {of_resource(name) for pod in snapshot.pods for name in devices_asked(pod)} - {""}
         for each in client.each(kinds.DAEMON_SET) if asked else ():
             another_scenarios = each.labels.get(SANDBOX) not in (None, *snapshot.namespaces)
-            if not another_scenarios and is_plugin(each.name, pod_template(each), GENERAL):
+            if not another_scenarios and _serves(each.name, pod_template(each)):
                 yield each
-        if NVIDIA_GPU in asked:
+        if GPU in asked:
             apps = f"app in ({','.join(operator.APPS)})"
             yield from islice(client.each(kinds.POD, labels=apps, limit=20), 20)
+            for node in snapshot.of(kinds.NODE):
+                yield from client.each(kinds.RESOURCE_SLICE, fields=f"spec.nodeName={node.name}")
 
     def is_component(self, pod: Pod) -> bool:
-        return is_plugin(pod.name, pod, GENERAL) or pod.labels.get("app") in operator.APPS
+        named = _serves(pod.name, pod) or is_exporter(pod.name, pod)
+        return named or pod.labels.get("app") in operator.APPS
+
+
+def _serves(name: str, pod: Pod) -> bool:
+    return is_plugin(name, pod, GENERAL) or is_claim_driver(name, pod, NVIDIA)
 
 
 def _device_taints(taints: list[Json]) -> list[str]:

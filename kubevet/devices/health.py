@@ -8,10 +8,11 @@ from kubevet.cluster.objects import Node
 from kubevet.cluster.quantities import Amounts
 from kubevet.cluster.selectors import selects
 from kubevet.cluster.taints import startup_taints_on, written
-from kubevet.devices.accelerators import of_resource
+from kubevet.devices import claims
+from kubevet.devices.accelerators import GPU, of_resource
 from kubevet.devices.counts import built_in
 from kubevet.devices.names import NVIDIA_GPU
-from kubevet.devices.team import GPU
+from kubevet.devices.published import devices_in, with_published
 from kubevet.diagnosis.cleanup import leaving
 from kubevet.diagnosis.links import Findings, broken, link
 from kubevet.diagnosis.snapshot import Snapshot
@@ -46,8 +47,10 @@ def gpu_nodes(survey: Survey) -> tuple[list[Node], list[Node]]:
     pools = {pool.name for pool in survey.pools_with(GPU)} | {survey.settings.gpu.pool} - {None}
     named = survey.settings.gpu.selector
     selector = {"matchExpressions": parse_selector(named)} if named else None
+    slices = survey.client.each(kinds.RESOURCE_SLICE) if claims.can_be_read(survey) else ()
+    devices = devices_in(slices)
     nodes = [
-        node
+        with_published(node, devices)
         for node in survey.client.each(kinds.NODE, labels=TEAMS_NODES)
         if GPU in survey.accelerators_on(node)
         or _likeness(node) in peers
@@ -118,5 +121,7 @@ def _node_claim_of(node: Node, node_claims: Sequence[Node]) -> Node | None:
     kinds.NODE_CLAIM,
 )
 def gpu_nodes_healthy(snapshot: Snapshot) -> Findings:
-    if found := ailments(snapshot.of(kinds.NODE), snapshot.of(kinds.NODE_CLAIM)):
+    devices = devices_in(snapshot.of(kinds.RESOURCE_SLICE))
+    nodes = [with_published(node, devices) for node in snapshot.of(kinds.NODE)]
+    if found := ailments(nodes, snapshot.of(kinds.NODE_CLAIM)):
         yield broken(f"{len(found)} GPU node(s) cannot take all their work", *found.values())

@@ -1,16 +1,21 @@
 """Getting the cluster's own device plugin onto our nodes, just as it reaches the team's."""
 
+import re
 from copy import deepcopy
 
 from kubevet.cluster import kinds, names
 from kubevet.cluster.manifests import pod_template
 from kubevet.cluster.objects import Json, Obj
 from kubevet.cluster.selectors import node_terms, untolerated
+from kubevet.devices import team
 from kubevet.devices.serving import serving, team_has
 from kubevet.machines.pools import OwnPool, own_pool
 from kubevet.planning.blueprints import blueprint_for
 from kubevet.planning.hardware import Hardware
 from kubevet.scenario.sandbox import Sandbox
+
+_HARDENED = re.compile(r"visible-devices-envvar-when-unprivileged\W+false")
+"""In user data: NVIDIA's runtime then takes a pod's GPUs only from mounts."""
 
 
 def accelerated_pool(box: Sandbox, hardware: Hardware, limits: Json | None = None) -> None:
@@ -31,7 +36,11 @@ def accelerated_pool(box: Sandbox, hardware: Hardware, limits: Json | None = Non
                     f"Device plugin: {'a copy of ' if copied else ''}the cluster's {original}."
                 )
         case "ours":
-            box.apply(hardware.plugin.template, into=box.annex("plugin", privileged=True))
+            box.apply(
+                hardware.plugin.template,
+                into=box.annex("plugin", privileged=True),
+                hardened=bool(_HARDENED.search(str(pool.node_class.spec))),
+            )
             box.note(
                 f"Device plugin: kubevet's own for {hardware.resource}, since the cluster has no "
                 "plugin, pool or node for it. A team's pod would not get that device here yet.",
@@ -48,6 +57,16 @@ def accelerated_pool(box: Sandbox, hardware: Hardware, limits: Json | None = Non
         )
     if pool.blueprint.model and pool.blueprint.same_instances:
         box.note(f"Its pool is modelled on {pool.blueprint.model}.")
+
+
+def use_gpu_machines(box: Sandbox, hardware: Hardware, way: str) -> None:
+    """`way` is one of `team.gpu_way`'s."""
+    if way == "own":
+        accelerated_pool(box, hardware)
+    elif way == "pool":
+        team.use_pool(box, box.settings.gpu.pool)
+    else:
+        team.use_selected(box, box.settings.gpu.selector or team.first_group(box.survey))
 
 
 def _copy_if_kept_off(box: Sandbox, original: Obj, pool: OwnPool) -> bool:

@@ -1,13 +1,15 @@
 """How a cluster serves an accelerator: by a plugin, an operator, the node's image, or claims."""
 
-import re
 from dataclasses import dataclass
 from typing import Literal
 
 from kubevet.cluster.manifests import pod_template
-from kubevet.cluster.objects import Obj, Pod, dig
+from kubevet.cluster.objects import Obj
 from kubevet.cluster.selectors import node_terms, untolerated
-from kubevet.devices import operator
+from kubevet.devices import claims, operator
+from kubevet.devices.accelerators import GPU
+from kubevet.devices.components import installed_plugin, is_claim_driver
+from kubevet.devices.published import by_plugin
 from kubevet.errors import Absent
 from kubevet.machines.pools import own_taints
 from kubevet.planning.blueprints import OUR_TAINT, Blueprint
@@ -15,30 +17,7 @@ from kubevet.planning.groups import is_system_key
 from kubevet.planning.hardware import Hardware
 from kubevet.planning.survey import Survey
 
-SOCKETS = "/var/lib/kubelet/device-plugins"
-_HELPERS = re.compile(r"mps-control|feature-discovery|validator")
 _DISCOVERED_LABELS = ("feature.node.kubernetes.io/", "nvidia.com/")
-
-
-def _is_vendors(name: str, pod: Pod, hardware: Hardware) -> bool:
-    """A mirror may drop the vendor from an image's name, so the workload's name counts too."""
-    words = " ".join([name, *pod.images])
-    return not hardware.plugin or bool(re.search(rf"\b({hardware.plugin.vendor})\b", words))
-
-
-def is_plugin(name: str, pod: Pod, hardware: Hardware) -> bool:
-    """Of a pod, or of a DaemonSet's template. Hardware with no plugin of ours matches any."""
-    paths = (
-        dig(volume, "hostPath", "path", default="") for volume in pod.spec.get("volumes") or []
-    )
-    registers = SOCKETS in (path.rstrip("/") for path in paths)
-    named = any("device-plugin" in words for words in (name, *pod.images))
-    return (registers or named) and _is_vendors(name, pod, hardware) and not _HELPERS.search(name)
-
-
-def installed_plugin(survey: Survey, hardware: Hardware) -> list[Obj]:
-    """The cluster's DaemonSets that run this accelerator's plugin."""
-    return [d for d in survey.daemon_sets if is_plugin(d.name, pod_template(d), hardware)]
 
 
 def runtime_class(survey: Survey, hardware: Hardware) -> str | None:
@@ -69,18 +48,28 @@ def team_has(survey: Survey, hardware: Hardware) -> bool:
     return bool(named) or any(hardware.accelerator in each.accelerators for each in survey.groups)
 
 
-def refuse_claims(survey: Survey, hardware: Hardware) -> None:
-    if installed_plugin(survey, hardware):
+def _refuse_own_pool(survey: Survey, hardware: Hardware) -> None:
+    """Karpenter launches only for the vendor's usual resource, and waits for that."""
+    if not hardware.gpu_settings:
+        for each in [] if installed_plugin(survey, hardware) else survey.daemon_sets:
+            if is_claim_driver(each.name, pod_template(each), hardware):
+                raise Absent(
+                    f"{each} serves these devices by resource claim, which kubevet makes only "
+                    "for NVIDIA GPUs; it runs where a device plugin serves them"
+                )
         return
-    for each in survey.daemon_sets:
-        pod = pod_template(each)
-        if "dra-driver" in " ".join([each.name, *pod.images]) and _is_vendors(
-            each.name, pod, hardware
-        ):
-            raise Absent(
-                f"{each} serves these devices by resource claim, which kubevet cannot make yet; "
-                "it runs where a device plugin serves them"
-            )
+    if claims.are_the_rule(survey):
+        raise Absent(
+            "it needs a pool of its own, which launches nothing for a resource claim; "
+            "it runs where a device plugin serves the GPUs"
+        )
+    nodes = (node for group in survey.groups for node in group.accelerated.get(GPU, []))
+    offered = {resource for node in nodes for resource in by_plugin(node)}
+    if offered and hardware.resource not in offered:
+        raise Absent(
+            f"it needs a pool of its own, which launches nothing for {min(offered)}; "
+            f"it runs where the GPU nodes offer {hardware.resource}"
+        )
 
 
 @dataclass(frozen=True)
@@ -94,7 +83,7 @@ class Serving:
 def serving(survey: Survey, blueprint: Blueprint) -> Serving:
     """For a pool of our own. Raises Absent where such a pool would misjudge the cluster."""
     wish, has_plugin = blueprint.wish, blueprint.provider.has_built_in_plugin
-    refuse_claims(survey, wish)
+    _refuse_own_pool(survey, wish)
     installed = installed_plugin(survey, wish)
     labellers = _labellers(survey, blueprint, installed)
     soft = operator.runs(survey.teams, wish.accelerator) or bool(labellers)
@@ -140,13 +129,12 @@ def _labellers(survey: Survey, blueprint: Blueprint, plugins: list[Obj]) -> list
 
 def describe(survey: Survey, hardware: Hardware) -> str:
     """For people: what serves the accelerator. Empty if the cluster shows no sign of it."""
-    try:
-        refuse_claims(survey, hardware)
-    except Absent:
-        return "a driver for resource claims"
     found = list(map(str, installed_plugin(survey, hardware)))
     if operator.runs(survey.teams, hardware.accelerator, "devicePlugin"):
         found = ["the GPU operator"]
+    others = (d for d in survey.daemon_sets if is_claim_driver(d.name, pod_template(d), hardware))
+    for each in claims.drivers(survey) if hardware.gpu_settings else others:
+        found.append(f"resource claims, through {each}")
     for node_class in filter(None, map(survey.class_of, survey.pools_with(hardware.accelerator))):
         system = survey.provider.system(node_class)
         if survey.provider.has_built_in_plugin(system, hardware.accelerator):

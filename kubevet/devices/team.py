@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import POOL
-from kubevet.cluster.objects import Json, Obj
+from kubevet.cluster.objects import Json, Node, Obj
 from kubevet.cluster.selectors import selects
-from kubevet.devices.accelerators import BY_RESOURCE, NVIDIA, of_resource
-from kubevet.devices.serving import refuse_claims, serving, tolerated_by_plugin
+from kubevet.devices import claims
+from kubevet.devices.accelerators import BY_RESOURCE, GPU, NVIDIA
+from kubevet.devices.published import by_plugin
+from kubevet.devices.serving import serving, tolerated_by_plugin
 from kubevet.errors import Absent, KubevetError, nearest
-from kubevet.machines.groups import Selected
+from kubevet.machines.groups import Existing, Selected
 from kubevet.machines.shared import use_team_pool
 from kubevet.planning import choices
 from kubevet.planning.blueprints import blueprint_for
@@ -20,7 +22,6 @@ from kubevet.scenario.leases import hold
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.settings.values import parse_selector
 
-GPU = NVIDIA.accelerator
 UNKNOWN = "unknown"
 
 
@@ -36,7 +37,8 @@ def gpu_pools(survey: Survey) -> list[Obj]:
             return True
         return False
 
-    return sorted(survey.pools_with(GPU), key=needs_opt_in)
+    pools = sorted(survey.pools_with(GPU), key=needs_opt_in)
+    return sorted(pools, key=lambda pool: _is_unusable(survey, f"{POOL}={pool.name}"))
 
 
 def gpu_groups(survey: Survey) -> dict[str, str]:
@@ -47,19 +49,70 @@ def gpu_groups(survey: Survey) -> dict[str, str]:
     for group in survey.groups_with(GPU):
         found.setdefault(group.name, selector_of(group, GPU))
     if found or survey.pools or not (unknown := unknown_groups(survey)).room:
-        return found
+        return dict(sorted(found.items(), key=lambda each: _is_unusable(survey, each[1])))
     return {UNKNOWN: unknown.selector}
 
 
+def gpu_nodes_among(survey: Survey, selector: str) -> list[Node]:
+    """As they were when the run began."""
+    wanted = {"matchExpressions": parse_selector(selector)}
+    nodes = (node for group in survey.groups for node in group.accelerated.get(GPU, []))
+    return [node for node in nodes if selects(wanted, node.labels)]
+
+
+def _is_for_other_devices(survey: Survey, selector: str) -> bool:
+    theirs = (g for g in survey.groups if g.accelerators and GPU not in g.accelerators)
+    return any(selector == selector_of(each, *each.accelerated) for each in theirs)
+
+
+def by_claim(survey: Survey, selector: str, chosen: str | None = None) -> bool:
+    """Whether pods ask those machines for a GPU by resource claim."""
+    request = chosen or survey.settings.gpu.request
+    if not (request or claims.in_use(survey)) or _is_for_other_devices(survey, selector):
+        return False
+    if request:
+        return request == "claim"
+    nodes = gpu_nodes_among(survey, selector)
+    if any(map(by_plugin, nodes)):
+        return False
+    return any(claims.serve(survey, node) for node in nodes) or claims.are_the_rule(survey)
+
+
+def fixed_for_claims(survey: Survey, selector: str, chosen: str | None = None) -> list[Node]:
+    """The nodes to use, if they serve claims and no further one would be launched for ours."""
+    if not by_claim(survey, selector, chosen):
+        return []
+    claims.require(survey)
+    nodes = gpu_nodes_among(survey, selector)
+    if any(selector == f"{POOL}={each.name}" for each in survey.pools):
+        launches = claims.karpenter_launches(survey)
+    else:
+        scaled = scaled_behind(survey, selector).entries
+        launches = bool(nodes and scaled) and claims.autoscaler_launches(survey)
+    if not (nodes or launches):
+        raise Absent(
+            f"there is no GPU node with {selector}, and nothing shows that one is launched for a "
+            "resource claim; it runs while there is one"
+        )
+    return [] if launches else nodes
+
+
+def _is_unusable(survey: Survey, selector: str) -> bool:
+    """For ranking. With `gpu.request=claim`, machines that a plugin serves are no use either."""
+    try:
+        nodes = fixed_for_claims(survey, selector)
+    except Absent:
+        return True
+    return bool(nodes) and not any(claims.serve(survey, node) for node in nodes)
+
+
 def first_pool(survey: Survey) -> Obj:
-    refuse_claims(survey, NVIDIA)
     for pool in gpu_pools(survey):
         return pool
     raise Absent("no NodePool of the team's is for NVIDIA GPUs; if one is, set gpu.pool")
 
 
 def first_group(survey: Survey) -> str:
-    refuse_claims(survey, NVIDIA)
     for selector in gpu_groups(survey).values():
         return selector
     raise Absent(
@@ -83,7 +136,8 @@ def gpu_way(survey: Survey) -> str:
     if pools := gpu_pools(survey):
         if any(map(survey.class_of, pools)) and _own_pool_would_be_true(survey):
             return "own"
-        return "selector" if gpu.selector and not gpu.pool else "pool"
+        in_vain = _is_unusable(survey, f"{POOL}={pools[0].name}") and gpu_groups(survey)
+        return "selector" if (gpu.selector or in_vain) and not gpu.pool else "pool"
     return "selector" if gpu_groups(survey) or not survey.can_launch() else "own"
 
 
@@ -96,14 +150,18 @@ def _own_pool_would_be_true(survey: Survey) -> bool:
 
 
 def use_pool(box: Sandbox, name: str | None) -> None:
-    pool = use_team_pool(box, "gpu.pool", name or first_pool(box.session.survey).name)
-    box.note(f"Device plugin: whatever the cluster runs on {pool}.")
+    name = name or first_pool(box.session.survey).name
+    if not _use_what_is_there(box, f"{POOL}={name}"):
+        pool = use_team_pool(box, "gpu.pool", name)
+        box.note(f"Device plugin: whatever the cluster runs on {pool}.")
 
 
 def use_selected(box: Sandbox, selector: str, machines: type[Selected] = Selected) -> None:
     survey = box.survey
     for pool in (each for each in survey.pools if selector == f"{POOL}={each.name}"):
         use_pool(box, pool.name)
+        return
+    if _use_what_is_there(box, selector):
         return
     hold(box, GPU_LEASE)
     usual = [key for each in survey.present for key in each.usual_taints]
@@ -113,20 +171,19 @@ def use_selected(box: Sandbox, selector: str, machines: type[Selected] = Selecte
     box.note(f"Device plugin: whatever the cluster runs on nodes with {selector}.")
 
 
-def refuse_slices(survey: Survey, selector: str) -> None:
-    """The scenarios ask for whole GPUs, which nodes that offer only slices do not have."""
-    wanted = {"matchExpressions": parse_selector(selector)}
-    nodes = (
-        n for g in survey.groups for n in g.accelerated.get(GPU, []) if selects(wanted, n.labels)
-    )
-    offered = {
-        r for n in nodes for r, count in n.allocatable.items() if count and of_resource(r) == GPU
-    }
-    if offered and NVIDIA.resource not in offered:
-        raise Absent(
-            f"the nodes with {selector} offer only {', '.join(sorted(offered))}; "
-            f"it runs where they offer {NVIDIA.resource}"
-        )
+def use_existing(box: Sandbox, nodes: list[Node]) -> None:
+    hold(box, GPU_LEASE)
+    box.machines = Existing(box, nodes, tuple(BY_RESOURCE))
+
+
+def _use_what_is_there(box: Sandbox, selector: str) -> bool:
+    """Where no machine would be launched for a claim."""
+    if not (nodes := fixed_for_claims(box.survey, selector, box.settings.gpu.request)):
+        return False
+    use_existing(box, nodes)
+    box.note(f"Device plugin: none; nodes with {selector} serve their GPUs by resource claim.")
+    box.note("Nothing shows that the autoscaler launches for a claim, so existing nodes were used.")
+    return True
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,8 @@ def _ended(job: Obj) -> bool:
 def scheduled(snapshot: Snapshot) -> Findings:
     for pod in snapshot.pods:
         node = next((each for each in snapshot.of(kinds.NODE) if each.name == pod.node), None)
-        for name in (name for name in pod.requests if node and not node.allocatable.get(name)):
+        by_node = [] if pod.status.get("extendedResourceClaimStatus") else pod.requests
+        for name in (name for name in by_node if node and not node.allocatable.get(name)):
             yield broken(f"pod {pod.name} was put on {pod.node}, which offers no {name}")
         if (reason := pod.status.get("reason", "")).startswith("OutOf"):
             yield broken(f"pod {pod.name} was put on a node without room", reason, final=True)

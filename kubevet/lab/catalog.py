@@ -130,3 +130,5 @@ GUARDED = {"payments-db.lab.invalid:5432": POD_GROUPS[0]}
 AMD_IMAGE, GAUDI_IMAGE = "ami-0ubuntu", "ami-0gaudi"
 STANDARD_IMAGE, NVIDIA_IMAGE, ARM_IMAGE = "ami-0standard", "ami-0nvidia", "ami-0arm"
 LARGE_IMAGE, LARGE_IMAGE_GI = "registry.lab.invalid/training:1", 30
+TEAM_IMAGE, TEAM_IMAGES_DRIVER = "registry.lab.invalid/inference:cuda13", 580
+"""CUDA 13 needs at least that driver."""

@@ -9,6 +9,7 @@ COMPONENTS = {
     "provisioner": "Karpenter and its cloud",
     "cluster-autoscaler": "cluster-autoscaler and its node groups",
     "device-plugins": "accelerators, drivers and device plugins",
+    "claim-driver": "NVIDIA's driver for resource claims",
     "neuron-scheduler": "the Neuron scheduler",
     "vpc-resource-controller": "the VPC resource controller and the network",
     "volumes": "the storage driver and its disks",

@@ -23,8 +23,17 @@ class Image:
     architectures: tuple[str, ...] = ("amd64",)
     plugins: tuple[str, ...] = ()
     """The resources that it offers with no pod."""
-    gpus_shown: Literal["asked", "all", "by-class"] = "asked"
-    """To a CUDA image: those that it asked for, any, or none without NVIDIA's runtime class."""
+    gpus_shown: Literal["asked", "all", "by-class", "hardened"] = "asked"
+    """To a CUDA image: those that it asked for, any, or none without NVIDIA's runtime class.
+
+    A hardened runtime shows those that were asked for, and none to a plugin with no privileges.
+    """
+    gpu_driver: str = "580.178.04"
+    slices: int = 0
+    """Into how many MIG cuts each GPU."""
+    shares: int = 1
+    """How many times each GPU or slice is offered."""
+    gpu_resource: str = NVIDIA_GPU
     hard: dict[str, str] = field(default_factory=lambda: _MEMORY | _DISK)
     soft: dict[str, str] = field(default_factory=dict)
     """Eviction thresholds. Soft ones are reported, but not acted on."""

@@ -82,8 +82,9 @@ class Lab(ControlPlane):
     @property
     def settings(self) -> Json:
         settings = self._platform.settings
-        if "cleanup" not in settings:
-            return settings
-        return settings | {
-            "cleanup": settings["cleanup"] | {"kubelet_version": self._options.version}
-        }
+        added = [section for fault in self._faults for section in fault.settings.items()]
+        if "cleanup" in settings:
+            added.append(("cleanup", {"kubelet_version": self._options.version}))
+        for section, values in added:
+            settings[section] = settings.get(section, {}) | values
+        return settings

@@ -8,10 +8,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.connection import Connection
 from kubevet.lab import faults, platforms
-from kubevet.lab.standins import seed
+from kubevet.lab.standins import claim_driver, seed
 from kubevet.lab.standins.autoscaler import Autoscaler
 from kubevet.lab.standins.consolidation import Consolidation
 from kubevet.lab.standins.device_plugins import DevicePlugins
@@ -57,13 +58,17 @@ def main(platform: str, components: list[str], fault_names: list[str], launch_de
     until(Path("defined").exists)
     version = client.contact().version
     shipped = platforms.named(platform)
+    if not client.serves(kinds.RESOURCE_CLAIM):
+        shipped = shipped.without_claims()
+        components = [each for each in components if each in shipped.components]
     for manifest in seed.manifests(shipped, components, fault_names, version):
         client.create(manifest)
     for fault in chosen:
         for manifest in fault.manifests():
             client.create(manifest)
 
-    world = World(client, launch_delay, shipped.kinds)
+    for_claims = claim_driver.KINDS if "claim-driver" in components else ()
+    world = World(client, launch_delay, [*shipped.kinds, *for_claims])
     kubelet = Kubelet(world)
     manager = EvictionManager(world, kubelet)
     Endpoints(world, kubelet, manager).serve()
@@ -74,6 +79,7 @@ def main(platform: str, components: list[str], fault_names: list[str], launch_de
         "provisioner": [each(world) for each in karpenter],
         "cluster-autoscaler": [Autoscaler(world, groups)] if scales else [],
         "device-plugins": [DevicePlugins(world)],
+        "claim-driver": [claim_driver.ClaimDriver(world)],
         "neuron-scheduler": [NeuronScheduler(world)],
         "vpc-resource-controller": [ResourceController(world)],
         "volumes": [StorageDriver(world)],

@@ -9,10 +9,12 @@ from kubevet.cluster.names import HOSTNAME
 from kubevet.cluster.objects import Event, Json, Node, Pod, events_about
 from kubevet.cluster.selectors import selects
 from kubevet.cluster.taints import written
+from kubevet.diagnosis.cleanup import leaving
 from kubevet.errors import Absent, Inconclusive, NotAllowed
 from kubevet.planning import groups
 from kubevet.planning.choices import SAMPLE
-from kubevet.planning.node_groups import is_large, scaled_behind
+from kubevet.planning.node_groups import Scaled, is_large, scaled_behind
+from kubevet.planning.survey import by_name
 from kubevet.scenario import crowding
 from kubevet.scenario.machines import LOOK_SECONDS, Machines, tolerations_for
 from kubevet.scenario.sandbox import Sandbox
@@ -128,7 +130,7 @@ class Selected(Machines):
     def _why_stranded(self, pod: Pod) -> Absent | None:
         entries, verdict = self.entries(), autoscaler.declined(pod, self._events())
         confined = crowding.pinned_to(pod) or (self._size_limit and not self.scaled.unseen)
-        if confined:
+        if confined or pod.resource_claims:
             return super()._why_stranded(pod)
         if any(each.backoff for each in entries):
             return None  # the diagnosis tells why
@@ -165,3 +167,18 @@ class Selected(Machines):
         ]
         why = f"no empty group suits its pod ({verdict}); {', or '.join(cures)}"
         return NotAllowed(why, capability) if cures else None
+
+
+class Existing(Selected):
+    """Nodes that were there when the run began, named one by one, so that none is launched."""
+
+    deadline = "provisioning"
+
+    def __init__(self, box: Sandbox, nodes: list[Node], usual_taints: tuple[str, ...] = ()) -> None:
+        super().__init__(box, by_name(nodes[:SAMPLE]), usual_taints)
+        self.scaled = Scaled(self.selector, [])
+        if all(map(leaving, self.before)):
+            raise Inconclusive(f"the cluster has given back node {nodes[0].name}; run it again")
+
+    def _limit_size(self, nodes: list[Node]) -> list[Json]:
+        return []

@@ -70,10 +70,12 @@ class OwnPool(Machines):
         self._nodes = box.informer(kinds.NODE, labels=self.selector)
         self._node_claims = box.informer(kinds.NODE_CLAIM, labels=self.selector)
         self.watch_refusals()
-        self._cpu_limit = self.hardware.cpus * box.node_limit
-        bounds = {"cpu": self._cpu_limit, "nodes": box.node_limit}
-        if hardware.gpu_settings and not self.hardware.expensive:
-            bounds[hardware.resource] = box.node_limit  # a small instance has one GPU
+        self._largest = {"cpu": self.hardware.cpus}
+        if hardware.gpu_settings and not (
+            self.hardware.expensive or hardware.resource in (limits or {})
+        ):
+            self._largest[hardware.resource] = 1  # a small instance has one GPU
+        self._limits = {name: most * box.node_limit for name, most in self._largest.items()}
         self.pools = box.apply(
             "node-pool",
             name=self.name,
@@ -82,7 +84,7 @@ class OwnPool(Machines):
             taints=self.taints,
             startup_taints=blueprint.startup_taints,
             requirements=blueprint.requirements,
-            limits=bounds | (limits or {}),
+            limits=self._limits | {"nodes": box.node_limit} | (limits or {}),
             disruption=disruption,
             seconds=math.ceil(min(box.seconds_left, expire_after)),
             grace=math.ceil(grace),
@@ -196,18 +198,23 @@ class OwnPool(Machines):
 
         Karpenter knows `limits.nodes` only from 1.11, and even then not within one batch of pods.
         There it counts each machine as the largest (1.14.1, scheduling/scheduler.go, subtractMax).
+        A node counts as what it offers, so one with a shared GPU as several GPUs.
         """
-        nodes, largest = {node.name: node for node in self.nodes()}, self.hardware.cpus
+        nodes = {node.name: node for node in self.nodes()}
         sizes = [
-            nodes.get(each.status.get("nodeName", ""), each).capacity.get("cpu", largest)
+            nodes.get(each.status.get("nodeName", ""), each).capacity
             for each in self.claims()
             if not each.terminating
         ]
-        limit = math.ceil(sum(sizes)) + largest * max(0, self.box.node_limit - len(sizes))
-        if limit != self._cpu_limit:
-            self._cpu_limit = limit
+        to_come = max(0, self.box.node_limit - len(sizes))
+        limits = {
+            name: math.ceil(sum(size.get(name) or most for size in sizes)) + most * to_come
+            for name, most in self._largest.items()
+        }
+        if limits != self._limits:
+            self._limits = limits
             try:
-                self.box.change(self.pools[0], {"spec": {"limits": {"cpu": limit}}})
+                self.box.change(self.pools[0], {"spec": {"limits": limits}})
             except ApiError as error:
                 if error.status != 404:  # a scenario may delete its pool
                     raise

@@ -21,6 +21,8 @@ class Extension:
     """What a platform, or the accelerators, add to discovery, permissions and diagnosis."""
 
     rights: ClassVar[Sequence[Right]] = ()
+    occasional_rights: ClassVar[Sequence[Right]] = ()
+    """In the basic role, but missed only by the guards of the scenarios that need them."""
     powerful_rights: ClassVar[Mapping[str, Sequence[Right]]] = {}
     links: ClassVar[Mapping[Stage, Sequence[Link]]] = {}
     sandbox_kinds: ClassVar[Sequence[Kind[Obj]]] = ()
@@ -29,6 +31,16 @@ class Extension:
     def accelerators_on(self, node: Node) -> Iterable[str]:
         """Those that the node has, whether or not it offers them."""
         return ()
+
+    def accelerators_published(
+        self, teams: Callable[[Kind[Obj]], list[Obj]]
+    ) -> Mapping[str, Iterable[str]]:
+        """By a node's name, those of which only other objects tell."""
+        return {}
+
+    def held_by_others(self, client: Client, pod: Pod, nodes: Sequence[Node]) -> str:
+        """Who holds a device that the pod waits for, if its requests do not show that."""
+        return ""
 
     def accelerators_in(self, pool: Obj) -> Iterable[str]:
         """Those that the NodePool is meant for, though it may have no node."""
@@ -71,6 +83,10 @@ class Platform(Extension, ABC):
     """Keys of the taints that its GPU groups have by convention. An empty group shows none."""
     not_large: ClassVar[str] = ""
     """A selector that keeps a pod off its large accelerator machines."""
+    share_labels: ClassVar[Sequence[str]] = ()
+    """Node labels whose value is how many pods may share one GPU."""
+    partition_labels: ClassVar[Sequence[str]] = ()
+    """Node labels that say that its GPUs are cut into slices."""
     non_devices: ClassVar[Sequence[str]] = ()
     """Its extended resources that are no device."""
     editions: ClassVar[Mapping[str, str]] = {}

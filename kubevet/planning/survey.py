@@ -1,7 +1,7 @@
 """What a cluster has, found by reading only, and once."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from kubevet.cluster import autoscaler, kinds
@@ -40,9 +40,12 @@ def selector_of(group: Group, *accelerators: str) -> str:
     """For the group's nodes; where they share no label, for those with the accelerators."""
     if group.label:
         return f"{group.label}={group.name}"
-    nodes = (node for each in accelerators for node in group.accelerated[each])
-    hosts = sorted({node.hostname for node in nodes})
-    return f"{HOSTNAME} in ({','.join(hosts)})"
+    return by_name(node for each in accelerators for node in group.accelerated[each])
+
+
+def by_name(nodes: Iterable[Node]) -> str:
+    """A selector for just those nodes, for which no autoscaler launches another."""
+    return f"{HOSTNAME} in ({','.join(sorted({node.hostname for node in nodes}))})"
 
 
 class Survey:
@@ -138,7 +141,12 @@ class Survey:
                 found[key].scaled.append(scaled)
 
     def accelerators_on(self, node: Node) -> set[str]:
-        return {name for each in self.extensions for name in each.accelerators_on(node)}
+        published = {name for each in self._published for name in each.get(node.name, ())}
+        return published | {name for each in self.extensions for name in each.accelerators_on(node)}
+
+    @cached_property
+    def _published(self) -> list[Mapping[str, Iterable[str]]]:
+        return [each.accelerators_published(self.teams) for each in self.extensions]
 
     def default_behind(self, link: str, node: Node) -> Default | None:
         return next(filter(None, (p.default_behind(link, node) for p in self.platforms)), None)

@@ -20,6 +20,8 @@ class Gke(Platform):
     name = "GKE"
     group_labels = (NODE_POOL,)
     usual_taints = ("cloud.google.com/gke-spot",)
+    share_labels = ("cloud.google.com/gke-max-shared-clients-per-gpu",)
+    partition_labels = ("cloud.google.com/gke-gpu-partition-size",)
     editions = {AUTOPILOT: r"autogke-|GKE Warden|\bAutopilot\b"}
     not_large = f"{ACCELERATOR} notin ({','.join(f'nvidia-{each}' for each in _LARGE.split())})"
 

@@ -19,6 +19,7 @@ MACHINE_LABELS = {
     "kernel": "Kernel",
     "kubelet": "Kubelet",
     "runtime": "Container runtime",
+    "driver": "GPU driver",
 }
 PLUGIN = "Device plugin:"
 _HEADINGS = (

@@ -6,7 +6,7 @@ from base64 import b64encode
 from hashlib import sha256
 from pathlib import Path
 
-from kubevet.report import families, origin, text, verdict
+from kubevet.report import conformance, families, origin, text, verdict
 from kubevet.report.changes import MACHINE_LABELS, Comparison
 from kubevet.report.evidence import excerpts
 from kubevet.report.record import Run, Scenario
@@ -36,23 +36,28 @@ def render(template: str, **values: object) -> str:
 
 def report_html(run: Run, comparison: Comparison | None, folder: Path) -> str:
     script = (_PAGE / "filters.js").read_text(encoding="utf-8")
+    met = [machine for scenario in run.scenarios for machine in scenario.machines]
+    # Only some scenarios read the driver, and the others' machines are no second kind.
+    better_known = [each.model_copy(update={"driver": ""}) for each in met if each.driver]
+    columns = [field for field in MACHINE_LABELS if field != "driver" or better_known]
     machines = {
-        tuple(getattr(machine, field) for field in MACHINE_LABELS)
-        for scenario in run.scenarios
-        for machine in scenario.machines
+        tuple(getattr(machine, field) for field in columns)
+        for machine in met
+        if machine not in better_known
     }
     return render(
         "report.html.j2",
         run=run,
         families=families.families(run),
         origin=origin,
+        conformance=conformance,
         verdict=verdict,
         comparison=comparison,
         anchors={scenario.key: anchor(scenario.key) for scenario in run.scenarios},
         tags=sorted({tag for scenario in run.scenarios for tag in scenario.tags}),
         old_and_new=old_and_new(run),
         machines=sorted(machines),
-        machine_labels=list(MACHINE_LABELS.values()),
+        machine_labels=[MACHINE_LABELS[field] for field in columns],
         images=sorted({image for scenario in run.scenarios for image in scenario.images}),
         excerpts=excerpts(run, folder),
         around_chain=_around_chain,

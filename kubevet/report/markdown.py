@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from kubevet.report import origin, verdict
+from kubevet.report import conformance, origin, verdict
 from kubevet.report.changes import Comparison
 from kubevet.report.families import families, is_not_offered
 from kubevet.report.markup import MARKS, bullets, code, escaped, fenced, fitted, folded, table
@@ -43,6 +43,7 @@ def _blocks(run: Run, comparison: Comparison | None) -> Iterator[str]:
     if skips := _skips(run, offered=True):
         yield from ["### Skipped", *skips]
     yield _notes(run)
+    yield _conformance(run)
     absent = sum(map(is_not_offered, run.scenarios))
     yield folded(f"Not offered by this cluster: {absent}", "\n\n".join(_skips(run, offered=False)))
     yield folded("Command, add-ons and settings", _origin(run))
@@ -69,6 +70,20 @@ def _upgrade(run: Run) -> Iterator[str]:
             for t in traits
         )
         yield f"### {kind}: the old and the new image\n\n{table(['', 'Old', 'New'], rows)}"
+
+
+def _conformance(run: Run) -> str:
+    if not (found := conformance.evidence(run)):
+        return ""
+    rows = (
+        [
+            code(each.id),
+            *(escaped("; ".join(few([s.name for s in part]))) for part in each.parts.values()),
+        ]
+        for each in found
+    )
+    body = table(["Requirement", *found[0].parts], rows)
+    return folded(conformance.TITLE, f"{conformance.DISCLAIMER}\n\n{body}")
 
 
 def _features(run: Run) -> str:

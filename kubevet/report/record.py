@@ -79,6 +79,8 @@ class Machine(Model):
     kernel: str = ""
     kubelet: str = ""
     runtime: str = ""
+    driver: str = ""
+    """Of its GPU, as a pod saw it."""
 
 
 class Trait(Model):

@@ -28,6 +28,8 @@ from kubevet.settings.loading import KEYS
 from kubevet.target import name_of, reach
 
 T = TypeVar("T")
+_ON_EXISTING_NODES = {"gpu-claims", "shared-gpus", "gpu-slices", "several-gpus"}
+"""They hold only while such a node is there, so nobody should be told to expect them."""
 
 
 def examine(settings: Settings, behave_arguments: Sequence[str]) -> Json:
@@ -58,7 +60,10 @@ def examine(settings: Settings, behave_arguments: Sequence[str]) -> Json:
         "warnings": list(dict.fromkeys([*warnings, *_empty_selectors(survey)])),
         "scenarios": list(map(_scenario, cases)),
         "capabilities": sorted(
-            present - _momentary(survey, found) - {n for c in cases for n in c.plan.absent}
+            present
+            - _ON_EXISTING_NODES
+            - _momentary(survey, found)
+            - {n for c in cases for n in c.plan.absent}
         ),
         "launches": {
             "nodes": machines,

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Node, Pod
-from kubevet.devices.probes import devices_asked
+from kubevet.devices.probes import devices_asked, driver_seen
 from kubevet.errors import KubevetError
 from kubevet.report import record
 from kubevet.scenario.outliving import caused_by
@@ -30,7 +30,8 @@ def observe(box: Sandbox, result: record.Scenario) -> None:
     claim_of = {claim.status.get("nodeName"): claim for claim in claims}
     nodes = [node for node in box.ever(kinds.NODE) if node.name in used]
     nodes += [each for each in box.observed if isinstance(each, Node)]
-    machines = (_machine(node, claim_of.get(node.name)) for node in nodes)
+    drivers = {pod.node: scrubbed(seen) for pod in pods if (seen := driver_seen(pod))}
+    machines = (_machine(n, claim_of.get(n.name), drivers.get(n.name, "")) for n in nodes)
     result.machines = list(
         {each.model_dump_json(): each for each in machines if each.kubelet}.values()
     )
@@ -48,7 +49,7 @@ def observe(box: Sandbox, result: record.Scenario) -> None:
             result.timelines.append(_timeline(claim, first))
 
 
-def _machine(node: Node, claim: Node | None) -> record.Machine:
+def _machine(node: Node, claim: Node | None, driver: str) -> record.Machine:
     info = node.status.get("nodeInfo", {})
     return record.Machine(
         instance_type=node.instance_type,
@@ -57,6 +58,7 @@ def _machine(node: Node, claim: Node | None) -> record.Machine:
         kernel=info.get("kernelVersion", ""),
         kubelet=info.get("kubeletVersion", ""),
         runtime=info.get("containerRuntimeVersion", ""),
+        driver=driver,
     )
 
 

@@ -7,6 +7,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.autoscaler import TO_BE_DELETED
 from kubevet.cluster.names import FATE
 from kubevet.cluster.objects import Node, Obj, Pod, dig
+from kubevet.devices.accelerators import GPU, of_resource
 from kubevet.devices.probes import devices_asked
 from kubevet.report.record import Timing
 from kubevet.scenario.sandbox import Sandbox
@@ -63,7 +64,7 @@ class _Past:
     def _start(self, pod: Pod, asked: datetime, made: datetime, ran: datetime) -> Iterator[Timing]:
         node = self._nodes.get(pod.node) or self._box.client.find(kinds.NODE, pod.node)
         devices = devices_asked(pod)
-        gpu = any(name.endswith("/gpu") for name in devices)
+        gpu = any(name.endswith("/gpu") or of_resource(name) == GPU for name in devices)
         ends: dict[str, datetime | None] = {"making the pod": made}
         new = node if node and node.created >= asked else None
         if new:

@@ -110,7 +110,9 @@ class Machines:
         client = self.box.client
         named = [client.find(kinds.NODE, name) for name in crowding.pinned_to(pod)]
         nodes = filter(None, named) if named else client.each(kinds.NODE, labels=self.selector)
-        if not (held := crowding.held_by_others(client, pod, islice(nodes, SAMPLE))):
+        sample = list(islice(nodes, SAMPLE))
+        finders = (crowding.held_by_others, *(each.held_by_others for each in self.box.extensions))
+        if not (held := next(filter(None, (find(client, pod, sample) for find in finders)), "")):
             return None
         verdict = crowding.last_verdict(pod, self._events())
         said = f" ({verdict})" if verdict else ""

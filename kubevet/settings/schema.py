@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, StringConstraint
 
 from kubevet.errors import KubevetError, nearest
 from kubevet.settings.values import (
+    Command,
     Day,
     Delay,
     Duration,
@@ -18,6 +19,7 @@ from kubevet.settings.values import (
     Pairs,
     Selector,
     Toleration,
+    Version,
     parse_duration,
 )
 
@@ -131,9 +133,21 @@ class Gpu(Section):
     node_class: Name | None = None
     pool: Name | None = None
     selector: Selector | None = None
+    extra_selector: Selector | None = None
+    request: Literal["resource", "claim"] | None = None
+    shares: PositiveInt | None = None
     runtime_class: Name | None = None
     families: Names = ()
     systems: Annotated[frozenset[Literal["al2023", "bottlerocket"]], Listed] = frozenset()
+    min_driver: Version | None = None
+    image: Name | None = None
+    command: Command = ()
+
+    @model_validator(mode="after")
+    def _command_has_an_image(self) -> Self:
+        if self.command and not self.image:
+            raise ValueError("command runs in the team's image; set image too")
+        return self
 
 
 class Neuron(Section):

@@ -1,6 +1,8 @@
 """Kinds of value, read in the forms that people type them."""
 
+import json
 import re
+import shlex
 from contextlib import suppress
 from datetime import date, datetime
 from typing import Annotated, Any
@@ -111,6 +113,23 @@ def _gateway(value: str | None) -> str | None:
     raise ValueError("it is not an address; write it like http://pushgateway:9091")
 
 
+def _command(value: object) -> object:
+    """A list of words, or one text that is split as a shell would."""
+    if not isinstance(value, str):
+        return value
+    with suppress(ValueError):
+        return json.loads(value) if value.lstrip().startswith('["') else shlex.split(value)
+    raise ValueError("a quote or bracket in it is not closed")
+
+
+def _version(value: object) -> object:
+    if isinstance(value, float):  # 550.90 would read as 550.9
+        raise ValueError('write it in quotes, like "550.90"')
+    if not re.fullmatch(r"\d+(\.\d+)*", text := str(value).strip()):
+        raise ValueError(f"{value!r} is not a version; write it like 570 or 570.86.15")
+    return text
+
+
 def _filled(value: str) -> str:
     if not value.strip():
         raise ValueError("it is empty; give it a value or leave it out")
@@ -140,3 +159,5 @@ Duration = Annotated[Delay, AfterValidator(_positive)]
 Selector = Annotated[Name, AfterValidator(_selector)]
 Pairs = Annotated[dict[str, str], BeforeValidator(_pairs)]
 Toleration = Annotated[dict[str, str | int], BeforeValidator(_toleration)]
+Command = Annotated[tuple[str, ...], BeforeValidator(_command)]
+Version = Annotated[str, BeforeValidator(_version)]

@@ -30,6 +30,10 @@ def gpu_rollout(needs: Needs) -> None:
         return
     if way == "pool":
         raise Absent("its GPUs come from the team's own pool, which is never made to drift")
+    if team.fixed_for_claims(survey, team.first_group(survey)):
+        raise Absent(
+            "no machine is launched for a resource claim, and existing ones are not drained"
+        )
     scaled = node_groups.scaled_behind(survey, team.first_group(survey))
     if not scaled.entries:
         raise Absent("no autoscaler launches the GPU machines, and existing ones are not drained")

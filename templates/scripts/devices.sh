@@ -9,10 +9,22 @@ ask() {
   return 1
 }
 files() { for path in "$@"; do [ ! -e "$path" ] || echo "$path"; done; }
+# A GPU that MIG has cut is listed above its slices, and only those count.
+ids() {
+  gpu=
+  while read -r line; do
+    id=${line##*UUID: } && id=${id%)}
+    case $id in
+      MIG-*) gpu= && echo "$id" ;;
+      GPU-* | /*) echo "$gpu" && gpu=$id ;;
+    esac
+  done
+  echo "$gpu"
+}
 case $1 in
   nvidia.com/gpu)
     without_tool=$(files "$dev"/nvidia[0-9]*)
-    found=$(ask nvidia-smi --query-gpu=uuid --format=csv,noheader) ;;
+    listing=$(ask nvidia-smi -L) && found=$(echo "$listing" | ids) ;;
   habana.ai/gaudi)
     without_tool=$(files "$dev"/accel/accel[0-9]* "$dev"/hl[0-9]*)
     found=$(ask hl-smi -Q bus_id -f csv,noheader) ;;

@@ -9,15 +9,18 @@ from kubevet.lab.faults.fault import Fault
 def known() -> dict[str, Fault]:
     from kubevet.lab.faults import (
         accelerators,
+        claims,
         cleanup,
         eviction,
+        gpus,
         network,
         provisioning,
         team_setup,
         upgrades,
     )
 
-    subjects = (provisioning, accelerators, team_setup, network, eviction, cleanup, upgrades)
+    for_gpus = (accelerators, gpus, claims, team_setup)
+    subjects = (provisioning, *for_gpus, network, eviction, cleanup, upgrades)
     return {fault.name: fault for subject in subjects for fault in subject.FAULTS}
 
 

@@ -11,8 +11,6 @@ from kubevet.lab.standins.cloud import Machine
 from kubevet.lab.standins.device_plugins import built_in, devices_offered, plugin_in
 from kubevet.lab.standins.programs import Behaviour, Surroundings
 
-SLICES = 4
-
 
 def _g5_has_no_driver(real: Wrapper, name: str, node: Node, pods: list[Pod]) -> object:
     return 0 if node.instance_type.startswith("g5.") else real(name, node, pods)
@@ -41,10 +39,6 @@ def _sees_every_gpu(real: Wrapper, given: Surroundings, resource: str) -> object
 def _loses_gpu(real: Wrapper, probe: Json, given: Surroundings, seconds: float) -> object:
     lost = "nvidia-smi" in str(probe) and seconds > 1
     return "Failed to initialize NVML: Unknown Error" if lost else real(probe, given, seconds)
-
-
-def _sliced(real: Wrapper, machine: Machine) -> object:
-    return real(replace(machine, labels=machine.labels | {"nvidia.com/gpu.replicas": str(SLICES)}))
 
 
 def _no_gpu_size(real: Wrapper, machine: Machine) -> object:
@@ -131,17 +125,6 @@ FAULTS = [
         "Running containers lose their GPU",
         {kubelet.probe_failure: _loses_gpu},
         "NVIDIA/gpu-operator#485",
-    ),
-    Fault(
-        "gpus-shared",
-        "Time-slicing hands one GPU to several pods",
-        {
-            cloud.boot: _sliced,
-            devices_offered: lambda real, *situation: real(*situation) * SLICES,
-            cloud.device_id: lambda real, node, resource, slot: real(
-                node, resource, slot // SLICES
-            ),
-        },
     ),
     Fault(
         "neuron-scheduler-stalls",

@@ -26,6 +26,8 @@ class Fault:
     """It shows only once the lab's own workloads run."""
     extra_controller: type[Controller] | None = None
     """Someone else's controller."""
+    settings: Mapping[str, Json] = field(default_factory=dict)
+    """By section, what the team would have written for this to be a fault."""
 
 
 def always(value: object) -> Wrapper:

@@ -1,6 +1,6 @@
 """What a lab starts out as. Each is a file of data: machines, objects, stand-ins and kinds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kubevet.cluster import kinds
@@ -16,6 +16,7 @@ HERE = Path(__file__).parent
 NAMES = (
     *("mixed", "eks-karpenter", "eks-auto", "eks-node-groups"),
     *("aks", "aks-nap", "gke", "openshift", "k3s"),
+    *("time-sliced", "mig", "claims"),
 )
 _SCC = "SecurityContextConstraints"
 _KINDS: list[Kind[Obj]] = [
@@ -25,13 +26,22 @@ _KINDS: list[Kind[Obj]] = [
 ]
 # The stand-ins act within a second, where the real controllers take half a minute.
 _SHORT_WINDOWS = {"hold": {"quiet": "2s", "consolidation": "5s", "expiry": "18s", "grace": "8s"}}
+_SERVED = "lab.invalid/gpus"
+"""The team's label for how a node serves its GPUs."""
 _SETTINGS = {
     "mixed": {
         "allow": ["disruptive", "expensive", "cni", "synthetic-nodes"],
         "accelerators": ["neuron", "efa"],
         "max_nodes": 200,
         "machines": {"selector": f"{NODE_GROUP}=system"},
-        "gpu": {"selector": f"{NODE_GROUP}=gpu", "systems": ["bottlerocket"]},
+        "gpu": {
+            "selector": f"{NODE_GROUP}=gpu",
+            "extra_selector": _SERVED,
+            "systems": ["bottlerocket"],
+            "min_driver": "570",
+            "image": catalog.TEAM_IMAGE,
+            "command": ["python", "-c", "import torch; torch.ones(1).cuda()"],
+        },
         "amd": {"ami": catalog.AMD_IMAGE, "user_data": str(HERE / "amd-user-data.sh.j2")},
         "gaudi": {"ami": catalog.GAUDI_IMAGE},
         "security_groups": {"ids": list(catalog.POD_GROUPS), "target": next(iter(catalog.GUARDED))},
@@ -57,6 +67,12 @@ class LabPlatform:
     groups: list[Json] = field(default_factory=list)
     """What cluster-autoscaler scales, in the order in which it tries them."""
     must_settle: bool = True
+
+    def without_claims(self) -> "LabPlatform":
+        """For Kubernetes before 1.34."""
+        groups = [g for g in self.groups if g["machine"]["labels"].get(_SERVED) != "claimed"]
+        components = [each for each in self.components if each != "claim-driver"]
+        return replace(self, groups=groups, components=components)
 
     @property
     def settings(self) -> Json:

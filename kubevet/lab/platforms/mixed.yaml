@@ -1,6 +1,7 @@
 summary: A hardened cluster with machines of several clouds, on which every scenario runs
 components:
-  [kubelet, provisioner, cluster-autoscaler, device-plugins, neuron-scheduler, vpc-resource-controller, volumes]
+  [kubelet, provisioner, cluster-autoscaler, device-plugins, claim-driver, neuron-scheduler,
+   vpc-resource-controller, volumes]
 kinds: [NodePool, NodeClaim, EC2NodeClass, SecurityGroupPolicy]
 must_settle: false
 nodes:
@@ -18,13 +19,30 @@ nodes:
   aks-gpu-1:
     type: Standard_NC64as_T4_v3
     image: aks
-    tune: &hardened {gpus_shown: asked}
+    tune: &hardened {gpus_shown: hardened}
     cloud: azure
     labels:
       kubernetes.azure.com/cluster: MC_kubevet-lab
       kubernetes.azure.com/agentpool: gpu
       kubernetes.azure.com/accelerator: nvidia
     taints: [{key: sku, value: gpu, effect: NoSchedule}]
+  # Bottlerocket shares a GPU by its user data, and no label tells of it.
+  shared-gpu-1:
+    type: g4dn.xlarge
+    image: bottlerocket
+    tune: {shares: 4}
+    labels: {eks.amazonaws.com/nodegroup: notebooks, lab.invalid/gpus: shared}
+    taints: &gpu [{key: nvidia.com/gpu, value: "true", effect: NoSchedule}]
+  sliced-gpu-1:
+    type: p4d.24xlarge
+    image: bottlerocket
+    tune: {slices: 2}
+    labels:
+      eks.amazonaws.com/nodegroup: inference
+      lab.invalid/gpus: sliced
+      nvidia.com/gpu.count: "16"
+      nvidia.com/gpu.product: NVIDIA-A100-SXM4-40GB-MIG-3g.20gb
+    taints: *gpu
 groups:
   - id: eks-workers-0ac6a1f2-7b1e-4c55-9d0e-3f2a6b8c4d10
     machine: {type: m5.large, image: al2023, labels: {eks.amazonaws.com/nodegroup: workers}}
@@ -34,9 +52,18 @@ groups:
       image: al2023
       tune: *hardened
       labels: {eks.amazonaws.com/nodegroup: gpu}
-      taints: [{key: nvidia.com/gpu, value: "true", effect: NoSchedule}]
+      taints: *gpu
+  - id: eks-training-9ec6a1f4-40b7-4d1a-8c35-6b2f1e9a7d08
+    min: 1
+    machine:
+      type: g4dn.12xlarge
+      image: al2023
+      tune: *hardened
+      labels: {eks.amazonaws.com/nodegroup: training, lab.invalid/gpus: claimed}
+      taints: *gpu
 objects:
   volumes: [gp3]
+  claim-driver: [gpu-class, claim-driver]
 
   always:
     - shop
@@ -91,6 +118,7 @@ objects:
         userData: |
           #!/bin/sh
           nvidia-ctk config --in-place --set accept-nvidia-visible-devices-envvar-when-unprivileged=false
+          nvidia-ctk config --in-place --set accept-nvidia-visible-devices-as-volume-mounts=true
         blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: 100Gi}}]
     - apiVersion: karpenter.sh/v1
       kind: NodePool
@@ -145,13 +173,30 @@ objects:
                   nodeSelectorTerms:
                     - matchExpressions:
                         - {key: karpenter.k8s.aws/instance-gpu-manufacturer, operator: In, values: [nvidia]}
+                        - {key: lab.invalid/gpus, operator: DoesNotExist}
                     - matchExpressions:
                         - {key: kubernetes.azure.com/accelerator, operator: In, values: [nvidia]}
             containers:
               - name: plugin
                 image: nvcr.io/nvidia/k8s-device-plugin:v0.20.0
+                env: [{name: DEVICE_LIST_STRATEGY, value: volume-mounts}]
+                securityContext: {privileged: true}
                 volumeMounts: [{name: sockets, mountPath: /var/lib/kubelet/device-plugins}]
             volumes: [{name: sockets, hostPath: {path: /var/lib/kubelet/device-plugins}}]
+    - apiVersion: apps/v1
+      kind: DaemonSet
+      metadata: {name: dcgm-exporter, namespace: kube-system}
+      spec:
+        selector: {matchLabels: {app: dcgm-exporter}}
+        template:
+          metadata: {labels: {app: dcgm-exporter}}
+          spec:
+            nodeSelector: {karpenter.sh/nodepool: gpu}
+            tolerations: [{key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}]
+            containers:
+              - name: exporter
+                image: nvcr.io/nvidia/k8s/dcgm-exporter:4.4.1-4.6.0-distroless
+                ports: [{name: metrics, containerPort: 9400}]
 
   neuron-scheduler:
     - apiVersion: v1

@@ -67,6 +67,32 @@ nvidia-chart:
             volumeMounts: [{name: sockets, mountPath: /var/lib/kubelet/device-plugins}]
         volumes: [{name: sockets, hostPath: {path: /var/lib/kubelet/device-plugins}}]
 
+gpu-class:
+  apiVersion: resource.k8s.io/v1
+  kind: DeviceClass
+  metadata: {name: gpu.nvidia.com}
+  spec:
+    selectors:
+      - cel:
+          expression: device.driver == 'gpu.nvidia.com' && device.attributes['gpu.nvidia.com'].type == 'gpu'
+
+claim-driver:
+  apiVersion: apps/v1
+  kind: DaemonSet
+  metadata: {name: dra-driver-nvidia-gpu-kubelet-plugin, namespace: kube-system}
+  spec:
+    selector: {matchLabels: {app: kubelet-plugin}}
+    template:
+      metadata: {labels: {app: kubelet-plugin}}
+      spec:
+        priorityClassName: system-node-critical
+        nodeSelector: {lab.invalid/gpus: claimed}
+        tolerations: [{key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}]
+        containers:
+          - name: gpus
+            image: registry.lab.invalid/dra-driver-nvidia-gpu:1
+            securityContext: {privileged: true}
+
 aws-node:
   apiVersion: apps/v1
   kind: DaemonSet

@@ -20,6 +20,10 @@ DRIVERS, TYPE = "lab.kubevet.dev/drivers", "lab.kubevet.dev/type"
 IMAGE, GROUP = "lab.kubevet.dev/image", "lab.kubevet.dev/group"
 ATTACHABLE = {"volumes.kubernetes.io/controller-managed-attach-detach": "true"}
 GPU_TAINT = {"key": NVIDIA_GPU, "value": "true", "effect": "NoSchedule"}
+_TRAITS = (
+    *("plugins", "hard", "soft", "kernel"),
+    *("gpus_shown", "gpu_driver", "slices", "shares", "gpu_resource"),
+)
 _numbers, _names = itertools.count(1), itertools.count(1)
 
 
@@ -74,7 +78,25 @@ def _image(text: str) -> Image:
 
 @decision
 def device_id(node: Node, resource: str, slot: int) -> str:
-    return f"{resource.rpartition('/')[2]}-{uuid.uuid5(uuid.NAMESPACE_DNS, f'{node.uid}{slot}')}"
+    """NVIDIA's plugin goes round the GPUs before it hands out a second share of one."""
+    kind = resource.rpartition("/")[2]
+    if resource == NVIDIA_GPU:
+        kind, slot = "MIG" if image_on(node).slices else "GPU", slot % (gpus_in(node) or 1)
+    return f"{kind}-{uuid.uuid5(uuid.NAMESPACE_DNS, f'{node.uid}{slot}')}"
+
+
+def gpus_in(node: Node) -> int:
+    """Or its slices, if they are cut."""
+    type = hardware(node)
+    return type.devices.get(NVIDIA_GPU, 0) * (image_on(node).slices or 1) if type else 0
+
+
+def gpu_ids(node: Node) -> list[str]:
+    return [device_id(node, NVIDIA_GPU, slot) for slot in range(gpus_in(node))]
+
+
+def has_driver(node: Node, resource: str) -> bool:
+    return resource in node.annotations.get(DRIVERS, "").split(",")
 
 
 @decision
@@ -94,9 +116,7 @@ def node_manifest(machine: Machine, version: str, name: str = "") -> Json:
     name = name or f"{machine.stem}-{next(_names):04}"
     place = f"{machine.cloud}:///{catalog.ZONE}/{new_id('i', name)}"
     disk = {"ephemeral-storage": f"{machine.disk_gi}Gi"}
-    traits = {
-        key: getattr(image, key) for key in ("plugins", "gpus_shown", "hard", "soft", "kernel")
-    }
+    traits = {key: getattr(image, key) for key in _TRAITS}
     notes = {DRIVERS: ",".join(image.drivers), TYPE: machine.type.name, IMAGE: json.dumps(traits)}
     return {
         "apiVersion": "v1",

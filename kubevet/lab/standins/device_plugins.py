@@ -45,14 +45,14 @@ def built_in(node: Node, resource: str) -> bool:
 def could_register(pod: Pod, node: Node) -> bool:
     plugin = plugin_in(pod)
     assert plugin
-    by_class = cloud.image_on(node).gpus_shown == "by-class"
+    shown = cloud.image_on(node).gpus_shown if NVIDIA_GPU in plugin.resources else ""
     paths = {dig(volume, "hostPath", "path") for volume in pod.spec.get("volumes", [])}
     privileged = any(dig(each, "securityContext", "privileged") for each in pod.containers)
     return (
         pod.healthy
-        and (not by_class or pod.spec.get("runtimeClassName") == "nvidia")
+        and (shown != "by-class" or pod.spec.get("runtimeClassName") == "nvidia")
         and {SOCKETS, *plugin.paths} <= paths
-        and privileged >= plugin.privileged
+        and privileged >= (plugin.privileged or shown == "hardened")
         and pod.spec.get("hostNetwork", False) >= plugin.host_network
     )
 
@@ -62,8 +62,11 @@ def devices_offered(resource: str, node: Node, pods: list[Pod]) -> int:
     """Two plugins for one resource fight over its socket, and so offer nothing."""
     registered = built_in(node, resource) + sum(could_register(pod, node) for pod in pods)
     type = cloud.hardware(node)
-    driven = resource in node.annotations[cloud.DRIVERS].split(",")
-    return type.devices.get(resource, 0) if type and driven and registered == 1 else 0
+    if not (type and cloud.has_driver(node, resource) and registered == 1):
+        return 0
+    if resource == NVIDIA_GPU:
+        return cloud.gpus_in(node) * cloud.image_on(node).shares
+    return type.devices.get(resource, 0)
 
 
 class DevicePlugins(Controller):
@@ -72,6 +75,9 @@ class DevicePlugins(Controller):
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self._authorised: set[str] = set()
+
+    def catch_up(self) -> None:
+        self.reconcile()
 
     def reconcile(self) -> None:
         placed = self.world.pods_by_node()
@@ -82,11 +88,14 @@ class DevicePlugins(Controller):
             for resource in OFFERED & type.devices.keys():
                 pods = [pod for pod in placed[node.name] if self._serves(pod, resource)]
                 count = devices_offered(resource, node, pods)
-                if count != node.allocatable.get(resource, 0):
-                    changes[resource] = str(count)
+                name = cloud.image_on(node).gpu_resource if resource == NVIDIA_GPU else resource
+                if count != node.allocatable.get(name, 0):
+                    changes[name] = str(count)
             if changes:
                 with self.world.tolerant():
-                    status = {"capacity": changes, "allocatable": changes}
+                    # When a plugin stops, the kubelet leaves the capacity as it was.
+                    capacity = {name: count for name, count in changes.items() if count != "0"}
+                    status = {"capacity": capacity, "allocatable": changes}
                     self.world.set_status(node, status, locked=False)
 
     def _serves(self, pod: Pod, resource: str) -> bool:

@@ -88,7 +88,7 @@ class Drift(Controller):
         guarded = "terminationGracePeriod" not in claim.spec
         others = [each for each in claims if each is not claim]
         homeless = _homeless(pods, others, nodes, placed)
-        planned = launches(homeless, [pool], {pool.name: used_by(others)})
+        planned = launches(homeless, [pool], {pool.name: used_by(others, self.world)})
         unplanned = any(all(pod not in each.pods for each in planned) for pod in homeless)
         obstacle = protection(pods, world.all(kinds.BUDGET)) if guarded else None
         if obstacle or unplanned:

@@ -21,6 +21,12 @@ def expected_room(machine: InstanceType) -> Amounts:
     return machine.room
 
 
+@decision
+def meets_claims(pod: Pod, machine: str) -> bool:
+    """By default an autoscaler does not look at a pod's resource claims."""
+    return True
+
+
 @dataclass
 class Bin:
     name: str
@@ -61,6 +67,7 @@ class Bin:
         return (
             self.suits(pod)
             and self.has_room(pod)
+            and meets_claims(pod, self.name)
             and not any(repels(pod, other) or repels(other, pod) for other in self.pods)
         )
 

@@ -8,8 +8,9 @@ from kubevet.cluster import kinds, names
 from kubevet.cluster.objects import Json, Node, Pod, dig
 from kubevet.cluster.quantities import GI
 from kubevet.cluster.selectors import untolerated
+from kubevet.devices.names import NVIDIA_GPU
 from kubevet.lab import catalog
-from kubevet.lab.standins import cloud, programs, statuses, vpc
+from kubevet.lab.standins import claim_driver, cloud, programs, statuses, vpc
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.programs import Behaviour, NotModelled, Surroundings
 from kubevet.lab.standins.world import Controller, World, with_conditions
@@ -168,6 +169,10 @@ class Kubelet(Controller):
         if (volumes := self._attached_volumes(pod)) is None:
             self._write(pod, statuses.held_up(pod, "ContainerCreating"))
             return
+        claimed = claim_driver.prepare(world, pod, node, neighbours) if pod.resource_claims else []
+        if claimed is None:
+            self._write(pod, statuses.held_up(pod, "ContainerCreating"))
+            return
         for image in pod.images:
             if error := pull_error(image, node):
                 message = f'Failed to pull image "{image}": {error}'
@@ -176,10 +181,13 @@ class Kubelet(Controller):
                 return
         interface = json.loads(pod.annotations.get(POD_ENI, "[{}]"))[0]
         run = self._allocate(pod, node, neighbours)
+        run.given.devices |= {NVIDIA_GPU: claimed} if claimed else {}
         run.given.groups = vpc.groups_on(world, interface)
         run.given.volume, run.given.disks = "".join(volumes), world.disks
         try:
-            run.behaviours = {c["name"]: programs.behaviour(c, run.given) for c in pod.containers}
+            run.behaviours = {
+                c["name"]: programs.behaviour(c, run.given.of(c)) for c in pod.containers
+            }
         except NotModelled as refused:
             world.say("kubelet", pod, "NotModelled", str(refused), True)
             self._write(pod, statuses.held_up(pod, "CreateContainerError", str(refused)))
@@ -220,14 +228,15 @@ class Kubelet(Controller):
             for p in neighbours
             if p.uid in self.runs and p is not pod and not p.finished
         ]
-        run = Run(Surroundings(pod, node), {})
+        run = Run(Surroundings(pod, node, neighbours), {})
         for resource, count in pod.requests.items():
             if "/" in resource and resource != POD_ENI:
                 taken = {slot for other in others for slot in other.slots.get(resource, [])}
                 free = (s for s in range(int(node.allocatable.get(resource, 0))) if s not in taken)
                 run.slots[resource] = list(free)[: int(count)]
-                run.given.devices[resource] = [
-                    cloud.device_id(node, resource, s) for s in run.slots[resource]
+                device = programs.device_behind(resource, node)
+                run.given.devices[device] = [
+                    cloud.device_id(node, device, s) for s in run.slots[resource]
                 ]
         return run
 

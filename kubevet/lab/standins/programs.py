@@ -2,9 +2,9 @@
 
 import re
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from kubevet.cluster.objects import Json, Node, Pod
+from kubevet.cluster.objects import Json, Node, Pod, dig
 from kubevet.cluster.quantities import MI
 from kubevet.devices.names import NVIDIA_GPU
 from kubevet.lab import catalog
@@ -23,10 +23,23 @@ class Surroundings:
 
     pod: Pod
     node: Node
+    neighbours: list[Pod] = field(default_factory=list)
+    """The pods on that node when it started, itself among them."""
     devices: dict[str, list[str]] = field(default_factory=dict)
     groups: set[str] = field(default_factory=set)
     volume: str = ""
     disks: dict[str, str] = field(default_factory=dict)
+
+    def of(self, container: Json) -> "Surroundings":
+        """With only the devices that this container asked for."""
+        limits = dig(container, "resources", "limits", default={})
+        asked = {device_behind(resource, self.node) for resource in limits}
+        asked |= {NVIDIA_GPU} if dig(container, "resources", "claims") else set()
+        return replace(self, devices={k: v for k, v in self.devices.items() if k in asked})
+
+
+def device_behind(resource: str, node: Node) -> str:
+    return NVIDIA_GPU if resource == cloud.image_on(node).gpu_resource else resource
 
 
 @dataclass(frozen=True)
@@ -50,17 +63,45 @@ class Behaviour:
 @decision
 def devices_seen(given: Surroundings, resource: str) -> list[str]:
     asked, shown = given.devices.get(resource, []), cloud.image_on(given.node).gpus_shown
-    if resource != NVIDIA_GPU or shown == "asked":
+    if resource != NVIDIA_GPU or shown in ("asked", "hardened"):
         return asked
     if shown == "by-class":
         return asked if given.pod.spec.get("runtimeClassName") == "nvidia" else []
-    slots = range(int(given.node.allocatable.get(resource, 0)))
-    return asked or [cloud.device_id(given.node, resource, slot) for slot in slots]
+    return asked or cloud.gpu_ids(given.node)
 
 
 @decision
-def cuda_error(given: Surroundings) -> str | None:
-    return None if devices_seen(given, NVIDIA_GPU) else "no CUDA-capable device is detected"
+def cuda_error(given: Surroundings, index: int = 0) -> str | None:
+    """On that one of the GPUs that it sees."""
+    return None if devices_seen(given, NVIDIA_GPU)[index:] else "no CUDA-capable device is detected"
+
+
+@decision
+def gpu_health(given: Surroundings) -> str:
+    """As an H200 answered."""
+    return "ecc=0 remap=No remap-failure=No slowdown=NotActive"
+
+
+@decision
+def gpus_exported(node: Node) -> list[str]:
+    return cloud.gpu_ids(node)
+
+
+def _scraped(given: Surroundings, url: str, text: str) -> str:
+    exporters = (p for p in given.neighbours if p.healthy and "dcgm-exporter" in p.images[0])
+    if not any(url == f"http://{each.status['podIP']}:9400/metrics" for each in exporters):
+        return "unreachable: wget: can't connect to remote host: Connection refused"
+    labels = (
+        f'UUID="{id}"' if id.startswith("GPU") else "GPU_I_ID=" for id in gpus_exported(given.node)
+    )
+    found = any(text in each for each in labels)
+    return f"metrics:{' DCGM_FI_DEV_FB_USED DCGM_FI_DEV_GPU_UTIL' * found}"
+
+
+def _teams_program(given: Surroundings) -> Behaviour:
+    old = int(cloud.image_on(given.node).gpu_driver.split(".")[0]) < catalog.TEAM_IMAGES_DRIVER
+    error = "The NVIDIA driver on your system is too old" if old else cuda_error(given)
+    return Behaviour(1, f"RuntimeError: {error}") if error else Behaviour(0)
 
 
 @decision
@@ -84,7 +125,14 @@ def behaviour(container: Json, given: Surroundings) -> Behaviour:
         case ["sh", "-c", _, "devices", resource]:
             return Behaviour(0, " ".join(["devices:", *devices_seen(given, resource)]))
         case ["sh", "-c", _, "driver"]:
-            return Behaviour(0, f"driver: {'580.0-lab' if given.devices else ''}")
+            version = cloud.image_on(given.node).gpu_driver if given.devices else ""
+            return Behaviour(0, f"driver: {version}")
+        case ["sh", "-c", _, "health"]:
+            return Behaviour(0, f"health: {gpu_health(given) if given.devices else ''}")
+        case ["sh", "-c", _, "scrape", url, text, _]:
+            return Behaviour(0, _scraped(given, url, text))
+        case _ if container["image"] == catalog.TEAM_IMAGE:
+            return _teams_program(given)
         case ["sh", "-c", _, "linger"]:
             return Behaviour(lingers=True)
         case ["sh", "-c", _, "resolve"]:
@@ -103,7 +151,8 @@ def behaviour(container: Json, given: Surroundings) -> Behaviour:
                 step=int(step.removesuffix("Mb")) * MI, pause=int(pause), steps=int(steps)
             )
         case [] if "cuda-sample:vectoradd" in container["image"]:
-            if error := cuda_error(given):
+            variables = {each["name"]: each.get("value") for each in container.get("env", [])}
+            if error := cuda_error(given, int(variables.get("CUDA_VISIBLE_DEVICES") or 0)):
                 return Behaviour(1, f"Failed to allocate device vector A (error code {error})!")
             return Behaviour(0, "[Vector addition of 50000 elements]\nTest PASSED\nDone")
         case ["sleep" | "httpd" | "kube-scheduler" | "/pause", *_]:

@@ -1,5 +1,6 @@
 """Karpenter's providers: what each can launch, and what a node class of its own boots."""
 
+import re
 from dataclasses import replace
 
 from kubevet.cluster.names import ARCH
@@ -13,6 +14,8 @@ from kubevet.platforms.aks.names import AGENT_POOL, AKS_CLASS, CLUSTER
 from kubevet.platforms.eks.names import AUTO_CLASS, COMPUTE_TYPE, EC2_CLASS
 
 HARDENING = "accept-nvidia-visible-devices-envvar-when-unprivileged=false"
+_TIME_SLICING = re.compile(r"nvidia\.time-slicing\][^\[]*replicas *= *(\d+)")
+"""In Bottlerocket's settings."""
 
 
 class Provider:
@@ -60,7 +63,10 @@ class Ec2(Provider):
         }.get(family or term.get("id", ""))
         if image and version not in ("", "latest"):
             image = replace(image, id=image.id + version.removeprefix("v").replace(".", ""))
-        return replace(image, gpus_shown="asked") if image and HARDENING in user_data else image
+        if image and (sliced := _TIME_SLICING.search(user_data)) and NVIDIA_GPU in image.plugins:
+            image = replace(image, shares=int(sliced[1]))
+        hardened = image and image.gpus_shown == "all" and HARDENING in user_data
+        return replace(image, gpus_shown="hardened") if image and hardened else image
 
     def disk_of(self, node_class: Obj) -> int:
         disks = node_class.spec.get("blockDeviceMappings", [])

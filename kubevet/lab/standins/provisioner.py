@@ -13,6 +13,7 @@ from kubevet.cluster.objects import Json, Node, Obj, Pod
 from kubevet.cluster.quantities import Amounts, amounts, largest, total
 from kubevet.cluster.selectors import node_terms, satisfies, untolerated
 from kubevet.cluster.taints import written
+from kubevet.devices.names import NVIDIA_GPU
 from kubevet.lab import catalog
 from kubevet.lab.catalog import InstanceType
 from kubevet.lab.standins import fitting
@@ -150,8 +151,16 @@ def template_hash(pool: Obj) -> str:
     return str(zlib.crc32(json.dumps(hashed, sort_keys=True).encode()))
 
 
-def used_by(claims: list[Node]) -> Amounts:
-    return total(_size(chosen_type(each)) for each in claims if not each.terminating)
+def used_by(claims: list[Node], world: World) -> Amounts:
+    """A node's GPUs count as it offers them, so a shared one counts several times."""
+    nodes = world.by_name(kinds.NODE)
+
+    def size(claim: Node) -> Amounts:
+        node = nodes.get(claim.status.get("nodeName", ""))
+        gpus = node and node.capacity.get(NVIDIA_GPU)
+        return _size(chosen_type(claim)) | ({NVIDIA_GPU: gpus} if gpus else {})
+
+    return total(size(each) for each in claims if not each.terminating)
 
 
 def claim_manifest(launch: Launch) -> Json:
@@ -206,7 +215,9 @@ class Provisioner(Controller):
         world, now = self.world, time.monotonic()
         # Claims before nodes: one that registers in between is then counted twice, not missed.
         claims, placed = our_claims(world), world.pods_by_node()
-        needy = fitting.in_need(world, placed)
+        needy = [
+            pod for pod in fitting.in_need(world, placed) if not pod.spec.get("resourceClaims")
+        ]
         self._noticed = {pod.uid: self._noticed.get(pod.uid, now) for pod in needy}
         if not any(now - since >= BATCH_SECONDS for since in self._noticed.values()):
             return
@@ -228,7 +239,7 @@ class Provisioner(Controller):
         )
         if not unplaced or situation == self._declined:
             return
-        used = {n: used_by([c for c in claims if c.labels[names.POOL] == n]) for n in pools}
+        used = {n: used_by([c for c in claims if c.labels[names.POOL] == n], world) for n in pools}
         by_weight = sorted(
             filter(class_name, pools.values()), key=lambda p: -p.spec.get("weight", 0)
         )

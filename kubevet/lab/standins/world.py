@@ -44,6 +44,9 @@ class Controller:
     def __init__(self, world: "World") -> None:
         self.world = world
 
+    def catch_up(self) -> None:
+        """Once, before the lab is open: what it would long have done to the first machines."""
+
     def reconcile(self) -> None:
         raise NotImplementedError
 
@@ -157,6 +160,7 @@ class World:
 
     def run(self, controllers: Iterable[Controller]) -> None:
         for controller in controllers:
+            controller.catch_up()
             waker = threading.Event()
             for kind in controller.watches:
                 self._wakers[kind.name].append(waker)

@@ -1,0 +1,94 @@
+"""Faults between a resource claim and the GPU in a container."""
+
+from copy import deepcopy
+
+from kubevet.cluster import kinds
+from kubevet.cluster.objects import Json, Obj, Pod
+from kubevet.lab.faults.fault import Fault, Wrapper, always
+from kubevet.lab.standins import claim_driver, fitting, seed
+from kubevet.lab.standins.endpoints import admission_patch
+from kubevet.lab.standins.world import World
+
+
+def _next_gpu(real: Wrapper, resource_claim: Obj, pod: Pod) -> list[int]:
+    return [slot + 1 for slot in real(resource_claim, pod)]
+
+
+def _first_user_only(real: Wrapper, resource_claim: Obj, pod: Pod) -> object:
+    first = resource_claim.status["reservedFor"][0]["uid"] == pod.uid
+    return real(resource_claim, pod) if first else []
+
+
+def _drops_selectors(real: Wrapper, world: World, request: Json) -> object:
+    if request["kind"]["kind"] != kinds.RESOURCE_CLAIM.name:
+        return real(world, request)
+    return [{"op": "add", "path": "/spec/devices/requests/0/exactly/selectors", "value": []}]
+
+
+def _new_machine_would_do(_: Wrapper, pod: Pod, machine: str) -> bool:
+    return not pod.spec.get("resourceClaims") or machine == "template"
+
+
+def _plugin_reaches_claimed(real: Wrapper, *arguments: object) -> list[Json]:
+    found: list[Json] = real(*arguments)
+    plugins = [deepcopy(each) for each in found if "device-plugin" in each["metadata"]["name"]]
+    for driver in (each for each in found if "dra-driver" in each["metadata"]["name"]):
+        selector = driver["spec"]["template"]["spec"]["nodeSelector"]
+        for plugin in plugins:
+            plugin["metadata"]["name"] += "-old"
+            plugin["spec"]["template"]["spec"] |= {"affinity": {}, "nodeSelector": selector}
+        return [*found, *plugins]
+    return found
+
+
+FAULTS = [
+    Fault(
+        "device-class-missing",
+        "The driver for claims publishes GPUs, and no DeviceClass selects them",
+        {
+            seed.objects: lambda real, *given: [
+                m for m in real(*given) if m["kind"] != "DeviceClass"
+            ]
+        },
+    ),
+    Fault(
+        "claim-driver-dead",
+        "The driver for claims does not answer the kubelet, and its slices stay",
+        {claim_driver.answers: always(False)},
+        "kubernetes/kubernetes#141912",
+    ),
+    Fault(
+        "claim-gets-wrong-gpu",
+        "The driver for claims hands over another GPU than was allocated",
+        {claim_driver.slots_prepared: _next_gpu},
+    ),
+    Fault(
+        "claim-prepared-once",
+        "Of the pods that share a claim, only the first gets its GPU",
+        {claim_driver.slots_prepared: _first_user_only},
+    ),
+    Fault(
+        "claim-selector-dropped",
+        "A webhook takes the selectors out of claims",
+        {admission_patch: _drops_selectors},
+        manifests=lambda: [
+            seed.webhook("claim-defaults", kinds.RESOURCE_CLAIM.group, "resourceclaims", "CREATE")
+        ],
+    ),
+    Fault(
+        "launches-for-any-claim",
+        "The autoscaler takes it that a new machine would meet any claim",
+        {fitting.meets_claims: _new_machine_would_do},
+    ),
+    Fault(
+        "claims-never-released",
+        "No controller frees the claim of a pod that has ended",
+        controller_off="resourceclaim-controller",
+    ),
+    Fault(
+        "plugin-beside-driver",
+        "An old device plugin still runs on the nodes that serve claims",
+        {seed.objects: _plugin_reaches_claimed},
+        must_settle=True,
+    ),
+]

@@ -1,0 +1,88 @@
+"""Faults in how GPUs are shared, and in their drivers, health and metrics."""
+
+from dataclasses import replace
+
+from kubevet.cluster.objects import Json, Node, Pod
+from kubevet.devices.names import NVIDIA_GPU
+from kubevet.lab.faults.fault import Fault, Wrapper, always
+from kubevet.lab.standins import cloud, programs
+from kubevet.lab.standins.cloud import Machine
+from kubevet.lab.standins.programs import Surroundings
+
+
+def _booting_with(labels: Json, **traits: object) -> Wrapper:
+    """Changes each machine that has GPUs."""
+
+    def boot(real: Wrapper, machine: Machine) -> object:
+        if NVIDIA_GPU not in machine.type.devices:
+            return real(machine)
+        image = replace(machine.image, **traits)  # type: ignore[arg-type]
+        return real(replace(machine, labels=machine.labels | labels, image=image))
+
+    return boot
+
+
+def _first_device(real: Wrapper, node: Node, resource: str, _: int) -> object:
+    return real(node, resource, 0)
+
+
+def _one_process_only(real: Wrapper, given: Surroundings, index: int = 0) -> object:
+    def is_rival(pod: Pod) -> bool:
+        return pod.uid != given.pod.uid and NVIDIA_GPU in pod.requests
+
+    busy = cloud.image_on(given.node).shares > 1 and any(map(is_rival, given.neighbours))
+    return "CUDA-capable device(s) is/are busy or unavailable" if busy else real(given, index)
+
+
+def _only_first_computes(real: Wrapper, given: Surroundings, index: int = 0) -> object:
+    return "uncorrectable ECC error encountered" if index else real(given, index)
+
+
+FAULTS = [
+    Fault(
+        "gpus-shared",
+        "Time-slicing hands one GPU to several pods, where the team wants none shared",
+        {cloud.boot: _booting_with({"nvidia.com/gpu.replicas": "4"}, shares=4)},
+        settings={"gpu": {"shares": 1}},
+    ),
+    Fault(
+        "fewer-shares",
+        "Nodes offer each GPU fewer times than their labels say",
+        {cloud.boot: _booting_with({"nvidia.com/gpu.replicas": "8"})},
+    ),
+    Fault(
+        "gpu-admits-one-process",
+        "A shared GPU was left in exclusive compute mode",
+        {programs.cuda_error: _one_process_only},
+    ),
+    Fault(
+        "one-device-for-all",
+        "Every request on a node is given its first GPU or slice",
+        {cloud.device_id: _first_device},
+    ),
+    Fault(
+        "second-gpu-fails",
+        "Of a pod's GPUs, only the first computes",
+        {programs.cuda_error: _only_first_computes},
+    ),
+    Fault(
+        "driver-too-old",
+        "The node image has a driver that is too old for the team's CUDA",
+        {cloud.boot: _booting_with({}, gpu_driver="550.163.01")},
+    ),
+    Fault(
+        "driver-label-stale",
+        "Nodes advertise the driver that they had before an upgrade",
+        {cloud.boot: _booting_with({"nvidia.com/cuda.driver-version.full": "570.172.08"})},
+    ),
+    Fault(
+        "gpu-memory-errors",
+        "GPUs have uncorrected memory errors, and a row remap is pending",
+        {programs.gpu_health: always("ecc=2 remap=Yes remap-failure=No slowdown=NotActive")},
+    ),
+    Fault(
+        "exporter-blind",
+        "The metrics exporter runs, and finds no GPU",
+        {programs.gpus_exported: always([])},
+    ),
+]

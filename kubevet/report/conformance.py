@@ -1,0 +1,45 @@
+"""What a run shows for five requirements of Kubernetes AI Conformance. It certifies nothing."""
+
+from dataclasses import dataclass
+
+from kubevet.report.families import outcome
+from kubevet.report.record import Run, Scenario
+
+TITLE = "Evidence for AI Conformance"
+DISCLAIMER = (
+    "By the ids of the list for Kubernetes 1.37. These scenarios cover a part of each "
+    "requirement, so this is no claim of conformance."
+)
+IDS = (
+    *("secure_accelerator_access", "cluster_autoscaling", "driver_runtime_management"),
+    *("gpu_sharing", "accelerator_metrics"),
+)
+NO_LAUNCH = "It ran on a machine that was already there, so no launch was judged."
+
+
+@dataclass(frozen=True)
+class Evidence:
+    id: str
+    passed: list[Scenario]
+    failed: list[Scenario]
+    not_judged: list[Scenario]
+
+    @property
+    def parts(self) -> dict[str, list[Scenario]]:
+        return {"For": self.passed, "Against": self.failed, "Not judged": self.not_judged}
+
+
+def evidence(run: Run) -> list[Evidence]:
+    """None if the run selected no such scenario, or if anything in it was simulated."""
+    found = [_evidence(id, run) for id in IDS]
+    selected = any(scenarios for each in found for scenarios in each.parts.values())
+    return found if selected and not (run.target.simulated or run.target.embedded) else []
+
+
+def _evidence(id: str, run: Run) -> Evidence:
+    tagged = [each for each in run.scenarios if f"conformance.{id}" in each.tags]
+    passed = [each for each in tagged if outcome(each) == "passed"]
+    if id == "cluster_autoscaling":
+        passed = [each for each in passed if NO_LAUNCH not in each.notes]
+    failed = [each for each in tagged if each.status == "failed"]
+    return Evidence(id, passed, failed, [each for each in tagged if each not in passed + failed])

@@ -1,0 +1,247 @@
+"""GPUs that are asked for by resource claim."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from behave import given, then, when
+from behave.runner import Context
+
+from kubevet.cluster import kinds
+from kubevet.cluster.objects import Event, Node, Obj, Pod, events_about
+from kubevet.cluster.selectors import REQUIRED
+from kubevet.devices import claim_links, claims, probes, published, special, team
+from kubevet.devices.accelerators import NVIDIA
+from kubevet.devices.checks import apart_from, sees_what_it_asked_for
+from kubevet.devices.published import Device
+from kubevet.devices.requests import Claim, asking_for, published_on
+from kubevet.diagnosis.chains import WORKLOAD
+from kubevet.errors import Absent, Inconclusive
+from kubevet.planning.survey import TEAMS_NODES
+from kubevet.scenario import Every, Final, Sandbox, checks, matcher, sandbox
+from kubevet.scenario.workloads import MAIN, made, pod_of, running
+
+SECOND = "second"
+NO_SUCH_GPU = "GPU-00000000-0000-0000-0000-000000000000"
+
+
+class Wanted(str):
+    """The id that a claim's selector asks for."""
+
+
+@dataclass
+class Served:
+    nodes: list[Node]
+    devices: list[Device]
+
+
+def start_pod(box: Sandbox, name: str, claim: str = "", id: str = "", **values: Any) -> None:
+    """With a claim of its own, or else the one of that name."""
+    request = partial(Claim(box).pod_values, name=claim, id=id)
+    box.apply("pod", name=name, **asking_for(box, NVIDIA, 1, request), **values)
+
+
+def known_devices(box: Sandbox) -> list[Device]:
+    hosts = {node.name for node in special.with_claims(box.survey)}
+    found = [each for each in claims.devices(box.survey) if each.node in hosts]
+    return [each for each in found if each.whole] or found
+
+
+@given("machines that serve their GPUs by resource claim")
+def claim_machines(context: Context) -> None:
+    """Those that are there. It needs `@requires.gpu-claims`."""
+    box = sandbox(context)
+    team.use_existing(box, special.with_claims(box.survey))
+    box.note("It used the nodes that are there, as few autoscalers launch one for a claim.")
+
+
+@given("a pod holds a GPU by claim")
+def holds_one(context: Context) -> None:
+    box = sandbox(context)
+    start_pod(box, MAIN, claim=MAIN)
+    running(box)
+    sees_allocated(context)
+
+
+@given("another pod waits for that very GPU")
+def waits_for_it(context: Context) -> None:
+    box = sandbox(context)
+    (device,) = allocation(box, pod_of(box))
+    if not device.id:
+        raise Absent("its driver gives a slice no id before that is claimed")
+    start_pod(box, SECOND, claim=SECOND, id=box.remember(Wanted(device.id)))
+    box.eventually(box.pods(SECOND), Every(checks.turned_away(claims.NONE_FREE)), within="reaction")
+
+
+@when("a pod claims a GPU")
+def claims_one(context: Context) -> None:
+    start_pod(sandbox(context), MAIN)
+
+
+@when("two pods each claim a GPU")
+def claim_one_each(context: Context) -> None:
+    box = sandbox(context)
+    if len(known_devices(box)) == 1:
+        raise Absent("the nodes that serve claims have one GPU in all; it runs where they have two")
+    if len(known_devices(box)) > len(free := claims.free(box.client, known_devices(box))) < 2:
+        raise Inconclusive(
+            f"only {len(free)} of the GPUs can be claimed; run it when there is room"
+        )
+    for name in (MAIN, SECOND):
+        start_pod(box, name)
+
+
+@when("two pods share one claim")
+def share_one(context: Context) -> None:
+    box = sandbox(context)
+    for name in (MAIN, probes.SHARER):
+        start_pod(box, name, claim="shared")
+
+
+@when("a pod claims one particular GPU by its id")
+def claims_by_id(context: Context) -> None:
+    """The last that is free, as the scheduler would take the first."""
+    box = sandbox(context)
+    if not (named := [each for each in known_devices(box) if each.id]):
+        raise Absent("no GPU with an id is published; it runs while there is one")
+    if not (free := claims.free(box.client, named)):
+        raise Inconclusive("every GPU is claimed; run it when there is room")
+    if len(free) == 1:
+        box.note(
+            "Weaker check: one GPU was free, which the claim would have got with any selector."
+        )
+    start_pod(box, MAIN, claim=MAIN, id=box.remember(Wanted(free[-1].id)))
+
+
+@when("a pod claims a GPU with an id that none has")
+def claims_in_vain(context: Context) -> None:
+    """It would also take a new machine of the same group, unless that is a large one."""
+    box = sandbox(context)
+    place = box.machines.place()
+    if launchable := special.launchable_like(box.survey, special.with_claims(box.survey)[0]):
+        terms = place["affinity"]["nodeAffinity"][REQUIRED]["nodeSelectorTerms"]
+        terms.append({"matchExpressions": launchable})
+    else:
+        box.note("No autoscaler may launch such a machine here, so only the scheduler was judged.")
+    start_pod(box, MAIN, claim=MAIN, id=NO_SUCH_GPU, fate="waits", place=place)
+
+
+@when("the first pod ends")
+def first_ends(context: Context) -> None:
+    box = sandbox(context)
+    box.remove(made(box, "Pod"))
+
+
+@when("every node that serves GPUs is looked at")
+def look_at_serving(context: Context) -> None:
+    box = sandbox(context)
+    devices = published.devices_in(slices := list(box.client.each(kinds.RESOURCE_SLICE)))
+    if not (hosts := {each.node for each in devices}):
+        raise Absent("no node publishes a GPU at the moment; it runs while one does")
+    nodes = [n for n in box.client.each(kinds.NODE, labels=TEAMS_NODES) if n.name in hosts]
+    suspects = {node.name: node for node in nodes if published.by_plugin(node)}
+    box.observed += [*suspects.values(), *(s for s in slices if s.spec.get("nodeName") in suspects)]
+    box.remember(Served(nodes, devices))
+    box.note(f"Nodes that publish GPUs for claims: {len(nodes)}.")
+
+
+@then("it sees the very GPU that was allocated")
+def sees_allocated(context: Context, name: str = MAIN) -> None:
+    box = sandbox(context)
+    pods = Every(sees_what_it_asked_for())
+    (pod,) = box.eventually(box.pods(name), pods, within=box.machines.deadline)
+    devices = allocation(box, pod)
+    box.now(pod, sees_just(box.watch(kinds.RESOURCE_CLAIM)(), devices))
+    if not (devices[0].id and (probes.devices_seen(pod) or "/")[0].startswith(("GPU-", "MIG-"))):
+        box.note("Weaker check: the driver or the container gave no id, so none was compared.")
+
+
+@then("each sees a different GPU, the one that was allocated")
+def see_two(context: Context) -> None:
+    box = sandbox(context)
+    for name in (MAIN, SECOND):
+        sees_allocated(context, name)
+    box.now(pod_of(box, SECOND), apart_from(pod_of(box)))
+
+
+@then("both see the one GPU that was allocated")
+def see_one(context: Context) -> None:
+    for name in (MAIN, probes.SHARER):
+        sees_allocated(context, name)
+
+
+@then("it gets that GPU")
+@then("the waiting pod gets that GPU")
+def gets_wanted(context: Context) -> None:
+    box = sandbox(context)
+    name = SECOND if ("Pod", SECOND) in box.made else MAIN
+    sees_allocated(context, name)
+    box.now(allocation(box, pod_of(box, name)), Every(has_id(box.recall(Wanted))))
+
+
+@then("it stays without a GPU, and no machine is launched for it")
+def stays_without(context: Context) -> None:
+    """The scheduler declines, and no autoscaler acts for `hold.consolidation`."""
+    box = sandbox(context)
+    declined = Every(gets_nothing(box.watch(kinds.EVENT)))
+    chain = (claim_links.claim_selected, claim_links.launch_in_vain, *WORKLOAD)
+    box.eventually(box.pods(MAIN), declined, within="reaction", chain=chain)
+    box.consistently(box.pods(MAIN), declined, during="consolidation", chain=chain)
+
+
+@then("its claim lets go of the GPU")
+def released(context: Context) -> None:
+    box = sandbox(context)
+    box.eventually(
+        box.named(kinds.RESOURCE_CLAIM, MAIN, box.namespace),
+        Every(unallocated()),
+        within="reaction",
+        chain=(claim_links.claim_released,),
+    )
+
+
+@then("none hands out a GPU through both a device plugin and a driver for claims")
+def served_once(context: Context) -> None:
+    box = sandbox(context)
+    box.now(box.recall(Served), each_once(), chain=(claim_links.served_once,))
+
+
+def allocation(box: Sandbox, pod: Pod) -> list[Device]:
+    def found() -> list[Device]:
+        resource_claims = box.watch(kinds.RESOURCE_CLAIM)()
+        return published.allocated_to(pod, resource_claims, published_on(box, pod.node))
+
+    return box.eventually(found, Every(is_published()), within="reaction")
+
+
+@matcher("a published device that the pod's claim names")
+def is_published(_: Device) -> None:
+    """For `Every`, which objects to an empty list."""
+
+
+@matcher("a pod that sees the GPU of its claim")
+def sees_just(pod: Pod, resource_claims: list[Obj], devices: list[Device]) -> str | None:
+    return claim_links.other_than_allocated(pod, resource_claims, devices)
+
+
+@matcher("the GPU {id}")
+def has_id(device: Device, id: str) -> str | None:
+    return None if device.id == id else f"it was allocated {device.id}"
+
+
+@matcher("a pod that gets neither a GPU nor a machine")
+def gets_nothing(pod: Pod, events: Callable[[], list[Event]]) -> str | None:
+    for event in events_about(events(), pod, "Nominated", "TriggeredScaleUp"):
+        return Final(f"{pod.name} was given a machine: {event.message}")
+    return checks.turned_away(claims.NONE_FREE).objection(pod)
+
+
+@matcher("a claim that holds no device")
+def unallocated(resource_claim: Obj) -> str | None:
+    return f"{resource_claim} is still allocated" if published.given_to(resource_claim) else None
+
+
+@matcher("each GPU to be served in one way")
+def each_once(served: Served) -> str | None:
+    return "; ".join(claim_links.served_twice(served.nodes, served.devices)) or None

@@ -1,0 +1,152 @@
+"""Whether the GPU that a pod got is fit for the team's work: driver, health and metrics."""
+
+from collections.abc import Callable
+
+from behave import given, then, when
+from behave.runner import Context
+
+from kubevet.cluster import kinds
+from kubevet.cluster.manifests import pod_template
+from kubevet.cluster.objects import Node, Obj, Pod
+from kubevet.cluster.selectors import reaches
+from kubevet.devices import fitness, probes, special
+from kubevet.devices.accelerators import NVIDIA
+from kubevet.devices.checks import await_job
+from kubevet.devices.plugins import use_gpu_machines
+from kubevet.devices.requests import asking_for, published_on
+from kubevet.diagnosis.chains import WORKLOAD
+from kubevet.errors import Absent, NotAllowed
+from kubevet.scenario import Every, Final, checks, matcher, sandbox
+from kubevet.scenario.workloads import MAIN, beside, node_of, pod_of, running
+
+SCRAPER = "scraper"
+EXPORTER_PORT = 9400
+COLLECTION_SECONDS = 60
+"""Twice the exporter's default interval."""
+USE, MEMORY = ("DCGM_FI_DEV_GPU_UTIL", "DCGM_FI_PROF_GR_ENGINE_ACTIVE"), "DCGM_FI_DEV_FB_USED"
+EXPORTED = (*WORKLOAD, fitness.gpu_exported)
+
+
+@given("GPU machines that a metrics exporter watches")
+def watched_machines(context: Context) -> None:
+    """The team's own pool or group. It needs `@requires.gpu-metrics`."""
+    box = sandbox(context)
+    use_gpu_machines(box, NVIDIA, special.watched_way(box.survey))
+
+
+@when("a workload asks for 1 NVIDIA GPU and reads its {probe:GpuProbe}")
+def ask_and_read(context: Context, probe: str) -> None:
+    box = sandbox(context)
+    values = asking_for(box, NVIDIA, 1)
+    values["probes"][probe] = box.script(probe)
+    box.apply("workload", name=MAIN, **values)
+
+
+@when("a job runs the team's own image on a GPU")
+def run_teams_image(context: Context) -> None:
+    """`gpu.image` with `gpu.command`, as a user other than root whose home is /tmp."""
+    box = sandbox(context)
+    gpu, values = box.settings.gpu, asking_for(box, NVIDIA, 1)
+    del values["probes"]
+    values |= {"image": gpu.image, "command": [word.replace("$", "$$") for word in gpu.command]}
+    home = {"main": [{"name": "HOME", "value": "/tmp"}]}
+    # With `requests` it gets no limits: only the team knows what its program needs.
+    small = {"cpu": "100m", "memory": "256Mi"}
+    box.apply("job", name=probes.TEAMS_JOB, requests=small, variables=home, **values)
+
+
+@when("the exporter on its machine is asked about that GPU")
+def scrape(context: Context) -> None:
+    """By a pod on the same machine."""
+    box = sandbox(context)
+    node = node_of(box)
+    if not (due := {each.uid for each in reaching(node, special.exporters(box.survey))}):
+        raise Absent(f"no metrics exporter is meant for node {node.name}")
+    on_node = box.informer(kinds.POD, fields=f"spec.nodeName={node.name}")
+    exporter, *_ = box.eventually(
+        lambda: [pod for pod in on_node() if pod.controller.get("uid") in due],
+        Every(checks.healthy()),
+        within="start",
+        chain=EXPORTED,
+    )
+    ports = (port for each in exporter.containers for port in each.get("ports", []))
+    port = next((p["containerPort"] for p in ports if p.get("name") == "metrics"), EXPORTER_PORT)
+    host = f"[{ip}]" if ":" in (ip := exporter.status["podIP"]) else ip
+    (id,) = probes.devices_seen(pod_of(box)) or []
+    if id.startswith("MIG-"):
+        box.note("Weaker check: the exporter gives a slice no id, so any slice would do.")
+    text = "GPU_I_ID=" if id.startswith("MIG-") else f'"{id.removeprefix("/dev/")}"'
+    command = box.script("scrape", f"http://{host}:{port}/metrics", text, COLLECTION_SECONDS)
+    beside(box, MAIN, SCRAPER, probes={probes.METRICS: command})
+
+
+@then("its driver is the one that the machine advertises, and new enough")
+def driver_is_right(context: Context) -> None:
+    """Advertised in slices or by feature discovery; new enough for `gpu.min_driver`."""
+    box = sandbox(context)
+    pod, least = running(box)[0], box.settings.gpu.min_driver
+    labellers = [each for each in box.survey.daemon_sets if "gpu-feature-discovery" in each.name]
+
+    def advertised() -> str:
+        return fitness.advertised_driver(node_of(box), published_on(box, pod.node))
+
+    chain = (*WORKLOAD, fitness.driver_version(least))
+    box.now(pod, has_driver(str, least, False), chain=chain)
+    expected = has_driver(advertised, least, bool(reaching(node_of(box), labellers)))
+    box.eventually(lambda: pod, expected, within="reaction", chain=chain)
+    if not advertised():
+        weaker = "" if least else "Weaker check: gpu.min_driver is not set. "
+        box.note(f"{weaker}Its machine advertises no driver version to compare with.")
+
+
+@then("that job completes")
+def teams_job_completes(context: Context) -> None:
+    await_job(sandbox(context), probes.TEAMS_JOB)
+
+
+@then("that GPU reports no uncorrected memory error, pending row remap or hardware slowdown")
+def gpu_is_healthy(context: Context) -> None:
+    box = sandbox(context)
+    pod = running(box)[0]
+    box.now(pod, no_ailment(), chain=(*WORKLOAD, fitness.device_healthy))
+    if not (answered := fitness.answers(pod)):
+        raise Absent("this GPU tells a pod nothing of its health")
+    if unknown := [words for name, words in fitness.SIGNS.items() if name not in answered]:
+        box.note(f"This GPU or its driver does not report {', or '.join(unknown)}.")
+
+
+@then("it reports that GPU")
+def exporter_reports(context: Context) -> None:
+    box = sandbox(context)
+    (pod,) = box.eventually(box.pods(SCRAPER), Every(checks.healthy()), within="start")
+    if (error := probes.reported(pod, probes.METRICS, "unreachable")) is not None:
+        raise NotAllowed(
+            f"a pod of ours cannot reach the exporter, which is ready ({' '.join(error)}); "
+            "it runs where no network policy or TLS is in the way"
+        )
+    names = probes.reported(pod, probes.METRICS) or []
+    box.now(names, some_metrics(), chain=EXPORTED)
+    if MEMORY not in names or not set(USE) & set(names):
+        box.note("Weaker check: the exporter does not report both that GPU's use and its memory.")
+
+
+def reaching(node: Node, daemon_sets: list[Obj]) -> list[Obj]:
+    specs = ((each, pod_template(each).spec) for each in daemon_sets)
+    return [each for each, spec in specs if reaches(spec, node.labels, node.taints, node.name)]
+
+
+@matcher("a pod that sees the right driver")
+def has_driver(pod: Pod, advertised: Callable[[], str], least: str | None, due: bool) -> str | None:
+    if due and not advertised():
+        return f"feature discovery has not yet labelled node {pod.node}"
+    return fitness.wrong_driver(pod, advertised(), least)
+
+
+@matcher("a GPU with no sign of trouble")
+def no_ailment(pod: Pod) -> str | None:
+    return Final(f"it reports {' and '.join(found)}") if (found := fitness.ailments(pod)) else None
+
+
+@matcher("metrics of that GPU")
+def some_metrics(names: list[str]) -> str | None:
+    return None if names else "the exporter has none"

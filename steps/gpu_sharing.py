@@ -1,0 +1,149 @@
+"""Several pods on one GPU, and several GPUs for one pod."""
+
+from collections.abc import Callable
+from itertools import combinations
+
+from behave import given, then, when
+from behave.runner import Context
+
+from kubevet.cluster import kinds
+from kubevet.cluster.objects import Event, Pod, events_about
+from kubevet.devices import counts, probes, special, team
+from kubevet.devices.accelerators import NVIDIA
+from kubevet.devices.checks import (
+    NOT_MEANT,
+    apart_from,
+    judge_calculations,
+    sees_what_it_asked_for,
+    shares_on,
+)
+from kubevet.devices.plugins import accelerated_pool, use_gpu_machines
+from kubevet.devices.requests import ExtendedResource, asking_for, computing
+from kubevet.errors import Absent
+from kubevet.scenario import Every, Sandbox, matcher, sandbox
+from kubevet.scenario.workloads import MAIN, beside, node_of, pod_of, running
+
+SECOND = "second"
+ONLY_ONE_SHARE = "maximum request size for shared resources"
+"""From the plugin, where it refuses a pod that asks for several."""
+
+
+@given("machines that share their GPUs")
+def sharing_machines(context: Context) -> None:
+    """Those that are there, or else the usual ones. It needs `@requires.shared-gpus`."""
+    box = sandbox(context)
+    if nodes := special.shared(box.survey):
+        team.use_existing(box, nodes)
+    else:
+        use_gpu_machines(box, NVIDIA, team.gpu_way(box.survey))
+
+
+@given("machines whose GPUs are cut into slices")
+def partitioned_machines(context: Context) -> None:
+    """Those that are there. It needs `@requires.gpu-slices`."""
+    box = sandbox(context)
+    team.use_existing(box, special.partitioned(box.survey))
+
+
+@given("machines with several GPUs each")
+def large_machines(context: Context) -> None:
+    """Those that are there, or else a pool of its own. It needs `@requires.several-gpus`."""
+    box = sandbox(context)
+    if nodes := special.with_several(box.survey):
+        team.use_existing(box, nodes)
+    else:
+        accelerated_pool(box, special.LARGE_NVIDIA)
+
+
+@when("more pods than it has GPUs compute on one machine")
+def crowd_one_machine(context: Context) -> None:
+    """One more. The plugin spreads pods over the GPUs, so fewer would not have to share."""
+    box = sandbox(context)
+    values = computing(box, asking_for(box, NVIDIA, 1))
+    box.apply("pod", name=MAIN, **values)
+    box.eventually(box.pods(MAIN), Every(placed()), within=box.machines.deadline)
+    node = node_of(box)
+    if (shares := shares_on(box, node)) == 1:
+        raise Absent(
+            f"node {node.name} does not share its GPUs; name one that does in gpu.selector"
+        )
+    offered = int(node.allocatable.get(counts.resource_on(node), 0))
+    for number in range(max(1, offered // (shares or offered))):
+        beside(box, MAIN, f"{probes.SHARER}-{number + 1}", **values)
+
+
+@when("two pods each compute on a slice of one machine")
+def two_slices(context: Context) -> None:
+    box = sandbox(context)
+    request = ExtendedResource(special.slice_resource(special.partitioned(box.survey)[0]))
+    values = computing(box, asking_for(box, NVIDIA, 1, request.pod_values))
+    box.apply("pod", name=MAIN, **values)
+    box.eventually(box.pods(MAIN), Every(placed()), within=box.machines.deadline)
+    beside(box, MAIN, SECOND, **values)
+
+
+@when("a workload asks for {count:d} NVIDIA GPUs and computes on each")
+def ask_for_several(context: Context, count: int) -> None:
+    box = sandbox(context)
+    box.apply("pod", name=MAIN, **computing(box, asking_for(box, NVIDIA, count), count))
+
+
+@then("each gets the right answer, and two of them on the same GPU")
+def two_share(context: Context) -> None:
+    box = sandbox(context)
+    pods = all_computed(box)
+    if shares_on(box, node_of(box)) is None and on_one_gpu().objection(pods):
+        raise Absent("nothing shows that its machines share their GPUs; if they do, set gpu.shares")
+    box.now(pods, on_one_gpu())
+
+
+@then("each gets the right answer, on a slice of its own")
+def slices_differ(context: Context) -> None:
+    box = sandbox(context)
+    pods = all_computed(box)
+    if not (counts.is_partitioned(node_of(box)) or any(map(probes.sees_slices, pods))):
+        raise Absent("its machines share their GPUs by time, not by slices")
+    box.now(pod_of(box, SECOND), apart_from(pod_of(box)))
+
+
+@then("it sees that many different GPUs")
+def sees_several(context: Context) -> None:
+    box = sandbox(context)
+    # Karpenter's word counts only for a pool of our own: it launches none of the others.
+    events = box.watch(kinds.EVENT) if box.machines.exclusive else list[Event]
+    answered = Every(reported_or_refused(events))
+    (pod,) = box.eventually(box.pods(MAIN), answered, within=box.machines.deadline)
+    if not pod.node:
+        raise Absent("the team's GPU pools launch no machine with several GPUs")
+    fewer = ONLY_ONE_SHARE in pod.summary or len(set(probes.devices_seen(pod) or ())) == 1
+    if fewer and shares_on(box, node_of(box)) != 1:
+        raise Absent(f"its machines turn out to share their GPUs; {NOT_MEANT}")
+    box.now(pod, sees_what_it_asked_for())
+
+
+def all_computed(box: Sandbox) -> list[Pod]:
+    pods = [running(box, name)[0] for kind, name in list(box.made) if kind == "Pod"]
+    box.now(pods, Every(sees_what_it_asked_for()))
+    for pod in pods:
+        judge_calculations(box, pod)
+    return pods
+
+
+@matcher("a pod that has a machine")
+def placed(pod: Pod) -> str | None:
+    return None if pod.node else f"{pod.name} is {pod.summary}"
+
+
+@matcher("two pods on one GPU, or on slices of one")
+def on_one_gpu(pods: list[Pod]) -> str | None:
+    shared = any(probes.seen_by_both(*pair) for pair in combinations(pods, 2))
+    return None if shared or all(map(probes.sees_slices, pods)) else "each has a GPU of its own"
+
+
+@matcher("a pod that has said which GPUs it sees")
+def reported_or_refused(pod: Pod, events: Callable[[], list[Event]]) -> str | None:
+    said = [each for each in events_about(events(), pod) if each.from_karpenter]
+    too_large = bool(said) and all("no instance type" in each.message for each in said)
+    if probes.devices_seen(pod) is not None or ONLY_ONE_SHARE in pod.summary or too_large:
+        return None
+    return f"{pod.name} has not reported; it is {pod.summary}"

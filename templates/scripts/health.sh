@@ -1,0 +1,22 @@
+# Reports "health:" and SIGN=ANSWER for each. An answer is empty where the GPU or driver has none.
+# Each is asked alone, since a driver refuses a whole query for one field that it does not know.
+sign() {
+  name=$1 && shift
+  for query in "$@"; do
+    answer=$(nvidia-smi "$query" --format=csv,noheader 2>/dev/null) || continue
+    case $(echo "$answer" | head -n 1) in
+      [0-9]* | Yes | No | Active | "Not Active")
+        echo "$name=$answer" | head -n 1 | tr -d ' ' && return ;;
+    esac
+  done
+  echo "$name="
+}
+found=$(
+  sign ecc --query-gpu=ecc.errors.uncorrected.volatile.total
+  sign remap --query-gpu=remapped_rows.pending --query-remapped-rows=remapped_rows.pending \
+    --query-gpu=retired_pages.pending
+  sign remap-failure --query-gpu=remapped_rows.failure --query-remapped-rows=remapped_rows.failure
+  sign slowdown --query-gpu=clocks_event_reasons.hw_slowdown \
+    --query-gpu=clocks_throttle_reasons.hw_slowdown
+)
+echo health: $found | tee "${REPORT:-/dev/termination-log}"
