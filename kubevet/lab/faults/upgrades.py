@@ -33,10 +33,12 @@ def _not_ready_on_it(real: Wrapper, node: Node) -> object:
     return broken if cloud.image_on(node).kernel == BAD_KERNEL else real(node)
 
 
-def _no_cuda_on_it(real: Wrapper, given: Surroundings) -> object:
+def _no_cuda_on_it(real: Wrapper, given: Surroundings, index: int = 0) -> object:
     broken = cloud.image_on(given.node).kernel == BAD_KERNEL
     return (
-        "system has unsupported display driver / cuda driver combination" if broken else real(given)
+        "system has unsupported display driver / cuda driver combination"
+        if broken
+        else real(given, index)
     )
 
 
