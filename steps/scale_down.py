@@ -22,6 +22,7 @@ from kubevet.planning import node_groups, sources
 from kubevet.planning.choices import cleanup_pool
 from kubevet.planning.groups import consolidate_after
 from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
+from kubevet.scenario.crowding import lodgers
 from kubevet.scenario.leases import hold
 from kubevet.scenario.waits import Unmet
 from kubevet.scenario.workloads import (
@@ -216,11 +217,9 @@ def await_removal(
         box.eventually(left, gone, within=within, plus=plus, chain=SCALE_DOWN)
     except Unmet:
         # A shared machine that another team has begun to use is right to stay.
-        for node in [] if box.machines.exclusive else [n for n in left() if n.kind is kinds.NODE]:
-            for pod in box.client.each(kinds.POD, fields=f"spec.nodeName={node.name}"):
-                theirs = pod.namespace not in ("kube-system", *box.namespaces)
-                if theirs and not (pod.daemon or pod.finished):
-                    raise Inconclusive(f"{pod} now uses node {node.name}") from None
+        nodes = [] if box.machines.exclusive else [n for n in left() if n.kind is kinds.NODE]
+        for pod in lodgers(box.client, nodes, ("kube-system", *box.namespaces)):
+            raise Inconclusive(f"{pod} now uses node {pod.node}") from None
         raise
 
 

@@ -8,7 +8,7 @@ from kubevet.errors import Absent, Inconclusive, NotAllowed
 from kubevet.machines.groups import Selected
 from kubevet.planning import choices, groups
 from kubevet.planning.hardware import MOST_CPUS, Hardware
-from kubevet.scenario.crowding import pinned_to
+from kubevet.scenario.crowding import lodgers, pinned_to
 from kubevet.scenario.leases import hold
 from kubevet.scenario.machines import Machines, tolerations_for
 from kubevet.scenario.sandbox import Sandbox
@@ -94,6 +94,8 @@ class TeamPool(Selected):
         now, ours = ({claim.uid for claim in each} for each in (self._claims(), self.claims()))
         if not (ours - self._older and self._older - now and len(now) <= len(self._older)):
             return False
+        if not any(lodgers(self.box.client, self.nodes(), self.box.namespaces)):
+            return False  # the older machine went for a reason of its own
         self.box.note("Weaker check: the pool kept our machine, and gave back an older one.")
         return True
 

@@ -1,6 +1,6 @@
 """Telling a pod that waits because others have filled shared machines from one that is let down."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
@@ -52,3 +52,11 @@ def held_by_others(client: Client, pod: Pod, nodes: Iterable[Node]) -> str:
             what = ", ".join(lacking).replace("pods", "pod slots")
             return f"pods such as {holders[0].qualified} hold the {what} of these machines"
     return ""
+
+
+def lodgers(client: Client, nodes: Iterable[Node], ours: Collection[str]) -> Iterator[Pod]:
+    """The workloads on those nodes that are in none of our namespaces."""
+    for node in nodes:
+        for pod in client.each(kinds.POD, fields=f"spec.nodeName={node.name}"):
+            if not (pod.daemon or pod.finished or pod.namespace in ours):
+                yield pod

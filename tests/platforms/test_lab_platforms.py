@@ -6,12 +6,9 @@ from sites import GPU_SMOKE, ROOT, kubevet, new_site, upstream_crds
 
 from kubevet.cluster import kinds
 
-LEAK = "A pod that asks for no GPU sees none"
+LEAKS = ["A pod that asks for no GPU sees none", "A container that asks for no GPU sees none"]
 DEFAULTS = {
-    "eks-karpenter": [LEAK],
-    "eks-node-groups": [LEAK],
-    "aks": [LEAK],
-    "aks-nap": [LEAK],
+    **dict.fromkeys(("eks-karpenter", "eks-node-groups", "aks", "aks-nap"), LEAKS),
     "k3s": ["Memory and disk both have a hard threshold"],
 }
 QUICK = ("gke",)
@@ -63,7 +60,7 @@ def test_a_full_run_fails_only_on_known_defaults_and_leaves_the_cluster_as_it_wa
 
 @pytest.mark.long
 @pytest.mark.parametrize("fault", ["plugin-crashes", "plugin-offers-nothing"])
-@pytest.mark.parametrize("platform", PLATFORMS)
+@pytest.mark.parametrize("platform", [each for each in PLATFORMS if each != "claims"])
 def test_a_broken_plugin_turns_the_gpu_smoke_red(platform, fault):
     words = [f"-Dlab.platform={platform}", f"-Dfault={fault}", "-Dtimeouts.max=30s"]
     scenario = kubevet("run", GPU_SMOKE, *words).ends(1).only

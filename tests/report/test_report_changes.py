@@ -58,6 +58,16 @@ def test_an_upgrade_shows_versions_and_images():
     }
 
 
+def test_a_new_gpu_driver_shows_but_not_one_that_was_only_now_read():
+    def on(driver):
+        return run_of(scenario(machines=[Machine(kernel="6.1", driver=driver)]))
+
+    assert changed(on("570.1"), on("580.2")) == {
+        "What it ran on": [("GPU driver", "570.1 -> 580.2")]
+    }
+    assert changed(on(""), on("580.2")) == {}
+
+
 def test_meeting_fewer_machines_is_no_change_of_image():
     a, b, c = (scenario(name, machines=[Machine(image_id=name)]) for name in "ABC")
     assert changed(run_of(a, b, c), run_of(a, scenario("B"))) == {}

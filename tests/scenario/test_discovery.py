@@ -9,6 +9,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.selectors import reaches
 from kubevet.devices import capabilities, team
 from kubevet.devices.accelerators import ACCELERATORS, NEURON, NVIDIA
+from kubevet.devices.requests import request_for
 from kubevet.errors import Absent
 from kubevet.machines.groups import Selected
 from kubevet.machines.shared import TeamPool
@@ -302,11 +303,13 @@ def test_a_general_pool_that_admits_gpus_is_ordinary_too(bare):
     assert [each["values"] for each in machines.expressions] == [["gpu-1"]]
 
 
-def test_a_network_card_is_no_gpu_and_slices_alone_are_not_asked_for_a_whole_one(bare):
+def test_a_network_card_is_no_gpu_and_slices_are_asked_for_by_their_own_name(bare):
     bare.node("card", offers={"nvidia.com/hostdev": "8"})
     assert "no node has an NVIDIA GPU" in bare.plan("requires.gpu").skip
     bare.node("sliced", offers={"nvidia.com/mig-1g.10gb": "7"})
-    assert "offer only nvidia.com/mig-1g.10gb" in bare.plan("requires.gpu").skip
+    box = bare.sandbox()
+    box.machines = Selected(box, bare.plan("requires.gpu").chosen["gpu.selector"])
+    assert request_for(NVIDIA, box).pod_values(1) == {"limits": {"nvidia.com/mig-1g.10gb": 1}}
 
 
 def test_a_pool_of_reserved_capacity_is_used_itself(bare):

@@ -99,6 +99,11 @@ def test_the_teams_pool_is_used_where_no_taint_of_ours_would_let_feature_discove
     assert team.gpu_way(bare.survey()) == "pool"
 
 
-def test_gpus_that_are_served_by_claim_are_not_blamed_for_having_no_plugin(cluster):
-    cluster.daemon_set("kubelet-plugin", "nvcr.io/nvidia/k8s-dra-driver-gpu:v25")
-    assert "by resource claim" in cluster.plan("requires.gpu", NVIDIA).skip
+@pytest.mark.parametrize("hardened", [False, True])
+def test_our_plugin_hands_out_gpus_as_the_runtime_takes_them(bare, hardened):
+    setting = f"accept-nvidia-visible-devices-envvar-when-unprivileged = {not hardened}".lower()
+    bare.node_class(userData=setting)
+    _, (spec,) = served(bare)
+    (container,) = spec["containers"]
+    assert container["securityContext"]["privileged"]
+    assert ("volume-mounts" in str(container.get("env"))) == hardened

@@ -5,12 +5,14 @@ from dataclasses import replace
 import pytest
 from bare import GPU_TAINT, READY, instance
 from hamcrest import equal_to
+from sites import until
 
 from kubevet.cluster import kinds
 from kubevet.cluster.selectors import reaches
 from kubevet.devices.accelerators import NEURON, NVIDIA
 from kubevet.errors import Absent
 from kubevet.machines.pools import own_pool
+from kubevet.machines.shared import TeamPool
 from kubevet.planning.hardware import GENERAL
 from kubevet.platforms.eks.names import EC2_CLASS
 
@@ -152,3 +154,30 @@ def test_someone_elses_pod_excuses_a_surplus_machine_but_no_broken_plugin(bare):
         pool.excuse("launch-needed")
     )
     assert pool.excuse("plugin-running") is None
+
+
+@pytest.mark.parametrize("moved", [False, True])
+def test_an_older_machine_stands_for_ours_only_if_its_pods_moved_onto_ours(bare, moved):
+    def node_claim(name):
+        head = {"apiVersion": "karpenter.sh/v1", "kind": "NodeClaim"}
+        metadata = {"name": name, "labels": {"karpenter.sh/nodepool": "team"}}
+        return bare.add(head | {"metadata": metadata, "status": {"nodeName": name}})
+
+    def pod(namespace):
+        spec = {"nodeName": "ours", "containers": [{"name": "main", "image": "any"}]}
+        metadata = {"name": "pod", "namespace": namespace}
+        return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+    older, box = node_claim("older"), bare.sandbox(allow="expensive")
+    pool = box.machines = TeamPool(box, bare.pool("team"))
+    node_claim("ours")
+    bare.node("ours", {"karpenter.sh/nodepool": "team"})
+    box.pods("any")
+    until(bare.client, kinds.SERVICE_ACCOUNT, bool, box.namespace)
+    for namespace in [box.namespace, *["default"] * moved]:
+        bare.add(pod(namespace))
+    bare.client.delete(older)
+    box.refresh()
+    pool.nodes()
+    assert [each.name for each in pool.claims()] == ["ours"]
+    assert pool.gave_back_another() == moved

@@ -15,11 +15,18 @@ from kubevet.scenario.templates import Templates
 
 script = Templates([ROOT / "templates"]).script
 
+GPU_A, GPU_B = "GPU 0: NVIDIA H200 (UUID: GPU-a)", "GPU 1: NVIDIA H200 (UUID: GPU-b)"
+SLICE = "  MIG 1g.18gb     Device  0: (UUID: MIG-c)"
+
+
+def listing(*lines):
+    return "; ".join(f"echo '{line}'" for line in lines)
+
 
 @pytest.fixture
 def probe(tmp_path):
     (tools := tmp_path / "bin").mkdir()
-    for name in ("sh", "tee", "tr", "grep", "head", "cat", "sync"):
+    for name in ("sh", "tee", "tr", "grep", "head", "cat", "sort", "sync"):
         (tools / name).symlink_to(
             f"/bin/{name}" if Path(f"/bin/{name}").exists() else f"/usr/bin/{name}"
         )
@@ -51,7 +58,13 @@ def probe(tmp_path):
 @pytest.mark.parametrize(
     ("resource", "surroundings", "expected"),
     [
-        ("nvidia.com/gpu", {"nvidia_smi": "echo GPU-a; echo GPU-b"}, (0, "devices: GPU-a GPU-b")),
+        ("nvidia.com/gpu", {"nvidia_smi": listing(GPU_A, GPU_B)}, (0, "devices: GPU-a GPU-b")),
+        ("nvidia.com/gpu", {"nvidia_smi": listing(GPU_A, SLICE)}, (0, "devices: MIG-c")),
+        (
+            "nvidia.com/gpu",
+            {"nvidia_smi": listing(GPU_A, SLICE, GPU_B)},
+            (0, "devices: MIG-c GPU-b"),
+        ),
         ("nvidia.com/gpu", {}, (0, "devices:")),
         ("nvidia.com/gpu", {"nvidia_smi": "echo No devices were found; exit 6"}, (0, "devices:")),
         (
@@ -83,6 +96,42 @@ def test_the_drivers_version_is_reported_or_left_empty(probe):
     assert probe("driver") == (0, "driver:")
     assert probe("driver", nvidia_smi="echo NVML error; exit 9") == (0, "driver:")
     assert probe("driver", nvidia_smi="echo 580.95.05; echo 580.95.05") == (0, "driver: 580.95.05")
+
+
+@pytest.mark.parametrize(
+    ("answers", "expected"),
+    [
+        (
+            "*ecc*) echo 0 ;; *remapped*) echo No ;; *slowdown) echo Not Active ;;",
+            "ecc=0 remap=No remap-failure=No slowdown=NotActive",
+        ),
+        (
+            "*ecc*) echo 2 ;; *retired*) echo Yes ;; *throttle*) echo Active ;;",
+            "ecc=2 remap=Yes remap-failure= slowdown=Active",
+        ),
+        ("*) echo '[N/A]' ;;", "ecc= remap= remap-failure= slowdown="),
+    ],
+    ids=["an H200", "an older driver and card", "a card that tells nothing"],
+)
+def test_health(probe, answers, expected):
+    tool = f"case $1 in {answers} *) echo not a valid field; exit 2 ;; esac"
+    assert probe("health", nvidia_smi=tool) == (0, f"health: {expected}")
+
+
+def test_scrape_names_the_metrics_of_that_gpu_alone(probe):
+    page = listing("# HELP USE", 'USE{UUID="GPU-a"} 0', 'HEAT{UUID="GPU-ab"} 1')
+    assert probe("scrape", "url", '"GPU-a"', 0, wget=page) == (0, "metrics: USE")
+    assert probe("scrape", "url", '"GPU-c"', 0, wget=page) == (0, "metrics:")
+    assert probe("scrape", "url", "a", 0, wget="echo refused; exit 1") == (
+        0,
+        "unreachable: refused",
+    )
+
+
+def test_scrape_waits_for_an_exporter_that_has_just_started(probe, tmp_path):
+    page = f"[ ! -e {tmp_path}/later ] || echo 'USE{{GPU-a}} 0'"
+    waited = probe("scrape", "url", "GPU-a", 5, wget=page, sleep=f": >{tmp_path}/later")
+    assert waited == (0, "metrics: USE")
 
 
 def test_resolve(probe):

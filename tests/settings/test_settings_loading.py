@@ -182,3 +182,26 @@ def test_any_value_of_any_key_is_taken_or_explained(key):
             load(f"{key} = {value}")
         except KubevetError as error:
             assert str(error).startswith(f"kubevet.toml: Setting {key}:")
+
+
+@pytest.mark.parametrize(
+    "form", ['["python", "-c", "import torch"]', """'python -c "import torch"'"""]
+)
+def test_a_command_is_a_list_or_a_line(form):
+    gpu = load(f'[gpu]\nimage = "ours"\ncommand = {form}').gpu
+    assert gpu.command == ("python", "-c", "import torch")
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("min_driver = 550.90", "in quotes"),
+        ('min_driver = "R550"', "not a version"),
+        ('command = "train"', "set image too"),
+        ("""command = 'say "hi'""", "not closed"),
+        ("shares = 0", "gpu.shares"),
+    ],
+)
+def test_a_bad_gpu_setting_says_how_to_write_it(line, words):
+    with pytest.raises(KubevetError, match=words):
+        load(f"[gpu]\n{line}")

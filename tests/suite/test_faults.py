@@ -13,7 +13,7 @@ def test_the_table_covers_every_fault_and_every_scenario_that_judges_a_cluster()
     scenarios = list(shipped_scenarios().values())
     assert list(table.gaps(table.pairs(), faults.known(), scenarios)) == []
     without_one = [pair for pair in table.pairs() if pair.fault != "gpus-leak"]
-    assert len(list(table.gaps(without_one, faults.known(), scenarios))) == 2
+    assert len(list(table.gaps(without_one, faults.known(), scenarios))) == 3
 
 
 def test_faults_are_listed_name_first():

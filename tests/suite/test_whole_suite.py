@@ -82,3 +82,11 @@ def test_plain_behave_passes_the_smoke_with_no_settings_on_a_lab_that_is_up(tmp_
 def test_the_smoke_passes_on_older_kubernetes(version):
     done = kubevet("run", "--jobs=4", "--tags=@smoke", f"-Dlab.version={version}").passes()
     assert done.run.target.version.startswith(f"v{version}.")
+
+
+@pytest.mark.long
+def test_claims_are_not_offered_before_kubernetes_1_34():
+    run = kubevet("run", "--jobs=8", "--tags=@nvidia", "-Dlab.version=1.33").ends(0).run
+    skipped = [each for each in run.scenarios if each.status != "passed"]
+    assert skipped == [each for each in run.scenarios if "dra" in each.tags] != []
+    assert all(e.skip_kind == "not offered" and "1.34" in e.message for e in skipped)

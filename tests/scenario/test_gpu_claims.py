@@ -1,0 +1,111 @@
+"""Finding that GPUs are served by resource claim, and reading what their driver publishes."""
+
+import pytest
+from bare import GPU_TAINT, ONE_GPU
+
+from kubevet.cluster import kinds
+from kubevet.devices import claim_links, published, team
+from kubevet.devices.accelerators import NVIDIA
+from kubevet.devices.requests import Claim, ExtendedResource, request_for
+
+DRIVER = "nvcr.io/nvidia/k8s-dra-driver-gpu:v25"
+PLUGIN = "nvcr.io/nvidia/k8s-device-plugin:v0.20.0"
+GPUS = [{"key": "nvidia.com/gpu", "operator": "Exists"}]
+IN_POOL = {"karpenter.sh/nodepool": "gpu"}
+
+
+def slice_of(node, *ids, generation=1, of=1, driver="gpu.nvidia.com", type="gpu"):
+    attributes = [{"type": {"string": type}, "uuid": {"string": id}} for id in ids]
+    return {
+        "apiVersion": "resource.k8s.io/v1",
+        "kind": "ResourceSlice",
+        "metadata": {"generateName": f"{node}-"},
+        "spec": {
+            "driver": driver,
+            "nodeName": node,
+            "pool": {"name": node, "generation": generation, "resourceSliceCount": of},
+            "devices": [{"name": f"gpu-{n}", "attributes": a} for n, a in enumerate(attributes)],
+        },
+    }
+
+
+def devices(*slices):
+    return published.devices_in(map(kinds.RESOURCE_SLICE, slices))
+
+
+@pytest.mark.parametrize(
+    ("slices", "ids"),
+    [
+        ([slice_of("n", "a"), slice_of("m", "b")], "a b"),
+        ([slice_of("n", "new", generation=2), slice_of("n", "old")], "new"),
+        ([slice_of("n", "a", of=2)], ""),
+        ([slice_of("n", "a", of=2), slice_of("n", "b", of=2)], "a b"),
+        ([slice_of("n", "a", driver="compute-domain.nvidia.com")], ""),
+        ([slice_of("n", "a", type="vfio")], ""),
+    ],
+)
+def test_slices_are_read_as_the_scheduler_reads_them(slices, ids):
+    assert [each.id for each in devices(*slices)] == ids.split()
+
+
+def request_on(bare, selector, **settings):
+    box = bare.sandbox(**settings)
+    team.use_selected(box, selector)
+    return type(request_for(NVIDIA, box))
+
+
+def test_each_group_is_asked_in_its_own_way_with_no_setting(bare):
+    bare.node("claimed", {"eks.amazonaws.com/nodegroup": "new"})
+    bare.add(slice_of("claimed", "GPU-a"))
+    bare.node("plugged", {"eks.amazonaws.com/nodegroup": "old"}, offers=ONE_GPU)
+    groups = team.gpu_groups(bare.survey())
+    ways = {name: request_on(bare, selector) for name, selector in groups.items()}
+    assert ways == {"new": Claim, "old": ExtendedResource}
+    assert request_on(bare, groups["new"], gpu={"request": "resource"}) is ExtendedResource
+    assert bare.plan("requires.gpu-claims").skip == ""
+
+
+def test_a_driver_that_publishes_nothing_is_judged_and_not_skipped(bare):
+    bare.node("n", {"node.kubernetes.io/instance-type": "g5.xlarge"})
+    assert "no driver serves" in bare.plan("requires.gpu-claims").skip
+    bare.daemon_set("kubelet-plugin", DRIVER)
+    assert bare.plan("requires.gpu-claims").skip == ""
+
+
+def test_a_driver_that_only_links_gpus_beside_a_plugin_serves_no_claims(bare):
+    bare.node("n", offers=ONE_GPU)
+    bare.daemon_set("plugin", PLUGIN)
+    bare.daemon_set("kubelet-plugin", DRIVER)
+    assert "no driver serves" in bare.plan("requires.claim-driver").skip
+
+
+def test_karpenter_launches_for_a_claim_only_where_it_is_told_to(bare):
+    bare.node_class()
+    bare.pool("gpu", taints=[GPU_TAINT])
+    bare.daemon_set("kubelet-plugin", DRIVER, tolerations=GPUS)
+    assert "nothing shows that one is launched" in bare.plan("requires.gpu", NVIDIA).skip
+    bare.node("n", IN_POOL, [GPU_TAINT])
+    plan = bare.plan("requires.gpu", NVIDIA)
+    assert (plan.skip, plan.launches) == ("", [])
+    bare.add("""
+        apiVersion: apps/v1
+        kind: Deployment
+        metadata: {name: karpenter, namespace: kube-system}
+        spec:
+          replicas: 0
+          selector: {matchLabels: {app: k}}
+          template:
+            metadata: {labels: {app: k}}
+            spec:
+              containers: [{name: k, image: k, env: [{name: IGNORE_DRA_REQUESTS, value: "false"}]}]
+    """)
+    assert bare.plan("requires.gpu", NVIDIA).launches
+
+
+@pytest.mark.parametrize(
+    ("instance_type", "twice"), [("g5.xlarge", True), ("", True), ("g5.12xlarge", False)]
+)
+def test_a_node_may_give_some_of_its_gpus_to_each(instance_type, twice):
+    metadata = {"name": "n", "labels": {"node.kubernetes.io/instance-type": instance_type}}
+    node = kinds.NODE({"metadata": metadata, "status": {"allocatable": ONE_GPU}})
+    assert any(claim_links.served_twice([node], devices(slice_of("n", "a")))) == twice

@@ -1,0 +1,102 @@
+"""How a node shares its GPUs, and so what it must offer and which promises it makes."""
+
+import pytest
+from bare import GPU_TAINT
+
+from kubevet.cluster import kinds
+from kubevet.devices import counts, special
+from kubevet.devices.accelerators import NVIDIA
+
+TYPE, GPU = "node.kubernetes.io/instance-type", "nvidia.com/gpu"
+ONE, FOUR, EIGHT = ({TYPE: each} for each in ("g4dn.xlarge", "g5.12xlarge", "p4d.24xlarge"))
+TIMES_FOUR = {f"{GPU}.replicas": "4"}
+CUT = {"nvidia.com/mig.config": "all-1g.5gb"}
+
+
+def node(labels, offers, resource=GPU):
+    amounts = {resource: str(offers)}
+    status = {"allocatable": amounts, "capacity": amounts}
+    return kinds.NODE({"metadata": {"name": "n", "labels": labels}, "status": status})
+
+
+@pytest.mark.parametrize(
+    ("labels", "offers", "promised", "shares", "wrong"),
+    [
+        (ONE, 1, None, 1, ""),
+        (ONE, 4, None, 4, ""),
+        (ONE | TIMES_FOUR, 4, None, 4, ""),
+        (ONE | {f"{GPU}.replicas": "1"}, 4, None, 4, ""),
+        (FOUR, 8, None, 2, ""),
+        ({}, 4, None, None, ""),
+        (EIGHT | CUT | {f"{GPU}.count": "56"}, 56, None, 1, ""),
+        (EIGHT | CUT, 17, None, 1, ""),
+        (ONE, 0, None, 1, "offers 0, and a g4dn.xlarge has 1"),
+        (FOUR, 6, None, 1, "offers 6, and a g5.12xlarge has 4"),
+        (FOUR | TIMES_FOUR, 12, None, 4, "has 4, each to be offered 4 times"),
+        (ONE, 2, 4, 4, "has 1, each to be offered 4 times"),
+        (ONE, 4, 1, 1, "has 1, none to be shared"),
+        (EIGHT | CUT | {f"{GPU}.count": "56"}, 49, None, 1, "has 56"),
+        ({}, 0, None, 1, "offers 0, and it has some"),
+    ],
+)
+def test_the_right_multiple(labels, offers, promised, shares, wrong):
+    found = counts.miscount(node(labels, offers), None, GPU, promised)
+    assert found.endswith(wrong) and bool(found) == bool(wrong)
+    assert counts.shares(node(labels, offers), None, promised) == shares
+
+
+def test_a_share_under_a_name_of_its_own_counts_too():
+    renamed = node(ONE | TIMES_FOUR, 4, f"{GPU}.shared")
+    assert counts.resource_on(renamed) == f"{GPU}.shared"
+    assert counts.miscount(renamed, None, f"{GPU}.shared") == ""
+
+
+@pytest.mark.parametrize(
+    ("labels", "offers", "offered"),
+    [
+        (ONE, {GPU: "1"}, []),
+        (FOUR, {GPU: "4"}, ["several-gpus"]),
+        (ONE | TIMES_FOUR, {GPU: "4"}, ["shared-gpus"]),
+        (ONE, {GPU: "10"}, ["shared-gpus"]),
+        (EIGHT | CUT, {GPU: "56"}, ["gpu-slices"]),
+        (EIGHT, {"nvidia.com/mig-1g.5gb": "56"}, ["gpu-slices"]),
+        # With no label, only a pod can tell which it is.
+        (EIGHT, {GPU: "16"}, ["shared-gpus", "gpu-slices"]),
+        ({}, {GPU: "4"}, ["shared-gpus", "several-gpus"]),
+    ],
+)
+def test_which_promises_a_node_makes(bare, labels, offers, offered):
+    bare.node("n", labels, offers=offers)
+    names = ("shared-gpus", "gpu-slices", "several-gpus")
+    assert [each for each in names if not bare.plan(f"requires.{each}").skip] == offered
+
+
+def test_a_pool_at_zero_is_known_to_share_by_its_user_data(bare):
+    bare.node_class("shared", "bottlerocket@latest", userData='device-sharing-strategy = "mps"')
+    assert bare.plan("requires.shared-gpus").skip
+    bare.pool("gpu", "shared", taints=[GPU_TAINT])
+    assert bare.plan("requires.shared-gpus").skip == ""
+    assert bare.plan("requires.several-gpus", allow="expensive").skip
+
+
+def test_a_machine_with_several_gpus_is_launched_only_with_the_opt_in(bare):
+    bare.node_class()
+    assert "allow=expensive" in bare.plan("requires.several-gpus").skip
+    assert bare.plan("requires.several-gpus", allow="expensive").launches
+
+
+def test_a_setting_that_names_the_gpu_nodes_keeps_these_scenarios_off_the_others(bare):
+    bare.node("ours", ONE | {"team": "a"}, offers={GPU: "1"})
+    bare.node("theirs", ONE | {"team": "b"}, offers={GPU: "4"})
+    gpu = {"selector": "team=a"}
+    assert "gpu.extra_selector" in bare.plan("requires.shared-gpus", gpu=gpu).skip
+    (found,) = special.shared(bare.survey(gpu=gpu | {"extra_selector": "team=b"}))
+    assert found.name == "theirs"
+
+
+def test_no_pool_of_our_own_is_made_for_a_resource_that_karpenter_does_not_know(bare):
+    bare.node_class()
+    bare.pool("gpu", taints=[GPU_TAINT])
+    bare.node("n", {"karpenter.sh/nodepool": "gpu"}, offers={f"{GPU}.shared": "4"})
+    assert f"nothing for {GPU}.shared" in bare.plan("requires.karpenter", NVIDIA).skip
+    assert bare.plan("requires.gpu", NVIDIA).chosen == {"gpu.pool": "gpu"}
