@@ -6,6 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import yaml
+from fidelity import page as fidelity
 
 from kubevet.extensions import EXTENSIONS
 from kubevet.planning.platform import basic_rights, powerful_rights
@@ -95,6 +96,7 @@ def files():
         "deploy/rbac.yaml": manifests([*account, *role("kubevet", basic)]),
         "deploy/rbac-powerful.yaml": manifests(powerful_role()),
         "docs/steps.md": steps(),
+        "docs/fidelity.md": fidelity.page(),
     }
 
 

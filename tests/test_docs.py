@@ -3,6 +3,8 @@ import subprocess
 import sys
 
 import pytest
+from fidelity import page as fidelity
+from fidelity.record import records
 from sites import ROOT
 
 import kubevet.extensions  # noqa: F401 (registers their capabilities)
@@ -28,9 +30,16 @@ def test_each_name_is_documented(page, names):
     assert [name for name in names if f"`{name}`" not in text] == []
 
 
-def test_fidelity_speaks_of_every_scenario():
-    text = (ROOT / "docs/fidelity.md").read_text()
-    assert [name for name in shipped_scenarios() if f"| {name} |" not in text] == []
+def test_fidelity_speaks_only_of_scenarios_that_exist():
+    notes, results = fidelity.notes(), (r for each in records().values() for r in each.results)
+    named = [name for each in (*notes.reasons, *notes.limits, *results) for name in each.scenarios]
+    assert {*named, *notes.decided_by_kubernetes} - shipped_scenarios().keys() == set()
+
+
+def test_fidelity_credits_a_calculation_only_to_a_real_gpu():
+    (row,) = (r for r in fidelity.current_rows() if r.scenario.name.startswith("A GPU workload co"))
+    assert "Karpenter" in row.cell("machines")
+    assert row.cell("gpu") == "simulated"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -95,7 +95,8 @@ class Accelerators(Extension):
         return operator.runs(teams, accelerator, "driver")
 
     def evidence(self, client: Client, snapshot: Snapshot) -> Iterator[Obj]:
-        asked = {of_resource(name) for pod in snapshot.pods for name in devices_asked(pod)} - {""}
+        pods = [*snapshot.pods, *snapshot.fated("waits")]
+        asked = {of_resource(name) for pod in pods for name in devices_asked(pod)} - {""}
         for each in client.each(kinds.DAEMON_SET) if asked else ():
             another_scenarios = each.labels.get(SANDBOX) not in (None, *snapshot.namespaces)
             if not another_scenarios and _serves(each.name, pod_template(each)):

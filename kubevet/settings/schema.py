@@ -4,7 +4,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, StringConstraints, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    StringConstraints,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from kubevet.errors import KubevetError, nearest
 from kubevet.settings.values import (
@@ -143,11 +152,12 @@ class Gpu(Section):
     image: Name | None = None
     command: Command = ()
 
-    @model_validator(mode="after")
-    def _command_has_an_image(self) -> Self:
-        if self.command and not self.image:
-            raise ValueError("command runs in the team's image; set image too")
-        return self
+    @field_validator("command")
+    @classmethod
+    def _has_an_image(cls, command: tuple[str, ...], earlier: ValidationInfo) -> tuple[str, ...]:
+        if command and not earlier.data.get("image"):
+            raise ValueError("it runs in the team's image; set gpu.image too")
+        return command
 
 
 class Neuron(Section):

@@ -7,6 +7,7 @@ from kubevet.cluster import kinds
 from kubevet.devices import claim_links, published, team
 from kubevet.devices.accelerators import NVIDIA
 from kubevet.devices.requests import Claim, ExtendedResource, request_for
+from kubevet.machines.groups import Selected
 
 DRIVER = "nvcr.io/nvidia/k8s-dra-driver-gpu:v25"
 PLUGIN = "nvcr.io/nvidia/k8s-device-plugin:v0.20.0"
@@ -50,7 +51,7 @@ def test_slices_are_read_as_the_scheduler_reads_them(slices, ids):
 
 def request_on(bare, selector, **settings):
     box = bare.sandbox(**settings)
-    team.use_selected(box, selector)
+    box.machines = Selected(box, selector)
     return type(request_for(NVIDIA, box))
 
 
@@ -66,7 +67,7 @@ def test_each_group_is_asked_in_its_own_way_with_no_setting(bare):
 
 
 def test_a_driver_that_publishes_nothing_is_judged_and_not_skipped(bare):
-    bare.node("n", {"node.kubernetes.io/instance-type": "g5.xlarge"})
+    bare.node("n", {"nvidia.com/gpu.present": "true"})
     assert "no driver serves" in bare.plan("requires.gpu-claims").skip
     bare.daemon_set("kubelet-plugin", DRIVER)
     assert bare.plan("requires.gpu-claims").skip == ""

@@ -1,0 +1,87 @@
+"""What a run on real components leaves in records/, to be committed."""
+
+import datetime
+import hashlib
+import os
+import subprocess
+import tomllib
+from collections import defaultdict
+from pathlib import Path
+from typing import Literal
+
+import tomli_w
+from pydantic import BaseModel
+
+from kubevet.report.record import Status
+
+FOLDER = Path(__file__).with_name("records")
+Role = Literal["machines", "interfaces", "pods", "gpu"]
+"""A part is credited with its own work only: whatever launched a GPU machine computed nothing."""
+
+
+class Strict(BaseModel, extra="forbid"):
+    pass
+
+
+class Part(Strict):
+    name: str
+    version: str
+
+
+class Result(Strict):
+    status: Status
+    link: str = ""
+    """The broken one that the diagnosis named."""
+    real: list[Role] = []
+    """The run's parts that had a hand in these scenarios."""
+    scenarios: list[str]
+
+
+class Record(Strict):
+    about: str
+    """What kind of run it was."""
+    commit: str
+    date: datetime.date | None = None
+    transcribed: bool = False
+    """Its run wrote no record. These are the results that the page gave at that commit."""
+    kubernetes: str
+    must_fail: bool = False
+    """Something was made to go wrong, which `about` says."""
+    parts: dict[Role, Part]
+    results: list[Result]
+
+
+def records():
+    paths = sorted(FOLDER.glob("*.toml"))
+    return {path.stem: Record(**tomllib.loads(path.read_text())) for path in paths}
+
+
+def part(name, variable):
+    """Of the binary in that variable. Such builds do not know their version, so it is asked for."""
+    with Path(os.environ[variable]).open("rb") as binary:
+        digest = hashlib.file_digest(binary, "sha256").hexdigest()[:12]
+    return Part(name=name, version=os.environ.get(f"{variable}_VERSION", f"sha256:{digest}"))
+
+
+def _commit():
+    def git(*words):
+        return subprocess.check_output(["git", *words], cwd=FOLDER.parents[2], text=True).strip()
+
+    changed = git("status", "--porcelain", "--", ".", ":!docs", ":!tests/fidelity")
+    return git("rev-parse", "--short", "HEAD") + "-dirty" * bool(changed)
+
+
+def keep(name, run, about, parts, real_in, must_fail=False):
+    """`real_in` gives, for a scenario's result, the roles of the parts that had a hand in it."""
+    grouped = defaultdict(list)
+    for each in run.scenarios:
+        broken = each.diagnosis and each.diagnosis.broken
+        real = () if each.status == "skipped" else tuple(real_in(each))
+        grouped[each.status, broken.name if broken else "", real].append(each.name)
+    results = [
+        Result(status=status, link=link, real=real, scenarios=names)
+        for (status, link, real), names in sorted(grouped.items())
+    ]
+    when = {"commit": _commit(), "date": run.started.date(), "kubernetes": run.target.version}
+    record = Record(**when, about=about, must_fail=must_fail, parts=parts, results=results)
+    (FOLDER / f"{name}.toml").write_text(tomli_w.dumps(record.model_dump(exclude_defaults=True)))
