@@ -7,6 +7,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import yaml
+from fidelity import page as fidelity
 
 from kubevet.extensions import EXTENSIONS
 from kubevet.planning.platform import basic_rights, powerful_rights
@@ -98,11 +99,13 @@ def files():
         {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": ACCOUNT["namespace"]}},
         {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": ACCOUNT},
     ]
+    basic = [*basic_rights(EXTENSIONS), *(r for each in EXTENSIONS for r in each.occasional_rights)]
     return {
-        "deploy/rbac.yaml": manifests([*account, *role("kubevet", basic_rights(EXTENSIONS))]),
+        "deploy/rbac.yaml": manifests([*account, *role("kubevet", basic)]),
         "deploy/rbac-powerful.yaml": manifests(powerful_role()),
         ec2.POLICY_FILE: iam_policy(),
         "docs/steps.md": steps(),
+        "docs/fidelity.md": fidelity.page(),
     }
 
 

@@ -4,10 +4,20 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, StringConstraints, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    StringConstraints,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from kubevet.errors import KubevetError, nearest
 from kubevet.settings.values import (
+    Command,
     Day,
     Delay,
     Duration,
@@ -18,6 +28,7 @@ from kubevet.settings.values import (
     Pairs,
     Selector,
     Toleration,
+    Version,
     parse_duration,
 )
 
@@ -132,9 +143,22 @@ class Gpu(Section):
     node_class: Name | None = None
     pool: Name | None = None
     selector: Selector | None = None
+    extra_selector: Selector | None = None
+    request: Literal["resource", "claim"] | None = None
+    shares: PositiveInt | None = None
     runtime_class: Name | None = None
     families: Names = ()
     systems: Annotated[frozenset[Literal["al2023", "bottlerocket"]], Listed] = frozenset()
+    min_driver: Version | None = None
+    image: Name | None = None
+    command: Command = ()
+
+    @field_validator("command")
+    @classmethod
+    def _has_an_image(cls, command: tuple[str, ...], earlier: ValidationInfo) -> tuple[str, ...]:
+        if command and not earlier.data.get("image"):
+            raise ValueError("it runs in the team's image; set gpu.image too")
+        return command
 
 
 class Neuron(Section):

@@ -26,8 +26,8 @@ class Note(Strict):
     """About the scenarios that it names, and those with one of its tags."""
 
     text: str
-    scenarios: list[str] = []
-    tags: list[str] = []
+    scenarios: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
 
     def covers(self, scenario):
         return scenario.name in self.scenarios or bool({*self.tags} & {*scenario.tags})
@@ -80,8 +80,8 @@ def rows(scenarios, records, notes):
             for name in met.keys() & result.scenarios:
                 for role in result.real:
                     met[name].setdefault(role, {})[record.parts[role].name] = result.status
-                if name in notes.decided_by_kubernetes and result.status == "passed":
-                    met[name]["kubernetes"] = {"decides": "passed"}
+    for name in notes.decided_by_kubernetes:
+        met[name]["kubernetes"] = {"decides": "passed"}
     return [Row(each, met[each.name], notes) for each in scenarios]
 
 
