@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +55,8 @@ def open_target(
         lab = closing.enter_context(Lab(settings.lab, settings.fault))
         lab.boot()
         closing.callback(lab.check)
-        labs = {key: value for key, value in lab.settings.items() if reads_cloud or key != "cloud"}
+        asks = reads_cloud and find_spec("boto3")
+        labs = {key: value for key, value in lab.settings.items() if asks or key != "cloud"}
         client, settings = lab.client, validate(labs, written)
     about: dict[str, str] = {}
     with suppress(ApiError):

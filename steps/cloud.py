@@ -194,7 +194,9 @@ def no_orphans(context: Context) -> None:
         box.eventually(look, nothing_in(cloud.name), within="cloud", chain=chain, every=every)
     finally:
         if undated := ", ".join(each.id for each in suspects.undated):
-            box.note(f"Not judged: detached interfaces whose age the cloud does not tell: {undated}.")
+            box.note(
+                f"Not judged: detached interfaces whose age the cloud does not tell: {undated}."
+            )
         if suspects.blind_spot:
             box.note(f"Not judged: {suspects.blind_spot}.")
 

@@ -36,7 +36,7 @@ Feature: Security groups for pods
       When a "payments" pod starts in another namespace
       Then the "payments" pod has no interface of its own
 
-    @machines.2
+    @machines.2 @requires.vpc-controller
     Scenario: A pod that is older than the policy gets the groups only when it is replaced
       Given machines for ordinary workloads
       And a "payments" pod is running
@@ -57,7 +57,7 @@ Feature: Security groups for pods
       Then each "payments" pod has its own interface, with exactly those groups
       And each "payments" pod answers its health check and resolves names
 
-    @requires.ec2
+    @requires.ec2 @requires.vpc-controller
     Scenario: A cheaper machine that cannot give pods an interface is passed over
       Given an empty pool of burstable or regular machines
       And a policy gives the security groups to the "payments" pods
@@ -65,7 +65,15 @@ Feature: Security groups for pods
       Then each "payments" pod has its own interface, with exactly those groups
       And its machine is not a burstable one
 
-  Rule: The groups decide what a pod can reach
+    @requires.karpenter @requires.vpc-controller
+    Scenario: A deleted pod frees its interface for the next
+      Given machines for ordinary workloads
+      And a policy gives the security groups to the "payments" pods
+      And "payments" pods hold every interface of one machine
+      When one of the "payments" pods is deleted
+      Then each "payments" pod has its own interface, with exactly those groups
+
+  Rule: The groups decide what a pod can reach, and what can reach it
 
     @requires.guarded-target
     Scenario: Only the selected pod reaches a guarded service
@@ -74,6 +82,14 @@ Feature: Security groups for pods
       When a "payments" pod and a "website" pod try to reach the guarded service
       Then the "payments" pod is connected
       And the "website" pod is blocked
+
+    @machines.2 @requires.closed-group
+    Scenario: Nothing reaches a pod whose group admits nothing
+      Given machines for ordinary workloads
+      And a policy gives the group that admits nothing to the "vault" pods
+      And a "vault" pod and a "website" pod are serving on one machine
+      When a pod on another machine tries to reach the "vault" pod and the "website" pod
+      Then it reaches only the one without that group
 
   Rule: A pod keeps its groups through an upgrade
     The new image is the one that the settings name, and otherwise the same.

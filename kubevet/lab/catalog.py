@@ -125,6 +125,9 @@ SUBNETS = {
 }
 NODE_GROUPS = ("sg-0cluster", "sg-0nodes")
 POD_GROUPS = ("sg-0payments", "sg-0audit")
+CLOSED_GROUP = "sg-0closed"
+"""It admits nothing."""
+GROUPS = (*NODE_GROUPS, *POD_GROUPS, CLOSED_GROUP)
 GUARDED = {"payments-db.lab.invalid:5432": POD_GROUPS[0]}
 """Services, and the one security group that each lets in."""
 AMD_IMAGE, GAUDI_IMAGE = "ami-0ubuntu", "ami-0gaudi"

@@ -12,6 +12,7 @@ COMPONENTS = {
     "claim-driver": "NVIDIA's driver for resource claims",
     "neuron-scheduler": "the Neuron scheduler",
     "vpc-resource-controller": "the VPC resource controller and the network",
+    "auto-groups": "Auto Mode's security groups for pods",
     "volumes": "the storage driver and its disks",
 }
 ABOUT = ("kubevet-lab", "kube-public")

@@ -13,12 +13,16 @@ from kubevet.cluster.client import Client
 from kubevet.cluster.connection import Connection
 from kubevet.lab import faults, platforms
 from kubevet.lab.standins import claim_driver, seed
+from kubevet.lab.standins.accounting import Accounting
+from kubevet.lab.standins.auto_groups import AutoGroups
 from kubevet.lab.standins.autoscaler import Autoscaler
 from kubevet.lab.standins.consolidation import Consolidation
 from kubevet.lab.standins.device_plugins import DevicePlugins
 from kubevet.lab.standins.drift import Drift
+from kubevet.lab.standins.ec2 import Ec2
 from kubevet.lab.standins.endpoints import Endpoints
 from kubevet.lab.standins.evictions import EvictionManager
+from kubevet.lab.standins.inventory import Inventory
 from kubevet.lab.standins.kubelet import Kubelet
 from kubevet.lab.standins.neuron_scheduler import NeuronScheduler
 from kubevet.lab.standins.node_claims import Lifecycle
@@ -61,7 +65,9 @@ def main(platform: str, components: list[str], fault_names: list[str], launch_de
     if not client.serves(kinds.RESOURCE_CLAIM):
         shipped = shipped.without_claims()
         components = [each for each in components if each in shipped.components]
-    for manifest in seed.manifests(shipped, components, fault_names, version):
+    ec2 = Ec2(Inventory())
+    cloud = f"{ec2.server_port} {ec2.key}"
+    for manifest in seed.manifests(shipped, components, fault_names, version, cloud):
         client.create(manifest)
     for fault in chosen:
         for manifest in fault.manifests():
@@ -82,8 +88,10 @@ def main(platform: str, components: list[str], fault_names: list[str], launch_de
         "claim-driver": [claim_driver.ClaimDriver(world)],
         "neuron-scheduler": [NeuronScheduler(world)],
         "vpc-resource-controller": [ResourceController(world)],
+        "auto-groups": [AutoGroups(world)],
         "volumes": [StorageDriver(world)],
     }
+    world.run([Accounting(world)])
     world.run(each for name in components for each in controllers[name])
     world.run(fault.extra_controller(world) for fault in chosen if fault.extra_controller)
     until(lambda: seed.seeded(world))

@@ -8,6 +8,7 @@ import json
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.errors import ApiError
+from kubevet.cluster.manifests import pod_template
 from kubevet.cluster.names import CORDONED, EXPIRES, MANAGED_BY, RESTORE, RUN, SANDBOX
 from kubevet.cluster.objects import Json, Node, Obj, timestamp
 from kubevet.cluster.taints import MAINTENANCE
@@ -134,7 +135,7 @@ def _latest(client: Client, lease: Obj) -> Obj | None:
 
 
 def _entry(workload: Obj, container: str, variable: str) -> Json | None:
-    for each in workload.spec["template"]["spec"]["containers"]:
+    for each in pod_template(workload).containers:
         if each["name"] == container:
             return next((e for e in each.get("env", []) if e["name"] == variable), None)
     return None
@@ -150,12 +151,13 @@ def _swap(
         # after that was read, no later holder's change can be undone.
         if _entry(target, container, variable) != present or not _latest(client, lease):
             return {}
-        containers = target.spec["template"]["spec"]["containers"]
-        for each in containers:
+        spec = target.spec["template"]["spec"]
+        lists = {key: spec[key] for key in ("initContainers", "containers") if key in spec}
+        for each in (each for listed in lists.values() for each in listed):
             if each["name"] == container:
                 entries = {entry["name"]: entry for entry in each.get("env", [])}
                 each["env"] = list(filter(None, (entries | {variable: wanted}).values()))
-        return {"spec": {"template": {"spec": {"containers": containers}}}}
+        return {"spec": {"template": {"spec": lists}}}
 
     target = client.find(client.kind_of(record), record["name"], record["namespace"])
     if target and target.uid == record["uid"]:

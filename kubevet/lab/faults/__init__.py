@@ -11,6 +11,7 @@ def known() -> dict[str, Fault]:
         accelerators,
         claims,
         cleanup,
+        cloud,
         eviction,
         gpus,
         network,
@@ -20,7 +21,7 @@ def known() -> dict[str, Fault]:
     )
 
     for_gpus = (accelerators, gpus, claims, team_setup)
-    subjects = (provisioning, *for_gpus, network, eviction, cleanup, upgrades)
+    subjects = (provisioning, *for_gpus, network, eviction, cleanup, cloud, upgrades)
     return {fault.name: fault for subject in subjects for fault in subject.FAULTS}
 
 

@@ -41,6 +41,10 @@ def _probes_dropped(real: Wrapper, probe: Json, given: Surroundings, seconds: fl
     return "dial tcp: i/o timeout" if dropped else real(probe, given, seconds)
 
 
+def _every_fifth_fails(real: Wrapper, given: Surroundings) -> bool:
+    return POD_ENI not in given.pod.annotations or bool(next(_looked_up) % 5)
+
+
 FAULTS = [
     Fault(
         "webhook-fails-open",
@@ -99,8 +103,8 @@ FAULTS = [
     ),
     Fault(
         "dns-flaky",
-        "One pod in five cannot resolve names",
-        {programs.resolves: lambda *_: bool(next(_looked_up) % 5)},
+        "One in five pods with their own interface cannot resolve names",
+        {programs.resolves: _every_fifth_fails},
         "aws/amazon-vpc-resource-controller-k8s#348",
     ),
     Fault(

@@ -10,7 +10,7 @@ from kubevet.devices.names import GPU_POLICY
 from kubevet.errors import KubevetError, nearest
 from kubevet.lab import catalog
 from kubevet.platforms.aks.names import AKS_CLASS
-from kubevet.platforms.eks.names import AUTO_CLASS, EC2_CLASS, GROUP_POLICY, NODE_GROUP
+from kubevet.platforms.eks.names import AUTO_CLASS, AUTO_POLICY, EC2_CLASS, GROUP_POLICY, NODE_GROUP
 
 HERE = Path(__file__).parent
 NAMES = (
@@ -44,7 +44,12 @@ _SETTINGS = {
         },
         "amd": {"ami": catalog.AMD_IMAGE, "user_data": str(HERE / "amd-user-data.sh.j2")},
         "gaudi": {"ami": catalog.GAUDI_IMAGE},
-        "security_groups": {"ids": list(catalog.POD_GROUPS), "target": next(iter(catalog.GUARDED))},
+        "security_groups": {
+            "ids": list(catalog.POD_GROUPS),
+            "target": next(iter(catalog.GUARDED)),
+            "closed": catalog.CLOSED_GROUP,
+        },
+        "cloud": {"provider": "aws"},
         "upgrade": {"node_repair": True},
         "eviction": {"large_image": catalog.LARGE_IMAGE},
         # Not `default`, which discovery would choose, and where other teams' pods also land.
@@ -71,7 +76,7 @@ class LabPlatform:
     def without_claims(self) -> "LabPlatform":
         """For Kubernetes before 1.34."""
         groups = [g for g in self.groups if g["machine"]["labels"].get(_SERVED) != "claimed"]
-        components = [each for each in self.components if each != "claim-driver"]
+        components = [c for c in self.components if c not in ("claim-driver", "auto-groups")]
         return replace(self, groups=groups, components=components)
 
     @property
@@ -91,4 +96,5 @@ def named(name: str) -> LabPlatform:
         for component, listed in data["objects"].items()
     }
     served = [kind for kind in _KINDS if kind.name in data.get("kinds", [])]
+    served += [AUTO_POLICY] * ("auto-groups" in data["components"])
     return LabPlatform(name, **data | {"objects": objects, "kinds": served})

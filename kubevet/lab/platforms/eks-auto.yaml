@@ -1,6 +1,6 @@
 # A new cluster that runs nothing yet. The team has added a GPU pool and a storage class.
 summary: EKS Auto Mode, with no node, no DaemonSet, and plugins that are built in
-components: [kubelet, provisioner, device-plugins, volumes]
+components: [kubelet, provisioner, device-plugins, auto-groups, volumes]
 kinds: [NodePool, NodeClaim, NodeClass, SecurityGroupPolicy]
 objects:
   volumes:

@@ -100,6 +100,10 @@ objects:
                     - matchExpressions:
                         - {key: kubernetes.io/os, operator: In, values: [linux]}
                         - {key: kubernetes.azure.com/cluster, operator: DoesNotExist}
+            initContainers:
+              - name: aws-vpc-cni-init
+                image: registry.lab.invalid/amazon-k8s-cni-init:v1.23.0
+                env: [{name: DISABLE_TCP_EARLY_DEMUX, value: "true"}]
             containers:
               - name: aws-node
                 image: registry.lab.invalid/amazon-k8s-cni:v1.23.0

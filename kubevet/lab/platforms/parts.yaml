@@ -107,6 +107,10 @@ aws-node:
         hostNetwork: true
         nodeSelector: *linux
         tolerations: *everything
+        initContainers:
+          - name: aws-vpc-cni-init
+            image: registry.lab.invalid/amazon-k8s-cni-init:v1.23.0
+            env: [{name: DISABLE_TCP_EARLY_DEMUX, value: "true"}]
         containers:
           - name: aws-node
             image: registry.lab.invalid/amazon-k8s-cni:v1.23.0

@@ -16,7 +16,7 @@ from typing import Any
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Json
 from kubevet.lab.control_plane import NODE_SOCKET
-from kubevet.lab.standins import evictions, vpc
+from kubevet.lab.standins import auto_groups, evictions, vpc
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.kubelet import Kubelet
 from kubevet.lab.standins.world import World
@@ -24,7 +24,9 @@ from kubevet.lab.standins.world import World
 
 @decision
 def admission_patch(world: World, request: Json) -> list[Json]:
-    return vpc.mutate(world, request) if request["kind"]["kind"] == "Pod" else []
+    if request["kind"]["kind"] != "Pod":
+        return []
+    return vpc.mutate(world, request) or auto_groups.mutate(world, request)
 
 
 class Endpoints:

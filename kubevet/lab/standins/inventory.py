@@ -7,6 +7,9 @@ from dataclasses import asdict, dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
 
+BRANCH = "aws-k8s-branch-eni"
+"""The description of a pod's own interface."""
+
 
 @dataclass(frozen=True)
 class Resource:

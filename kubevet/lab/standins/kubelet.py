@@ -10,7 +10,7 @@ from kubevet.cluster.quantities import GI
 from kubevet.cluster.selectors import untolerated
 from kubevet.devices.names import NVIDIA_GPU
 from kubevet.lab import catalog
-from kubevet.lab.standins import claim_driver, cloud, programs, statuses, vpc
+from kubevet.lab.standins import auto_groups, claim_driver, cloud, programs, statuses, vpc
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.programs import Behaviour, NotModelled, Surroundings
 from kubevet.lab.standins.world import Controller, World, with_conditions
@@ -71,12 +71,16 @@ def pull_error(image: str, node: Node) -> str | None:
 @decision
 def address_of(interface: Json, neighbours: list[Pod]) -> str:
     """With ENABLE_POD_ENI off, the CNI ignores the pod's own interface."""
-    own = interface and vpc.cni_takes_interfaces(neighbours)
+    built_in = any(map(auto_groups.policy_of, neighbours))
+    own = interface and (built_in or vpc.cni_takes_interfaces(neighbours))
     return str(interface["privateIp"]) if own else cloud.next_address()
 
 
 @decision
 def probe_failure(probe: Json, given: Surroundings, seconds: float) -> str | None:
+    own_interface = POD_ENI in given.pod.annotations
+    if own_interface and "exec" not in probe and vpc.drops_tcp_probes(given.neighbours):
+        return "dial tcp: i/o timeout"
     asks_gpu = "nvidia-smi" in dig(probe, "exec", "command", default=[])
     return "No devices were found" if asks_gpu and not given.devices else None
 
@@ -169,7 +173,12 @@ class Kubelet(Controller):
         if (volumes := self._attached_volumes(pod)) is None:
             self._write(pod, statuses.held_up(pod, "ContainerCreating"))
             return
-        claimed = claim_driver.prepare(world, pod, node, neighbours) if pod.resource_claims else []
+        interface = json.loads(pod.annotations.get(POD_ENI, "[{}]"))[0]
+        claimed: list[str] | None = []
+        if auto_groups.policy_of(pod):
+            claimed = [] if (interface := auto_groups.interface_of(world, pod)) else None
+        elif pod.resource_claims:
+            claimed = claim_driver.prepare(world, pod, node, neighbours)
         if claimed is None:
             self._write(pod, statuses.held_up(pod, "ContainerCreating"))
             return
@@ -179,10 +188,10 @@ class Kubelet(Controller):
                 world.say("kubelet", pod, "Failed", message, True)
                 self._write(pod, statuses.held_up(pod, "ImagePullBackOff", message))
                 return
-        interface = json.loads(pod.annotations.get(POD_ENI, "[{}]"))[0]
         run = self._allocate(pod, node, neighbours)
         run.given.devices |= {NVIDIA_GPU: claimed} if claimed else {}
         run.given.groups = vpc.groups_on(world, interface)
+        run.given.peer = self._at
         run.given.volume, run.given.disks = "".join(volumes), world.disks
         try:
             run.behaviours = {
@@ -195,6 +204,9 @@ class Kubelet(Controller):
         self.runs[pod.uid] = run
         run.address = address_of(interface, neighbours)
         self._write(pod, _status_of(pod, run))
+
+    def _at(self, address: str) -> Surroundings | None:
+        return next((run.given for run in self.runs.values() if run.address == address), None)
 
     def _stop(self, pod: Pod) -> None:
         run, now = self.runs.get(pod.uid), time.monotonic()

@@ -2,13 +2,14 @@
 
 import re
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from kubevet.cluster.objects import Json, Node, Pod, dig
 from kubevet.cluster.quantities import MI
 from kubevet.devices.names import NVIDIA_GPU
 from kubevet.lab import catalog
-from kubevet.lab.standins import cloud
+from kubevet.lab.standins import cloud, vpc
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.device_plugins import plugin_in
 
@@ -27,6 +28,8 @@ class Surroundings:
     """The pods on that node when it started, itself among them."""
     devices: dict[str, list[str]] = field(default_factory=dict)
     groups: set[str] = field(default_factory=set)
+    peer: Callable[[str], "Surroundings | None"] = lambda address: None
+    """What the pod with that address was given."""
     volume: str = ""
     disks: dict[str, str] = field(default_factory=dict)
 
@@ -106,11 +109,15 @@ def _teams_program(given: Surroundings) -> Behaviour:
 
 @decision
 def resolves(given: Surroundings) -> bool:
-    return True
+    """In this mode a pod that no network policy admits can reach nothing."""
+    return not vpc.cni_has(given.neighbours, "NETWORK_POLICY_ENFORCING_MODE", "strict")
 
 
 @decision
 def connects(given: Surroundings, target: str) -> bool:
+    if peer := given.peer(target.rpartition(":")[0]):
+        exempt = peer.node.name == given.node.name and vpc.is_standard_mode(given.neighbours)
+        return resolves(given) and (exempt or peer.groups != {catalog.CLOSED_GROUP})
     return catalog.GUARDED.get(target) in given.groups
 
 

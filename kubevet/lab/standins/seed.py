@@ -46,9 +46,14 @@ def webhook(name: str, group: str, resource: str, *operations: str) -> Json:
 
 
 def manifests(
-    platform: LabPlatform, components: Sequence[str], faults: Sequence[str], version: str
+    platform: LabPlatform,
+    components: Sequence[str],
+    faults: Sequence[str],
+    version: str,
+    cloud: str,
 ) -> list[Json]:
     about = {
+        "cloud": cloud,
         "simulated": json.dumps([COMPONENTS[name] for name in components]),
         "faults": json.dumps(faults),
     }
@@ -66,7 +71,7 @@ def manifests(
             "spec": {"ports": [{"port": 443}]},
         },
     ]
-    if "vpc-resource-controller" in components:
+    if {"vpc-resource-controller", "auto-groups"} & {*components}:
         found.append(webhook("vpc-resource-mutating-webhook", "", "pods", "CREATE"))
     return found + objects(platform, components, version)
 

@@ -6,8 +6,8 @@ from kubevet.cluster import kinds
 from kubevet.cluster.objects import Json, Node, Obj, Pod
 from kubevet.lab import catalog
 from kubevet.lab.standins import cloud
+from kubevet.lab.standins.branches import Branches
 from kubevet.lab.standins.decisions import decision
-from kubevet.lab.standins.inventory import Resource, new_id
 from kubevet.lab.standins.world import Controller, World
 from kubevet.platforms.eks.names import GROUP_POLICY, POD_ENI, WINDOWS_ADDRESS
 from kubevet.platforms.eks.policies import policy_groups
@@ -15,10 +15,26 @@ from kubevet.platforms.eks.policies import policy_groups
 SOURCE = "vpc-resource-controller"
 
 
+def cni_has(pods: list[Pod], variable: str, value: str) -> bool:
+    """Whether the CNI among a node's pods runs with that setting."""
+    agents = (pod for pod in pods if pod.running and pod.labels.get("k8s-app") == "aws-node")
+    entry = {"name": variable, "value": value}
+    return any(entry in each.get("env", []) for pod in agents for each in pod.containers)
+
+
 def cni_takes_interfaces(pods: list[Pod]) -> bool:
-    on = {"name": "ENABLE_POD_ENI", "value": "true"}
-    agents = (c for pod in pods if pod.running for c in pod.containers if c["name"] == "aws-node")
-    return any(on in agent.get("env", []) for agent in agents)
+    return cni_has(pods, "ENABLE_POD_ENI", "true")
+
+
+def is_standard_mode(pods: list[Pod]) -> bool:
+    """There a pod's groups do not apply to traffic within its node."""
+    return cni_has(pods, "POD_SECURITY_GROUP_ENFORCING_MODE", "standard")
+
+
+def drops_tcp_probes(pods: list[Pod]) -> bool:
+    """To pods with their own interface, by the README of aws/amazon-vpc-cni-k8s b521883."""
+    cured = is_standard_mode(pods) or cni_has(pods, "DISABLE_TCP_EARLY_DEMUX", "true")
+    return cni_takes_interfaces(pods) and not cured
 
 
 def not_yet_allocatable(node: Node) -> Json:
@@ -59,12 +75,16 @@ def allocation_error(pod: Pod, node: Node) -> str | None:
     return None
 
 
-def _groups(world: World, pod: Pod) -> list[str]:
-    if not (policies := world.all(GROUP_POLICY)):
-        return []
+def account_of(world: World, pod: Pod) -> dict[str, str]:
+    """The labels of its service account."""
     name = f"{pod.namespace}/{pod.spec.get('serviceAccountName', 'default')}"
     account = world.by_name(kinds.SERVICE_ACCOUNT).get(name)
-    return groups_for(pod, policies, account.labels if account else {})
+    return account.labels if account else {}
+
+
+def _groups(world: World, pod: Pod) -> list[str]:
+    policies = world.all(GROUP_POLICY)
+    return groups_for(pod, policies, account_of(world, pod)) if policies else []
 
 
 def mutate(world: World, request: Json) -> list[Json]:
@@ -81,7 +101,12 @@ def mutate(world: World, request: Json) -> list[Json]:
 class ResourceController(Controller):
     watches = (kinds.POD, kinds.NODE)
 
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        self._branches = Branches(world)
+
     def reconcile(self) -> None:
+        self._branches.collect()
         world, placed = self.world, self.world.pods_by_node()
         guarded = {policy.namespace for policy in world.all(GROUP_POLICY)}
         for node in filter(cloud.hardware, world.all(kinds.NODE)):
@@ -113,14 +138,13 @@ class ResourceController(Controller):
             message = f"failed to allocate branch ENI to pod: creating network interface, {error}"
             world.say(SOURCE, pod, "BranchAllocationFailed", message, True)
             return
-        interface = {
-            "eniId": new_id("eni", pod.uid),
-            "privateIp": cloud.next_address(),
-            "ipv6Addr": "",
-        }
-        world.inventory.put(
-            Resource(interface["eniId"], groups=groups, address=interface["privateIp"])
-        )
+        # At the limit, it says nothing and tries again.
+        room = self._branches.count_on(node) < branch_capacity(node)
+        if not (
+            made := self._branches.of(pod) or (room and self._branches.make(pod, node, groups))
+        ):
+            return
+        interface = {"eniId": made.id, "privateIp": made.address, "ipv6Addr": ""}
         text = json.dumps([interface], separators=(",", ":"))
         world.patch(pod, {"metadata": {"annotations": {POD_ENI: text}}}, locked=False)
         world.say(SOURCE, pod, "ResourceAllocated", f"Allocated {text} to the pod")

@@ -58,26 +58,26 @@ class World:
         self.inventory = Inventory()
         self.disks: dict[str, str] = {}
         """What is written on each volume."""
-        self._wakers: dict[str, list[threading.Event]] = defaultdict(list)
+        self._wakers: dict[Kind[Any], list[threading.Event]] = defaultdict(list)
         self._said: dict[tuple[str, str, str], float] = {}
-        self._informers: dict[str, Informer[Any]] = {
-            kind.name: Informer(
+        self._informers: dict[Kind[Any], Informer[Any]] = {
+            kind: Informer(
                 client,
                 kind,
                 labels=f"!{SCENERY}",
-                changed=partial(self._wake, kind.name),
+                changed=partial(self._wake, kind),
                 remember=False,
             )
             for kind in (*WATCHED, *custom)
         }
 
-    def _wake(self, kind: str) -> None:
+    def _wake(self, kind: Kind[Any]) -> None:
         for waker in self._wakers[kind]:
             waker.set()
 
     def all(self, kind: Kind[T]) -> list[T]:
         """None, if the platform lacks the kind."""
-        return self._informers[kind.name]() if kind.name in self._informers else []
+        return self._informers[kind]() if kind in self._informers else []
 
     def by_name(self, kind: Kind[T]) -> dict[str, T]:
         return {obj.qualified: obj for obj in self.all(kind)}
@@ -143,7 +143,7 @@ class World:
             self.client.create(event)
 
     def _noted(self, obj: Obj) -> Obj:
-        if informer := self._informers.get(obj.kind.name):
+        if informer := self._informers.get(obj.kind):
             informer.note(obj)
         return obj
 
@@ -163,7 +163,7 @@ class World:
             controller.catch_up()
             waker = threading.Event()
             for kind in controller.watches:
-                self._wakers[kind.name].append(waker)
+                self._wakers[kind].append(waker)
             threading.Thread(target=self._loop, args=(controller, waker), daemon=True).start()
 
     def _loop(self, controller: Controller, waker: threading.Event) -> None:

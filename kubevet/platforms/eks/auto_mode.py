@@ -1,18 +1,22 @@
 """EKS Auto Mode, by the EKS User Guide. AWS runs its Karpenter, and no part of it has a pod."""
 
+from collections.abc import Callable
+
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.names import OS
-from kubevet.cluster.objects import Json, Node, Obj
+from kubevet.cluster.objects import Json, Kind, Node, Obj
+from kubevet.diagnosis.links import Stage
 from kubevet.errors import Absent
 from kubevet.planning import groups
 from kubevet.planning.hardware import Hardware
 from kubevet.planning.permissions import READ, rights
 from kubevet.planning.platform import KarpenterPlatform
-from kubevet.platforms.eks import instances
+from kubevet.platforms.eks import auto_groups, instances
 from kubevet.platforms.eks.names import (
     AUTO_CLASS,
     AUTO_INSTANCE,
+    AUTO_POLICY,
     COMPUTE_TYPE,
     INSTANCE,
     STORAGE_READY,
@@ -39,6 +43,9 @@ class AutoMode(KarpenterPlatform):
     repaired_condition = STORAGE_READY
     unsupported_labels = (OS,)
     rights = rights(READ, AUTO_CLASS.plural, AUTO_CLASS.group)
+    occasional_rights = auto_groups.RIGHTS
+    sandbox_kinds = (AUTO_POLICY,)
+    links = {Stage.NETWORK: (auto_groups.interface_created,)}
     instead_of_logs = (
         "AWS runs that part, and it has no pod. Read the conditions and events of the NodePool, "
         "its NodeClass and the NodeClaim; then a NodeDiagnostic, and CloudTrail."
@@ -55,6 +62,9 @@ class AutoMode(KarpenterPlatform):
 
     def has_built_in_plugin(self, system: str, accelerator: str) -> bool:
         return accelerator in _BUILT_IN
+
+    def security_groups(self, teams: Callable[[Kind[Obj]], list[Obj]]) -> list[str]:
+        return next(filter(None, map(auto_groups.groups_resolved, teams(AUTO_POLICY))), [])
 
     def system(self, node_class: Obj) -> str:
         return SYSTEM

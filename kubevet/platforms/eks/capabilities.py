@@ -1,10 +1,15 @@
 """The capabilities that only EKS has."""
 
+import re
+from itertools import islice
+
+from kubevet.cluster import kinds
 from kubevet.errors import Absent, NotAllowed
 from kubevet.planning import capabilities
 from kubevet.planning.plan import WHOLE_CLUSTER, Needs, capability
-from kubevet.platforms.eks import cni
-from kubevet.platforms.eks.names import AUTO_CLASS, EC2_CLASS, GROUP_POLICY
+from kubevet.planning.survey import Survey, linux_nodes
+from kubevet.platforms.eks import auto_groups, cni
+from kubevet.platforms.eks.names import AUTO_CLASS, COMPUTE_TYPE, EC2_CLASS, GROUP_POLICY
 
 
 @capability("ec2")
@@ -36,24 +41,42 @@ def private_subnets(needs: Needs) -> None:
 @capability("pod-eni")
 def pod_eni(needs: Needs) -> None:
     survey = needs.survey
-    if not survey.client.serves(GROUP_POLICY):
+    if auto_groups.in_use(survey):
+        auto_groups.require(survey)
+    elif not survey.client.serves(GROUP_POLICY):
         raise Absent("the cluster has no SecurityGroupPolicy kind, which EKS provides")
-    if survey.classes_for("linux") and survey.provider.node_class is AUTO_CLASS:
-        raise Absent(
-            "EKS Auto Mode gives pods security groups by another mechanism (a NodeClass's "
-            "podSecurityGroupSelectorTerms, or its own policy kind), "
-            "which kubevet does not judge yet"
-        )
-    if not cni.pod_eni_is_on(survey.client):
-        survey.require("cni", cni.WHY_OPT_IN)
-        needs.rights("cni")
-        needs.plan.holds.add(WHOLE_CLUSTER)
+    else:
+        is_on = cni.pod_eni_is_on(survey.client)
+        _require_trunks(survey)
+        if not is_on:
+            survey.require("cni", cni.WHY_OPT_IN)
+            needs.rights("cni")
+            needs.plan.holds.add(WHOLE_CLUSTER)
     survey.security_groups()
     (ec2 if survey.can_launch() else capabilities.linux)(needs)
 
 
+def _require_trunks(survey: Survey) -> None:
+    """Where there is no node to look at, the next one may have a trunk."""
+    if survey.can_launch() or survey.pools or any(not g.example for g in survey.groups):
+        return
+    nodes = survey.client.each(kinds.NODE, labels=linux_nodes(survey.settings))
+    able = (
+        not re.match(r"t\d", node.instance_type) and node.labels.get(COMPUTE_TYPE) != "fargate"
+        for node in nodes
+    )
+    if not any(able):
+        raise Absent("none of its nodes can have a trunk interface, which the t family lacks")
+
+
+@capability("vpc-controller")
+def vpc_controller(needs: Needs) -> None:
+    auto_groups.refuse(needs.survey, "its documents do not promise this")
+
+
 @capability("two-security-groups")
 def two_security_groups(needs: Needs) -> None:
+    auto_groups.refuse(needs.survey, "a pod that two policies select is refused")
     if len(needs.survey.security_groups()) < 2:
         raise NotAllowed("it needs two security groups; set security_groups.ids")
 
@@ -63,3 +86,14 @@ def guarded_target(needs: Needs) -> None:
     pod_eni(needs)  # first, since no setting helps a cluster that lacks it
     needs.setting("security_groups.ids")
     needs.setting("security_groups.target")
+
+
+@capability("closed-group")
+def closed_group(needs: Needs) -> None:
+    survey = needs.survey
+    pod_eni(needs)
+    needs.setting("security_groups.closed")
+    if not (survey.can_launch() or survey.pools or any(each.room for each in survey.scaled)):
+        nodes = survey.client.each(kinds.NODE, labels=linux_nodes(survey.settings), limit=2)
+        if len([*islice(nodes, 2)]) < 2:
+            raise Absent("it needs two nodes, as groups may not apply to traffic within one")

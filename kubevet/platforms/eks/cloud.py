@@ -98,7 +98,9 @@ class Aws(Cloud):
 
         def belongs(disk: Json) -> bool:
             """As opposed to a volume's disk, which only happens to be attached there."""
-            own = (a["Device"] in roots or a.get("DeleteOnTermination") for a in disk["Attachments"])
+            own = (
+                a["Device"] in roots or a.get("DeleteOnTermination") for a in disk["Attachments"]
+            )
             return any(own) or POOL in _tags(disk)
 
         interfaces = self._ec2.describe("interface", "attachment.instance-id", [instance])

@@ -10,6 +10,8 @@ from kubevet.scenario.matchers import Every, matcher
 from kubevet.scenario.sandbox import Sandbox
 
 NAME, NAMESPACE, VARIABLE = "aws-node", "kube-system", "ENABLE_POD_ENI"
+INIT, DEMUX = "aws-vpc-cni-init", "DISABLE_TCP_EARLY_DEMUX"
+MODE = "POD_SECURITY_GROUP_ENFORCING_MODE"
 WHY_OPT_IN = f"{VARIABLE} is off, and switching it on restarts the CNI on every node"
 
 
@@ -17,15 +19,26 @@ def pod_eni_is_on(client: Client) -> bool:
     """Whether it is on for good, and not merely while some run has switched it on."""
     # The Lease is read on both sides, as another run may take or release it in between.
     borrowed = leases.find_lease(client, "cni")
-    return _switched_on(client, _cni(client)) and not (borrowed or leases.find_lease(client, "cni"))
+    return _is_on(client, NAME, VARIABLE) and not (borrowed or leases.find_lease(client, "cni"))
+
+
+def drops_tcp_probes(client: Client) -> bool:
+    """To a pod with its own interface, as the CNI does by default (its README, at b521883)."""
+    return _value(client, NAME, MODE) != "standard" and not _is_on(client, INIT, DEMUX)
 
 
 def switch_pod_eni_on(box: Sandbox) -> None:
     """Until the run ends: each change restarts the CNI on every node."""
     box.session.survey.require("cni", WHY_OPT_IN)
     lease = leases.hold(box, "cni", for_the_run=True)
-    if not _switched_on(box.client, cni := _cni(box.client)):
-        leases.set_variable(box.client, lease, cni, NAME, {"name": VARIABLE, "value": "true"})
+    client, cni = box.client, _cni(box.client)
+    if not _is_on(client, NAME, VARIABLE):
+        if drops_tcp_probes(client) and any(
+            c["name"] == INIT for c in pod_template(cni).containers
+        ):
+            second = leases.hold(box, "cni-probes", for_the_run=True)  # a Lease stores one value
+            leases.set_variable(client, second, cni, INIT, {"name": DEMUX, "value": "true"})
+        leases.set_variable(client, lease, cni, NAME, {"name": VARIABLE, "value": "true"})
     source = box.named(kinds.DAEMON_SET, NAME, NAMESPACE)
     box.eventually(source, Every(_rolled_out()), within="provisioning", chain=())
     box.note(f"{VARIABLE} was off. It was switched on for this run, and is put back at its end.")
@@ -45,17 +58,23 @@ def _cni(client: Client) -> Obj:
     raise Absent(f"the cluster has no Amazon VPC CNI ({NAMESPACE}/{NAME}), which it needs")
 
 
-def _switched_on(client: Client, cni: Obj) -> bool:
+def _is_on(client: Client, container: str, variable: str) -> bool:
+    return _value(client, container, variable) in ("true", "t", "1")
+
+
+def _value(client: Client, name: str, variable: str) -> str:
     def stored(reference: dict[str, str], key: str) -> str | None:
         config = client.find(kinds.CONFIG_MAP, reference["name"], NAMESPACE)
         return config.get("data", key) if config else None
 
     value = None
-    for container in (each for each in pod_template(cni).containers if each["name"] == NAME):
+    for container in (
+        each for each in pod_template(_cni(client)).containers if each["name"] == name
+    ):
         for source in container.get("envFrom", []):
             if "configMapRef" in source and not source.get("prefix"):
-                value = stored(source["configMapRef"], VARIABLE) or value
-        for entry in (each for each in container.get("env", []) if each["name"] == VARIABLE):
+                value = stored(source["configMapRef"], variable) or value
+        for entry in (each for each in container.get("env", []) if each["name"] == variable):
             reference = dig(entry, "valueFrom", "configMapKeyRef")
             value = stored(reference, reference["key"]) if reference else entry.get("value")
-    return str(value).lower() in ("true", "t", "1")
+    return str(value).lower()

@@ -1,13 +1,16 @@
 """EKS's kinds, labels and resources."""
 
 from kubevet.cluster import errors, kinds
-from kubevet.cluster.objects import Obj
+from kubevet.cluster.objects import Kind, Obj
 
 EC2_CLASS = kinds.known("karpenter.k8s.aws/v1", "EC2NodeClass", "ec2nodeclasses", False, Obj)
 GROUP_POLICY = kinds.known(
     "vpcresources.k8s.aws/v1beta1", "SecurityGroupPolicy", "securitygrouppolicies", True, Obj
 )
 AUTO_CLASS = kinds.known("eks.amazonaws.com/v1", "NodeClass", "nodeclasses", False, Obj)
+AUTO_POLICY = Kind(AUTO_CLASS.api_version, GROUP_POLICY.name, GROUP_POLICY.plural, True, Obj)
+"""Not among the known kinds, where that name is taken."""
+RESOLVED, CREATION_FAILED = "SecurityGroupsResolved", "ENICreationFailed"
 AUTO_INSTANCE = "eks.amazonaws.com/instance-"
 COMPUTE_TYPE = "eks.amazonaws.com/compute-type"
 NODE_GROUP = "eks.amazonaws.com/nodegroup"

@@ -12,9 +12,11 @@ from kubevet.cluster.objects import Event, Json, Obj, Pod, events_about
 from kubevet.diagnosis.links import Finding, Findings, broken, link, ok
 from kubevet.diagnosis.pods import failing_probes
 from kubevet.diagnosis.snapshot import Snapshot
-from kubevet.platforms.eks.names import GROUP_POLICY, POD_ENI
+from kubevet.platforms.eks.names import AUTO_POLICY, GROUP_POLICY, POD_ENI
 from kubevet.platforms.eks.policies import policy_groups
 
+VISIT = "visit"
+"""The probe that tries a pod whose group admits nothing."""
 OLDER_PODS = "kubevet.dev/older-pods"
 """On a policy: the uids of the pods that were there before it."""
 
@@ -25,6 +27,11 @@ def interface(pod: Pod) -> Json:
         return dict(json.loads(pod.annotations[POD_ENI])[0])
     except (KeyError, IndexError, TypeError, ValueError):
         return {}
+
+
+def is_marked(pod: Pod) -> bool:
+    """Of a pod that asked for no device. On Auto Mode, the mark is a resource claim."""
+    return POD_ENI in pod.requests or bool(pod.spec.get("resourceClaims"))
 
 
 def groups_announced(pod: Pod, events: list[Event]) -> set[str] | None:
@@ -47,8 +54,12 @@ def _came_first(policy: Obj, pod: Pod) -> bool:
     )
 
 
+def _policies(snapshot: Snapshot) -> list[Obj]:
+    return [*snapshot.of(GROUP_POLICY), *snapshot.of(AUTO_POLICY)]
+
+
 def _groups_due(snapshot: Snapshot, pod: Pod) -> set[str]:
-    older = [policy for policy in snapshot.of(GROUP_POLICY) if _came_first(policy, pod)]
+    older = [policy for policy in _policies(snapshot) if _came_first(policy, pod)]
     account = f"{pod.namespace}/{pod.spec.get('serviceAccountName')}"
     labels = {each.qualified: each.labels for each in snapshot.of(kinds.SERVICE_ACCOUNT)}
     return policy_groups(older, pod, labels.get(account, {}))
@@ -59,12 +70,17 @@ def _groups_due(snapshot: Snapshot, pod: Pod) -> set[str]:
     "Is vpc-resource-mutating-webhook installed and reachable? If not, pods go by unmarked.",
 )
 def interface_requested(snapshot: Snapshot) -> Findings:
-    for pod in snapshot.pods if snapshot.of(GROUP_POLICY) else []:
-        due, marked = _groups_due(snapshot, pod), POD_ENI in pod.requests
+    auto = snapshot.of(AUTO_POLICY)
+    for pod in snapshot.pods if _policies(snapshot) else []:
+        due, marked = (
+            _groups_due(snapshot, pod),
+            is_marked(pod) if auto else POD_ENI in pod.requests,
+        )
         if due and marked:
             yield ok(f"pod {pod.name} was marked for its own interface")
         elif due:
-            yield broken(f"a policy selects pod {pod.name}, but it has no {POD_ENI} limit")
+            mark = "resource claim" if auto else f"{POD_ENI} limit"
+            yield broken(f"a policy selects pod {pod.name}, but it has no {mark}")
         elif marked or interface(pod):
             yield broken(f"no policy selected pod {pod.name} when it was made, yet it was marked")
 
@@ -154,10 +170,21 @@ def names_resolved(snapshot: Snapshot) -> Findings:
             yield replace(broken(text, report.strip()), advice=advice)
 
 
-@link("groups-enforced", "Check the target's inbound rules and POD_SECURITY_GROUP_ENFORCING_MODE.")
+@link(
+    "groups-enforced",
+    "Check the target's inbound rules. A pod's groups do not govern traffic that leaves the VPC "
+    "under POD_SECURITY_GROUP_ENFORCING_MODE=standard, nor IPv4 on an IPv6 cluster.",
+)
 def groups_enforced(snapshot: Snapshot) -> Findings:
     for pod in snapshot.pods:
         report = pod.ended("connect").get("message", "").strip()
-        if report.startswith("blocked" if interface(pod) else "connected"):
-            having = "with" if interface(pod) else "without"
+        if report.startswith("blocked" if is_marked(pod) else "connected"):
+            having = "with" if is_marked(pod) else "without"
             yield broken(f"pod {pod.name}, {having} the groups, reports: {report}")
+
+
+@link("groups-enforced", "Check that the group in security_groups.closed has no inbound rule.")
+def way_in_closed(snapshot: Snapshot) -> Findings:
+    for pod in snapshot.pods:
+        if (report := pod.ended(VISIT).get("message", "").strip()).startswith("connected"):
+            yield broken(f"pod {pod.name} got into a pod whose group admits nothing", report)

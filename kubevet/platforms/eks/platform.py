@@ -27,6 +27,7 @@ from kubevet.platforms.eks.names import (
     STORAGE_READY,
     WINDOWS_ADDRESS,
 )
+from kubevet.platforms.eks.policies import groups_named
 from kubevet.platforms.nvidia_runtime import gpus_visible_by_default
 from kubevet.settings import Settings
 
@@ -64,7 +65,7 @@ class Eks(KarpenterPlatform):
             network.interface_used,
         ),
         Stage.PROBES: (network.probe_answered,),
-        Stage.TRAFFIC: (network.names_resolved, network.groups_enforced),
+        Stage.TRAFFIC: (network.names_resolved, network.groups_enforced, network.way_in_closed),
     }
 
     def recognises(self, client: Client) -> bool:
@@ -88,8 +89,7 @@ class Eks(KarpenterPlatform):
         return next(((label, match[1]) for label, match in found if match), None)
 
     def security_groups(self, teams: Callable[[Kind[Obj]], list[Obj]]) -> list[str]:
-        lists = (each.get("spec", "securityGroups", "groupIds") for each in teams(GROUP_POLICY))
-        return list(next(filter(None, lists), []))
+        return next(filter(None, map(groups_named, teams(GROUP_POLICY))), [])
 
     def default_behind(self, link: str, node: Node) -> Default | None:
         if link == "device-visible" and node.system.startswith("Amazon Linux"):

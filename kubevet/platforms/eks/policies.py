@@ -6,17 +6,22 @@ from kubevet.cluster.objects import Obj
 from kubevet.cluster.selectors import selects
 
 
-def policy_groups(policies: Iterable[Obj], pod: Obj, account: Mapping[str, str]) -> set[str]:
-    """The security groups that policies give a pod whose service account has those labels.
+def is_selected(policy: Obj, pod: Obj, account: Mapping[str, str]) -> bool:
+    """For a pod whose service account has those labels.
 
     As in aws/amazon-vpc-resource-controller-k8s v1.7.19, pkg/utils/helper.go.
     """
-    groups: set[str] = set()
-    for policy in policies:
-        pairs = (("podSelector", pod.labels), ("serviceAccountSelector", account))
-        verdicts = [
-            selects(policy.spec[key], labels) for key, labels in pairs if key in policy.spec
-        ]
-        if policy.namespace == pod.namespace and verdicts and all(verdicts):
-            groups.update(policy.get("spec", "securityGroups", "groupIds", default=[]))
-    return groups
+    pairs = (("podSelector", pod.labels), ("serviceAccountSelector", account))
+    verdicts = [selects(policy.spec[key], labels) for key, labels in pairs if key in policy.spec]
+    return policy.namespace == pod.namespace and bool(verdicts) and all(verdicts)
+
+
+def groups_named(policy: Obj) -> list[str]:
+    """By a policy of either kind."""
+    terms = policy.spec.get("securityGroupSelectorTerms", [])
+    ids = policy.get("spec", "securityGroups", "groupIds", default=[])
+    return [*ids, *(term["id"] for term in terms if "id" in term)]
+
+
+def policy_groups(policies: Iterable[Obj], pod: Obj, account: Mapping[str, str]) -> set[str]:
+    return {id for each in policies if is_selected(each, pod, account) for id in groups_named(each)}

@@ -4,17 +4,15 @@ import itertools
 from dataclasses import replace
 
 from kubevet.lab import catalog
+from kubevet.lab.standins.ec2 import VPC
 from kubevet.lab.standins.inventory import Resource, new_id
 from mock_aws.filters import filtered, tag_list, tags_asked, tags_of
 from mock_aws.wire import Refused
 
-VPC = "vpc-0lab"
 # The lab's own addresses are in 198.18.0.0/16.
 RANGE = "198.19.0.0/16"
 _OURS = tag_list({"karpenter.sh/discovery": catalog.CLUSTER})
-_GROUPS = dict.fromkeys(catalog.NODE_GROUPS, _OURS) | {
-    id: [] for id in (*catalog.POD_GROUPS, *[getattr(catalog, "CLOSED_GROUP", "sg-0closed")])
-}
+_GROUPS = {id: _OURS if id in catalog.NODE_GROUPS else [] for id in catalog.GROUPS}
 
 
 class Network:

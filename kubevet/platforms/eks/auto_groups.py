@@ -1,0 +1,71 @@
+"""EKS Auto Mode's own policy kind, by the EKS User Guide's page `auto-sgp`.
+
+Admission gives a selected pod a resource claim. No object names its interface.
+"""
+
+import re
+
+from kubevet.cluster import kinds
+from kubevet.cluster.objects import Obj
+from kubevet.diagnosis.links import Findings, broken, link
+from kubevet.diagnosis.snapshot import Snapshot
+from kubevet.errors import Absent, NotAllowed
+from kubevet.planning.permissions import READ, rights
+from kubevet.planning.survey import Survey
+from kubevet.platforms.eks.names import AUTO_CLASS, AUTO_POLICY, CREATION_FAILED, RESOLVED
+from kubevet.platforms.eks.policies import groups_named
+
+RIGHTS = [
+    *rights(f"{READ} create", AUTO_POLICY.plural, AUTO_POLICY.group),
+    *rights(READ, kinds.RESOURCE_CLAIM.plural, kinds.RESOURCE_CLAIM.group),
+]
+
+
+def in_use(survey: Survey) -> bool:
+    """Whether the scenarios' pods run on Auto Mode's nodes."""
+    return bool(survey.classes_for("linux")) and survey.provider.node_class is AUTO_CLASS
+
+
+def require(survey: Survey) -> None:
+    if not survey.client.serves(AUTO_POLICY):
+        raise Absent("EKS Auto Mode gives single pods security groups only from Kubernetes 1.36")
+    for right in survey.missing(RIGHTS):
+        raise NotAllowed(f"it needs the right to {right}; apply deploy/rbac.yaml again")
+
+
+def refuse(survey: Survey, since: str) -> None:
+    if in_use(survey):
+        raise Absent(f"on EKS Auto Mode, {since}")
+
+
+def groups_resolved(policy: Obj) -> list[str]:
+    """The guide does not give the shape of that list's entries."""
+    return sorted(set(re.findall(r"\bsg-[0-9a-z]+", str(policy.status.get("securityGroups")))))
+
+
+def unresolved(policy: Obj) -> str | None:
+    if not (condition := policy.condition(RESOLVED)).true:
+        return f"{policy} has {condition}"
+    if (found := groups_resolved(policy)) != sorted(groups_named(policy)):
+        return f"{policy} found only {', '.join(found) or 'no group'}"
+    return None
+
+
+@link(
+    "policy-resolved",
+    "Check the ids in security_groups.ids, that they are in the cluster's VPC, and its quota of "
+    "groups for an interface.",
+)
+def policy_resolved(snapshot: Snapshot) -> Findings:
+    for objection in filter(None, map(unresolved, snapshot.of(AUTO_POLICY))):
+        yield broken(objection)
+
+
+@link("interface-attached", "Does the cluster's role have ec2:CreateNetworkInterfacePermission?")
+def interface_created(snapshot: Snapshot) -> Findings:
+    waiting = {name for pod in snapshot.pods if not pod.running for name in pod.resource_claims}
+    for claim in (each for each in snapshot.of(kinds.RESOURCE_CLAIM) if each.name in waiting):
+        for event in snapshot.events(claim, CREATION_FAILED)[-1:]:
+            yield broken(f"{claim} got no interface", event)
+        if CREATION_FAILED in (devices := str(claim.status.get("devices"))):
+            yield broken(f"{claim} got no interface", devices)

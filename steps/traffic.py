@@ -1,0 +1,122 @@
+"""What pods with security groups can reach, and what can reach them."""
+
+from behave import given, then, when
+from behave.runner import Context
+
+from kubevet.cluster.names import HOSTNAME
+from kubevet.cluster.objects import Json
+from kubevet.cluster.selectors import REQUIRED
+from kubevet.errors import Inconclusive, NotAllowed
+from kubevet.platforms.eks import auto_groups, cni, network
+from kubevet.platforms.eks.group_checks import (
+    LISTENS,
+    PORT,
+    SERVE,
+    await_interfaces,
+    give_groups,
+    reports,
+    start_pods,
+)
+from kubevet.scenario import Every, Final, Sandbox, checks, sandbox
+from kubevet.scenario.waits import Unmet
+from kubevet.scenario.workloads import beside, pod_of, running
+
+CONTROL, VISITOR = "control", "visitor"
+
+
+def require_control(box: Sandbox, app: str, probe: str, outcome: str, otherwise: str) -> None:
+    """What fails without the groups too says nothing about them."""
+    try:
+        box.eventually(box.pods(app), Every(reports(probe, outcome)), within=box.machines.deadline)
+    except Unmet as unmet:
+        if not unmet.final:
+            raise
+        raise Inconclusive(
+            f"{otherwise} ({unmet.seen}); look for a network policy that denies it"
+        ) from None
+
+
+@given('a policy gives the group that admits nothing to the "{app}" pods')
+def closed_policy(context: Context, app: str) -> None:
+    """The one in `security_groups.closed`."""
+    box = sandbox(context)
+    if not (group := box.settings.security_groups.closed):
+        raise NotAllowed("it needs the setting security_groups.closed")
+    give_groups(box, app, [group])
+
+
+@given('a "{app:App}" pod and a "{other:App}" pod are serving on one machine')
+def both_serve(context: Context, app: str, other: str) -> None:
+    box = sandbox(context)
+    start_pods(box, app, command=SERVE, readiness=LISTENS)
+    await_interfaces(box, app)
+    running(box, app)
+    beside(box, app, other, command=SERVE, readiness=LISTENS)
+    running(box, other)
+
+
+@when('{count:d} "{app}" pods start, to serve requests and look up a name')
+def servers_start(context: Context, count: int, app: str) -> None:
+    box = sandbox(context)
+    readiness: Json = {"tcpSocket": {"port": PORT}, "periodSeconds": 2}
+    if not auto_groups.in_use(box.survey) and cni.drops_tcp_probes(box.client):
+        readiness = LISTENS
+        box.note(
+            "Weaker check: the health check ran inside the pods. The kubelet's TCP and HTTP probes "
+            f"cannot reach them, as the CNI is in strict mode and {cni.DEMUX} is off."
+        )
+    probes = {"resolve": box.script("resolve")}
+    start_pods(box, app, replicas=count, command=SERVE, readiness=readiness, probes=probes)
+
+
+@when('a "{app:App}" pod and a "{other:App}" pod try to reach the guarded service')
+def pods_connect(context: Context, app: str, other: str) -> None:
+    box = sandbox(context)
+    host, _, port = (box.settings.security_groups.target or "").rpartition(":")
+    start_pods(box, app, other, probes={"connect": box.script("connect", host.strip("[]"), port)})
+
+
+@when('a pod on another machine tries to reach the "{app}" pod and the "{other}" pod')
+def visit(context: Context, app: str, other: str) -> None:
+    """Another machine, since in the CNI's standard mode groups do not apply within one."""
+    box = sandbox(context)
+    probes = {
+        probe: box.script("connect", pod_of(box, name).status["podIP"], PORT)
+        for probe, name in ((CONTROL, other), (network.VISIT, app))
+    }
+    apart = {"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": {"app": app}}}
+    place = box.machines.place()
+    place["affinity"]["podAntiAffinity"] = {REQUIRED: [apart]}
+    start_pods(box, VISITOR, probes=probes, place=place)
+
+
+@then("it reaches only the one without that group")
+def reaches_only_control(context: Context) -> None:
+    box = sandbox(context)
+    require_control(box, VISITOR, CONTROL, "connected", "the pod without the group was not reached")
+    box.eventually(box.pods(VISITOR), Every(reports(network.VISIT, "blocked")), within="start")
+
+
+@then('each "{app}" pod answers its health check and resolves names')
+def answers_and_resolves(context: Context, app: str) -> None:
+    """It is inconclusive if a pod without the groups cannot resolve names either."""
+    box = sandbox(context)
+    resolving = reports("resolve", "resolved")
+    try:
+        box.eventually(box.pods(app), Every(resolving), within="start")
+    except Unmet:
+        failed = [pod for pod in box.pods(app)() if isinstance(resolving.objection(pod), Final)]
+        for pod in failed[:1]:
+            probes = {"resolve": box.script("resolve")}
+            box.apply("pod", name=CONTROL, probes=probes, place=box.machines.place(pod.node))
+            otherwise = "a pod without the groups cannot resolve names there either"
+            require_control(box, CONTROL, "resolve", "resolved", otherwise)
+            box.note("A pod without the groups, on the same machine, does resolve names.")
+        raise
+    box.eventually(box.pods(app), Every(checks.healthy()), within="interface")
+
+
+@then('the "{app}" pod is {outcome:Connection}')
+def connection(context: Context, app: str, outcome: str) -> None:
+    box = sandbox(context)
+    box.eventually(box.pods(app), Every(reports("connect", outcome)), within=box.machines.deadline)
