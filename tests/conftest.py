@@ -1,4 +1,5 @@
 import os
+import socket
 from contextlib import contextmanager
 
 import pytest
@@ -16,7 +17,20 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True, scope="session")
 def no_real_cluster():
     """Whatever the developer's shell says, tests reach only what they start."""
-    os.environ["KUBECONFIG"] = os.devnull
+    for name in [each for each in os.environ if each.startswith("AWS_")]:
+        del os.environ[name]
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        os.environ.update(
+            dict.fromkeys(
+                ("KUBECONFIG", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"), os.devnull
+            ),
+            AWS_ACCESS_KEY_ID="dummy",
+            AWS_SECRET_ACCESS_KEY="dummy",
+            AWS_EC2_METADATA_DISABLED="true",
+            AWS_ENDPOINT_URL=f"http://127.0.0.1:{deaf.getsockname()[1]}",
+        )
+        yield
 
 
 @contextmanager
