@@ -16,6 +16,12 @@ metadata:
   labels: {kubevet.dev/part-of: kubevet-powerful}
 rules:
 - apiGroups: ['']
+  resources: [pods/exec]
+  verbs: [get, create]
+- apiGroups: ['']
+  resources: [pods/ephemeralcontainers]
+  verbs: [patch]
+- apiGroups: ['']
   resources: [nodes]
   verbs: [patch, create, delete]
 - apiGroups: ['']

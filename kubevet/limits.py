@@ -9,6 +9,7 @@ SETTINGS_BYTES = 1 * MIB
 TEMPLATE_BYTES = 4 * MIB
 YAML_BYTES = 16 * MIB
 """A kubeconfig or a rendered template, also with its aliases written out."""
+LOG_BYTES = 16 * MIB
 RECORD_BYTES = 128 * MIB
 NESTING = 100
 SELECTOR_CHARACTERS = 10_000

@@ -12,6 +12,7 @@ from kubevet.planning.groups import GroupName, PoolName
 from kubevet.planning.hardware import Hardware
 from kubevet.platforms.eks import instances
 from kubevet.scenario.fields import RELATIONS
+from kubevet.scenario.team_manifests import ManifestPath
 
 WORDS: dict[str, str] = {}
 """For each type, what a feature may write."""
@@ -71,3 +72,12 @@ _pattern("Kind", "such as `Deployment`, or `example.com/v1/Widget`", r"[\w./-]*[
 _pattern("Name", "a name in the sandbox, or `namespace/name`", r'[^"]+')
 _pattern("Time", "such as `30s` or `1m30s`", r"\d[\d.hms]*")
 _pattern("Plural", "", r"s?")
+_pattern(
+    "Manifest", "a file or a folder of YAML, from the suite's own folder", r'[^"]+', ManifestPath
+)
+_pattern(
+    "Workload",
+    '`the workload`, or the name that a manifest was started as, such as `"database"`',
+    r'the workload|"[a-z0-9][a-z0-9-]*"',
+    lambda text: text.removeprefix("the ").strip('"'),
+)

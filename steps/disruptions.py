@@ -18,14 +18,15 @@ from kubevet.scenario.workloads import (
     NEIGHBOUR,
     beside,
     drain,
-    made,
     node_of,
     pod_of,
     priority_class,
+    replicas_of,
     running,
     set_budget,
     start,
     taking,
+    workload_of,
 )
 
 MAINTENANCE = {"key": taints.MAINTENANCE, "effect": "NoExecute"}
@@ -85,7 +86,7 @@ def drain_machine(context: Context) -> None:
 @then("the workload runs on another machine")
 def moved(context: Context) -> None:
     box = sandbox(context)
-    elsewhere = Every(checks.away_from(pod_of(box).node), made(box, "Deployment").spec["replicas"])
+    elsewhere = Every(checks.away_from(pod_of(box).node), replicas_of(workload_of(box)))
     box.eventually(box.pods(MAIN), elsewhere, within=box.machines.deadline, chain=DISRUPTION)
 
 

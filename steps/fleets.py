@@ -18,7 +18,7 @@ from kubevet.limits import check_count
 from kubevet.machines import fleet
 from kubevet.machines.fleet import Fleet
 from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
-from kubevet.scenario.workloads import MAIN, taking
+from kubevet.scenario.workloads import MAIN, replicas_of, taking, workload_of
 
 JOB = "job"
 
@@ -117,7 +117,7 @@ def job_waits(context: Context, cpus: int, what: str) -> None:
 @then('each pod is placed on a machine of its own that offers "{resource}"')
 def placed_where_offered(context: Context, resource: str) -> None:
     box = sandbox(context)
-    count = box.made["Deployment", MAIN].spec["replicas"]
+    count = replicas_of(workload_of(box))
     pods = box.eventually(
         box.pods(MAIN), Every(placed(), count), within="reaction", chain=PLACEMENT
     )

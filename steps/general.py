@@ -70,7 +70,7 @@ def comes_to_have(
 ) -> None:
     """The path is JMESPath. Without `within`, the deadline is `timeouts.start`."""
     box = sandbox(context)
-    wanted = Every(field_that(path, relation, value))
+    wanted = Every(field_that(path, relation, value, box.client))
     box.eventually(watched(box, kind, name), wanted, within=within, patient=True)
 
 
@@ -88,7 +88,9 @@ def keeps(
     """Without `for`, the window is `hold.quiet`."""
     box = sandbox(context)
     box.consistently(
-        watched(box, kind, name), Every(field_that(path, relation, value)), during=during
+        watched(box, kind, name),
+        Every(field_that(path, relation, value, box.client)),
+        during=during,
     )
 
 

@@ -17,7 +17,7 @@ from kubevet.planning import sources
 from kubevet.planning.hardware import Hardware
 from kubevet.scenario import Every, Final, checks, matcher, sandbox
 from kubevet.scenario.matchers import Check
-from kubevet.scenario.workloads import MAIN, start
+from kubevet.scenario.workloads import MAIN, replicas_of, start
 from kubevet.upgrades import links
 from kubevet.upgrades.rollout import Rollout
 
@@ -112,10 +112,15 @@ def comes_back(context: Context) -> None:
     rollout.await_ready()
     chain = (links.drift_settled, *WORKLOAD, links.old_drained)
     old = {each.name for each in rollout.old if each.kind is kinds.NODE}
-    for (kind, name), workload in list(box.made.items()):
-        if kind in ("Deployment", "StatefulSet"):
-            moved = Every(off(old), workload.spec["replicas"])
-            box.eventually(box.pods(name), moved, within=box.machines.deadline, chain=chain)
+    theirs = {each.uid for each in box.workloads.values()}
+    ours = {
+        name: each
+        for (kind, name), each in box.made.items()
+        if kind in ("Deployment", "StatefulSet") and each.uid not in theirs
+    }
+    for name, workload in (ours | box.workloads).items():
+        moved = Every(off(old), replicas_of(workload))
+        box.eventually(box.pods(name), moved, within=box.machines.deadline, chain=chain)
     if candidate := rollout.candidate:
         box.now(rollout.new(), Every(of_class(candidate.node_class.name)), chain=rollout.chain)
 

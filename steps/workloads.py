@@ -8,7 +8,15 @@ from kubevet.cluster.objects import Obj, Pod
 from kubevet.diagnosis.chains import DISRUPTION
 from kubevet.diagnosis.eviction import fewest_healthy
 from kubevet.scenario import Every, checks, matcher, sandbox
-from kubevet.scenario.workloads import MAIN, NEIGHBOUR, made, running, set_budget, start
+from kubevet.scenario.workloads import (
+    MAIN,
+    NEIGHBOUR,
+    replicas_of,
+    running,
+    set_budget,
+    start,
+    workload_of,
+)
 
 
 @given("a workload is running with {replicas:d} replica{:Plural}")
@@ -36,7 +44,7 @@ def large_workload(context: Context) -> None:
 def remove_workload(context: Context) -> None:
     box = sandbox(context)
     box.machines.nodes()  # from now on they are watched, though their pods are gone
-    box.remove(made(box, "Deployment"))
+    box.remove(workload_of(box))
 
 
 @then("the workload runs")
@@ -55,12 +63,12 @@ def keeps_running(context: Context, name: str) -> None:
 def stayed_available(context: Context, _: str, minimum: int) -> None:
     box = sandbox(context)
     pods = box.watch(kinds.POD)
-    history = [entry for entry in box.history(pods) if entry[0].labels["app"] == MAIN]
-    box.now(history, never_under(minimum, made(box, "Deployment")), chain=DISRUPTION)
+    history = [entry for entry in box.history(pods) if entry[0].app == MAIN]
+    box.now(history, never_under(minimum, workload_of(box)), chain=DISRUPTION)
     box.note_gaps(pods)
 
 
 @matcher("at least {minimum} healthy pod(s) at every moment")
 def never_under(history: list[tuple[Pod, bool]], minimum: int, workload: Obj) -> str | None:
-    fewest = fewest_healthy(history, workload.spec["replicas"]) or 0
+    fewest = fewest_healthy(history, replicas_of(workload)) or 0
     return None if fewest >= minimum else f"at one moment there were {fewest}"

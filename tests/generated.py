@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -10,8 +9,10 @@ import yaml
 from fidelity import page as fidelity
 
 from kubevet.extensions import EXTENSIONS
+from kubevet.planning.permissions import FOR_MANIFESTS
 from kubevet.planning.platform import basic_rights, powerful_rights
 from kubevet.platforms.eks import ec2
+from kubevet.run.phrases import readable
 from kubevet.scenario.bundle import ROOT
 
 NOTICE = "Written by `make generated` from {}; do not edit."
@@ -77,9 +78,7 @@ def steps():
     for keyword, definitions in the_step_registry.steps.items():
         for each in definitions:
             module = Path(inspect.getsourcefile(each.func)).name
-            phrase = each.pattern.replace("{:Plural}", "(s)")
-            phrase = re.sub(r"\{(\w+):([A-Z]\w*)\}", r"<\2>", phrase)
-            phrase = re.sub(r"\{(\w+)(:d)?\}", r"<\1>", phrase)
+            phrase = readable(each.pattern)
             word = "any" if keyword == "step" else keyword.title()
             about = " ".join((inspect.getdoc(each.func) or "").split())
             subjects[module].append(f"| {word} | `{phrase}` | {about} |")
@@ -99,7 +98,11 @@ def files():
         {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": ACCOUNT["namespace"]}},
         {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": ACCOUNT},
     ]
-    basic = [*basic_rights(EXTENSIONS), *(r for each in EXTENSIONS for r in each.occasional_rights)]
+    basic = [
+        *basic_rights(EXTENSIONS),
+        *FOR_MANIFESTS,
+        *(r for each in EXTENSIONS for r in each.occasional_rights),
+    ]
     return {
         "deploy/rbac.yaml": manifests([*account, *role("kubevet", basic)]),
         "deploy/rbac-powerful.yaml": manifests(powerful_role()),

@@ -7,6 +7,7 @@ Feature: What is given back is gone from the cloud
     Given the cloud's own records can be read
 
   Rule: What Kubernetes gives back, the cloud removes
+    A machine is a Node, and on AWS an EC2 instance. A volume is a PersistentVolume, and an EBS disk.
 
     @requires.autoscaling
     Scenario: A machine that is given back is terminated, with its interfaces and root disk
@@ -26,7 +27,8 @@ Feature: What is given back is gone from the cloud
       And the cloud no longer has that disk
 
   Rule: Nothing has been left behind before
-    What is younger than its collector's period does not count.
+    An orphan has the cluster's tags, but no Node or PersistentVolume.
+    One that the cloud's own cleanup may yet remove does not count.
 
     @read-only
     Scenario: The cluster has no orphans in the cloud

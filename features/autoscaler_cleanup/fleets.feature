@@ -3,6 +3,7 @@ Feature: Scheduling across a fleet
   Made-up machines show how the cluster places work at a size that would be costly to launch.
 
   Rule: Work goes to the machines that can serve it
+    What a machine has is an extended resource, and kube-scheduler does the placing.
 
     Scenario: A few of many machines have what a workload needs
       Given 30 synthetic machines with 4 CPUs each

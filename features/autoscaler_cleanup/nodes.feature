@@ -4,6 +4,8 @@ Feature: Idle machines are given back
   and keeps those that it still does.
 
   Rule: An empty machine goes
+    Karpenter calls that consolidation, and cluster-autoscaler scale-down.
+    A background service is a DaemonSet.
 
     @smoke @requires.autoscaling
     Scenario: The last workload leaves
@@ -37,6 +39,8 @@ Feature: Idle machines are given back
       Then the group is back to its former size
 
   Rule: Underused machines are merged, unless something protects them
+    That is consolidation too. The protections are the do-not-disrupt annotation,
+    a PodDisruptionBudget, and a NodePool's disruption budget.
 
     @machines.3 @requires.autoscaling @requires.node-access
     Scenario: Two underused machines become one
@@ -66,6 +70,7 @@ Feature: Idle machines are given back
         | the pool's budget of no changes |
 
   Rule: Deleting a pool takes its machines and no others
+    A pool is a NodePool, and its machines are NodeClaims.
 
     @machines.2 @requires.karpenter
     Scenario: One of two pools is deleted
@@ -77,6 +82,7 @@ Feature: Idle machines are given back
       And the neighbour keeps running
 
   Rule: An upgrade leaves no old machines behind
+    A machine's Kubernetes version is that of its kubelet.
 
     @read-only @requires.kubelet-version
     Scenario: Every machine runs the intended Kubernetes version

@@ -47,6 +47,7 @@ Feature: Rehearsing an upgrade
       Then the workload comes back on the new image
 
   Rule: A rollout comes to an end
+    No new NodeClaim is marked as Drifted in its turn.
 
     @slow @machines.2 @requires.rollout
     Scenario: The old machines go, and the new ones stay

@@ -4,6 +4,7 @@ Feature: Volumes follow their workload
   One that is still needed keeps its data.
 
   Rule: Scaling down removes the volumes of the removed replicas only
+    That is a StatefulSet's persistentVolumeClaimRetentionPolicy.
 
     Scenario: A stateful workload shrinks from 3 replicas to 1
       Given a stateful workload is running with 3 replicas
@@ -12,6 +13,7 @@ Feature: Volumes follow their workload
       And the remaining replica keeps its volume
 
   Rule: A stateful pod survives the loss of its volume or its machine
+    A stateful pod is a StatefulSet's, and its volume is a PersistentVolume.
 
     Scenario: A pod whose volume was deleted comes back with a new one
       Given a stateful workload is running with 1 replica

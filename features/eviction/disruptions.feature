@@ -3,6 +3,7 @@ Feature: Planned disruptions
   Maintenance and more urgent work may move pods, but only as far as their owners have agreed.
 
   Rule: A disruption budget keeps enough of a workload running
+    A budget is a PodDisruptionBudget. To drain a machine is to evict its pods, one by one.
 
     @requires.linux
     Scenario: The budget refuses an eviction
@@ -29,6 +30,7 @@ Feature: Planned disruptions
       And it never had fewer than 1 available replica
 
   Rule: A machine that is closed to a pod sends it away
+    It is closed by a NoExecute taint, and a pod's tolerance is its tolerationSeconds.
 
     @requires.spare-linux @requires.node-access
     Scenario: A pod leaves when its tolerance runs out
@@ -40,6 +42,7 @@ Feature: Planned disruptions
       And the neighbour keeps running
 
   Rule: More urgent work comes first
+    Kubernetes calls that preemption, and urgency a PriorityClass.
 
     @requires.spare-linux
     Scenario: A pod of higher priority takes the place of a lower one

@@ -4,6 +4,7 @@ Feature: Memory pressure
   Pods that keep to what they asked for are spared, and the machine itself stays in service.
 
   Rule: The pod that takes more than it asked for goes
+    That is node-pressure eviction. What a pod asked for is its memory request.
 
     Scenario Outline: A greedy pod is evicted on <system>
       Given a <system> machine that may be filled, where a modest pod uses less than its 500 MiB
@@ -43,6 +44,7 @@ Feature: Memory pressure
         | Windows |
 
   Rule: A machine under pressure takes no new work until it has recovered
+    Meanwhile its node has the MemoryPressure condition, and a taint.
 
     Scenario Outline: A new pod waits out the pressure on <system>
       Given a <system> machine that may be filled, where a modest pod uses less than its 500 MiB

@@ -3,6 +3,7 @@ Feature: Disk limits
   A pod that writes more than it was allowed is removed before it can fill the machine's disk.
 
   Rule: Only the pod that outgrows its limit is evicted
+    The limit is on ephemeral-storage, and a scratch folder is an emptyDir.
 
     @smoke @requires.linux
     Scenario: A pod outgrows its storage limit
@@ -19,6 +20,7 @@ Feature: Disk limits
       And the neighbour keeps running
 
   Rule: A new machine has room for the software that teams really run
+    That software is a container image, which is pulled onto the node's own disk.
 
     @slow @requires.spare-linux @requires.large-image
     Scenario: A workload with a production-size image starts

@@ -4,6 +4,7 @@ Feature: Eviction thresholds
   These scenarios read that configuration from one machine of each kind, and change nothing.
 
   Rule: Every kind of machine is set to protect itself
+    Those are the kubelet's evictionHard and evictionSoft thresholds.
 
     Scenario: Memory and disk both have a hard threshold
       When the configuration of each kind of machine is read

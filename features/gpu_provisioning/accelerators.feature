@@ -4,6 +4,7 @@ Feature: Accelerators on demand
   the cluster launches one suitable machine, and the workload finds its device there.
 
   Rule: Asking for an NVIDIA GPU is enough to get one
+    A pod asks for the extended resource nvidia.com/gpu, which a device plugin offers.
 
     @smoke @nvidia @requires.gpu @conformance.cluster_autoscaling
     Scenario: A workload gets its NVIDIA GPU
@@ -53,6 +54,7 @@ Feature: Accelerators on demand
         | the team's own GPU machines |
 
   Rule: The other accelerators work the same way
+    Each is an extended resource with a device plugin of its own.
 
     @neuron @aws @requires.ec2 @requires.neuron-plugin
     Scenario Outline: A workload gets a <part> of generation <generation>

@@ -7,6 +7,7 @@ Feature: GPUs on Azure
     Given the Azure GPU machines
 
   Rule: GPU work gets a working GPU machine
+    Machines are reserved by a taint on their node pool.
 
     Scenario: The GPU machines are of a size that has a GPU
       When a workload asks for 1 NVIDIA GPU

@@ -4,6 +4,7 @@ Feature: GPUs by claim
   Kubernetes calls this dynamic resource allocation, and a claim is a ResourceClaim.
 
   Rule: A claim brings the very GPU that was set aside for it
+    To set it aside is to allocate it, from a driver's ResourceSlice.
 
     @requires.gpu-claims @conformance.secure_accelerator_access
     Scenario: A pod sees the GPU that its claim was allocated
@@ -39,6 +40,7 @@ Feature: GPUs by claim
       Then it stays without a GPU, and no machine is launched for it
 
   Rule: A GPU is free again once its pod has ended
+    Its ResourceClaim is then deallocated.
 
     @requires.gpu-claims
     Scenario: A claimed GPU is released, and can be had again

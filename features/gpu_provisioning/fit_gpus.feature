@@ -3,6 +3,7 @@ Feature: GPUs that are fit for the team's work
   A GPU that can add two vectors may still have the wrong driver, or be wearing out unseen.
 
   Rule: The driver is the one that the team counts on
+    A node advertises it in its labels, or in a ResourceSlice.
 
     @requires.gpu @conformance.driver_runtime_management
     Scenario: A pod sees the advertised driver
@@ -21,6 +22,7 @@ Feature: GPUs that are fit for the team's work
       Then that job completes
 
   Rule: The GPU is sound
+    Its node can be Ready all the same, so the pod asks the GPU itself, with nvidia-smi.
 
     @requires.gpu
     Scenario: The GPU that a pod got reports no fault

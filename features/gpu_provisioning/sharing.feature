@@ -22,6 +22,7 @@ Feature: Shared GPUs, and several at once
       Then each gets the right answer, on a slice of its own
 
   Rule: A pod can have several GPUs
+    Its limit for nvidia.com/gpu is then more than one.
 
     @requires.several-gpus
     Scenario: A pod that asks for two GPUs computes on both

@@ -4,6 +4,7 @@ Feature: No needless GPU machines
   and keeps none that nobody needs.
 
   Rule: A request that no machine can meet costs nothing
+    The pod stays Pending, and no NodeClaim is made for it.
 
     @requires.karpenter
     Scenario: A workload asks for more GPUs than any machine has
@@ -13,6 +14,7 @@ Feature: No needless GPU machines
       And the pool launches no machine
 
   Rule: A pool stays within its limit
+    That is the NodePool's limits.
 
     @machines.2 @requires.karpenter
     Scenario: A second workload would exceed the pool's limit

@@ -4,6 +4,7 @@ Feature: GPUs that work
   belong to one workload at a time, and stay with it.
 
   Rule: The GPU computes
+    A Job runs NVIDIA's CUDA sample on it.
 
     @requires.gpu
     Scenario: A calculation on the GPU gives the right answer
@@ -27,6 +28,7 @@ Feature: GPUs that work
         | g5     |
 
   Rule: A GPU belongs to the workload that asked for it
+    The device plugin hands it out, and the container runtime hides it from other containers.
 
     @requires.gpu @conformance.secure_accelerator_access
     Scenario: Two pods never share one GPU

@@ -9,6 +9,7 @@ Feature: A pod's interface in the cloud
     And a policy gives the security groups to the "payments" pods
 
   Rule: The interface is what the policy asked for, and lasts as long as its pod
+    A policy is a SecurityGroupPolicy, and AWS calls a pod's own interface a branch ENI.
 
     Scenario: The cloud shows the policy's groups on a selected pod's interface
       When a "payments" pod starts

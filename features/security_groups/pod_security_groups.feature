@@ -7,6 +7,7 @@ Feature: Security groups for pods
     Given pods can have security groups of their own
 
   Rule: A policy gives its groups to the pods it selects, and to no others
+    A policy is a SecurityGroupPolicy, and a security group is AWS's firewall.
 
     @smoke
     Scenario: A selected pod gets the policy's groups
@@ -46,6 +47,7 @@ Feature: Security groups for pods
       Then each "payments" pod has its own interface, with exactly those groups
 
   Rule: Pods with their own groups work, even on a machine that has only just started
+    Such a node must first offer the extended resource vpc.amazonaws.com/pod-eni.
 
     @machines.2 @requires.karpenter
     Scenario: Many selected pods start on a cold machine
@@ -74,6 +76,7 @@ Feature: Security groups for pods
       Then each "payments" pod has its own interface, with exactly those groups
 
   Rule: The groups decide what a pod can reach, and what can reach it
+    That is its egress and its ingress. A pod without the groups serves as the control.
 
     @requires.guarded-target
     Scenario: Only the selected pod reaches a guarded service

@@ -54,7 +54,7 @@ class Connection:
         """One request with its body unread. A refused credential is loaded afresh, once."""
 
         def attempt(refused: object = None) -> tuple[urllib3.BaseHTTPResponse, object]:
-            pool, identity = self._current(refused)
+            pool, identity = self.current(refused)
             identity.update(headers)
             timeout = urllib3.Timeout(connect=min(CONNECT_SECONDS, read), read=read)
             options: dict[str, Any] = {"retries": False, "preload_content": False}
@@ -69,7 +69,7 @@ class Connection:
             answer, _ = attempt(refused=pool)
         return answer
 
-    def _current(self, refused: object) -> tuple[urllib3.PoolManager, urllib3.HTTPHeaderDict]:
+    def current(self, refused: object = None) -> tuple[urllib3.PoolManager, urllib3.HTTPHeaderDict]:
         """Threads that wait for a renewal share its outcome, so a plugin runs once for all."""
         before = self._renewals
         with self._lock:

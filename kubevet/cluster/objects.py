@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, Generic, TypeVar
 from urllib.parse import quote
 
+from kubevet.cluster.names import WORKLOAD_NAME
 from kubevet.cluster.quantities import Amounts, amounts, largest, total
 from kubevet.errors import KubevetError
 
@@ -205,6 +206,11 @@ class Node(Obj):
 
 
 class Pod(Obj):
+    @property
+    def app(self) -> str:
+        """What steps call its workload."""
+        return self.labels.get(WORKLOAD_NAME) or self.labels.get("app", "")
+
     @property
     def node(self) -> str:
         return str(self.spec.get("nodeName", ""))

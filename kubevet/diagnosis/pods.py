@@ -47,11 +47,11 @@ def admitted(snapshot: Snapshot) -> Findings:
     kinds.JOB,
 )
 def pod_created(snapshot: Snapshot) -> Findings:
-    made = {(pod.namespace, pod.labels.get("app")) for pod in snapshot.of(kinds.POD)}
+    made = {(pod.namespace, pod.app) for pod in snapshot.of(kinds.POD)}
     for kind in (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.JOB):
         for workload in snapshot.of(kind):
             wanted = workload.spec.get("replicas", workload.spec.get("parallelism"))
-            app = workload.get("spec", "template", "metadata", "labels", "app")
+            app = kinds.POD(workload.spec.get("template") or {}).app
             idle = workload.terminating or workload.spec.get("suspend") or _ended(workload)
             # Only in the scenario's namespaces does the snapshot hold every pod.
             judged = wanted and app and not idle and workload.namespace in snapshot.namespaces

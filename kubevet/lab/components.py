@@ -15,6 +15,8 @@ COMPONENTS = {
     "auto-groups": "Auto Mode's security groups for pods",
     "volumes": "the storage driver and its disks",
 }
+NOT_MODELLED = "the lab runs no containers, and does not model"
+"""How a stand-in begins to refuse. A run skips the scenario that meets those words."""
 ABOUT = ("kubevet-lab", "kube-public")
 """The ConfigMap in which a lab says what it simulates, so that any run's report can."""
 

@@ -32,6 +32,11 @@ def kubelet_access(needs: Needs) -> None:
     needs.rights("kubelet-access")
 
 
+@capability("pod-access")
+def pod_access(needs: Needs) -> None:
+    needs.rights("pod-access")
+
+
 @capability("node-access")
 def node_access(needs: Needs) -> None:
     needs.rights("node-access")

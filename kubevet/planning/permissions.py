@@ -49,7 +49,21 @@ BASIC = [
     *rights(OWN, "leases", "coordination.k8s.io", namespace=LEASE_NAMESPACE),
 ]
 
+FOR_MANIFESTS = [
+    *rights(f"{READ} create", "services configmaps"),
+    *rights("create", "secrets"),
+    *rights("delete", "jobs", "batch"),
+    *rights(f"{READ} create", "horizontalpodautoscalers", "autoscaling"),
+    *rights(f"{READ} create", "networkpolicies", "networking.k8s.io"),
+    *rights("create", "roles rolebindings", RBAC),
+]
+"""In the basic role, for the usual kinds in a team's manifest. No shipped scenario needs them."""
+
 POWERFUL = {
+    "pod-access": [
+        *rights("get create", "pods/exec"),
+        *rights("patch", "pods/ephemeralcontainers"),
+    ],
     # It also opens the kubelet's exec endpoints; no narrower right reaches configz.
     "kubelet-access": rights("get", "nodes/proxy"),
     "node-access": rights("patch", "nodes"),

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from kubevet.cluster.official import official_client
 from kubevet.errors import Absent, KubevetError, NotAllowed, SkipKind, nearest
 from kubevet.planning.blueprints import blueprint_for
 from kubevet.planning.hardware import Hardware
+from kubevet.planning.permissions import Right
 from kubevet.planning.platform import edition_behind, powerful_rights
 from kubevet.planning.survey import Survey
 from kubevet.settings import Settings
@@ -29,6 +31,8 @@ class Plan:
     """Shared things that it needs to itself; with WHOLE_CLUSTER it runs alone."""
     chosen: dict[str, str] = field(default_factory=dict)
     """By key, what discovery found in place of a setting. The scenario's steps read it there."""
+    missing: list[Right] = field(default_factory=list)
+    """The rights that its manifests need, and that we lack."""
     absent: set[str] = field(default_factory=set)
     """The capabilities for lack of which it skips."""
 
@@ -41,7 +45,7 @@ class Needs:
     plan: Plan
     tags: Collection[str]
     named: Sequence[object]
-    """The values in its `Given` steps."""
+    """The values in its `Given` steps, and the manifests in any."""
     asked_tags: Collection[str]
     """Those that the run's tag expression mentions."""
     own_pools: list[Hardware] = field(default_factory=list)
@@ -58,6 +62,9 @@ class Needs:
         """What its `@machines.N` says; 0 if it has none."""
         counts = (tag.removeprefix("machines.") for tag in self.tags)
         return max(map(int, filter(str.isdecimal, counts)), default=0)
+
+    def api_client(self) -> Any:
+        return official_client(self.survey.client.connection)
 
     def rights(self, name: str) -> None:
         require_rights(self.survey, name)
@@ -92,7 +99,12 @@ ROWS: dict[str, Rows] = {}
 
 def capability(name: str) -> Callable[[Guard], Guard]:
     """Register the guard of `@requires.NAME`. It adds to the plan, or raises Absent."""
-    return lambda guard: CAPABILITIES.setdefault(name, guard)
+
+    def register(guard: Guard) -> Guard:
+        CAPABILITIES[name] = guard  # a team's comes last, and so outlasts a namesake of ours
+        return guard
+
+    return register
 
 
 def rule(guard: Guard) -> Guard:
@@ -148,7 +160,9 @@ def plan_for(
     plan.machines = needs.machines or int(bool(plan.launches or needs.hardware))
     if plan.machines > settings.max_nodes:
         skips.append(NotAllowed(f"it needs {plan.machines} nodes; raise max_nodes"))
-    return Plan(skip=str(skips[0]), skip_kind=skips[0].kind, absent=absent) if skips else plan
+    if skips:
+        return Plan(str(skips[0]), skips[0].kind, missing=plan.missing, absent=absent)
+    return plan
 
 
 def _unknown(name: str, _: Needs) -> None:

@@ -22,7 +22,7 @@ from kubevet.report.text import one_line, printable, tidied
 from kubevet.report.verdict import verdict
 
 RECORD = "run.json"
-INDEX = "index.html"
+INDEX, PROMISES = "index.html", "promises.html"
 # What every release has written into each format, by which we know a file as ours.
 MARKS = {
     "junit.xml": rb'<testsuites name="kubevet on ',
@@ -78,7 +78,7 @@ def write_files(reports: dict[str, str], folder: Path, option: str = "-D reports
 
 def folder_for(cluster: str) -> str:
     """Its name, if that can be a folder beside the matrix; else something like it, and unique."""
-    taken = {*MARKS, "evidence", "history", "last-complete-run"}
+    taken = {*MARKS, PROMISES, "evidence", "history", "last-complete-run"}
     plain = re.sub(r"[^A-Za-z0-9_.@-]+", "-", cluster)[-80:].strip(".-")
     if plain and plain == cluster and plain not in taken and not plain.endswith(".json"):
         return cluster
@@ -102,7 +102,8 @@ def is_foreign(path: Path) -> bool:
     try:
         if path.name == RECORD:
             return not read_run(path)
-        return not re.search(MARKS[path.name], read_limited(path, RECORD_BYTES, path.name))
+        mark = MARKS[INDEX if path.name == PROMISES else path.name]
+        return not re.search(mark, read_limited(path, RECORD_BYTES, path.name))
     except KubevetError:
         return True
 

@@ -119,6 +119,7 @@ class Scenario(Model):
     """Relative to the suite's folder, such as `features/eviction/storage.feature`."""
     line: int
     rule: str = ""
+    rule_description: str = ""
     description: str = ""
     tags: list[str] = Field(default_factory=list)
     """Inherited ones included, without the `@`."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ from behave.tag_expression.parser import TagExpressionError
 from kubevet import interrupts
 from kubevet.errors import KubevetError, SkipKind
 from kubevet.report import record
+from kubevet.run.phrases import nearest_step
 from kubevet.scenario.bundle import ROOT
 from kubevet.scenario.scrubbing import scrubbed, scrubbed_table
 
@@ -68,6 +69,16 @@ def is_step(text: str) -> bool:
     return any(map(the_step_registry.find_match, steps))
 
 
+def _no_match(step: Any) -> str:
+    phrases = {
+        f"{(step.step_type if kind == 'step' else kind).title()} {each.pattern}"
+        for kind, definitions in the_step_registry.steps.items()
+        for each in definitions
+    }
+    meant = nearest_step(f"{step.step_type.title()} {step.name}", phrases)
+    return f"No step matches: {step.keyword} {step.name}\nThe nearest is: {meant}"
+
+
 def is_about_sub_step(error: Exception) -> bool:
     """Whether it is how `execute_steps` tells its caller of a failure."""
     return isinstance(error, AssertionError) and bool(re.match(r"\w+ SUB-STEP: ", str(error)))
@@ -90,11 +101,17 @@ class Entry:
         done = next(n for n, s in enumerate(self.scenario.all_steps) if s.status.is_untested())
         return self.result.steps[: done + 1]
 
-    def given_values(self) -> list[object]:
-        """What the parameter types make of the words in its `Given` steps."""
-        givens = (step for step in self.scenario.all_steps if step.step_type == "given")
-        matches = filter(None, map(the_step_registry.find_match, givens))
+    @cached_property
+    def _matches(self) -> list[tuple[Any, Any]]:
+        return [(step, the_step_registry.find_match(step)) for step in self.scenario.all_steps]
+
+    def values(self, *types: str) -> list[object]:
+        """What the parameter types make of the words in its steps of those types, or of any."""
+        matches = (m for step, m in self._matches if m and (step.step_type in types or not types))
         return [each.value for match in matches for each in match.arguments or []]
+
+    def undefined(self) -> list[str]:
+        return [_no_match(step) for step, match in self._matches if not match]
 
     @property
     def is_skipped(self) -> bool:
@@ -127,9 +144,7 @@ class Entry:
         for step, recorded in zip(scenario.all_steps, result.steps, strict=True):
             recorded.status, recorded.seconds = _status(step.status, "skipped"), step.duration
             undefined = step.status.name == "undefined"
-            messages.append(
-                f"No step matches: {step.keyword} {step.name}" if undefined else step.error_message
-            )
+            messages.append(_no_match(step) if undefined else step.error_message)
         result.status = _status(scenario.status, "interrupted" if interrupts.received else "error")
         if result.status == "passed" and not result.steps:
             result.status, messages = "error", ["The scenario has no steps."]
@@ -373,22 +388,27 @@ class Suite:
             for formatter in self._runner.formatters:
                 getattr(formatter, method)(*arguments)
 
+        def retell(entry: Entry, _: object) -> None:
+            tell("scenario", entry.scenario)
+            entry.give_result()
+            steps = list(entry.scenario.all_steps)
+            for step in steps:
+                tell("step", step)
+            for step in (each for each in steps if each.status != Status.skipped):
+                tell("match", the_step_registry.find_match(step) or NoMatch())
+                tell("result", step)
+
         for feature in self._runner.features:
             for scenario in feature.walk_scenarios():
                 if not any(entry.scenario is scenario for entry in chosen):
                     scenario.skip()
             if entries := [entry for entry in ended if entry.scenario.feature is feature]:
+                for entry in entries:  # Allure learns of a scenario by wrapping its `run`
+                    entry.scenario.run = partial(retell, entry)
                 tell("uri", feature.filename)
                 tell("feature", feature)
                 for entry in entries:
-                    tell("scenario", entry.scenario)
-                    entry.give_result()
-                    steps = list(entry.scenario.all_steps)
-                    for step in steps:
-                        tell("step", step)
-                    for step in (each for each in steps if each.status != Status.skipped):
-                        tell("match", the_step_registry.find_match(step) or NoMatch())
-                        tell("result", step)
+                    entry.scenario.run(self._runner)
                 tell("eof")
             for reporter in self._config.reporters:
                 reporter.feature(feature)
@@ -411,6 +431,7 @@ def _blank_record(scenario: Any, file: str) -> record.Scenario:
         file=file,
         line=scenario.line,
         rule=holder.name if holder.type == "rule" else "",
+        rule_description="\n".join(holder.description) if holder.type == "rule" else "",
         description="\n".join(scenario.description),
         tags=sorted(map(str, scenario.effective_tags)),
         steps=[
@@ -493,6 +514,28 @@ def guard_behave(break_off: BreakOff) -> None:
         guarded(_load_steps)(runner, *arguments)
 
     Runner.load_step_definitions = load_steps
+    the_step_registry.add_step_definition = _add_step
+
+
+def _add_step(keyword: str, text: str, function: Any) -> None:
+    """A team's step replaces one of ours that has its words, which a later release may bring."""
+    if not _is_shipped(function):
+        for kind in (keyword.lower(), *(_STEP_TYPES if keyword.lower() == "step" else ())):
+            known = the_step_registry.steps[kind]
+            known[:] = [
+                each for each in known if not (_is_shipped(each.func) and each.matches(text))
+            ]
+    type(the_step_registry).add_step_definition(the_step_registry, keyword, text, function)
+
+
+def _is_shipped(function: Any) -> bool:
+    file = getattr(getattr(function, "__code__", None), "co_filename", "")
+    return _is_in_our_steps(file)
+
+
+@cache
+def _is_in_our_steps(file: str) -> bool:
+    return Path(file).resolve().parent == ROOT / "steps"
 
 
 def _configure(arguments: Sequence[str]) -> Any:
@@ -520,7 +563,10 @@ class _Runner(Runner):
 
 
 def run_suite(
-    arguments: Sequence[str], drive: Callable[[Suite, bool], bool], break_off: BreakOff
+    arguments: Sequence[str],
+    drive: Callable[[Suite, bool], bool],
+    dry_run: Callable[[Suite], bool],
+    break_off: BreakOff,
 ) -> int:
     """`drive` is told whether the terminal is ours, as no formatter of behave's was asked for."""
     from behave.__main__ import run_behave
@@ -533,7 +579,7 @@ def run_suite(
             config.format = ["plain" if config.dry_run else "null"]
             # In a dry run, behave's summary would count outlines as passed, and rules as failed.
             config.reporters = [r for r in config.reporters if not isinstance(r, SummaryReporter)]
-        how = Suite.run_in_turn if config.dry_run else lambda suite: drive(suite, ours)
+        how = dry_run if config.dry_run else lambda suite: drive(suite, ours)
         with _guarded(runner := _Runner(config, how), break_off):
             return int(bool(runner.run()))
 

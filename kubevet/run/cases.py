@@ -10,6 +10,7 @@ from kubevet.planning.survey import Survey
 from kubevet.report import record
 from kubevet.report.families import group_of
 from kubevet.run.behave_adapter import Entry, Suite
+from kubevet.scenario.team_manifests import ManifestPath, read_manifest
 from kubevet.settings import Settings
 
 
@@ -62,7 +63,7 @@ def count_unselected(suite: Suite, survey: Survey, cases: list[Case]) -> dict[st
         family, tags = group_of(entry.result), entry.result.tags
         if judges_our_tools(tags, survey.settings):
             continue
-        if family not in in_doubt or offered(plan_for(survey, tags, entry.given_values())):
+        if family not in in_doubt or offered(plan_for(survey, tags, entry.values("given"))):
             counts[family] += 1
     return dict(counts)
 
@@ -75,6 +76,17 @@ def select_and_plan(suite: Suite, survey: Survey) -> tuple[list[record.Feature],
                 suite.replace_rows(tag, rows)
     features, cases = select(suite, survey.settings)
     for case in cases:
-        named = case.entry.given_values()
-        case.plan = plan_for(survey, case.result.tags, named, suite.mentioned_tags)
+        try:
+            named = named_in(suite, case.entry)
+            case.plan = plan_for(survey, case.result.tags, named, suite.mentioned_tags)
+        except KubevetError as error:
+            case.plan = Plan(error=str(error))
+        if not case.plan.skip and (undefined := case.entry.undefined()):
+            case.plan = Plan(error="\n".join(undefined))
     return features, cases
+
+
+def named_in(suite: Suite, entry: Entry) -> list[object]:
+    """The values in its `Given` steps, and its manifests."""
+    paths = (each for each in entry.values() if isinstance(each, ManifestPath))
+    return [*entry.values("given"), *(read_manifest(suite.folder, path) for path in paths)]

@@ -6,6 +6,7 @@ from kubevet.errors import KubevetError
 from kubevet.report.families import is_not_offered
 from kubevet.run.behave_adapter import Suite, defines_for_many, run_suite
 from kubevet.run.cases import Case
+from kubevet.run.dry_run import dry_run
 from kubevet.run.output import say
 from kubevet.run.parallel import WorkerPool
 from kubevet.run.reports import meant_folder
@@ -28,7 +29,8 @@ def execute(arguments: Sequence[str], contexts: Sequence[str], jobs: int) -> int
             raise KubevetError("The suite's environment.py must call kubevet.hooks.before_all.")
         return failed
 
-    return run_suite([*arguments, *(f"-Dcontext={name}" for name in contexts)], drive, break_off)
+    named = (f"-Dcontext={name}" for name in contexts)
+    return run_suite([*arguments, *named], drive, dry_run, break_off)
 
 
 def _announce(case: Case) -> None:

@@ -37,8 +37,8 @@ _ON_EXISTING_NODES = {"gpu-claims", "shared-gpus", "gpu-slices", "several-gpus"}
 
 def examine(settings: Settings, behave_arguments: Sequence[str]) -> Json:
     """The whole answer, as `doctor --json` prints it."""
-    check_expectations(settings.expect)
     suite = load_suite(behave_arguments)
+    check_expectations(settings.expect)
     warnings = check_suite(suite)
     client = reach(settings)
     survey = Survey(client, settings, EXTENSIONS, cloud_of_lab(client, settings))
@@ -56,6 +56,7 @@ def examine(settings: Settings, behave_arguments: Sequence[str]) -> Json:
     copies = any("/" in name for name in settings.workloads.pull_secrets)
     powerful = dict.fromkeys(r for rights in powerful_rights(relevant).values() for r in rights)
     basic = basic_rights(relevant) + (FOR_PULL_SECRETS if copies else [])
+    basic = [*dict.fromkeys([*basic, *(right for c in cases for right in c.plan.missing)])]
     present = {name for case in running for name in required(case.result.tags)}
     return {
         "cluster": name_of(settings),

@@ -128,7 +128,9 @@ class Run:
             case.result.accepted = acceptances.in_force(settings.accept, self.record, case.result)
             case.entry.repeat_while(partial(self._tries_again, case))
         templates = Templates([self.suite.folder / "templates", ROOT / "templates"])
-        self.session = Session(self.record.id, client, opened.settings, survey, templates)
+        self.session = Session(
+            self.record.id, client, opened.settings, survey, templates, self.suite.folder
+        )
 
     def warn(self, text: str) -> None:
         self.record.warnings.append(text := scrubbed(text))

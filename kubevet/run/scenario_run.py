@@ -1,11 +1,14 @@
 """One scenario while it runs: its sandbox, its steps, and the result that it leaves."""
 
+import re
 import time
 from collections.abc import Callable
 
 from kubevet import interrupts
+from kubevet.cluster import kinds
 from kubevet.errors import Absent, KubevetError, SkipKind
 from kubevet.interrupts import Interrupted
+from kubevet.lab.components import NOT_MODELLED
 from kubevet.planning.plan import required
 from kubevet.report.record import Status
 from kubevet.run import cloud_audit, objectives
@@ -37,12 +40,19 @@ class ScenarioRun:
         self._message = ""
         self._in_step = False
         self._sub_step_failure: Exception | None = None
+        self.box.upkeep.append(self._stop_if_beyond_the_lab)
         if case.first_try:
             self.box.note(
                 f"Tried once more, in a fresh sandbox. The first try was {case.first_try}"
             )
             for caveat in case.result.caveats:
                 self.box.note(caveat, caveat=True)
+
+    def _stop_if_beyond_the_lab(self) -> None:
+        """Steps cannot tell the lab from a cluster, so they would wait out their deadline."""
+        for event in self.box.ever(kinds.EVENT) if self.box.admission.teams_own else []:
+            if beyond := _beyond_the_lab(event.message):
+                raise beyond
 
     def call_step(self, step: Callable[[], object]) -> None:
         """behave shows a traceback for all but an AssertionError, so our errors become one."""
@@ -61,7 +71,8 @@ class ScenarioRun:
         except Interrupted as interruption:
             outcome = "interrupted", str(interruption)
         except KubevetError as error:
-            outcome = "error", str(error)
+            beyond = _beyond_the_lab(str(error))
+            outcome = self._judge_absence(beyond) if beyond else ("error", str(error))
         except AssertionError as failure:
             outcome = self._judge_failure(failure)
         if outcome:
@@ -165,3 +176,8 @@ class ScenarioRun:
 def _kind_of(absent: Absent) -> SkipKind:
     # Steps that were written before skips had kinds say it in words.
     return "inconclusive" if str(absent).startswith("inconclusive") else absent.kind
+
+
+def _beyond_the_lab(words: str) -> Absent | None:
+    found = re.search(f'{NOT_MODELLED}[^\\n"}}]*', words)
+    return Absent(f"{found[0]}; run it on a real cluster") if found else None

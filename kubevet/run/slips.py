@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from kubevet.errors import KubevetError, nearest
-from kubevet.planning.plan import CAPABILITIES, ROWS, TAG_CAPABILITIES
+from kubevet.planning.plan import CAPABILITIES, ROWS, TAG_CAPABILITIES, required
 from kubevet.run.behave_adapter import Part, Suite, is_step
 
 OPT_INS = ("disruptive", "expensive")
@@ -130,3 +130,8 @@ def _unknown_terms(terms: list[tuple[str, bool]], tags: Collection[str]) -> Iter
 
 def _may_become(tag: str, term: str) -> bool:
     return "<" in tag and term.startswith(tag.partition("<")[0])
+
+
+def unknown_capabilities(tags: Collection[str]) -> list[str]:
+    unknown = (name for name in required(tags) if name not in CAPABILITIES)
+    return [f"Unknown tag @requires.{name}. {nearest(name, CAPABILITIES)}" for name in unknown]

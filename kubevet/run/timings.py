@@ -11,8 +11,7 @@ from kubevet.devices.accelerators import GPU, of_resource
 from kubevet.devices.probes import devices_asked
 from kubevet.report.record import Timing
 from kubevet.scenario.sandbox import Sandbox
-
-_OWNERS = ("Deployment", "StatefulSet", "Job")
+from kubevet.scenario.workloads import find_workload
 
 
 class Stopwatch:
@@ -51,13 +50,11 @@ class _Past:
         apps: dict[str, list[Pod]] = {}
         for pod in self._pods:
             if pod.labels.get(FATE) != "waits":
-                apps.setdefault(
-                    pod.labels.get("app") or pod.controller.get("name", pod.name), []
-                ).append(pod)
+                apps.setdefault(pod.app or pod.controller.get("name", pod.name), []).append(pod)
         for app, pods in apps.items():
             if ran := [(at, pod) for pod in pods if (at := self._running(pod))]:
                 at, pod = min(ran, key=lambda each: each[0])
-                owners = filter(None, (self._box.made.get((kind, app)) for kind in _OWNERS))
+                owners = filter(None, [find_workload(self._box, app)])
                 asked = min(each.created for each in (*owners, *pods))
                 yield from self._start(pod, asked, pods[0].created, at)
 

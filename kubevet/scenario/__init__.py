@@ -1,6 +1,19 @@
 """What steps are made of. A team's own steps need no more than this module exports."""
 
+from kubevet.errors import Absent, Inconclusive, NotAllowed
+from kubevet.planning.plan import Needs, capability
 from kubevet.scenario.matchers import Every, Final, matcher
 from kubevet.scenario.sandbox import Sandbox, sandbox
 
-__all__ = ["Every", "Final", "Sandbox", "matcher", "sandbox"]
+__all__ = [
+    "Absent",
+    "Every",
+    "Final",
+    "Inconclusive",
+    "Needs",
+    "NotAllowed",
+    "Sandbox",
+    "capability",
+    "matcher",
+    "sandbox",
+]

@@ -3,6 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from hamcrest import anything, described_as, greater_than_or_equal_to
+from hamcrest.core.matcher import Matcher
+
 from kubevet.cluster.objects import Obj, Pod
 from kubevet.diagnosis.eviction import not_an_eviction
 from kubevet.scenario.matchers import Final, matcher
@@ -11,6 +14,15 @@ from kubevet.scenario.matchers import Final, matcher
 @matcher("a healthy pod")
 def healthy(pod: Pod) -> str | None:
     return None if pod.healthy else f"{pod.name} is {pod.summary}"
+
+
+@matcher("{count} pod(s) to be healthy, or to have done their work")
+def enough_up(pods: Sequence[Pod], count: int) -> str | None:
+    """A team's workload may have more for a while, or keep some that failed."""
+    down = [pod for pod in pods if not (pod.healthy or pod.phase == "Succeeded")]
+    if len(pods) - len(down) >= max(1, count):
+        return None
+    return "; ".join(f"{pod.name} is {pod.summary}" for pod in down[:5]) or f"there are {len(pods)}"
 
 
 @matcher("a pod that has started")
@@ -48,9 +60,9 @@ def replaces(pod: Pod, old: Pod) -> str | None:
     return f"{pod.name} is still the same pod, {pod.summary}" if pod.uid == old.uid else None
 
 
-@matcher("there")
-def present(_: Obj) -> None:
+def present() -> Matcher[Obj]:
     """For `Every`, which objects to an empty list."""
+    return anything("there")
 
 
 @matcher("a budget that its controller has seen")
@@ -74,6 +86,5 @@ def away_from(pod: Pod, node: str) -> str | None:
     return f"{pod.name} is still on {node}" if pod.node == node else healthy().objection(pod)
 
 
-@matcher("it to take at least {least:g}s")
-def no_sooner_than(seconds: float, least: float) -> str | None:
-    return None if seconds >= least else f"it took {seconds:.1f}s"
+def no_sooner_than(least: float) -> Matcher[float]:
+    return described_as(f"it to take at least {least:g} seconds", greater_than_or_equal_to(least))

@@ -9,8 +9,10 @@ import jmespath
 from jmespath.exceptions import JMESPathError
 
 from kubevet import limits
+from kubevet.cluster.client import Client
 from kubevet.cluster.objects import Obj
 from kubevet.cluster.quantities import quantity
+from kubevet.cluster.schemas import is_omitted_zero
 from kubevet.errors import KubevetError
 from kubevet.scenario.matchers import matcher
 from kubevet.scenario.scrubbing import names_credential, scrubbed
@@ -56,9 +58,14 @@ RELATIONS: dict[str, Callable[[Any, str], bool]] = {
 
 
 @matcher("one that has {path} {relation} {value}")
-def field_that(obj: Obj, path: str, relation: str, value: str) -> str | None:
+def field_that(
+    obj: Obj, path: str, relation: str, value: str, client: Client | None = None
+) -> str | None:
+    """With a client, a number that Kubernetes has left out counts as zero."""
     try:
         found = jmespath.search(path, obj.raw)
+        if found is None and client and is_omitted_zero(client, obj, path):
+            found = 0
         shown = "no such field" if found is None else json.dumps(found)
     except JMESPathError as error:
         raise KubevetError(f"{path!r} is not a JMESPath expression: {error}") from None

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
+from hamcrest import assert_that
 from hamcrest.core.base_matcher import BaseMatcher
 from hamcrest.core.description import Description
 from hamcrest.core.matcher import Matcher
@@ -36,14 +37,16 @@ class Check(BaseMatcher[T], Generic[T]):
             "It must return None for a match, or else text that says what it saw."
         )
 
-    def _matches(self, item: T) -> bool:
-        return self.objection(item) is None
+    def matches(self, item: T, mismatch_description: Description | None = None) -> bool:
+        if (seen := self.objection(item)) is not None and mismatch_description:
+            mismatch_description.append_text(seen)
+        return seen is None
 
     def describe_to(self, description: Description) -> None:
         description.append_text(self.wanted)
 
     def describe_mismatch(self, item: T, mismatch_description: Description) -> None:
-        mismatch_description.append_text(self.objection(item) or "")
+        self.matches(item, mismatch_description)
 
 
 def matcher(
@@ -66,17 +69,48 @@ def matcher(
     return decorate
 
 
+class _Mismatch(StringDescription):
+    """It stays final if a part of it is, which may come from deep inside `all_of`."""
+
+    kind = str
+
+    def append_text(self, text: str) -> Description:
+        self.kind = Final if isinstance(text, Final) else self.kind
+        return super().append_text(text)
+
+
+class _AskedOnce(BaseMatcher[T]):
+    """`assert_that` would ask again for the mismatch, and the cluster may have moved on by then."""
+
+    def __init__(self, expected: Matcher[T]) -> None:
+        self._expected, self._said = expected, _Mismatch()
+        self.seen: str | None = None
+
+    def _matches(self, item: T) -> bool:
+        if not self._expected.matches(item, self._said):
+            self.seen = self._said.kind(self._said)
+        return self.seen is None
+
+    def describe_to(self, description: Description) -> None:
+        description.append_description_of(self._expected)
+
+    def describe_mismatch(self, item: T, mismatch_description: Description) -> None:
+        mismatch_description.append_text(self.seen or "")
+
+
 def mismatch(expected: Matcher[T], item: T) -> str | None:
     """Why any hamcrest matcher rejects the item; None if it does not."""
-    if isinstance(expected, Check):
-        return expected.objection(item)
     if not hasattr(expected, "matches"):
         raise KubevetError(
             f"A {type(expected).__name__} is not a matcher. "
             "Use one of hamcrest's, or call a function that is marked with @matcher."
         )
-    description = StringDescription()
-    return None if expected.matches(item, description) else str(description)
+    try:
+        assert_that(item, asked := _AskedOnce(expected))
+    except AssertionError:
+        if asked.seen is None:
+            raise
+    return asked.seen
 
 
 class Every(Check[Sequence[Any]]):

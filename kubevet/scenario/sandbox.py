@@ -13,6 +13,7 @@ from kubevet.cluster.errors import ApiError
 from kubevet.cluster.informer import Informer
 from kubevet.cluster.names import SANDBOX
 from kubevet.cluster.objects import Json, Kind, Obj, Pod, timestamp
+from kubevet.cluster.official import official_client
 from kubevet.diagnosis.links import Finding
 from kubevet.errors import KubevetError
 from kubevet.scenario.admission import Admission, under_rules
@@ -60,6 +61,8 @@ class Sandbox(Waiter):
         """Where it may have made something that is not inside one of its namespaces."""
         self.made: dict[tuple[str, str], Obj] = {}
         """By kind and name. Namesakes of the one in its own namespace are `NAMESPACE/NAME`."""
+        self.workloads: dict[str, Obj] = {}
+        """Those of a team's manifests, by the names that steps give them."""
         self.ran: set[str] = set()
         """The uids of the pods that a step saw running."""
         self.observed: list[Obj] = []
@@ -200,7 +203,13 @@ class Sandbox(Waiter):
 
     def pods(self, app: str, *, ever: bool = False) -> Callable[[], list[Pod]]:
         """A source for the pods labelled `app`; with `ever`, for deleted ones too."""
-        return lambda: [pod for pod in self.all_pods(ever=ever) if pod.labels.get("app") == app]
+        return lambda: [
+            pod for pod in self.all_pods(ever=ever) if app in (pod.app, pod.labels.get("app"))
+        ]
+
+    def api_client(self) -> Any:
+        """The `kubernetes` package's ApiClient for this cluster. It guards nothing."""
+        return official_client(self.client.connection)
 
     def script(self, name: str, *arguments: object) -> list[str]:
         return self.session.templates.script(name, *arguments)

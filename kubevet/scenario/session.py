@@ -16,6 +16,8 @@ class Session:
     settings: Settings
     survey: Survey
     templates: Templates
+    folder: Path = Path()
+    """The suite's own."""
 
     @property
     def sandbox_prefix(self) -> str:

@@ -27,6 +27,7 @@ from kubevet.settings.schema import literal_duration
 T = TypeVar("T")
 V = TypeVar("V", bound=Obj)
 GLANCE_SECONDS = 0.25
+CANNOT_HELP = "as waiting cannot help"
 
 
 class Unmet(AssertionError):
@@ -35,6 +36,7 @@ class Unmet(AssertionError):
     def __init__(self, how: str, expected: object, seen: str, chain: Chain) -> None:
         self.how, self.seen, self.chain = how, seen, chain
         self.final = isinstance(seen, Final)
+        self.hopeless = how.endswith(CANNOT_HELP)
         super().__init__(f"Expected: {expected}\n     but: {seen}")
 
 
@@ -181,7 +183,7 @@ class Waiter:
                 due = progress.elapsed + progress.pause
                 doomed = any(each.final for each in self.diagnose(chain, self.snapshot()))
             if doomed or isinstance(seen, Final):
-                how = f"stopped after {format_duration(progress.elapsed)}, as waiting cannot help"
+                how = f"stopped after {format_duration(progress.elapsed)}, {CANNOT_HELP}"
                 raise Unmet(how, expected, seen, chain)
             progress.report(f"waiting for {expected}; so far {seen}")
         capped = "max" if limit == self.settings.timeouts.max else within

@@ -3,10 +3,13 @@
 from collections import defaultdict
 from typing import Any
 
+from hamcrest.core.matcher import Matcher
+
 from kubevet.cluster import kinds
-from kubevet.cluster.names import CORDONED, HOSTNAME, SANDBOX
+from kubevet.cluster.manifests import pod_template
+from kubevet.cluster.names import CORDONED, HOSTNAME, SANDBOX, WORKLOAD_NAME
 from kubevet.cluster.objects import Json, Node, Obj, Pod
-from kubevet.cluster.selectors import REQUIRED
+from kubevet.cluster.selectors import REQUIRED, selects
 from kubevet.diagnosis.chains import DISRUPTION, WORKLOAD
 from kubevet.diagnosis.links import Chain
 from kubevet.errors import Absent, KubevetError
@@ -58,11 +61,35 @@ def made(box: Sandbox, kind: str, name: str = MAIN) -> Obj:
     return box.made[kind, name]
 
 
+def find_workload(box: Sandbox, name: str = MAIN) -> Obj | None:
+    if theirs := box.workloads.get(name):
+        return theirs
+    ours = (box.made.get((kind, name)) for kind in ("Deployment", "StatefulSet", "Job", "Pod"))
+    return next(filter(None, ours), None)
+
+
+def workload_of(box: Sandbox, name: str = MAIN) -> Obj:
+    if not (found := find_workload(box, name)):
+        what = "the workload" if name == MAIN else repr(name)
+        raise KubevetError(f"This step needs an earlier one that starts {what}.")
+    return found
+
+
+def replicas_of(workload: Obj) -> int:
+    """How many pods it runs at once."""
+    spec = workload.spec
+    at_once = spec.get("parallelism", 1)
+    return int(spec.get("replicas", min(at_once, spec.get("completions") or at_once)))
+
+
 def running(box: Sandbox, name: str = MAIN, chain: Chain = WORKLOAD) -> list[Pod]:
-    """Wait until every replica is healthy."""
-    owner = box.made.get(("Deployment", name)) or box.made.get(("StatefulSet", name))
-    everyone = Every(checks.healthy(), owner.spec["replicas"] if owner else 1)
-    pods = box.eventually(box.pods(name), everyone, within=box.machines.deadline, chain=chain)
+    """Wait until every replica is healthy. That of a team's Job may be done already."""
+    owner, source = find_workload(box, name), box.pods(name)
+    count = replicas_of(owner) if owner else 1
+    everyone: Matcher[Any] = Every(checks.healthy(), count)
+    if name in box.workloads:
+        everyone = checks.enough_up(count)
+    pods = box.eventually(source, everyone, within=box.machines.deadline, chain=chain)
     box.ran.update(pod.uid for pod in pods)
     return pods
 
@@ -108,9 +135,19 @@ def priority_class(box: Sandbox, value: int, *, preempts: bool = False) -> str:
 
 
 def set_budget(box: Sandbox, minimum: int) -> None:
-    (budget,) = box.apply("budget", name=MAIN, minimum=minimum)
+    """A manifest's own budget is changed, since no pod under two can be evicted."""
+    if workload := box.workloads.get(MAIN):
+        labels = pod_template(workload).labels
+        budgets = (each for each in box.made.values() if each.kind is kinds.BUDGET)
+        if theirs := next((b for b in budgets if selects(b.spec.get("selector"), labels)), None):
+            budget = box.change(theirs, {"spec": {"minAvailable": minimum, "maxUnavailable": None}})
+        else:
+            (budget,) = box.apply("budget", name=MAIN, minimum=minimum, label=WORKLOAD_NAME)
+    else:
+        (budget,) = box.apply("budget", name=MAIN, minimum=minimum)
     counted = Every(checks.in_force(budget.metadata["generation"]))
-    box.eventually(box.watch(kinds.BUDGET), counted, within="reaction")
+    watch = box.watch(kinds.BUDGET)
+    box.eventually(lambda: [b for b in watch() if b.uid == budget.uid], counted, within="reaction")
 
 
 def require_movable_volumes(box: Sandbox) -> None:

@@ -15,10 +15,12 @@ from typing import Any
 
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Json
+from kubevet.lab.components import NOT_MODELLED
 from kubevet.lab.control_plane import NODE_SOCKET
 from kubevet.lab.standins import auto_groups, evictions, vpc
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.kubelet import Kubelet
+from kubevet.lab.standins.programs import NotModelled
 from kubevet.lab.standins.world import World
 
 
@@ -46,8 +48,11 @@ class Endpoints:
             case ["containerLogs", namespace, name, container]:
                 pod = self.world.by_name(kinds.POD).get(f"{namespace}/{name}")
                 if run := self.kubelet.runs.get(pod.uid if pod else ""):
-                    output = run.behaviours[container].output
-                    return output and output + "\n"
+                    if not (does := run.behaviours.get(container)) or not does.known:
+                        raise NotModelled(f"{NOT_MODELLED} that program's log")
+                    return does.output and does.output + "\n"
+            case ["exec" | "attach" | "portForward", *_]:
+                raise NotModelled(f"{NOT_MODELLED} a command in a pod")
         return None
 
     def review(self, review: Json) -> Json:
@@ -84,16 +89,22 @@ def _handler(endpoints: Endpoints) -> Callable[..., object]:
         protocol_version = "HTTP/1.1"
 
         def do_GET(self) -> None:
-            self.answer(endpoints.get(self.client_address[0], self.path))
+            try:
+                self.answer(endpoints.get(self.client_address[0], self.path))
+            except NotModelled as refused:
+                self.answer(str(refused), 400)
 
         def do_POST(self) -> None:
+            if self.path.startswith(("/exec/", "/attach/", "/portForward/")):
+                self.do_GET()
+                return
             body = self.rfile.read(int(self.headers["Content-Length"]))
             self.answer(endpoints.review(json.loads(body)))
 
-        def answer(self, content: Json | str | None) -> None:
+        def answer(self, content: Json | str | None, status: int = 200) -> None:
             text = json.dumps(content) if isinstance(content, dict) else content
             body = ("not found, or not modelled by the lab" if text is None else text).encode()
-            self.send_response(404 if content is None else 200)
+            self.send_response(404 if content is None else status)
             self.send_header(
                 "Content-Type", "application/json" if isinstance(content, dict) else "text/plain"
             )

@@ -10,6 +10,7 @@ from kubevet.cluster.quantities import GI
 from kubevet.cluster.selectors import untolerated
 from kubevet.devices.names import NVIDIA_GPU
 from kubevet.lab import catalog
+from kubevet.lab.components import NOT_MODELLED
 from kubevet.lab.standins import auto_groups, claim_driver, cloud, programs, statuses, vpc
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.programs import Behaviour, NotModelled, Surroundings
@@ -253,6 +254,8 @@ class Kubelet(Controller):
         return run
 
     def _probe(self, pod: Pod, run: Run) -> None:
+        if pod.spec.get("ephemeralContainers"):
+            self.world.say("kubelet", pod, "NotModelled", f"{NOT_MODELLED} a pod's traffic", True)
         failures = [*filter(None, _probe_failures(pod, run).values())]
         for failure in failures:
             self.world.say("kubelet", pod, "Unhealthy", f"Readiness probe failed: {failure}", True)

@@ -9,6 +9,7 @@ from kubevet.cluster.objects import Json, Node, Pod, dig
 from kubevet.cluster.quantities import MI
 from kubevet.devices.names import NVIDIA_GPU
 from kubevet.lab import catalog
+from kubevet.lab.components import NOT_MODELLED
 from kubevet.lab.standins import cloud, vpc
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.device_plugins import plugin_in
@@ -54,6 +55,8 @@ class Behaviour:
     pause: float = 1
     steps: int = 0
     writes: tuple[str, int] = ("", 0)
+    known: bool = True
+    """Whether `output` is what it would write."""
     lingers: bool = False
     """It outlasts SIGTERM. Any other program ends on it at once."""
 
@@ -169,5 +172,7 @@ def behaviour(container: Json, given: Surroundings) -> Behaviour:
         case ["true" | "false" as word]:
             return Behaviour(int(word == "false"))
         case words if container.get("command") and not plugin_in(given.pod):
-            raise NotModelled(f"the lab runs no containers, and does not model {words[:4]}")
-    return Behaviour()  # an image's own program is taken to be a server
+            raise NotModelled(f"{NOT_MODELLED} {words[:4]}")
+        case _ if given.pod.controller.get("kind") == "Job":
+            raise NotModelled(f"{NOT_MODELLED} how {container['image']} ends")
+    return Behaviour(known=False)  # an image's own program is taken to be a server

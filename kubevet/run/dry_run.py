@@ -1,0 +1,36 @@
+"""`kubevet run --dry-run`: the suite's slips and its page of promises, with no cluster."""
+
+from pathlib import Path
+
+from kubevet.errors import KubevetError
+from kubevet.report.promises import write_promises
+from kubevet.report.text import counted, printable
+from kubevet.run.behave_adapter import Suite
+from kubevet.run.cases import named_in, select
+from kubevet.run.output import say
+from kubevet.run.slips import check_suite, unknown_capabilities
+from kubevet.scenario.scrubbing import scrubbed
+from kubevet.settings import read_settings, validate
+
+
+def dry_run(suite: Suite) -> bool:
+    """Returns whether a scenario could not run."""
+    settings, warnings = validate(read_settings(suite.defines)), check_suite(suite)
+    features, cases = select(suite, settings)
+    failed, broken = suite.run_in_turn(), 0
+    for warning in warnings:
+        say(f"Warning: {printable(scrubbed(warning))}")
+    for case in cases:
+        slips = [*case.entry.undefined(), *unknown_capabilities(case.result.tags)]
+        try:
+            named_in(suite, case.entry)
+        except KubevetError as error:
+            slips.append(str(error))
+        if slips:
+            broken += 1
+            head = f"{case.result.file}:{case.result.line}: {case.result.name}"
+            say(printable(scrubbed("\n".join([head, *slips]).replace("\n", "\n  "))))
+    page = write_promises(features, Path(settings.reports))
+    say(f"{counted(len(cases), 'scenario')}, {broken or 'none'} with a slip.")
+    say(f"Promises: {page}")
+    return failed or bool(broken)

@@ -1,0 +1,157 @@
+"""A team's manifest: reading it, and what it needs of the cluster. Nothing is changed here."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from kubevet import limits
+from kubevet.cluster.client import Client
+from kubevet.cluster.manifests import read_yaml
+from kubevet.cluster.objects import Json, dig
+from kubevet.errors import KubevetError, NotAllowed, nearest
+from kubevet.planning.permissions import rights
+from kubevet.planning.plan import Needs, rule
+from kubevet.scenario.ownership import pod_parts
+from kubevet.scenario.shapes import check_shape
+
+WORKLOADS = ("Deployment", "StatefulSet", "Job")
+_SUFFIXES = (".yaml", ".yml", ".json")
+_HOOK = "helm.sh/hook"
+# These would draw the real service's traffic, or bear on everyone's objects.
+_LEFT_OUT = {
+    *("Namespace", "PriorityClass", "APIService", "CustomResourceDefinition"),
+    *("Ingress", "Gateway", "HTTPRoute", "GRPCRoute", "Route", "VirtualService"),
+    *("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"),
+    *("ValidatingAdmissionPolicyBinding", "TargetGroupBinding", "DNSEndpoint"),
+}
+
+
+class ManifestPath(str):
+    """As a step gives it: relative to the suite's own folder."""
+
+
+@dataclass
+class Manifest:
+    path: str
+    objects: list[Json]
+    """Those to make, with the workload last."""
+    left_out: list[Json]
+
+    @property
+    def workload(self) -> Json:
+        return self.objects[-1]
+
+
+def titled(manifest: Json) -> str:
+    return f"{manifest['kind']} {manifest['metadata']['name']}"
+
+
+def read_manifest(folder: Path, path: str) -> Manifest:
+    what = f"The manifest {path!r}"
+    every = [each for file in _files(folder, path, what) for each in _objects(file, folder)]
+    kept = [each for each in every if each["kind"] not in _LEFT_OUT and _is_installed(each)]
+    for title, count in Counter(map(titled, kept)).most_common(1):
+        if count > 1:
+            raise KubevetError(
+                f"{what} has the {title} {count} times, and all goes in one namespace."
+            )
+    for each in kept:
+        if each["kind"] == "PersistentVolumeClaim" and dig(each, "spec", "volumeName"):
+            raise KubevetError(
+                f"{what}: the {titled(each)} names a volume, which teardown could delete. "
+                "Leave out its volumeName."
+            )
+    makers = [each for each in kept if any(pod_parts(each)) and not _hooks(each)]
+    if len(makers) > 1:
+        raise KubevetError(
+            f"{what} has several workloads: {', '.join(map(titled, makers))}. "
+            "Give each a manifest, and a step, of its own."
+        )
+    if not makers or makers[0]["kind"] not in WORKLOADS:
+        has = ", ".join(map(titled, every[:8])) or "nothing"
+        raise KubevetError(
+            f"{what} has no workload (a Deployment, StatefulSet or Job). It has {has}."
+        )
+    others = [each for each in kept if each is not makers[0]]
+    others.sort(key=lambda each: any(pod_parts(each)))  # or a pod could come before its policy
+    return Manifest(path, [*others, *makers], [each for each in every if each not in kept])
+
+
+def _hooks(manifest: Json) -> str:
+    return str(dig(manifest, "metadata", "annotations", _HOOK, default=""))
+
+
+def _is_installed(manifest: Json) -> bool:
+    """`helm template` also writes a chart's tests, and its hooks for other occasions."""
+    return not (hooks := _hooks(manifest)) or "install" in hooks
+
+
+def _files(folder: Path, path: str, what: str) -> list[Path]:
+    try:
+        if (place := folder / path).is_dir():
+            files = (each for each in place.rglob("*") if each.suffix.lower() in _SUFFIXES)
+            shown = (f for f in files if not any(p[0] == "." for p in f.relative_to(place).parts))
+            return sorted(filter(Path.is_file, shown))
+        if place.exists():
+            return [place]
+        hint = nearest(place.name, (each.name for each in place.parent.glob("*")))
+    except OSError as error:
+        raise KubevetError(f"{what} cannot be read: {error.strerror}.") from None
+    raise KubevetError(f"{what} is not in the suite's folder, {folder}. {hint}")
+
+
+def _objects(file: Path, folder: Path) -> Iterator[Json]:
+    what = f"The file {file.relative_to(folder) if file.is_relative_to(folder) else file}"
+    hint = "A chart or a kustomization must be rendered first."
+    try:
+        documents = read_yaml(limits.read_limited(file, limits.YAML_BYTES, what), what)
+        # As the server will get them: each alias a copy, and nothing that JSON cannot say.
+        documents = json.loads(json.dumps(documents, allow_nan=False))
+    except OSError as error:
+        raise KubevetError(f"{what} cannot be read: {error.strerror}.") from None
+    except (yaml.YAMLError, ValueError, TypeError) as error:
+        raise KubevetError(f"{what} is not valid YAML: {error}\n{hint}") from None
+    for document in (each for each in documents if each is not None):
+        is_list = isinstance(document, dict) and isinstance(document.get("items"), list)
+        for each in document["items"] if is_list else [document]:
+            if not (isinstance(each, dict) and {"apiVersion", "kind", "metadata"} <= each.keys()):
+                raise KubevetError(
+                    f"{what} is not a manifest: it lacks apiVersion, kind or metadata. {hint}"
+                )
+            check_shape(each, what)
+            yield each
+
+
+def refuse_existing(client: Client, manifest: Manifest) -> None:
+    for each in manifest.objects:
+        kind = client.kind_of(each)
+        if not kind.namespaced and client.find(kind, each["metadata"]["name"]):
+            raise KubevetError(
+                f"The manifest {manifest.path!r} has the {titled(each)}, which is in no namespace "
+                "and exists already. It is left alone; take it out of the manifest."
+            )
+
+
+@rule
+def manifests_can_be_made(needs: Needs) -> None:
+    client = needs.survey.client
+    for manifest in needs.of_type(Manifest):
+        wanted = []
+        for kind in dict.fromkeys(map(client.kind_of, manifest.objects)):
+            own = kind.name in WORKLOADS or not kind.namespaced
+            verbs = "get list watch create delete" if own else "create"
+            wanted += rights(verbs, kind.plural, kind.group)
+        if missing := needs.survey.missing(wanted):
+            needs.plan.missing += missing
+            listed = ", ".join(map(str, missing))
+            raise NotAllowed(f"the manifest {manifest.path!r} needs the right to {listed}")
+        refuse_existing(client, manifest)
+        needs.plan.holds |= {
+            titled(o) for o in manifest.objects if not client.kind_of(o).namespaced
+        }
+        if not (needs.plan.launches or needs.own_pools):
+            needs.plan.launches.append("whatever the cluster's autoscaler adds for a manifest")

@@ -1,0 +1,141 @@
+"""A team's own workloads, from plain manifests."""
+
+import math
+from collections.abc import Callable
+from datetime import datetime
+
+from behave import given, then, when
+from behave.runner import Context
+from hamcrest import has_item
+
+from kubevet.cluster import kinds
+from kubevet.cluster.objects import Obj, Pod
+from kubevet.errors import KubevetError
+from kubevet.scenario import Every, Final, Sandbox, checks, matcher, sandbox
+from kubevet.scenario.adoption import start_manifest
+from kubevet.scenario.waits import Unmet
+from kubevet.scenario.workloads import MAIN, replicas_of, running, workload_of
+from kubevet.settings import format_duration
+from kubevet.settings.schema import literal_duration
+
+STARTED = 'the manifest "{path:Manifest}" is started as {name:Workload}'
+TOGETHER = "the pods of {name:Workload} start all together or not at all"
+
+
+@when(STARTED)
+def start(context: Context, path: str, name: str) -> None:
+    """Plain YAML with one Deployment, StatefulSet or Job. It does not wait."""
+    start_manifest(sandbox(context), path, name)
+
+
+@given(STARTED)
+def start_and_wait(context: Context, path: str, name: str) -> None:
+    """The same, and it waits until that runs."""
+    start(context, path, name)
+    running(sandbox(context), name)
+
+
+def first_up(box: Sandbox, name: str) -> list[datetime]:
+    """When each of its pods first was ready, or began the work that it has finished."""
+    times: dict[str, datetime] = {}
+    for pod, _ in box.watch(kinds.POD).history():
+        if pod.app == name and pod.ready and (since := pod.condition("Ready").since):
+            times.setdefault(pod.uid, since)
+        elif pod.app == name and pod.phase == "Succeeded":
+            began = pod.ended(pod.spec["containers"][0]["name"])["startedAt"]
+            times.setdefault(pod.uid, datetime.fromisoformat(began))
+    return sorted(times.values())
+
+
+@then("it was running within {limit:Time} of being asked for")
+def ran_in_time(context: Context, limit: str) -> None:
+    """From the workload's creation until every replica was ready, by the cluster's own times."""
+    box = sandbox(context)
+    workload, seconds = workload_of(box), literal_duration(limit)
+    left = seconds - (box.client.now() - workload.created).total_seconds()
+    # The cluster's times are whole seconds, and a kubelet reports a little late.
+    deadline = f"{max(0, math.ceil(left)) + 2}s"
+    box.eventually(lambda: first_up(box, MAIN), up_within(workload, limit), within=deadline)
+    box.ran.update(pod.uid for pod in box.pods(MAIN)() if pod.healthy)
+
+
+def job_of(box: Sandbox, name: str) -> Callable[[], list[Obj]]:
+    if (job := workload_of(box, name)).kind is not kinds.JOB:
+        raise KubevetError(f"Only a Job completes or fails, and that is the {job}.")
+    return box.named(kinds.JOB, job.name, job.namespace)
+
+
+def await_end(box: Sandbox, name: str, outcome: str, within: str) -> None:
+    job = job_of(box, name)
+    box.eventually(
+        box.pods(name, ever=True), has_item(checks.started()), within=box.machines.deadline
+    )
+    # Its own backoffLimit says how often a pod may fail.
+    box.eventually(job, Every(ended_as(outcome)), within=within, patient=True)
+
+
+@then("{name:Workload} completes")
+@then("{name:Workload} completes within {within:Time}")
+def completes(context: Context, name: str, within: str = "job") -> None:
+    """A Job. The time counts from its first pod's start, and is `timeouts.job` if none is given."""
+    await_end(sandbox(context), name, "Complete", within)
+
+
+@then("{name:Workload} fails")
+@then("{name:Workload} fails within {within:Time}")
+def fails(context: Context, name: str, within: str = "job") -> None:
+    """A Job, once it has started. One that cannot start does not count."""
+    await_end(sandbox(context), name, "Failed", within)
+
+
+@then(TOGETHER)
+@then(TOGETHER + " within {within:Time}")
+def together(context: Context, name: str, within: str = "provisioning") -> None:
+    """Once one has a machine, all must have one within `hold.quiet`, and then run."""
+    box = sandbox(context)
+    count, pods = replicas_of(workload_of(box, name)), box.pods(name, ever=True)
+    if count < 2:
+        raise KubevetError(
+            f"This step needs several pods, and {workload_of(box, name)} has {count}."
+        )
+    try:
+        box.eventually(pods, placed(1), within=within)
+    except Unmet as unmet:
+        if unmet.hopeless:
+            raise
+        waited = format_duration(box.settings.timeouts.seconds(within))
+        box.note(f"Weaker check: none of its {count} pods got a machine in {waited}.")
+        return
+    quiet = box.settings.hold.quiet
+    box.eventually(pods, placed(count), within=f"{quiet}s")
+    box.now(pods(), placed_within(count, quiet))
+    running(box, name)
+
+
+@matcher("every replica of {workload} to be ready within {limit} of its creation")
+def up_within(times: list[datetime], workload: Obj, limit: str) -> str | None:
+    if len(times) < (count := max(1, replicas_of(workload))):
+        return f"{len(times)} of {count} have been ready"
+    took = (times[count - 1] - workload.created).total_seconds()
+    return None if took <= literal_duration(limit) else Final(f"it took {format_duration(took)}")
+
+
+@matcher("a Job that is {outcome}")
+def ended_as(job: Obj, outcome: str) -> str | None:
+    for ending in (each for each in map(job.condition, ("Complete", "Failed")) if each.true):
+        return None if ending.type == outcome else Final(f"{job} has {ending}")
+    return f"{job} has not ended"
+
+
+@matcher("{count} of its pods to have a machine")
+def placed(pods: list[Pod], count: int) -> str | None:
+    waiting = [f"{pod.name} is {pod.summary}" for pod in pods if not pod.node]
+    have = len(pods) - len(waiting)
+    return None if have >= count else "; ".join([f"{have} have one", *waiting[:3]])
+
+
+@matcher("its {count} pods to get their machines within {seconds:g}s of one another")
+def placed_within(pods: list[Pod], count: int, seconds: float) -> str | None:
+    times = sorted(pod.condition("PodScheduled").since or pod.created for pod in pods if pod.node)
+    apart = (times[count - 1] - times[0]).total_seconds()
+    return None if apart <= seconds else f"the last came {format_duration(apart)} after the first"
