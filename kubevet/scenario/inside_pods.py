@@ -1,6 +1,7 @@
 """Looking into a scenario's own pods: their logs, a command, and a probe in their network."""
 
 import json
+import re
 import time
 from contextlib import closing
 from dataclasses import dataclass
@@ -59,6 +60,10 @@ def execute(box: Sandbox, pod: Pod, command: list[str]) -> Outcome:
         said = str(getattr(error, "reason", "") or error).rpartition("-+-+-")[2].strip()
         raise KubevetError(f"Cannot run a command in {pod}: {said}") from None
     trouble = status.get("message") or "it did not end within timeouts.reaction"
+    if re.search(
+        "unable to upgrade connection|error dialing backend|error sending request", trouble
+    ):
+        raise KubevetError(f"Cannot run a command in {pod}: {trouble}")
     return Outcome("" if status.get("status") == "Success" else trouble, output)
 
 
