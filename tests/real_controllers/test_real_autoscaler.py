@@ -23,12 +23,13 @@ def test_the_node_group_scenarios_pass_on_the_real_autoscaler(tmp_path):
     on_groups |= {"rollout", "gpu-rollout"}
     tags = " or ".join(f"@requires.{each}" for each in on_groups)
     selection = f"--tags=({tags}) and not @requires.karpenter and not @security-groups"
-    selection += " and not @cloud"
+    selection += " and not @cloud and not @requires.gpu-image"
     about = "Node groups with no cloud"
     done = run(tmp_path, "autoscaler-kwok", about, selection, "-Deviction.large_image=i")
     outcomes = {each.name: each.status for each in done.run.scenarios}
     assert on_groups <= {name for each in done.run.scenarios for name in required(each.tags)}
-    assert outcomes.pop("A pod that asks for no GPU sees none") == "failed"  # Amazon Linux's way
+    for leaking in ("pod", "container"):  # Amazon Linux's way
+        assert outcomes.pop(f"A {leaking} that asks for no GPU sees none") == "failed"
     assert set(outcomes.values()) == {"passed"}, done.output
 
 

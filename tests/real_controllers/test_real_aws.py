@@ -33,7 +33,7 @@ def run(folder, name, about, *words, refusal="", must_fail=False):
 
 
 def test_the_whole_suite_passes(tmp_path):
-    done = run(tmp_path, "aws", "The whole suite, over a mock of AWS", "--jobs=16").passes()
+    done = run(tmp_path, "aws", "The whole suite, over a mock of AWS", "--jobs=12").passes()
     assert not done.run.unselected
 
 

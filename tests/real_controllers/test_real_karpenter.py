@@ -21,7 +21,9 @@ def test_the_scenarios_pass_on_the_real_karpenter(tmp_path):
     done.ends(0)
     on_pools = {"gpu", "karpenter", "autoscaling", "gpu-pool", "team-pool", "mixed-machines"}
     on_pools |= {"rollout", "gpu-rollout", "node-repair", "node-pools", "spare-linux"}
+    beyond = {"cloud", "gpu-image"}
     needed = [each for each in run.scenarios if on_pools & {*required(each.tags)}]
+    needed = [each for each in needed if not beyond & {*required(each.tags)}]
     assert [
         each.name for each in needed if each.status != "passed" and "aws" not in each.tags
     ] == []

@@ -122,6 +122,8 @@ class ResourceController(Controller):
     def _attach_trunk(self, node: Node) -> None:
         if count := branch_capacity(node):
             self.world.set_status(node, {"capacity": {POD_ENI: str(count)}}, locked=False)
+            message = "The node has trunk interface initialized successfully"
+            self.world.say(SOURCE, node, "NodeTrunkInitiated", message)
         else:
             message = f"The instance type {node.instance_type} is not supported for trunk interface"
             self.world.say(SOURCE, node, "Unsupported", message, True)
@@ -144,7 +146,16 @@ class ResourceController(Controller):
             made := self._branches.of(pod) or (room and self._branches.make(pod, node, groups))
         ):
             return
-        interface = {"eniId": made.id, "privateIp": made.address, "ipv6Addr": ""}
+        interface = {
+            "eniId": made.id,
+            "ifAddress": "02:" + ":".join(made.id[n : n + 2] for n in range(4, 14, 2)),
+            "privateIp": made.address,
+            "ipv6Addr": "",
+            "vlanId": self._branches.count_on(node),
+            "subnetCidr": "198.18.0.0/16",
+            "subnetV6Cidr": "",
+            "associationID": f"trunk-assoc-{made.id[4:12]}",
+        }
         text = json.dumps([interface], separators=(",", ":"))
         world.patch(pod, {"metadata": {"annotations": {POD_ENI: text}}}, locked=False)
         world.say(SOURCE, pod, "ResourceAllocated", f"Allocated {text} to the pod")

@@ -57,6 +57,7 @@ class Network:
     def create_network_interface(self, request):
         if refusal := self.refusals.get(request.get("Description")):
             raise Refused(*refusal)
+        request.setdefault("Groups", [catalog.NODE_GROUPS[0]])  # as the VPC's default group
         for id in sorted(set(request["Groups"]) - _GROUPS.keys()):
             raise Refused("InvalidGroup.NotFound", f"The security group '{id}' does not exist")
         address = "198.19.{}.{}".format(*divmod(next(self._numbers), 256))
