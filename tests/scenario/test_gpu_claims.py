@@ -69,7 +69,7 @@ def test_each_group_is_asked_in_its_own_way_with_no_setting(bare):
 def test_a_driver_that_publishes_nothing_is_judged_and_not_skipped(bare):
     bare.node("n", {"nvidia.com/gpu.present": "true"})
     assert "no driver serves" in bare.plan("requires.gpu-claims").skip
-    bare.daemon_set("kubelet-plugin", DRIVER)
+    bare.daemon_set("kubelet-plugin", DRIVER, tolerations=[{"operator": "Exists"}])
     assert bare.plan("requires.gpu-claims").skip == ""
 
 

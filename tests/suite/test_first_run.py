@@ -10,7 +10,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.informer import Informer
 from kubevet.lab import catalog
 
-LEAK = "A pod that asks for no GPU sees none"
+LEAKS = ["A pod that asks for no GPU sees none", "A container that asks for no GPU sees none"]
 PLATFORM = "eks-karpenter"
 # The lab's machines come within seconds, so a wait that lasts this long has failed.
 SOON = "-Dtimeouts.max=20s"
@@ -60,8 +60,9 @@ def test_the_teams_gpu_pool_is_judged_and_no_other_accelerator_is_launched(site)
     claims = Informer(site.client, kinds.NODE_CLAIM)
     done = run(site, "--jobs=10", "--tags=@gpu", QUICK).ends(1)
     claims.stop()
-    (failed,) = (each for each in done.run.scenarios if each.status == "failed")
-    assert (failed.name, "Amazon Linux" in failed.diagnosis.platform_default) == (LEAK, True)
+    failed = [each for each in done.run.scenarios if each.status == "failed"]
+    assert [each.name for each in failed] == LEAKS
+    assert all("Amazon Linux" in each.diagnosis.platform_default for each in failed)
     passed = {each.name: each for each in done.run.scenarios if each.status == "passed"}
     assert passed.keys() >= {
         "A workload gets its NVIDIA GPU",
@@ -81,7 +82,7 @@ def test_everything_that_can_run_passes_with_real_crds_and_the_shipped_roles(tmp
         account = site.account_with_both_roles(tmp_path / "config")
         done = kubevet("run", "--context=kubevet-lab", "--jobs=10", KUBECONFIG=account)
         done.wait(1200).ends(1)  # with no settings, a machine takes five minutes to expire
-        assert [each.name for each in done.run.scenarios if each.status == "failed"] == [LEAK]
+        assert [each.name for each in done.run.scenarios if each.status == "failed"] == LEAKS
         assert sum(each.status == "passed" for each in done.run.scenarios) >= 45
         assert site.left_by(done.run.id) == []
 
@@ -236,6 +237,7 @@ def test_the_lab_lists_its_platforms_and_names_a_wrong_one():
     assert [line.split()[0] for line in lines] == [
         *("mixed", PLATFORM, "eks-auto", "eks-node-groups"),
         *("aks", "aks-nap", "gke", "openshift", "k3s"),
+        *("time-sliced", "mig", "claims"),
     ]
     wrong = kubevet("lab", "up", "--kubeconfig=k", "--platform=eks-carpenter").ends(2)
     assert f"Did you mean '{PLATFORM}'?" in wrong.output
