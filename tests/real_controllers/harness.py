@@ -39,7 +39,9 @@ def program(variable, what):
 def met_karpenter(scenario):
     """A timeline is that of a NodeClaim, and only a NodeClaim tells a machine's image."""
     ran_there = scenario.timelines or any(each.image_id for each in scenario.machines)
-    return bool(ran_there or KARPENTERS_OWN & {*required(scenario.tags)})
+    broken = scenario.diagnosis and scenario.diagnosis.broken
+    refused = broken and "NodeClaim" in " ".join(broken.evidence)
+    return bool(ran_there or refused or KARPENTERS_OWN & {*required(scenario.tags)})
 
 
 def isolated(script, *words, cwd):
