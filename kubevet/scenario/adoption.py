@@ -68,6 +68,7 @@ def _adopt(box: Sandbox, obj: Json, manifest: Manifest) -> Iterator[str]:
             subject["namespace"] = box.namespace
     if obj["kind"] == "ClusterRoleBinding":
         obj["subjects"] = [s for s in obj.get("subjects") or [] if s.get("namespace") == box.name]
+    obj["metadata"].get("annotations", {}).pop("storageclass.kubernetes.io/is-default-class", None)
     if obj["kind"] == kinds.SERVICE.name:
         yield from _keep_inside(obj)
     for pod in pod_parts(obj):

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from kubevet.cluster.manifests import read_yaml
 from kubevet.cluster.objects import Json, dig
 from kubevet.errors import KubevetError, NotAllowed, nearest
 from kubevet.planning.permissions import rights
-from kubevet.planning.plan import Needs, rule
+from kubevet.planning.plan import WHOLE_CLUSTER, Needs, rule
 from kubevet.scenario.ownership import pod_parts
 from kubevet.scenario.shapes import check_shape
 
@@ -60,10 +61,10 @@ def read_manifest(folder: Path, path: str) -> Manifest:
                 f"{what} has the {title} {count} times, and all goes in one namespace."
             )
     for each in kept:
-        if each["kind"] == "PersistentVolumeClaim" and dig(each, "spec", "volumeName"):
+        if each["kind"] == "PersistentVolume" or dig(each, "spec", "volumeName"):
             raise KubevetError(
                 f"{what}: the {titled(each)} names a volume, which teardown could delete. "
-                "Leave out its volumeName."
+                "Let a storage class make one instead."
             )
     makers = [each for each in kept if any(pod_parts(each)) and not _hooks(each)]
     if len(makers) > 1:
@@ -127,9 +128,18 @@ def _objects(file: Path, folder: Path) -> Iterator[Json]:
 
 
 def refuse_existing(client: Client, manifest: Manifest) -> None:
-    for each in manifest.objects:
-        kind = client.kind_of(each)
-        if not kind.namespaced and client.find(kind, each["metadata"]["name"]):
+    def exists(obj: Json) -> bool:
+        kind = client.kind_of(obj)
+        return not kind.namespaced and bool(client.find(kind, obj["metadata"]["name"]))
+
+    def exists_if_known(obj: Json) -> bool:
+        """Of one that is left out anyway, and so needs neither a right nor its kind."""
+        with suppress(KubevetError):
+            return obj["kind"] != "Namespace" and exists(obj)
+        return False
+
+    for each in [*manifest.objects, *manifest.left_out]:
+        if exists(each) if each in manifest.objects else exists_if_known(each):
             raise KubevetError(
                 f"The manifest {manifest.path!r} has the {titled(each)}, which is in no namespace "
                 "and exists already. It is left alone; take it out of the manifest."
@@ -150,8 +160,7 @@ def manifests_can_be_made(needs: Needs) -> None:
             listed = ", ".join(map(str, missing))
             raise NotAllowed(f"the manifest {manifest.path!r} needs the right to {listed}")
         refuse_existing(client, manifest)
-        needs.plan.holds |= {
-            titled(o) for o in manifest.objects if not client.kind_of(o).namespaced
-        }
+        if not all(client.kind_of(each).namespaced for each in manifest.objects):
+            needs.plan.holds.add(WHOLE_CLUSTER)  # or another scenario could make the same
         if not (needs.plan.launches or needs.own_pools):
             needs.plan.launches.append("whatever the cluster's autoscaler adds for a manifest")

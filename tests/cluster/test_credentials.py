@@ -11,6 +11,7 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
@@ -18,6 +19,8 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from kubernetes.client import ApiException, CoreV1Api
+from kubernetes.stream import stream
 from proxy import PASS, UNAUTHORIZED, TroubleProxy, write_kubeconfig
 from samples import Watched, account_token, config_map, new_namespace, reader, whoami
 
@@ -25,6 +28,7 @@ from kubevet.cluster import client as client_module
 from kubevet.cluster import connection, credentials, kinds, kubeconfig
 from kubevet.cluster.client import Client, connect
 from kubevet.cluster.connection import Connection
+from kubevet.cluster.official import official_client
 from kubevet.errors import KubevetError
 from kubevet.lab.binaries import binaries
 from kubevet.lab.certificates import write_certificates
@@ -390,6 +394,18 @@ class TestProxies:
 
         with serving(Handler) as address:
             yield SimpleNamespace(address=address, asked=asked, port=port)
+
+    def test_the_official_client_is_the_same_user_by_the_same_way(self, plane, enter, tunnel):
+        proxied = {"proxy-url": f"http://me:p%40ss@{tunnel.address}"}
+        api = CoreV1Api(official_client(enter(plane.user | {"as": "zoe"}, proxied).connection))
+        for call in (
+            api.list_namespace,
+            partial(stream, api.connect_get_namespaced_pod_exec, "p", "n"),
+        ):
+            with pytest.raises(ApiException, match=r"zoe\W+ cannot"):
+                call()
+        assert len(tunnel.asked) >= 2
+        assert {login for _, login in tunnel.asked} == {f"Basic {encoded(b'me:p@ss')}"}
 
     def test_proxy_url_with_a_login(self, enter, tunnel, monkeypatch):
         monkeypatch.setenv("NO_PROXY", "*")
