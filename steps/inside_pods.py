@@ -12,7 +12,7 @@ from kubevet.cluster.objects import Pod
 from kubevet.diagnosis.links import Chain, Findings, broken, link
 from kubevet.diagnosis.snapshot import Snapshot
 from kubevet.errors import Inconclusive, KubevetError
-from kubevet.scenario import Every, Final, Sandbox, checks, matcher, sandbox
+from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.inside_pods import Outcome, add_probe, execute, logs_of, state_of_probe
 from kubevet.scenario.workloads import running, workload_of
 
@@ -66,7 +66,12 @@ def attempt(box: Sandbox, pod: Pod, host: str, port: int) -> str:
     probe = add_probe(box, pod, box.script("connect", host, port))
     latest = box.named(kinds.POD, pod.name, pod.namespace)
     (pod,) = box.eventually(latest, Every(has_reported(probe)), within="start")
-    return str(state_of_probe(pod, probe)["terminated"]["message"].split()[0])
+    ended = state_of_probe(pod, probe)["terminated"]
+    if ended["exitCode"] or not ended.get("message"):
+        raise KubevetError(
+            f"The probe in {pod} failed; check images.busybox. {ended.get('message')}"
+        )
+    return str(ended["message"].split()[0])
 
 
 def target_of(box: Sandbox, other: str, port: int, address: str) -> tuple[str, int]:
@@ -155,6 +160,8 @@ def succeeded(outcome: Outcome, pod: Pod, text: str) -> str | None:
 @matcher("a pod whose probe has reported")
 def has_reported(pod: Pod, probe: str) -> str | None:
     state = state_of_probe(pod, probe)
-    if (ended := state.get("terminated")) and (ended["exitCode"] or not ended.get("message")):
-        return Final(f"it ended with {ended['exitCode']}: {ended.get('message', '')}")
-    return None if ended else f"it is {state.get('waiting', {}).get('reason', 'under way')}"
+    return (
+        None
+        if "terminated" in state
+        else f"it is {state.get('waiting', {}).get('reason', 'under way')}"
+    )

@@ -1,8 +1,11 @@
 # Usage: connect HOST PORT. Reports "connected", "blocked", or "unresolved" if the name has no address.
 # A new interface may drop its first packets.
 command -v nc >/dev/null || { echo "the image has no nc" >&2 && exit 1; }
+try() { nc -z -w 5 "$1" "$2"; }
+# Some builds of busybox lack -z.
+case $(nc -z 2>&1 </dev/null) in *"option -- "*z*) try() { nc -w 5 "$1" "$2" -e true; } ;; esac
 for _ in 1 2 3; do
-  if said=$(nc -z -w 5 "$1" "$2" 2>&1); then result=connected && break; fi
+  if said=$(try "$1" "$2" 2>&1); then result=connected && break; fi
   case $said in
     *"bad address"* | *getaddrinfo* | *resolv* | *resolution* | *"not known"* | *"lookup failed"*)
       result=unresolved ;;

@@ -15,7 +15,9 @@ from kubevet.scenario.waits import Unmet
 PORT = 8080
 SERVE = ["httpd", "-f", "-p", str(PORT), "-h", "/tmp"]
 LISTENS = {
-    "exec": {"command": ["nc", "-z", "127.0.0.1", str(PORT)]},
+    "exec": {
+        "command": ["grep", "-qs", f":{PORT:04X} 0*:0000 0A", "/proc/net/tcp", "/proc/net/tcp6"]
+    },
     "periodSeconds": 2,
     "timeoutSeconds": 10,
 }
