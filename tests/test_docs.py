@@ -36,6 +36,11 @@ def test_fidelity_speaks_only_of_scenarios_that_exist():
     assert {*named, *notes.decided_by_kubernetes} - shipped_scenarios().keys() == set()
 
 
+def test_fidelity_says_why_a_scenario_rests_on_stand_ins_alone():
+    alone = (row for row in fidelity.current_rows() if row.on_stand_ins_alone)
+    assert [row.scenario.name for row in alone if not row.reasons] == []
+
+
 def test_fidelity_credits_a_calculation_only_to_a_real_gpu():
     (row,) = (r for r in fidelity.current_rows() if r.scenario.name.startswith("A GPU workload co"))
     assert "Karpenter" in row.cell("machines")

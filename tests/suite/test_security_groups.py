@@ -51,6 +51,7 @@ def test_what_fails_without_the_groups_too_is_not_blamed_on_them(site):
 def test_auto_modes_own_kind_is_judged_by_the_same_features():
     more = [f"closed={catalog.CLOSED_GROUP}", f"target={next(iter(catalog.GUARDED))}"]
     settings = *AUTO, *(f"-Dsecurity_groups.{each}" for each in more), "-Dcloud.provider=aws"
+    settings += ("-Dtimeouts.max=2m",)
     selection = "--tags=@security-groups and not @upgrade"
     scenarios = kubevet("run", selection, "--jobs=6", *settings).ends(0).run.scenarios
     skipped = [each.message for each in scenarios if each.status != "passed"]

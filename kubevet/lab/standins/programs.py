@@ -110,17 +110,21 @@ def _teams_program(given: Surroundings) -> Behaviour:
     return Behaviour(1, f"RuntimeError: {error}") if error else Behaviour(0)
 
 
+def _is_cut_off(given: Surroundings) -> bool:
+    """In this mode a pod that no network policy admits has no traffic."""
+    return vpc.cni_has(given.neighbours, "NETWORK_POLICY_ENFORCING_MODE", "strict")
+
+
 @decision
 def resolves(given: Surroundings) -> bool:
-    """In this mode a pod that no network policy admits can reach nothing."""
-    return not vpc.cni_has(given.neighbours, "NETWORK_POLICY_ENFORCING_MODE", "strict")
+    return not _is_cut_off(given)
 
 
 @decision
 def connects(given: Surroundings, target: str) -> bool:
     if peer := given.peer(target.rpartition(":")[0]):
         exempt = peer.node.name == given.node.name and vpc.is_standard_mode(given.neighbours)
-        return resolves(given) and (exempt or peer.groups != {catalog.CLOSED_GROUP})
+        return not _is_cut_off(peer) and (exempt or peer.groups != {catalog.CLOSED_GROUP})
     return catalog.GUARDED.get(target) in given.groups
 
 

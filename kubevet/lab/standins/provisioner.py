@@ -16,7 +16,7 @@ from kubevet.cluster.taints import written
 from kubevet.devices.names import NVIDIA_GPU
 from kubevet.lab import catalog
 from kubevet.lab.catalog import InstanceType
-from kubevet.lab.standins import fitting
+from kubevet.lab.standins import auto_groups, fitting
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.fitting import Bin
 from kubevet.lab.standins.providers import Provider, class_name, provider_of
@@ -216,7 +216,9 @@ class Provisioner(Controller):
         # Claims before nodes: one that registers in between is then counted twice, not missed.
         claims, placed = our_claims(world), world.pods_by_node()
         needy = [
-            pod for pod in fitting.in_need(world, placed) if not pod.spec.get("resourceClaims")
+            pod
+            for pod in fitting.in_need(world, placed)
+            if not pod.spec.get("resourceClaims") or auto_groups.policy_of(pod)
         ]
         self._noticed = {pod.uid: self._noticed.get(pod.uid, now) for pod in needy}
         if not any(now - since >= BATCH_SECONDS for since in self._noticed.values()):

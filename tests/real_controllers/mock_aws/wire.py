@@ -3,6 +3,7 @@
 import json
 import threading
 import traceback
+from contextlib import suppress
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl
@@ -131,6 +132,10 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     # The VPC controller cancels a request once it has the headers, so the body must come with them.
     wbufsize = 2**20
+
+    def handle(self):
+        with suppress(ConnectionError):  # a controller has hung up
+            super().handle()
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"] or 0)).decode()
