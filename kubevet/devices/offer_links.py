@@ -34,7 +34,7 @@ def _needs(snapshot: Snapshot) -> Iterator[tuple[Node, str]]:
     for node in snapshot.of(kinds.NODE):
         if snapshot.pending or node.name in used:
             node = with_published(node, devices)
-            by_claim = any(pod.resource_claims for pod in snapshot.pods)
+            by_claim = any(map(claims_gpus, snapshot.pods))
             yield from ((node, r) for r in ([resource_on(node)] if by_claim else sorted(resources)))
 
 
@@ -67,7 +67,7 @@ def pool_size(snapshot: Snapshot) -> Findings:
     kinds.NODE,
 )
 def plugin_running(snapshot: Snapshot) -> Findings:
-    serves = is_claim_driver if any(pod.resource_claims for pod in snapshot.pods) else is_plugin
+    serves = is_claim_driver if any(map(claims_gpus, snapshot.pods)) else is_plugin
     for node, resource in _needs(snapshot):
         hardware, there = hardware_for(resource), snapshot.on(node)
         plugins = [pod for pod in there if serves(pod.name, pod, hardware)]

@@ -39,6 +39,11 @@ def sees_slices(pod: Pod) -> bool:
     return any(each.startswith("MIG-") for each in devices_seen(pod) or ())
 
 
+def claims_gpus(pod: Pod) -> bool:
+    """A claim may also be for something else, such as a network interface."""
+    return any(each["name"].startswith(CLAIM) for each in pod.spec.get("resourceClaims", []))
+
+
 def devices_asked(pod: Pod) -> dict[str, int]:
     for each in pod.spec.get("resourceClaims", []):
         if (count := each["name"].removeprefix(CLAIM)).isdecimal():
