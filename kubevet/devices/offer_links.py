@@ -14,7 +14,7 @@ from kubevet.devices.accelerators import hardware_for
 from kubevet.devices.components import is_claim_driver, is_plugin
 from kubevet.devices.counts import declared_shares, in_its_type, miscount, resource_on
 from kubevet.devices.names import NVIDIA_GPU
-from kubevet.devices.probes import NON_DEVICES, devices_asked
+from kubevet.devices.probes import NON_DEVICES, claims_gpus, devices_asked
 from kubevet.devices.published import devices_in, with_published
 from kubevet.diagnosis.links import Finding, Findings, Link, broken, link, ok
 from kubevet.diagnosis.pods import pull_trouble
