@@ -111,7 +111,7 @@ def announced(pod: Pod, groups: list[str], events: Callable[[], list[Event]]) ->
 
 @matcher("a healthy pod with no interface of its own")
 def on_shared_interface(pod: Pod) -> str | None:
-    if network.is_marked(pod) or POD_ENI in pod.annotations:
+    if network.is_marked(pod):
         return Final(f"{pod.name} has {network.interface(pod).get('eniId', 'the mark for one')}")
     return checks.healthy().objection(pod)
 

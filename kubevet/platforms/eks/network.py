@@ -31,7 +31,7 @@ def interface(pod: Pod) -> Json:
 
 def is_marked(pod: Pod) -> bool:
     """Of a pod that asked for no device. On Auto Mode, the mark is a resource claim."""
-    return POD_ENI in pod.requests or bool(pod.spec.get("resourceClaims"))
+    return bool(POD_ENI in pod.requests or interface(pod) or pod.spec.get("resourceClaims"))
 
 
 def groups_announced(pod: Pod, events: list[Event]) -> set[str] | None:
