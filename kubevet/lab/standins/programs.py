@@ -133,6 +133,10 @@ def mark_on_volume(given: Surroundings) -> str:
     return given.disks.setdefault(given.volume, str(uuid.uuid4()))
 
 
+def _ends_a_job(container: Json, pod: Pod) -> bool:
+    return pod.controller.get("kind") == "Job" and container == pod.spec["containers"][0]
+
+
 @decision
 def behaviour(container: Json, given: Surroundings) -> Behaviour:
     match [*container.get("command", []), *container.get("args", [])]:
@@ -177,6 +181,6 @@ def behaviour(container: Json, given: Surroundings) -> Behaviour:
             return Behaviour(int(word == "false"))
         case words if container.get("command") and not plugin_in(given.pod):
             raise NotModelled(f"{NOT_MODELLED} {words[:4]}")
-        case _ if given.pod.controller.get("kind") == "Job":
+        case _ if _ends_a_job(container, given.pod):
             raise NotModelled(f"{NOT_MODELLED} how {container['image']} ends")
     return Behaviour(known=False)  # an image's own program is taken to be a server
