@@ -27,6 +27,7 @@ KUBEVET = [sys.executable, "-m", "kubevet"]
 BEHAVE = [sys.executable, "-m", "behave"]
 RUNNERS = {"kubevet": [*KUBEVET, "run"], "behave": BEHAVE}
 GPU_SMOKE = "--tags=@smoke and @gpu"
+CLOUD = "-Dcloud.provider=aws"
 LONGEST = 400
 
 
@@ -123,6 +124,7 @@ class Site:
         self.lab, self.client = lab, lab.client
         self.settings = lab.folder / "settings.toml"
         ours = {"context": "kubevet-lab", "timeouts": {"max": "2m"}}
+        ours["cloud"] = {}  # asking it costs every run some seconds; see CLOUD
         self.settings.write_text(tomli_w.dumps(lab.settings | ours))
 
     def run(self, *words, kubeconfig=None, cwd=None, runner=RUNNERS["kubevet"]):

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 from mesh import PROBE, mutating
-from sites import GPU_SMOKE, named, new_site
+from sites import CLOUD, GPU_SMOKE, named, new_site
 
 from kubevet.cluster.errors import ApiError
 from kubevet.lab.faults.rules import rule
@@ -86,7 +86,7 @@ def test_a_rule_that_only_a_setting_can_meet_is_quoted_by_doctor_and_by_the_run(
 def test_a_sidecar_that_cannot_be_declined_changes_no_verdict(site, selection):
     with mutating(site, [{"op": "add", "path": "/spec/containers/0", "value": SIDECAR}]):
         assert "adds the container proxy" in doctor(site)["warnings"][0]
-        run = site.run("--jobs=12", selection).ends(0).run
+        run = site.run("--jobs=12", selection, CLOUD).ends(0).run
     for skipped in (each for each in run.scenarios if each.status != "passed"):
         assert "security-groups" in skipped.tags
         assert "proxy to every pod, which may carry its traffic" in skipped.message

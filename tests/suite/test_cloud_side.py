@@ -1,7 +1,7 @@
 """What a run and `doctor` say of the cloud's side."""
 
 import pytest
-from sites import GPU_SMOKE, RUNNERS, Command, kubevet, named, new_site
+from sites import CLOUD, GPU_SMOKE, RUNNERS, Command, kubevet, named, new_site
 
 from kubevet.cluster import kinds
 from kubevet.lab.components import ABOUT
@@ -27,13 +27,13 @@ def test_without_the_setting_they_skip_and_boto3_is_not_imported(site, tmp_path)
 
 
 def test_a_clean_cloud_ends_the_caveat(site):
-    done = site.run(DISK).passes()
+    done = site.run(DISK, CLOUD).passes()
     assert "nothing that this run caused still exists in the lab's EC2" in done.output
     assert CLOUD_CAVEAT not in done.output
 
 
 def test_a_leak_fails_a_run_whose_scenarios_all_passed():
-    settings = "-Dfault=root-disk-kept", "-Dcloud.provider=aws", "-Dtimeouts.cloud=5s"
+    settings = "-Dfault=root-disk-kept", CLOUD, "-Dtimeouts.cloud=5s"
     done = kubevet("run", GPU_SMOKE, *settings).ends(1)
     (left,) = done.run.left_in_cloud
     assert (done.only.status, left.startswith("disk vol-")) == ("passed", True)
@@ -43,7 +43,7 @@ def test_a_leak_fails_a_run_whose_scenarios_all_passed():
 def test_orphans_are_listed_by_id_and_stay():
     with new_site(faults=["orphans-in-cloud"]) as site:
         message = (
-            site.run(named("The cluster has no orphans"), "-Dtimeouts.cloud=1s")
+            site.run(named("The cluster has no orphans"), CLOUD, "-Dtimeouts.cloud=1s")
             .ends(1)
             .only.message
         )
@@ -68,18 +68,18 @@ def other_account(site, tmp_path):
 
 @pytest.mark.usefixtures("other_account")
 def test_the_wrong_account_never_reads_as_gone(site):
-    done = site.run(DISK, "-Dtimeouts.reaction=5s").ends(3)
+    done = site.run(DISK, CLOUD, "-Dtimeouts.reaction=5s").ends(3)
     assert "inconclusive" in done.only.message
     assert "the cluster's account" in done.run.cloud.unknown
     assert CLOUD_CAVEAT in done.output
-    assert "the cluster's account" in site.command("doctor", "-Dcloud.provider=aws").ends(1).output
+    assert "the cluster's account" in site.command("doctor", CLOUD).ends(1).output
 
 
 @pytest.mark.usefixtures("other_account")
 def test_a_missing_right_is_named_before_anything_is_made(site, monkeypatch):
     denial = ec2.Refusal(403, "UnauthorizedOperation", "No")
     monkeypatch.setattr(ec2, "refusal", lambda call: denial if "Volumes" in call else None)
-    assert "ec2:DescribeVolumes" in site.command("doctor", "-Dcloud.provider=aws").ends(1).output
-    failed = site.run(DISK).ends(3).only
+    assert "ec2:DescribeVolumes" in site.command("doctor", CLOUD).ends(1).output
+    failed = site.run(DISK, CLOUD).ends(3).only
     assert "ec2:DescribeVolumes" in failed.message
     assert not failed.machines

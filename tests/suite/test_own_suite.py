@@ -6,7 +6,7 @@ import sys
 import sysconfig
 
 import pytest
-from sites import BEHAVE, ROOT, Command, kubevet, new_site, own_suite
+from sites import BEHAVE, CLOUD, ROOT, Command, kubevet, new_site, own_suite
 
 from kubevet.cluster import kinds
 
@@ -116,7 +116,7 @@ def test_a_scenario_is_chosen_by_its_line(site):
 
 
 def test_a_baseline_leads_with_what_changed(site):
-    before = site.run("--tags=@read-only").passes()
+    before = site.run("--tags=@read-only", CLOUD).passes()
     after = site.run(
         "--tags=@read-only", "-Dcleanup.kubelet_version=1.99", f"-Dbaseline={before.reports}"
     )

@@ -1,7 +1,7 @@
 """Security groups under the CNI's settings, and on EKS Auto Mode."""
 
 import pytest
-from sites import kubevet, named
+from sites import CLOUD, kubevet, named
 
 from kubevet.cluster import kinds
 from kubevet.lab import catalog
@@ -50,7 +50,7 @@ def test_what_fails_without_the_groups_too_is_not_blamed_on_them(site):
 @pytest.mark.long
 def test_auto_modes_own_kind_is_judged_by_the_same_features():
     more = [f"closed={catalog.CLOSED_GROUP}", f"target={next(iter(catalog.GUARDED))}"]
-    settings = *AUTO, *(f"-Dsecurity_groups.{each}" for each in more), "-Dcloud.provider=aws"
+    settings = *AUTO, *(f"-Dsecurity_groups.{each}" for each in more), CLOUD
     settings += ("-Dtimeouts.max=2m",)
     selection = "--tags=@security-groups and not @upgrade"
     scenarios = kubevet("run", selection, "--jobs=6", *settings).ends(0).run.scenarios
@@ -71,7 +71,7 @@ def test_auto_modes_own_kind_is_judged_by_the_same_features():
     ],
 )
 def test_a_broken_auto_mode_is_red(selection, setting, link):
-    settings = *AUTO, f"-D{setting}", "-Dcloud.provider=aws", "-Dtimeouts.max=20s"
+    settings = *AUTO, f"-D{setting}", CLOUD, "-Dtimeouts.max=20s"
     assert kubevet("run", selection, *settings).ends(1).only.diagnosis.broken.name == link
 
 

@@ -112,7 +112,7 @@ def suite(tmp_path_factory):
     return own_suite(tmp_path_factory.mktemp("suite"), FEATURE, steps_mishaps=STEPS)
 
 
-@pytest.mark.parametrize("way", ["pool", "selector"])
+@pytest.mark.parametrize("way", ["pool", pytest.param("selector", marks=pytest.mark.long)])
 def test_the_nvidia_scenarios_run_on_the_teams_machines(site, pool, way):
     done = site.run("--jobs=2", "--tags=@requires.gpu", f"-Dgpu.machines={way}", pool).passes()
     assert len(done.run.scenarios) == 10

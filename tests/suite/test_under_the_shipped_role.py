@@ -18,7 +18,7 @@ FEATURE = '''Feature: F
     And applying the template "database" is refused with "forbidden"
       | name    | value  |
       | account | nobody |
-    And applying the template "map" is refused with "forbidden"
+    And applying the template "quota" is refused with "forbidden"
   Scenario: Leaks
     Given the template "database" is applied
       | name     | value  |
@@ -57,8 +57,8 @@ def done(plane, tmp_path_factory):
     config = write_kubeconfig(
         folder / "config", plane.cluster, {"token": issued["status"]["token"]}, "it"
     )
-    config_map = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: map}\n"
-    files = {"templates_map": config_map, "templates_database": POD, "steps_note": STEPS}
+    quota = "apiVersion: v1\nkind: ResourceQuota\nmetadata: {name: quota}\n"
+    files = {"templates_quota": quota, "templates_database": POD, "steps_note": STEPS}
     suite = own_suite(folder / "suite", FEATURE, **files)
     # Both scenarios are red, and keeping their sandboxes saves the wait for a teardown.
     options = ("-Dcontext=it", "-Dkeep=true", "-Dtimeouts.max=1m", "--jobs=2")

@@ -1,7 +1,7 @@
 import pytest
 import yaml
 from proxy import TroubleProxy
-from sites import BEHAVE, ROOT, Command, kubevet, new_site, upstream_crds
+from sites import BEHAVE, CLOUD, ROOT, Command, kubevet, new_site, upstream_crds
 
 from kubevet.cluster import kinds
 
@@ -39,7 +39,7 @@ def test_everything_passes_with_real_crds_least_rights_and_restricted_pods(tmp_p
         account = site.account_with_both_roles(tmp_path / "config")
         site.command("doctor", kubeconfig=account).ends(0)
         before = site.inventory()
-        site.run("--jobs=24", kubeconfig=account).passes()
+        site.run("--jobs=24", CLOUD, kubeconfig=account).passes()
         # The team's own pools and groups give their machines back in their own time.
         site.until(kinds.NODE, lambda nodes: all(str(node) in before for node in nodes))
         site.until(kinds.NODE_CLAIM, lambda claims: not claims)

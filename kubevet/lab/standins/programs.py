@@ -134,7 +134,8 @@ def mark_on_volume(given: Surroundings) -> str:
 
 
 def _ends_a_job(container: Json, pod: Pod) -> bool:
-    return pod.controller.get("kind") == "Job" and container == pod.spec["containers"][0]
+    """Beside another, it may be a sidecar."""
+    return pod.controller.get("kind") == "Job" and [container] == pod.spec["containers"]
 
 
 @decision
