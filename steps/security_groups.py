@@ -15,6 +15,7 @@ from kubevet.platforms.eks.group_checks import (
     start_pods,
 )
 from kubevet.platforms.eks.names import POD_ENI
+from kubevet.platforms.eks.policies import groups_named
 from kubevet.scenario import Every, checks, sandbox
 from kubevet.scenario.waits import Unmet
 from kubevet.scenario.workloads import node_of, pod_of, running
@@ -27,7 +28,8 @@ def pod_eni_is_on(context: Context) -> None:
     if not (auto_groups.in_use(box.survey) or cni.pod_eni_is_on(box.client)):
         cni.switch_pod_eni_on(box)
     if not box.settings.security_groups.ids:
-        nodes = box.survey.can_launch() and box.survey.node_class().status.get("securityGroups")
+        node_class = box.survey.can_launch() and box.survey.node_class()
+        nodes = node_class and (node_class.status.get("securityGroups") or groups_named(node_class))
         box.note(
             "Weaker check: the groups are the nodes' own, from the NodeClass. "
             "Set security_groups.ids to groups that the nodes do not have."

@@ -21,6 +21,7 @@ from kubevet.platforms.eks.names import (
     INSTANCE,
     STORAGE_READY,
 )
+from kubevet.platforms.eks.policies import groups_named
 
 SYSTEM = "bottlerocket"
 _BUILT_IN = ("nvidia", "neuron")
@@ -64,7 +65,8 @@ class AutoMode(KarpenterPlatform):
         return accelerator in _BUILT_IN
 
     def security_groups(self, teams: Callable[[Kind[Obj]], list[Obj]]) -> list[str]:
-        return next(filter(None, map(auto_groups.groups_resolved, teams(AUTO_POLICY))), [])
+        """The nodes' own, where their class names them by id."""
+        return next(filter(None, map(groups_named, teams(AUTO_CLASS))), [])[:5]
 
     def system(self, node_class: Obj) -> str:
         return SYSTEM

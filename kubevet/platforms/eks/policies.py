@@ -17,7 +17,7 @@ def is_selected(policy: Obj, pod: Obj, account: Mapping[str, str]) -> bool:
 
 
 def groups_named(policy: Obj) -> list[str]:
-    """By a policy of either kind."""
+    """By id, in a policy of either kind or in a node class."""
     terms = policy.spec.get("securityGroupSelectorTerms", [])
     ids = policy.get("spec", "securityGroups", "groupIds", default=[])
     return [*ids, *(term["id"] for term in terms if "id" in term)]
