@@ -131,7 +131,7 @@ def failures(kept):
     lines = [
         [
             record.about,
-            ", ".join(record.parts[role].name for role in result.real),
+            ", ".join(record.parts[role].name for role in result.real or record.parts),
             scenario,
             f"{result.status} at `{result.link}`" if result.link else result.status,
             _source(name, record),

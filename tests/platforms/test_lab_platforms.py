@@ -64,7 +64,7 @@ def test_a_full_run_fails_only_on_known_defaults_and_leaves_the_cluster_as_it_wa
 def test_a_broken_plugin_turns_the_gpu_smoke_red(platform, fault):
     words = [f"-Dlab.platform={platform}", f"-Dfault={fault}", "-Dtimeouts.max=30s"]
     scenario = kubevet("run", GPU_SMOKE, *words).ends(1).only
-    has_pod = fault == "plugin-crashes" and platform != "eks-auto"
+    has_pod = fault == "plugin-crashes" and platform not in ("eks-auto", "time-sliced")
     assert scenario.diagnosis.broken.name == ("plugin-running" if has_pod else "resource-offered")
     assert ("NodeDiagnostic" in scenario.diagnosis.advice) == (platform == "eks-auto")
 
