@@ -47,9 +47,16 @@ class Termination(Controller):
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self._tainted_at: dict[str, float] = {}
+        self._terminated: set[str] = set()
 
     def reconcile(self) -> None:
         world = self.world
+        # One may have joined as its claim went. The cloud's controller removes such a node.
+        for late in (
+            n for n in world.all(kinds.NODE) if n.spec.get("providerID") in self._terminated
+        ):
+            with world.tolerant():
+                world.client.delete(world.set_finalizer(late, FINALIZER, False))
         if not (leaving := [claim for claim in our_claims(world) if claim.terminating]):
             return
         nodes = {node.spec.get("providerID"): node for node in world.all(kinds.NODE)}
@@ -59,6 +66,7 @@ class Termination(Controller):
                 if node := nodes.get(claim.status.get("providerID", "")):
                     self._drain(claim, node, [pod for pod in placed[node.name] if not pod.daemon])
                 elif instance_terminated(claim):
+                    self._terminated.add(claim.status.get("providerID", ""))
                     world.set_finalizer(claim, FINALIZER, False)
 
     def _drain(self, claim: Node, node: Node, pods: list[Pod]) -> None:
