@@ -55,7 +55,7 @@ def test_the_smoke_passes_where_limits_probes_and_a_read_only_root_are_demanded(
 @pytest.mark.long
 def test_under_those_rules_a_full_run_skips_only_what_they_forbid_and_quotes_them(site):
     with ruled(site, "pods jobs deployments statefulsets", USUAL, "be thorough"):
-        run = site.run("--jobs=12").ends(0).run
+        run = site.run("--jobs=12", CLOUD).ends(0).run
     skipped = [each for each in run.scenarios if each.status != "passed"]
     assert [(each.name, each.message) for each in skipped if "thorough" not in each.message] == []
     assert {each.file.rpartition("/")[2] for each in skipped} <= {
