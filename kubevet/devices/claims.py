@@ -12,7 +12,7 @@ from kubevet.cluster.names import RUN
 from kubevet.cluster.objects import Kind, Node, Obj, Pod
 from kubevet.cluster.selectors import reaches
 from kubevet.devices import published
-from kubevet.devices.accelerators import NVIDIA
+from kubevet.devices.accelerators import GPU, NVIDIA
 from kubevet.devices.components import installed_plugin, is_claim_driver
 from kubevet.devices.names import NVIDIA_DRIVER
 from kubevet.devices.published import Device
@@ -72,7 +72,11 @@ def are_the_rule(survey: Survey) -> bool:
     """Whether a machine of which nothing else is known would serve its GPUs by claim."""
     if request := survey.settings.gpu.request:
         return request == "claim"
-    return in_use(survey) and not installed_plugin(survey, NVIDIA)
+    if not in_use(survey) or installed_plugin(survey, NVIDIA):
+        return False
+    # A GPU node that no driver serves shows that a plugin is missing, and not merely unused.
+    nodes = (node for group in survey.groups for node in group.accelerated.get(GPU, []))
+    return all(serve(survey, n) for n in nodes if not n.tainted("node.kubernetes.io/not-ready"))
 
 
 def serve(survey: Survey, node: Node) -> bool:
