@@ -76,7 +76,11 @@ def are_the_rule(survey: Survey) -> bool:
         return False
     # A GPU node that no driver serves shows that a plugin is missing, and not merely unused.
     nodes = (node for group in survey.groups for node in group.accelerated.get(GPU, []))
-    return all(serve(survey, n) for n in nodes if not n.tainted("node.kubernetes.io/not-ready"))
+    specs = [pod_template(each).spec for each in drivers(survey)]
+    return all(
+        serve(survey, node) or any(reaches(spec, node.labels, [], node.name) for spec in specs)
+        for node in nodes
+    )
 
 
 def serve(survey: Survey, node: Node) -> bool:
