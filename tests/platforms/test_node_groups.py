@@ -31,6 +31,7 @@ def fill(site, gpus):
     site.until(kinds.POD, full, "shop", labels="app=training")
 
 
+@pytest.mark.long
 def test_a_refusal_is_read_from_the_autoscalers_status():
     with new_site(platform="eks-node-groups", faults=["cloud-quota"]) as site:
         failed = site.run(GPU_SMOKE, "-Dexpect=gpu").ends(1).only
@@ -98,6 +99,7 @@ def test_lent_workers_are_disturbed_only_by_an_opt_in_and_put_back():
         assert not [name for name in site.inventory().keys() - before if "Pod " not in name]
 
 
+@pytest.mark.long
 def test_a_sweep_reopens_the_worker_that_a_killed_run_had_tainted():
     with new_site(platform="openshift") as site:
         run = site.run(named("A pod leaves when"), "-Dallow=disruptive")

@@ -51,6 +51,7 @@ def test_prove_catches_faults():
     assert "2 of 2 faults caught" in kubevet("prove", "--jobs=2", *chosen).ends(0).output
 
 
+@pytest.mark.long
 def test_each_smoke_scenario_says_what_it_expected_and_what_it_saw():
     broken = "-Dfault=plugin-offers-nothing,wrong-groups,never-evicts,empty-nodes-stay"
     done = kubevet("run", "--jobs=4", "--tags=@smoke", broken, "-Dtimeouts.max=20s").ends(1)

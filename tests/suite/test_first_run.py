@@ -56,6 +56,7 @@ def family(*names):
     return {"key": "karpenter.k8s.aws/instance-family", "operator": "In", "values": [*names]}
 
 
+@pytest.mark.long
 def test_the_teams_gpu_pool_is_judged_and_no_other_accelerator_is_launched(site):
     claims = Informer(site.client, kinds.NODE_CLAIM)
     done = run(site, "--jobs=10", "--tags=@gpu", QUICK).ends(1)
