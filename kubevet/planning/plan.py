@@ -165,8 +165,12 @@ def plan_for(
     return plan
 
 
+def unknown_tag(name: str) -> str:
+    return f"Unknown tag @requires.{name}. {nearest(name, CAPABILITIES)}"
+
+
 def _unknown(name: str, _: Needs) -> None:
-    raise KubevetError(f"Unknown tag @requires.{name}. {nearest(name, CAPABILITIES)}")
+    raise KubevetError(unknown_tag(name))
 
 
 def _own_pools(needs: Needs) -> None:

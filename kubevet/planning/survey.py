@@ -23,7 +23,7 @@ _OPT_INS = {
     "expensive": "it launches a large instance",
     "synthetic-nodes": "it adds made-up nodes, which can upset a cluster's controllers",
 }
-_DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
+DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 
 
 def linux_nodes(settings: Settings) -> str:
@@ -270,7 +270,7 @@ class Survey:
 
     def storage_class(self) -> Obj:
         classes = {each.name: each for each in self.client.each(kinds.STORAGE_CLASS)}
-        defaults = [n for n, c in classes.items() if c.annotations.get(_DEFAULT_CLASS) == "true"]
+        defaults = [n for n, c in classes.items() if c.annotations.get(DEFAULT_CLASS) == "true"]
         name = self.settings.cleanup.storage_class or next(iter(defaults), None)
         if name is None:
             lack = NotAllowed if classes else Absent

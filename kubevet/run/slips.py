@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from kubevet.errors import KubevetError, nearest
-from kubevet.planning.plan import CAPABILITIES, ROWS, TAG_CAPABILITIES, required
+from kubevet.planning.plan import CAPABILITIES, ROWS, TAG_CAPABILITIES, required, unknown_tag
 from kubevet.run.behave_adapter import Part, Suite, is_step
 
 OPT_INS = ("disruptive", "expensive")
@@ -133,5 +133,4 @@ def _may_become(tag: str, term: str) -> bool:
 
 
 def unknown_capabilities(tags: Collection[str]) -> list[str]:
-    unknown = (name for name in required(tags) if name not in CAPABILITIES)
-    return [f"Unknown tag @requires.{name}. {nearest(name, CAPABILITIES)}" for name in unknown]
+    return [unknown_tag(name) for name in required(tags) if name not in CAPABILITIES]

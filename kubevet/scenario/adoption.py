@@ -8,6 +8,7 @@ from kubevet.cluster.names import ARCH, MANAGED_BY, OS, WORKLOAD_NAME
 from kubevet.cluster.objects import Json, dig
 from kubevet.cluster.selectors import REQUIRED
 from kubevet.errors import KubevetError
+from kubevet.planning.survey import DEFAULT_CLASS
 from kubevet.scenario.machines import Machines
 from kubevet.scenario.ownership import pod_parts
 from kubevet.scenario.sandbox import Sandbox
@@ -68,7 +69,7 @@ def _adopt(box: Sandbox, obj: Json, manifest: Manifest) -> Iterator[str]:
             subject["namespace"] = box.namespace
     if obj["kind"] == "ClusterRoleBinding":
         obj["subjects"] = [s for s in obj.get("subjects") or [] if s.get("namespace") == box.name]
-    obj["metadata"].get("annotations", {}).pop("storageclass.kubernetes.io/is-default-class", None)
+    obj["metadata"].get("annotations", {}).pop(DEFAULT_CLASS, None)
     if obj["kind"] == kinds.SERVICE.name:
         yield from _keep_inside(obj)
     for pod in pod_parts(obj):

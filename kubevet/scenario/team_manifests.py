@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import yaml
@@ -138,12 +139,11 @@ def refuse_existing(client: Client, manifest: Manifest) -> None:
             return obj["kind"] != "Namespace" and exists(obj)
         return False
 
-    for each in [*manifest.objects, *manifest.left_out]:
-        if exists(each) if each in manifest.objects else exists_if_known(each):
-            raise KubevetError(
-                f"The manifest {manifest.path!r} has the {titled(each)}, which is in no namespace "
-                "and exists already. It is left alone; take it out of the manifest."
-            )
+    for each in chain(filter(exists, manifest.objects), filter(exists_if_known, manifest.left_out)):
+        raise KubevetError(
+            f"The manifest {manifest.path!r} has the {titled(each)}, which is in no namespace "
+            "and exists already. It is left alone; take it out of the manifest."
+        )
 
 
 @rule
