@@ -16,16 +16,21 @@ from kubevet.settings import schema
 
 NODES, PODS_EACH = 1_000, 10
 ROUNDS = 3
+TAINT = {"key": "team", "value": "shop", "effect": "NoSchedule"}
 
 
 def add_node(client: Client, index: int) -> None:
-    """With a status and tolerations, or the controllers would be busy with a mass outage."""
+    """Ready, and reserved by a taint, since no kubelet would run a pod of ours there."""
     name, labels = f"other-{index}", {SCENERY: "true"}
     status = {
         "capacity": {"cpu": "16", "pods": "110"},
-        "conditions": [{"type": "Ready", "status": "False"}],
+        "conditions": [{"type": "Ready", "status": "True"}],
     }
-    node = {"metadata": {"name": name, "labels": labels}, "status": status}
+    node = {
+        "metadata": {"name": name, "labels": labels},
+        "spec": {"taints": [TAINT]},
+        "status": status,
+    }
     client.create({"apiVersion": "v1", "kind": "Node", **node})
     for number in range(PODS_EACH):
         metadata = {"name": f"{name}-{number}", "namespace": "shop", "labels": labels}

@@ -4,14 +4,19 @@ import signal
 import sys
 
 UNSUPPORTED = ("run", "doctor", "lab", "prove")
+IN_A_CONTAINER = (
+    "From a checkout, a Linux container runs it:\n"
+    "  docker build -t kubevet .\n"
+    "  docker run --rm kubevet run --jobs 8"
+)
 
 
 def refuse(what: str) -> None:
     if not hasattr(signal, "SIGHUP"):
         print(
-            f"kubevet: {what} does not work on Windows. Use WSL or a Linux container, from which "
-            "a cluster's Windows nodes can be tested too. Without either, you can use the commands "
-            "sweep, janitor, capacity and init.",
+            f"kubevet: {what} does not work on Windows. Use WSL, from which a cluster's Windows "
+            f"nodes can be tested too. {IN_A_CONTAINER}\n"
+            "Without either, you can use the commands report, sweep, janitor, capacity and init.",
             file=sys.stderr,
         )
         raise SystemExit(2)

@@ -10,6 +10,7 @@ from kubevet.cluster.manifests import pod_template
 from kubevet.cluster.objects import Event, Pod, events_about
 from kubevet.cluster.selectors import reaches
 from kubevet.devices.components import is_plugin
+from kubevet.errors import KubevetError
 from kubevet.machines import spare
 from kubevet.machines.pools import OwnPool, own_pool
 from kubevet.planning import sources
@@ -47,6 +48,8 @@ def burstable_machines(context: Context, hardware: Hardware) -> None:
 def took_machines(context: Context, _: str, count: int) -> None:
     """Exactly so many were launched. Among shared machines, one that was there counts too."""
     box = sandbox(context)
+    if box.machines.inherited:
+        raise KubevetError("To judge a launch, tag the scenario @reuse.first, or not for reuse.")
     box.refresh()
     box.now(box.machines, amount_to(count))
     if not box.machines.launched():

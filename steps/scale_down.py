@@ -29,6 +29,7 @@ from kubevet.scenario.workloads import (
     MAIN,
     NEIGHBOUR,
     apart_from_others,
+    away_from_pods,
     cordon,
     made,
     node_of,
@@ -37,6 +38,8 @@ from kubevet.scenario.workloads import (
     start,
 )
 from kubevet.settings import format_duration
+
+PLACEHOLDER = "placeholder"
 
 
 class Protection(str):
@@ -108,6 +111,8 @@ def spread_workload(context: Context) -> None:
     box = sandbox(context)
     spare.use(box, sources.new_machines(box.survey, count=2))
     box.machines.protected = False
+    if box.machines.exclusive and not box.machines.inherited:
+        launch_two_at_once(box)
     start(box, "workload")
     cordon(box, first := node_of(box), closed=True)
     start(box, "workload", replicas=2)
@@ -116,6 +121,15 @@ def spread_workload(context: Context) -> None:
         box.machines.shed_empty_machines()
     launched = box.machines.claims if box.machines.pools else box.machines.nodes
     box.eventually(launched, Every(checks.ready(), 2), within="provisioning")
+
+
+def launch_two_at_once(box: Sandbox) -> None:
+    """By pods that go again, since the workload's own must be free to share a machine."""
+    place = box.machines.place()
+    place["affinity"] |= away_from_pods(PLACEHOLDER)
+    start(box, "workload", PLACEHOLDER, replicas=2, place=place)
+    box.remove(made(box, "Deployment", PLACEHOLDER))
+    box.eventually(box.pods(PLACEHOLDER), checks.none_left("pod"), within="start")
 
 
 @given("it is protected by {protection:Protection}")

@@ -3,9 +3,7 @@
 from behave import given, then, when
 from behave.runner import Context
 
-from kubevet.cluster.names import HOSTNAME
 from kubevet.cluster.objects import Json
-from kubevet.cluster.selectors import REQUIRED
 from kubevet.errors import Inconclusive, NotAllowed
 from kubevet.platforms.eks import auto_groups, cni, network
 from kubevet.platforms.eks.group_checks import (
@@ -19,7 +17,7 @@ from kubevet.platforms.eks.group_checks import (
 )
 from kubevet.scenario import Every, Final, Sandbox, checks, sandbox
 from kubevet.scenario.waits import Unmet
-from kubevet.scenario.workloads import beside, pod_of, running
+from kubevet.scenario.workloads import away_from_pods, beside, pod_of, running
 
 CONTROL, VISITOR = "control", "visitor"
 
@@ -84,9 +82,8 @@ def visit(context: Context, app: str, other: str) -> None:
         probe: box.script("connect", pod_of(box, name).status["podIP"], PORT)
         for probe, name in ((CONTROL, other), (network.VISIT, app))
     }
-    apart = {"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": {"app": app}}}
     place = box.machines.place()
-    place["affinity"]["podAntiAffinity"] = {REQUIRED: [apart]}
+    place["affinity"] |= away_from_pods(app)
     start_pods(box, VISITOR, probes=probes, place=place)
 
 

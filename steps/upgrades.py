@@ -4,9 +4,7 @@ from behave import given, then, when
 from behave.runner import Context
 
 from kubevet.cluster import kinds
-from kubevet.cluster.names import HOSTNAME
 from kubevet.cluster.objects import Node, Pod
-from kubevet.cluster.selectors import REQUIRED
 from kubevet.devices import team
 from kubevet.devices.plugins import accelerated_pool
 from kubevet.diagnosis import cleanup
@@ -17,7 +15,7 @@ from kubevet.planning import sources
 from kubevet.planning.hardware import Hardware
 from kubevet.scenario import Every, Final, checks, matcher, sandbox
 from kubevet.scenario.matchers import Check
-from kubevet.scenario.workloads import MAIN, replicas_of, start
+from kubevet.scenario.workloads import MAIN, away_from_pods, replicas_of, start
 from kubevet.upgrades import links
 from kubevet.upgrades.rollout import Rollout
 
@@ -44,8 +42,7 @@ def upgradable_gpus(context: Context, hardware: Hardware) -> None:
 @given("a workload is running with 1 replica on each of {count:d} machines")
 def one_on_each(context: Context, count: int) -> None:
     box = sandbox(context)
-    apart = {"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": {"app": MAIN}}}
-    box.machines.affinity = {"podAntiAffinity": {REQUIRED: [apart]}}
+    box.machines.affinity = away_from_pods(MAIN)
     start(box, "workload", replicas=count)
 
 

@@ -9,7 +9,7 @@ Feature: What is given back is gone from the cloud
   Rule: What Kubernetes gives back, the cloud removes
     A machine is a Node, and on AWS an EC2 instance. A volume is a PersistentVolume, and an EBS disk.
 
-    @requires.autoscaling
+    @requires.autoscaling @reuse.last
     Scenario: A machine that is given back is terminated, with its interfaces and root disk
       Given machines that are given back once they are empty
       And a workload is running with 1 replica

@@ -7,14 +7,14 @@ Feature: Idle machines are given back
     Karpenter calls that consolidation, and cluster-autoscaler scale-down.
     A background service is a DaemonSet.
 
-    @smoke @requires.autoscaling
+    @smoke @requires.autoscaling @reuse.last
     Scenario: The last workload leaves
       Given machines that are given back once they are empty
       And a workload is running with 1 replica
       When the workload is removed
       Then its machine is given back
 
-    @requires.autoscaling
+    @requires.autoscaling @reuse.last
     Scenario: Background services do not keep a machine
       Given machines that are given back once they are empty
       And a workload is running with 1 replica
@@ -42,7 +42,7 @@ Feature: Idle machines are given back
     That is consolidation too. The protections are the do-not-disrupt annotation,
     a PodDisruptionBudget, and a NodePool's disruption budget.
 
-    @machines.3 @requires.autoscaling @requires.node-access
+    @machines.3 @machines.one-later @requires.autoscaling @requires.node-access @reuse.in-turn
     Scenario: Two underused machines become one
       Given a workload is spread thinly over 2 machines
       And its budget demands 1 available replica
@@ -50,7 +50,7 @@ Feature: Idle machines are given back
       Then the pool shrinks to 1 machine
       And it never had fewer than 1 available replica
 
-    @slow @machines.3 @requires.autoscaling @requires.node-access
+    @slow @machines.3 @machines.one-later @requires.autoscaling @requires.node-access @reuse.in-turn
     Scenario Outline: Machines are kept by <protection> until it is lifted
       Given a workload is spread thinly over 2 machines
       And it is protected by <protection>
@@ -72,7 +72,7 @@ Feature: Idle machines are given back
   Rule: Deleting a pool takes its machines and no others
     A pool is a NodePool, and its machines are NodeClaims.
 
-    @machines.2 @requires.karpenter
+    @machines.2 @requires.karpenter @reuse.in-turn
     Scenario: One of two pools is deleted
       Given a neighbour is running in a pool of its own
       And an empty pool that keeps empty machines

@@ -20,7 +20,7 @@ Feature: Planned disruptions
       And one of its pods is asked to leave
       Then that pod is evicted and replaced
 
-    @machines.2 @requires.spare-linux @requires.node-access
+    @machines.2 @machines.one-later @requires.spare-linux @requires.node-access @reuse.in-turn
     Scenario: Draining a machine moves a workload without an outage
       Given machines that may be disturbed
       And a workload is running with 2 replicas
@@ -32,7 +32,7 @@ Feature: Planned disruptions
   Rule: A machine that is closed to a pod sends it away
     It is closed by a NoExecute taint, and a pod's tolerance is its tolerationSeconds.
 
-    @requires.spare-linux @requires.node-access
+    @requires.spare-linux @requires.node-access @reuse.in-turn
     Scenario: A pod leaves when its tolerance runs out
       Given machines that may be disturbed
       And a neighbour is running that tolerates maintenance for ever
@@ -44,7 +44,7 @@ Feature: Planned disruptions
   Rule: More urgent work comes first
     Kubernetes calls that preemption, and urgency a PriorityClass.
 
-    @requires.spare-linux
+    @requires.spare-linux @reuse.in-turn
     Scenario: A pod of higher priority takes the place of a lower one
       Given machines that may be disturbed
       And a neighbour is running

@@ -14,7 +14,7 @@ Feature: Memory pressure
       And the machine recovers
       And the machine was in service throughout
 
-      @requires.spare-linux
+      @requires.spare-linux @reuse.in-turn
       Examples: Linux
         | system |
         | Linux  |
@@ -33,7 +33,7 @@ Feature: Memory pressure
       And the modest pod keeps running
       And the machine recovers
 
-      @requires.spare-linux
+      @requires.spare-linux @reuse.in-turn
       Examples: Linux
         | system |
         | Linux  |
@@ -55,7 +55,7 @@ Feature: Memory pressure
       And the machine recovers
       And the new pod runs
 
-      @requires.spare-linux
+      @requires.spare-linux @reuse.in-turn
       Examples: Linux
         | system |
         | Linux  |

@@ -6,7 +6,7 @@ Feature: Accelerators on demand
   Rule: Asking for an NVIDIA GPU is enough to get one
     A pod asks for the extended resource nvidia.com/gpu, which a device plugin offers.
 
-    @smoke @nvidia @requires.gpu @conformance.cluster_autoscaling
+    @smoke @nvidia @requires.gpu @conformance.cluster_autoscaling @reuse.first
     Scenario: A workload gets its NVIDIA GPU
       Given NVIDIA GPU machines
       When a workload asks for 1 NVIDIA GPU and computes on it

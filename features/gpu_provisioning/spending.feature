@@ -16,7 +16,7 @@ Feature: No needless GPU machines
   Rule: A pool stays within its limit
     That is the NodePool's limits.
 
-    @machines.2 @requires.karpenter
+    @machines.2 @machines.one-later @requires.karpenter @reuse.in-turn
     Scenario: A second workload would exceed the pool's limit
       Given an empty pool that is limited to 1 NVIDIA GPU
       And a workload is running on 1 NVIDIA GPU

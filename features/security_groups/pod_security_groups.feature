@@ -9,7 +9,7 @@ Feature: Security groups for pods
   Rule: A policy gives its groups to the pods it selects, and to no others
     A policy is a SecurityGroupPolicy, and a security group is AWS's firewall.
 
-    @smoke
+    @smoke @reuse.side-by-side
     Scenario: A selected pod gets the policy's groups
       Given machines for ordinary workloads
       And a policy gives the security groups to the "payments" pods
@@ -17,6 +17,7 @@ Feature: Security groups for pods
       Then each "payments" pod has its own interface, with exactly those groups
       And the "website" pod has no interface of its own
 
+    @reuse.side-by-side
     Scenario: A policy selects pods by their service account
       Given machines for ordinary workloads
       And a policy gives the security groups to the "payments" service account
@@ -24,20 +25,21 @@ Feature: Security groups for pods
       Then each "worker" pod has its own interface, with exactly those groups
       And the "website" pod has no interface of its own
 
-    @requires.two-security-groups
+    @requires.two-security-groups @reuse.side-by-side
     Scenario: Two policies add up
       Given machines for ordinary workloads
       And two policies each give some of the security groups to the "payments" pods
       When a "payments" pod starts
       Then each "payments" pod has its own interface, with exactly those groups
 
+    @reuse.side-by-side
     Scenario: A policy does not reach into another namespace
       Given machines for ordinary workloads
       And a policy gives the security groups to the "payments" pods
       When a "payments" pod starts in another namespace
       Then the "payments" pod has no interface of its own
 
-    @machines.2 @requires.vpc-controller
+    @machines.2 @machines.one-later @requires.vpc-controller @reuse.in-turn
     Scenario: A pod that is older than the policy gets the groups only when it is replaced
       Given machines for ordinary workloads
       And a "payments" pod is running
@@ -49,7 +51,7 @@ Feature: Security groups for pods
   Rule: Pods with their own groups work, even on a machine that has only just started
     Such a node must first offer the extended resource vpc.amazonaws.com/pod-eni.
 
-    @machines.2 @requires.karpenter
+    @machines.2 @requires.karpenter @reuse.first
     Scenario: Many selected pods start on a cold machine
       A fault that strikes one pod in five shows in 14 pods 95 times in 100.
 
@@ -67,7 +69,7 @@ Feature: Security groups for pods
       Then each "payments" pod has its own interface, with exactly those groups
       And its machine is not a burstable one
 
-    @requires.karpenter @requires.vpc-controller
+    @requires.karpenter @requires.vpc-controller @reuse.first
     Scenario: A deleted pod frees its interface for the next
       Given machines for ordinary workloads
       And a policy gives the security groups to the "payments" pods
@@ -78,7 +80,7 @@ Feature: Security groups for pods
   Rule: The groups decide what a pod can reach, and what can reach it
     That is its egress and its ingress. A pod without the groups serves as the control.
 
-    @requires.guarded-target
+    @requires.guarded-target @reuse.side-by-side
     Scenario: Only the selected pod reaches a guarded service
       Given machines for ordinary workloads
       And a policy gives the security groups to the "payments" pods
@@ -86,7 +88,7 @@ Feature: Security groups for pods
       Then the "payments" pod is connected
       And the "website" pod is blocked
 
-    @machines.2 @requires.closed-group
+    @machines.2 @machines.one-later @requires.closed-group @reuse.in-turn
     Scenario: Nothing reaches a pod whose group admits nothing
       Given machines for ordinary workloads
       And a policy gives the group that admits nothing to the "vault" pods
@@ -97,7 +99,7 @@ Feature: Security groups for pods
   Rule: A pod keeps its groups through an upgrade
     The new image is the one that the settings name, and otherwise the same.
 
-    @upgrade @slow @machines.2 @requires.rollout
+    @upgrade @slow @machines.2 @machines.one-later @requires.rollout
     Scenario: A selected pod has its groups on the new machine
       Given machines that can be upgraded
       And a policy gives the security groups to the "payments" pods

@@ -12,6 +12,7 @@ from typing import Any
 import tomli_w
 
 from kubevet.cli.options import add_settings_option, written_settings
+from kubevet.cli.run import positive
 from kubevet.errors import KubevetError
 from kubevet.settings import validate
 from kubevet.settings.loading import PATHS
@@ -23,6 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--context", metavar="NAME", help="the cluster, if the settings do not name it")
     add_settings_option(parser)
+    add("-j", "--jobs", type=positive, default=1, metavar="N", help="as the run will have")
     add("--json", action="store_true", help="print JSON instead of text")
     add("--write", type=Path, metavar="FILE", help="save settings that expect what was found")
     parser.set_defaults(others=[])
@@ -42,7 +44,7 @@ def execute(arguments: Namespace) -> int:
         raise KubevetError("Name the cluster with --context NAME, or as `context` in the settings.")
     if arguments.write and os.path.lexists(arguments.write):
         raise KubevetError(f"{arguments.write} exists, and is left as it is. Name another file.")
-    answer = examine(settings, arguments.others)
+    answer = examine(settings, arguments.others, arguments.jobs)
     print(json.dumps(answer, indent=2) if arguments.json else printable("\n".join(_text(answer))))
     if arguments.write:
         _write(
@@ -68,10 +70,13 @@ def _text(answer: Answer) -> Iterator[str]:
         total = f"Will run: {len(names)} of {len(answer['scenarios'])}"
         yield _section(total if will == "run" else f"Will {will} {len(names)}: {reason}", names)
     launches = answer["launches"]
+    lines = [f"{count:3}  {kind}" for kind, count in launches["machines"].items()]
+    if saved := launches["unshared"] - launches["nodes"]:
+        lines.append(f"{saved} scenario(s) reuse a machine, unless the one before fails.")
     yield _section(
         f"May launch {launches['nodes']} nodes in all, "
         f"at most {launches['at_once']} at a time (max_nodes)",
-        (f"{kind}, in {count} scenario(s)" for kind, count in launches["kinds"].items()),
+        lines,
     )
     for heading, missing in (
         ("that every run needs", answer["missing_permissions"]),

@@ -97,8 +97,9 @@ class Accelerators(Extension):
     def evidence(self, client: Client, snapshot: Snapshot) -> Iterator[Obj]:
         pods = [*snapshot.pods, *snapshot.fated("waits")]
         asked = {of_resource(name) for pod in pods for name in devices_asked(pod)} - {""}
+        owners = {None, *(pool.labels.get(SANDBOX) for pool in snapshot.of(kinds.NODE_POOL))}
         for each in client.each(kinds.DAEMON_SET) if asked else ():
-            another_scenarios = each.labels.get(SANDBOX) not in (None, *snapshot.namespaces)
+            another_scenarios = each.labels.get(SANDBOX) not in (*owners, *snapshot.namespaces)
             if not another_scenarios and _serves(each.name, pod_template(each)):
                 yield each
         if GPU in asked:

@@ -36,9 +36,13 @@ def accelerated_pool(box: Sandbox, hardware: Hardware, limits: Json | None = Non
                     f"Device plugin: {'a copy of ' if copied else ''}the cluster's {original}."
                 )
         case "ours":
-            box.apply(
+            annex = pool.owner.annex("plugin", privileged=True)
+            if annex not in box.namespaces:  # a diagnosis reads it as the scenario's own
+                box.namespaces.append(annex)
+                box.informer(kinds.EVENT, annex)
+            pool.owner.apply(
                 hardware.plugin.template,
-                into=box.annex("plugin", privileged=True),
+                into=annex,
                 hardened=bool(_HARDENED.search(str(pool.node_class.spec))),
             )
             box.note(
@@ -78,12 +82,12 @@ def _copy_if_kept_off(box: Sandbox, original: Obj, pool: OwnPool) -> bool:
     spec = _renamed(template.spec, model.name, pool.name) if model else template.spec
     if spec == template.spec and not untolerated(spec, pool.own_taints):
         return False
-    box.informer(kinds.POD, original.namespace, labels=f"{names.SANDBOX}={box.name}")
+    box.informer(kinds.POD, original.namespace, labels=f"{names.SANDBOX}={pool.owner.name}")
     confined = {
-        "nodeSelector": (spec.get("nodeSelector") or {}) | {names.SANDBOX: box.name},
+        "nodeSelector": (spec.get("nodeSelector") or {}) | {names.SANDBOX: pool.owner.name},
         "tolerations": [*spec.get("tolerations", []), *pool.own_tolerations],
     }
-    box.apply(
+    pool.owner.apply(
         "plugin-copy",
         into=original.namespace,
         sandbox=f"{pool.name}-{original.uid[:4]}-{original.name}"[:63].rstrip("-."),

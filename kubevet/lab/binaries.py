@@ -1,22 +1,21 @@
-"""The control plane's programs: from conda-forge, pinned, and cached per user."""
+"""The control plane's programs, fetched once and cached per user."""
 
-import asyncio
-import os
 import platform
+import re
 import shutil
-import sys
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
 from kubevet.errors import KubevetError
+from kubevet.lab import conda_forge
+from kubevet.windows import IN_A_CONTAINER
 
-KUBERNETES = {"1.31": "1.31.4", "1.32": "1.32.3", "1.33": "1.33.4", "1.34": "1.34.3"}
-ETCD = "3.4.16"
-PLATFORM = "Linux on x86_64"
-INDEX_SECONDS = 120
-DOWNLOAD_SECONDS = 1800
+OLDEST = 31
+ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager")
 WAYS_OUT = (
     "Name a cluster with -D context=NAME, or set lab.binaries to a folder that holds "
@@ -24,21 +23,34 @@ WAYS_OUT = (
 )
 
 
-def binaries(version: str, folder: Path | None = None) -> Path:
+def binaries(version: str, folder: Path | None = None, mirror: str | None = None) -> Path:
     """A folder that holds PROGRAMS: the one given, or the cache, which is filled on first use."""
     if folder:
         if missing := _missing(folder):
             raise KubevetError(f"lab.binaries: {folder} has no executable {', '.join(missing)}.")
         return folder.resolve()
-    wanted = version.removeprefix("v")
-    release = wanted if wanted in KUBERNETES.values() else KUBERNETES.get(wanted)
-    if release is None:
-        raise KubevetError(f"lab.version: {version!r} is not one of {', '.join(KUBERNETES)}.")
-    if (here := f"{platform.system()} on {platform.machine()}") != PLATFORM:
-        raise KubevetError(f"The lab has no control-plane build for {here}. {WAYS_OUT}")
-    cached = user_cache_path("kubevet") / f"kubernetes-{release}-etcd-{ETCD}"
+    wanted = re.fullmatch(r"v?(1\.(\d\d)(\.\d{1,3})?)", version)
+    if not wanted or int(wanted[2]) < OLDEST:
+        raise KubevetError(
+            f"lab.version: {version!r} is not a Kubernetes version from 1.{OLDEST} on, such as 1.34."
+        )
+    system, machine = platform.system(), platform.machine()
+    if system != "Linux" or machine not in ARCHITECTURES:
+        raise KubevetError(
+            f"The lab has no control plane for {system} on {machine}. {IN_A_CONTAINER}\n"
+            "A cluster that you name with -D context=NAME needs no lab."
+        )
+    release, architecture = conda_forge.KUBERNETES.get(wanted[1], wanted[1]), ARCHITECTURES[machine]
+    if release in conda_forge.KUBERNETES.values() and architecture == "amd64" and not mirror:
+        name, fetch = f"{release}-etcd-{conda_forge.ETCD}", partial(conda_forge.fetch, release)
+    else:
+        from kubevet.lab import releases  # `requests` is slow to import
+
+        name = f"{wanted[1]}-{architecture}-etcd-{releases.ETCD}"
+        fetch = partial(releases.fetch, wanted[1], architecture, mirror)
+    cached = user_cache_path("kubevet") / f"kubernetes-{name}"
     if _missing(cached):
-        _download(release, cached)
+        _fill(cached, fetch)
     return cached
 
 
@@ -46,7 +58,7 @@ def _missing(folder: Path) -> list[str]:
     return [name for name in PROGRAMS if not shutil.which(folder.absolute() / name)]
 
 
-def _download(release: str, cached: Path) -> None:
+def _fill(cached: Path, fetch: Callable[[Path], None]) -> None:
     from filelock import FileLock
 
     try:
@@ -54,8 +66,8 @@ def _download(release: str, cached: Path) -> None:
         with FileLock(f"{cached}.lock"), tempfile.TemporaryDirectory(dir=cached.parent) as scratch:
             if not _missing(cached):
                 return
-            print(f"Fetching Kubernetes {release} and etcd {ETCD}, once, into {cached}", flush=True)
-            asyncio.run(_unpack(release, Path(scratch)))
+            print(f"Fetching Kubernetes and etcd, once, into {cached}", flush=True)
+            fetch(Path(scratch))
             for program in Path(scratch, "bin").iterdir():
                 if program.name not in PROGRAMS:
                     program.unlink()
@@ -63,34 +75,5 @@ def _download(release: str, cached: Path) -> None:
             Path(scratch, "bin").rename(cached)
     except OSError as error:
         raise KubevetError(f"Cannot fill the lab's cache {cached}: {error}. {WAYS_OUT}") from None
-
-
-async def _unpack(release: str, scratch: Path) -> None:
-    import rattler
-    from rattler.package_streaming import download_and_extract
-
-    client = rattler.Client.default_client(max_retries=1, timeout=DOWNLOAD_SECONDS)
-    # The programs are static, so what their packages depend on is not needed.
-    wanted = {"kubernetes-server": release, "etcd": ETCD}
-    try:
-        query = rattler.Gateway(scratch / "index", client=client).query(
-            ["conda-forge"],
-            [rattler.Subdir.current()],
-            [f"{name} =={version}" for name, version in wanted.items()],
-            recursive=False,
-        )
-        (found,) = await asyncio.wait_for(query, INDEX_SECONDS)
-        newest = {r.name.normalized: r for r in sorted(found, key=lambda r: r.build_number)}
-        if absent := wanted.keys() - newest.keys():
-            raise LookupError(f"it lacks {' and '.join(sorted(absent))}")
-        for name, record in newest.items():
-            print(f"  {name} {record.version} ({(record.size or 0) / 1e6:.0f} MB) ...", end=" ")
-            sys.stdout.flush()
-            await download_and_extract(client, record.url, scratch / name, record.sha256)
-            shutil.copytree(
-                scratch / name / "bin", scratch / "bin", copy_function=os.rename, dirs_exist_ok=True
-            )
-            print("done", flush=True)
-    except Exception as error:  # rattler's exceptions have no common base
-        cause = str(error).strip().partition("\n")[0] or "no answer came"
-        raise KubevetError(f"Cannot fetch the lab from conda-forge: {cause}. {WAYS_OUT}") from None
+    except KubevetError as error:
+        raise KubevetError(f"{error} {WAYS_OUT}") from None

@@ -32,7 +32,7 @@ class Lab(ControlPlane):
             c for c in components.running(without) if c in self._platform.components
         ]
         self._definitions = definitions(self._platform.kinds, crds)
-        super().__init__(binaries(options.version, options.binaries))
+        super().__init__(binaries(options.version, options.binaries, options.mirror))
 
     def boot(self, *api_flags: str, settled: bool = False) -> None:
         """With `settled`, also wait until the lab's own workloads have stopped changing."""

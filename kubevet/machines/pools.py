@@ -6,11 +6,12 @@ from typing import Any
 
 from kubevet.cluster import kinds, names
 from kubevet.cluster.errors import ApiError
-from kubevet.cluster.objects import Json, Node, Obj, events_about
+from kubevet.cluster.objects import Json, Node, Obj, Pod, events_about
 from kubevet.cluster.selectors import untolerated
 from kubevet.cluster.taints import written
 from kubevet.diagnosis.launches import NO_TYPES, nominated, pool_admits
 from kubevet.errors import Absent, Inconclusive, KubevetError, NotAllowed
+from kubevet.machines.hosts import Host
 from kubevet.planning.blueprints import blueprint_for
 from kubevet.planning.hardware import GENERAL, Hardware
 from kubevet.scenario import checks
@@ -22,6 +23,7 @@ from kubevet.scenario.waits import Unmet
 PATIENT = {"consolidationPolicy": "WhenEmpty", "consolidateAfter": "10m"}
 WHEN_EMPTY = {"consolidationPolicy": "WhenEmpty", "consolidateAfter": "1s"}
 WHEN_UNDERUSED = {"consolidationPolicy": "WhenEmptyOrUnderutilized", "consolidateAfter": "1s"}
+GRACE = 600
 # The links that someone else's pod on our machines can break; the empty name is for none.
 _SPOILED_BY_OTHERS = ("", "launch-needed", "claim-made", "scheduled", "node-empty", "node-chosen")
 
@@ -40,7 +42,7 @@ class OwnPool(Machines):
         limits: Json | None = None,
         usual_taint: bool = False,
         expire_after: float = math.inf,
-        grace: float = 600,
+        grace: float = GRACE,
     ) -> None:
         """With `usual_taint`, our taint only advises, and the team's own reserves the nodes.
 
@@ -49,7 +51,9 @@ class OwnPool(Machines):
         super().__init__(box)
         self.blueprint = blueprint = blueprint_for(box.session.survey, hardware)
         self.hardware = blueprint.wish
-        self.name = box.name + suffix
+        self.owner = owner = _owner(box, hardware, plain=(expire_after, grace) == (math.inf, GRACE))
+        self.inherited = isinstance(owner, Host) and owner.inherited
+        self.name = box.name + suffix if owner is box else owner.name
         if usual_taint:
             # Among pools of equal weight, Karpenter prefers the name that sorts last.
             self.name = f"0-{self.name}"
@@ -75,21 +79,31 @@ class OwnPool(Machines):
             self.hardware.expensive or hardware.resource in (limits or {})
         ):
             self._largest[hardware.resource] = 1  # a small instance has one GPU
-        self._limits = {name: most * box.node_limit for name, most in self._largest.items()}
-        self.pools = box.apply(
+        self._given_limits = limits or {}
+        self._limits = self._limits_now()
+        self.pools = owner.apply(
             "node-pool",
             name=self.name,
             node_class=self.node_class,
-            labels=blueprint.labels | {names.RUN: box.session.id, names.SANDBOX: box.name},
+            labels=blueprint.labels | {names.RUN: box.session.id, names.SANDBOX: owner.name},
             taints=self.taints,
             startup_taints=blueprint.startup_taints,
             requirements=blueprint.requirements,
-            limits=self._limits | {"nodes": box.node_limit} | (limits or {}),
+            limits=self._limits,
             disruption=disruption,
-            seconds=math.ceil(min(box.seconds_left, expire_after)),
+            seconds=math.ceil(min(owner.seconds_left, expire_after)),
             grace=math.ceil(grace),
         )
-        box.upkeep += [self._end_if_nothing_is_admitted, self._follow_the_node_limit]
+        owner.machines = self
+        self._due_disruption = disruption if self.inherited and disruption != PATIENT else None
+        if self.inherited:
+            earlier = dict.fromkeys(self.pools[0].spec["limits"])
+            box.change(self.pools[0], {"spec": {"limits": earlier | self._limits}})
+        box.upkeep += [
+            self._end_if_nothing_is_admitted,
+            self.follow_the_node_limit,
+            self._settle_in,
+        ]
         box.last_words.append(self._withdraw_failed_launch)
         box.named(self.node_class.kind, self.node_class.name)
         # A green result speaks for the team's pool too, so that must be in working order.
@@ -108,7 +122,23 @@ class OwnPool(Machines):
         return self._node_claims.ever() if ever else self._node_claims()
 
     def set_disruption(self, disruption: Json) -> None:
+        self._due_disruption = None
         self.box.change(self.pools[0], {"spec": {"disruption": disruption}})
+
+    def keep_its_machines(self) -> None:
+        """As it was made by default, whatever the scenario has set since."""
+        self.set_disruption(PATIENT | {"budgets": [{"nodes": "100%"}]})
+
+    def _settle_in(self) -> None:
+        """A pool that gives back empty machines would lose an inherited one before it is used."""
+        if self._due_disruption and any(pod.node for pod in self.box.all_pods(ever=True)):
+            self.set_disruption(self._due_disruption)
+
+    def _why_stranded(self, pod: Pod) -> Absent | None:
+        """Karpenter would have chosen a machine to suit the pod, so the second try gets one."""
+        return Inconclusive(
+            f"on the machine that an earlier scenario had used, {pod.name} is {pod.summary}"
+        )
 
     def limit_drift(self, nodes: str) -> None:
         """Empty machines may still go, or they would outstay a run that is killed."""
@@ -162,14 +192,14 @@ class OwnPool(Machines):
 
     def _used_by_others(self) -> Absent | None:
         """Whoever tolerates the team's taints may use a pool whose own taint only advises."""
-        client, ours = self.box.client, self.box.namespaces
+        client, is_ours = self.box.client, self.box.session.owns
         for node in self.nodes():
             for pod in client.each(kinds.POD, fields=f"spec.nodeName={node.name}"):
-                if pod.namespace not in ours and not (pod.daemon or pod.finished):
+                if not (is_ours(pod.namespace) or pod.daemon or pod.finished):
                     return Inconclusive(f"{pod} uses our node {node.name}; run it again")
         node_claims = {each.name for each in self.claims(ever=True)}
         for event in client.each(kinds.EVENT, fields="reason=Nominated") if node_claims else []:
-            if event.namespace not in ours and node_claims.intersection(nominated([event])):
+            if not is_ours(event.namespace) and node_claims.intersection(nominated([event])):
                 theirs = f"Pod {event.namespace}/{event.subject.get('name')}"
                 return Inconclusive(f"Karpenter used our pool for {theirs}; run it again")
         return None
@@ -184,7 +214,7 @@ class OwnPool(Machines):
             box.note(change.note)
         if change.spec == plan.node_class.spec:
             return plan.node_class
-        return box.apply("node-class", name=self.name, spec=change.spec)[0]
+        return self.owner.apply("node-class", name=self.name, spec=change.spec)[0]
 
     def _end_if_nothing_is_admitted(self) -> None:
         """In any wait, since such a pool would pass one for something not to be launched."""
@@ -193,7 +223,7 @@ class OwnPool(Machines):
             how, wanted = "stopped, as waiting cannot help", "a pool that can launch something"
             raise Unmet(how, wanted, Final(said[-1]), (pool_admits,))
 
-    def _follow_the_node_limit(self) -> None:
+    def _limits_now(self) -> Json:
         """Leave room for one largest machine for each that the scenario may still launch.
 
         Karpenter knows `limits.nodes` only from 1.11, and even then not within one batch of pods.
@@ -211,7 +241,10 @@ class OwnPool(Machines):
             name: math.ceil(sum(size.get(name) or most for size in sizes)) + most * to_come
             for name, most in self._largest.items()
         }
-        if limits != self._limits:
+        return limits | {"nodes": self.box.node_limit} | self._given_limits
+
+    def follow_the_node_limit(self) -> None:
+        if (limits := self._limits_now()) != self._limits:
             self._limits = limits
             try:
                 self.box.change(self.pools[0], {"spec": {"limits": limits}})
@@ -224,6 +257,15 @@ class OwnPool(Machines):
         with suppress(KubevetError):  # teardown tries again, and reports
             if any(not each.status.get("providerID") for each in self.claims()):
                 self.box.client.delete(self.pools[0])
+
+
+def _owner(box: Sandbox, hardware: Hardware, *, plain: bool) -> Sandbox:
+    host = box.host
+    if not isinstance(host, Host) or isinstance(host.machines, OwnPool):
+        return box
+    if hardware != host.hardware or not plain:
+        raise KubevetError("No other scenario could use this pool; take the @reuse tag off.")
+    return host
 
 
 def own_taints(teams: list[Json], hardware: Hardware, value: str, *, soft: bool) -> list[Json]:

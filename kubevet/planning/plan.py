@@ -16,6 +16,9 @@ from kubevet.settings import Settings
 
 T = TypeVar("T")
 WHOLE_CLUSTER = "cluster"
+ONE_LATER = "machines.one-later"
+REUSE = ("reuse.first", "reuse.side-by-side", "reuse.in-turn", "reuse.last")
+FIRST, SIDE_BY_SIDE, IN_TURN, LAST = REUSE
 
 
 @dataclass
@@ -27,6 +30,12 @@ class Plan:
     """How many machines it may cause to be launched."""
     launches: list[str] = field(default_factory=list)
     """What kind they are, for people."""
+    one_later: bool = False
+    """Whether it needs the last of them only from its first `When` on."""
+    reuse: str = ""
+    """Its tag among REUSE, if its pool may serve other scenarios too."""
+    pool: Hardware | None = None
+    """What that pool launches."""
     holds: set[str] = field(default_factory=set)
     """Shared things that it needs to itself; with WHOLE_CLUSTER it runs alone."""
     chosen: dict[str, str] = field(default_factory=dict)
@@ -162,6 +171,20 @@ def plan_for(
         skips.append(NotAllowed(f"it needs {plan.machines} nodes; raise max_nodes"))
     if skips:
         return Plan(str(skips[0]), skips[0].kind, missing=plan.missing, absent=absent)
+    return _with_reuse(needs)
+
+
+def _with_reuse(needs: Needs) -> Plan:
+    """Only in a pool of our own, and never under `keep`, whose sandboxes must stay whole."""
+    plan, wishes = needs.plan, needs.own_pools
+    if (tags := [tag for tag in REUSE if tag in needs.tags])[1:]:
+        return Plan(error=f"The tags @{tags[0]} and @{tags[1]} exclude each other.")
+    if tags == [SIDE_BY_SIDE] and plan.machines > 1:
+        return Plan(error=f"@{SIDE_BY_SIDE} is for one machine; use @{IN_TURN}.")
+    if wishes and not (plan.holds or needs.survey.settings.keep):
+        plan.one_later = ONE_LATER in needs.tags and plan.machines > 1
+        if tags and all(each == wishes[0] for each in wishes):
+            plan.reuse, plan.pool = tags[0], wishes[0]
     return plan
 
 

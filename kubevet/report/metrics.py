@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 from kubevet.errors import KubevetError
 from kubevet.report.families import State, families, group_of
 from kubevet.report.record import Run
+from kubevet.report.usage import machine_minutes
 
 if TYPE_CHECKING:
     from prometheus_client import CollectorRegistry
@@ -60,6 +61,10 @@ def _registry(run: Run) -> "CollectorRegistry":
     gauge("last_run_timestamp_seconds", "When the last run ended.", ended)
     gauge("run_duration_seconds", "How long it took.", run.seconds)
     gauge("run_exit_status", "Its exit status.", run.exit_status)
+    for kind, accelerated in (("ordinary", False), ("accelerator", True)):
+        minutes = machine_minutes(run, accelerated=accelerated)
+        gauge("machines_launched", "How many machines it launched.", len(minutes), kind=kind)
+        gauge("machine_seconds", "How long it had them, in all.", 60 * sum(minutes), kind=kind)
     for family in families(run):
         for state in get_args(State):
             meaning = "1 for the state that the family is in."

@@ -6,7 +6,7 @@ Later releases must open it: add fields with defaults, and migrate when FORMAT c
 from datetime import date, datetime
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from kubevet.errors import SkipKind
 
@@ -83,6 +83,16 @@ class Machine(Model):
     """Of its GPU, as a pod saw it."""
 
 
+class Usage(Model):
+    """A machine that was launched for the run, from its start until a scenario last had it."""
+
+    name: str
+    instance_type: str = ""
+    accelerated: bool = False
+    began: AwareDatetime
+    until: AwareDatetime
+
+
 class Trait(Model):
     """Of a machine that an upgrade replaced, and of its successor. Empty where it is not known."""
 
@@ -148,6 +158,7 @@ class Scenario(Model):
     timelines: list[Timeline] = Field(default_factory=list)
     timings: list[Timing] = Field(default_factory=list)
     machines: list[Machine] = Field(default_factory=list)
+    usage: list[Usage] = Field(default_factory=list)
     old_and_new: list[Trait] = Field(default_factory=list)
     images: list[str] = Field(default_factory=list)
     evidence: list[str] = Field(default_factory=list)

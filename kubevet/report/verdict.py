@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from kubevet.report import usage
 from kubevet.report.families import families, is_not_offered, weaknesses
 from kubevet.report.record import CloudAudit, Run, Scenario, Status
 from kubevet.report.text import counted, few, one_line
@@ -203,6 +204,8 @@ def scope(run: Run) -> dict[str, str]:
         facts["Simulated"] = ", ".join(target.simulated) or "nothing"
     if target.faults:
         facts["Faults injected"] = ", ".join(target.faults)
+    if launched := usage.in_words(run):
+        facts["Launched"] = launched
     if run.cloud:
         facts["After teardown"] = _in_the_cloud(run.cloud)
     if run.origin.reference:

@@ -98,8 +98,8 @@ class Entry:
     @property
     def steps_so_far(self) -> list[record.Step]:
         """The last is under way."""
-        done = next(n for n, s in enumerate(self.scenario.all_steps) if s.status.is_untested())
-        return self.result.steps[: done + 1]
+        untested = (n for n, s in enumerate(self.scenario.all_steps, 1) if s.status.is_untested())
+        return self.result.steps[: next(untested, None)]
 
     @cached_property
     def _matches(self) -> list[tuple[Any, Any]]:

@@ -14,7 +14,21 @@ from kubevet.scenario.team_manifests import ManifestPath, read_manifest
 from kubevet.settings import Settings
 
 
-@dataclass
+@dataclass(frozen=True)
+class Seat:
+    """What the schedule gives a scenario as it starts."""
+
+    machines: int = 0
+    """How many are reserved for it so far."""
+    host: int = 0
+    """The number of the sandbox that owns its pool, if other scenarios use that too."""
+    since: float = 0
+    """When that sandbox began."""
+    inherits: bool = False
+    passes_on: bool = False
+
+
+@dataclass(eq=False)
 class Case:
     number: int
     entry: Entry
@@ -23,6 +37,7 @@ class Case:
     ended: bool = False
     first_try: str = ""
     """Why that was inconclusive, once a second has begun."""
+    seat: Seat | None = None
 
     @property
     def deserves_second_try(self) -> bool:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from kubevet import interrupts
 from kubevet.cluster import kinds
-from kubevet.cluster.names import RUN, SANDBOX
+from kubevet.cluster.names import RUN
 from kubevet.errors import Absent, Inconclusive, KubevetError
 from kubevet.planning.cloud import Cloud, Remains, Resource, pause
 from kubevet.platforms.clouds import cloud_of
@@ -24,7 +24,7 @@ def note_ids(box: Sandbox) -> None:
     with suppress(Absent, KubevetError):  # the audit meets the same trouble, and reports it
         cloud = cloud_of(box.survey)
         ours = [
-            *(each for each in box.ever(kinds.NODE_CLAIM) if each.labels.get(SANDBOX) == box.name),
+            *(each for each in box.ever(kinds.NODE_CLAIM) if box.owns(each)),
             *(each for each in box.ever(kinds.POD) if each.namespace in box.namespaces),
             *(
                 each
@@ -33,8 +33,7 @@ def note_ids(box: Sandbox) -> None:
             ),
         ]
         box.cloud_ids.update(filter(None, map(cloud.id_of, ours)))
-        machines = (outliving.find(box.client, name) for name in outliving.caused_by(box))
-        instances = {cloud.id_of(each) for each in machines if each} - {""}
+        instances = set(map(cloud.id_of, outliving.caused_by(box).values())) - {""}
         box.cloud_ids.update(instances)
         for instance in instances:
             box.cloud_ids.update(part.id for part in cloud.parts_of(instance))

@@ -22,9 +22,10 @@ def execute(arguments: Sequence[str], contexts: Sequence[str], jobs: int) -> int
 
     def drive(suite: Suite, terminal_is_ours: bool) -> bool:
         run = run_of(suite)
+        run.jobs = jobs
         if terminal_is_ours:
             run.announce = _announce
-        failed = suite.run_in_turn() if jobs == 1 else _run_side_by_side(suite, run, jobs)
+        failed = suite.run_in_turn() if jobs == 1 else _run_side_by_side(suite, run)
         if not suite.has_reporter(run):
             raise KubevetError("The suite's environment.py must call kubevet.hooks.before_all.")
         return failed
@@ -43,9 +44,9 @@ def _announce(case: Case) -> None:
     say(f"{status:8}{took:>7}  {result.name}{accepted}")
 
 
-def _run_side_by_side(suite: Suite, run: Run, jobs: int) -> bool:
+def _run_side_by_side(suite: Suite, run: Run) -> bool:
     with suite.between_hooks():
         if run.session and not suite.aborted:
-            WorkerPool(run, run.session, jobs).run_all()
+            WorkerPool(run, run.session).run_all()
     suite.replay([c.entry for c in run.cases], [c.entry for c in run.cases if c.ended])
     return suite.hook_failed

@@ -23,6 +23,7 @@ from kubevet.planning.survey import Survey, selector_of
 from kubevet.platforms.clouds import cloud_of
 from kubevet.run.behave_adapter import load_suite
 from kubevet.run.cases import Case, select_and_plan
+from kubevet.run.lanes import launches, plan_lanes
 from kubevet.run.rehearsal import Rehearsal
 from kubevet.run.slips import check_suite
 from kubevet.scenario.scrubbing import scrubbed
@@ -35,7 +36,7 @@ _ON_EXISTING_NODES = {"gpu-claims", "shared-gpus", "gpu-slices", "several-gpus"}
 """They hold only while such a node is there, so nobody should be told to expect them."""
 
 
-def examine(settings: Settings, behave_arguments: Sequence[str]) -> Json:
+def examine(settings: Settings, behave_arguments: Sequence[str], jobs: int) -> Json:
     """The whole answer, as `doctor --json` prints it."""
     suite = load_suite(behave_arguments)
     check_expectations(settings.expect)
@@ -44,7 +45,7 @@ def examine(settings: Settings, behave_arguments: Sequence[str]) -> Json:
     survey = Survey(client, settings, EXTENSIONS, cloud_of_lab(client, settings))
     _, cases = select_and_plan(suite, survey)
     running = [case for case in cases if not (case.plan.skip or case.plan.error)]
-    machines = sum(case.plan.machines for case in running)
+    by_kind = launches(plan_lanes(cases, jobs, settings.max_nodes))
     found = _found(survey, warnings)
     platforms = [each for each in survey.platforms if each.name in found["platforms"]]
     with suppress(KubevetError):  # a missing right is listed with the others
@@ -71,8 +72,10 @@ def examine(settings: Settings, behave_arguments: Sequence[str]) -> Json:
             - {n for c in cases for n in c.plan.absent}
         ),
         "launches": {
-            "nodes": machines,
-            "at_once": min(machines, settings.max_nodes),
+            "nodes": by_kind.total(),
+            "at_once": min(by_kind.total(), settings.max_nodes),
+            "machines": dict(by_kind.most_common()),
+            "unshared": sum(case.plan.machines for case in running),
             "kinds": dict(Counter(k for c in running for k in c.plan.launches).most_common()),
         },
         "missing_permissions": list(map(str, survey.missing(basic))),

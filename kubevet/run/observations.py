@@ -1,13 +1,15 @@
 """What a scenario met on its way, for the reports: machines, images and how long things took."""
 
+from collections.abc import Iterator
 from datetime import datetime
 
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Node, Pod
+from kubevet.devices.accelerators import of_resource
 from kubevet.devices.probes import devices_asked, driver_seen
 from kubevet.errors import KubevetError
 from kubevet.report import record
-from kubevet.scenario.outliving import caused_by
+from kubevet.scenario.outliving import caused_by, started
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.scrubbing import scrubbed
 
@@ -18,10 +20,11 @@ def observe(box: Sandbox, result: record.Scenario) -> None:
             note()
         except KubevetError as error:
             box.note(f"Its notes may be incomplete: {error}")
-    for text in box.notes_on_outside():
+    for text in (*box.notes_on_outside(), *box.host.notes_on_outside()):
         box.note(text)
     try:
-        result.launched += caused_by(box)
+        result.launched += sorted(caused_by(box))
+        result.usage += _usage(box)
     except KubevetError as error:
         box.note(f"Machines that were launched for it may remain, unnamed: {error}", caveat=True)
     result.notes, result.caveats = list(map(scrubbed, box.notes)), list(map(scrubbed, box.caveats))
@@ -47,6 +50,21 @@ def observe(box: Sandbox, result: record.Scenario) -> None:
         )
         if first and first.created <= claim.created and claim.status.get("providerID"):
             result.timelines.append(_timeline(claim, first))
+
+
+def _usage(box: Sandbox) -> Iterator[record.Usage]:
+    ours = (claim for claim in box.ever(kinds.NODE_CLAIM) if box.owns(claim))
+    served = {pod.node for pod in box.ever(kinds.POD) if devices_asked(pod)}
+    for each in (*ours, *caused_by(box, ever=True).values()):
+        if each.kind is kinds.NODE or each.status.get("providerID"):
+            has_devices = any(of_resource(name) for name, count in each.capacity.items() if count)
+            yield record.Usage(
+                name=each.name,
+                instance_type=each.instance_type,
+                accelerated=has_devices or each.status.get("nodeName", each.name) in served,
+                began=started(each),
+                until=each.deleted or box.client.now(),
+            )
 
 
 def _machine(node: Node, claim: Node | None, driver: str) -> record.Machine:

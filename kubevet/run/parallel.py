@@ -17,13 +17,13 @@ from dataclasses import dataclass
 from functools import partial
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
+from typing import Any, cast
 
 from kubevet import interrupts
-from kubevet.errors import KubevetError
-from kubevet.planning.plan import WHOLE_CLUSTER
 from kubevet.report import record
 from kubevet.run.cases import Case
 from kubevet.run.run import Run
+from kubevet.run.schedule import Schedule
 from kubevet.scenario.session import Session
 from kubevet.scenario.sweep import sweep_sandbox
 
@@ -40,33 +40,23 @@ class Worker:
     cleaned: bool = False
 
 
-def may_start(case: Case, alive: list[Case], jobs: int, max_nodes: int) -> bool:
-    """`alive` includes cases that have ended but are still being torn down."""
-    running = [each for each in alive if not each.ended]
-    if any(WHOLE_CLUSTER in each.plan.holds for each in (case, *alive)):
-        return not alive
-    return (
-        len(running) < jobs
-        and not any(case.plan.holds & each.plan.holds for each in running)
-        and sum(each.plan.machines for each in (case, *alive)) <= max_nodes
-    )
+class _Line:
+    """A worker's end of its pipe. It stands in for the schedule, which the parent keeps."""
 
+    def __init__(self, pipe: Connection) -> None:
+        self._pipe, self._lock = pipe, threading.Lock()
 
-def longest_first(cases: list[Case], earlier: dict[str, float]) -> list[Case]:
-    """By the last run's times, or else by a guess. Cases that share a thing run as one chain."""
+    def send(self, message: object) -> None:
+        with self._lock:
+            self._pipe.send(message)
 
-    def length(case: Case) -> float:
-        guess = (
-            60 * case.plan.machines + 300 * ("slow" in case.result.tags) + len(case.result.steps)
-        )
-        return earlier[case.result.key] if known else guess
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        def call(*arguments: object) -> Any:
+            with self._lock:
+                self._pipe.send((method, arguments))
+                return self._pipe.recv()
 
-    def rank(case: Case) -> tuple[bool, float]:
-        chain = [each for each in cases if each is case or each.plan.holds & case.plan.holds]
-        return WHOLE_CLUSTER in case.plan.holds, -sum(map(length, chain))
-
-    known = all(earlier.get(case.result.key) for case in cases)
-    return sorted(cases, key=rank)
+        return call
 
 
 def most_workers() -> int:
@@ -84,72 +74,88 @@ def most_workers() -> int:
 class WorkerPool:
     """This process starts no thread, so that forking it stays safe."""
 
-    def __init__(self, run: Run, session: Session, jobs: int) -> None:
-        self.run, self.session, self.jobs = run, session, jobs
+    def __init__(self, run: Run, session: Session) -> None:
+        self.run, self.session, self.schedule = run, session, run.teardowns.schedule
         self.workers: dict[Connection, Worker] = {}
+        self._seated: Case | None = None
+        """One whose worker could not be forked yet."""
         self._lifeline, self._held_end = os.pipe()
 
     def run_all(self) -> None:
-        run = self.run
+        run, schedule = self.run, self.schedule
         for case in (each for each in run.cases if each.plan.skip):
             case.entry.skip(case.plan.skip, case.plan.skip_kind)
             case.take_result()
             run.announce(case)
-        queue = longest_first([c for c in run.cases if not c.ended], run.reports.earlier_seconds)
-        if (most := most_workers()) < min(self.jobs, len(queue)):
+        schedule.put_longest_first(run.reports.earlier_seconds)
+        if (most := most_workers()) < min(schedule.jobs, sum(not c.ended for c in run.cases)):
             run.warn(f"The limit on open files (ulimit -n) allows only {most} of the jobs at once.")
+            schedule.jobs = most
         self.session.templates.compile_all()
         gc.freeze()  # or each worker's collector would copy every page
         told = False
-        while queue or self.workers:
-            failed = any(case.result.red for case in run.cases)
-            if interrupts.received or (failed and run.suite.stops_at_first_failure):
-                queue.clear()
+        while self.workers or self._seated or schedule.has_waiting:
+            stops = run.suite.stops_at_first_failure and any(c.result.red for c in run.cases)
+            if interrupts.received or stops:
+                self._start_no_more()
             if interrupts.received and not told:
                 told = True
                 for worker in self.workers.values():
                     worker.process.terminate()
-            for case in list(queue):
-                alive = [worker.case for worker in self.workers.values()]
-                if len(alive) < most and may_start(case, alive, self.jobs, run.nodes_left(case)):
-                    try:
-                        self._fork(case, partial(self._run_case, case))
-                    except OSError as error:
-                        if self.workers:  # there is room again once one of them has ended
-                            break
-                        self._fail(case, f"Its worker could not start: {error.strerror}.")
-                    queue.remove(case)
+            while len(self.workers) < most and self._start_one():
+                pass
             for ready in wait(list(self.workers), 0.25) if self.workers else []:
                 assert isinstance(ready, Connection)
                 self._receive(ready)
 
-    def _fork(
-        self, case: Case, work: Callable[[Connection], list[str]], cleaner: bool = False
-    ) -> None:
+    def _start_one(self) -> bool:
+        alive = [worker.case for worker in self.workers.values()]
+        if not (case := self._seated or self.schedule.start_next(alive)):
+            return False
+        self._seated = None
+        try:
+            self._fork(case, partial(self._run_case, case))
+        except OSError as error:
+            if self.workers:  # there is room again once one of them has ended
+                self._seated = case
+                return False
+            self._fail(case, f"Its worker could not start: {error.strerror}.")
+            self._clean_up_after(case, "no worker could start")
+        return True
+
+    def _start_no_more(self) -> None:
+        self.schedule.start_no_more()
+        for case in filter(None, [self._seated, *self.schedule.give_up_idle_hosts()]):
+            self._clean_up_after(case, "no worker could start")
+        self._seated = None
+
+    def _fork(self, case: Case, work: Callable[[_Line], list[str]], cleaner: bool = False) -> None:
         def child() -> None:
             interrupts.install(second_leaves=False)
             signal.pthread_sigmask(signal.SIG_UNBLOCK, interrupts.STOPS)
             os.close(self._held_end)
             threading.Thread(target=self._follow_parent, daemon=True).start()
-            sending.send(work(sending))
+            line = _Line(theirs)
+            line.send(work(line))
 
-        receiving, sending = multiprocessing.Pipe(duplex=False)
+        ours, theirs = multiprocessing.Pipe()
         process = multiprocessing.get_context("fork").Process(target=child)
         signal.pthread_sigmask(signal.SIG_BLOCK, interrupts.STOPS)
         try:
             process.start()
         finally:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, interrupts.STOPS)
-            sending.close()
-        self.workers[receiving] = Worker(case, process, cleaner)
+            theirs.close()
+        self.workers[ours] = Worker(case, process, cleaner)
 
     def _follow_parent(self) -> None:
         os.read(self._lifeline, 1)
         os._exit(1)
 
-    def _run_case(self, case: Case, pipe: Connection) -> list[str]:
+    def _run_case(self, case: Case, pipe: _Line) -> list[str]:
         run = self.run
         run.announce = lambda _: pipe.send(case.result)
+        run.teardowns.schedule = cast(Schedule, pipe)
         run.label_progress = True
         late_failure = run.suite.run_alone(case.entry) and case.result.status == "passed"
         if not case.ended or late_failure:
@@ -160,19 +166,28 @@ class WorkerPool:
                     "A hook or cleanup of the suite's own failed.",
                 )
             pipe.send(case.result)
-        return run.await_teardowns()
+        return run.teardowns.problems()
 
-    def _clean_up_after(self, case: Case, _: Connection) -> list[str]:
-        session = self.session
+    def _clean_up_after(self, case: Case, otherwise: str) -> None:
+        """Its own sandboxes, and the host of its pool if no other scenario is using that."""
+        self.schedule.leave(case.number, passed_on=False)
+        numbers = (*self.run.sandbox_numbers(case), self.schedule.retired.get(case.number))
+
+        def sweep(_: _Line) -> list[str]:
+            return [p for n in filter(None, numbers) for p in sweep_sandbox(self.session, n)]
+
         try:
-            seconds = session.settings.timeouts.seconds("teardown")
-            return [
-                problem
-                for name in map(session.sandbox_name, self.run.sandbox_numbers(case))
-                for problem in sweep_sandbox(session.client, session.id, name, seconds)
-            ]
-        except KubevetError as error:
-            return [str(error)]
+            self._fork(case, sweep, cleaner=True)
+        except OSError:
+            self._give_up(case, otherwise)
+
+    def _give_up(self, case: Case, why: str) -> None:
+        self.run.record.leftovers.append(f"Cleaning up after {case.result.name!r} failed: {why}.")
+        self._free(case)
+
+    def _free(self, case: Case) -> None:
+        self.schedule.free(case.number)
+        self.schedule.free(self.schedule.retired.get(case.number, 0))
 
     def _receive(self, pipe: Connection) -> None:
         worker, run = self.workers[pipe], self.run
@@ -186,6 +201,10 @@ class WorkerPool:
             vars(case.result).update(vars(message))
             case.ended = True
             run.announce(case)
+        elif isinstance(message, tuple):
+            method, arguments = message
+            with suppress(OSError):  # it has died, as the next read shows
+                pipe.send(getattr(self.schedule, method)(*arguments))
         else:
             run.record.leftovers += message
             worker.cleaned = True
@@ -197,15 +216,15 @@ class WorkerPool:
         worker.process.join()
         death = f"its worker died (exit code {worker.process.exitcode})"
         worker.process.close()
-        if worker.cleaned:
-            return
-        if not case.ended:
+        if not (case.ended or worker.cleaned or worker.cleaner):
             self._fail(case, f"{death.capitalize()}.")
-        if not worker.cleaner:
-            with suppress(OSError):
-                self._fork(case, partial(self._clean_up_after, case), cleaner=True)
-                return
-        self.run.record.leftovers.append(f"Cleaning up after {case.result.name!r} failed: {death}.")
+        if worker.cleaner and not worker.cleaned:
+            self._give_up(case, death)
+        # A hook or a signal may have come before the scenario, which then never left its pool.
+        elif not worker.cleaned or self.schedule.leave(case.number, passed_on=False):
+            self._clean_up_after(case, death)
+        else:
+            self._free(case)
 
     def _fail(self, case: Case, message: str) -> None:
         case.ended, case.result.status, case.result.message = True, "error", message

@@ -2,7 +2,7 @@
 
 import signal
 import time
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial, wraps
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 from kubevet import interrupts
 from kubevet.errors import KubevetError
 from kubevet.extensions import EXTENSIONS
-from kubevet.planning.plan import WHOLE_CLUSTER, Plan, check_expectations
+from kubevet.planning.plan import WHOLE_CLUSTER, check_expectations
 from kubevet.planning.survey import Survey
 from kubevet.report import record
 from kubevet.report.text import printable
@@ -22,13 +22,15 @@ from kubevet.run.conclusions import conclude
 from kubevet.run.output import outlast_output, say
 from kubevet.run.reports import Reports
 from kubevet.run.scenario_run import ScenarioRun
+from kubevet.run.schedule import Schedule
 from kubevet.run.slips import check_suite
+from kubevet.run.teardowns import Teardowns
 from kubevet.scenario.bundle import ROOT
 from kubevet.scenario.outliving import still_there
 from kubevet.scenario.scrubbing import scrubbed
 from kubevet.scenario.session import Session
 from kubevet.scenario.sweep import release_all
-from kubevet.scenario.teardown import GAVE_UP, tear_down
+from kubevet.scenario.teardown import GAVE_UP
 from kubevet.scenario.templates import Templates
 from kubevet.settings import read_settings, validate
 from kubevet.target import cloud_of_lab, name_of, open_target
@@ -52,6 +54,9 @@ class Run:
         self.record = provenance.new_record(suite.defines.get("context"))
         self.cases: list[Case] = []
         self.session: Session | None = None
+        self.teardowns: Teardowns
+        """Once there is a session."""
+        self.jobs = 1
         self.current: ScenarioRun | None = None
         self.reports = Reports(suite.defines)
         self.announce: Any = lambda case: None
@@ -61,8 +66,6 @@ class Run:
         self._broken_by = ""
         self._began = time.monotonic()
         self._closing = ExitStack()
-        self._teardown_threads = ThreadPoolExecutor(64)
-        self._teardowns: dict[Future[list[str]], Case] = {}
 
     def start(self) -> None:
         self.suite.add_reporter(self)
@@ -128,9 +131,11 @@ class Run:
             case.result.accepted = acceptances.in_force(settings.accept, self.record, case.result)
             case.entry.repeat_while(partial(self._tries_again, case))
         templates = Templates([self.suite.folder / "templates", ROOT / "templates"])
-        self.session = Session(
+        session = Session(
             self.record.id, client, opened.settings, survey, templates, self.suite.folder
         )
+        self.teardowns = Teardowns(session, Schedule(self.cases, opened.settings, self.jobs))
+        self.session = session
 
     def warn(self, text: str) -> None:
         self.record.warnings.append(text := scrubbed(text))
@@ -157,13 +162,14 @@ class Run:
         case = next((each for each in self.cases if each.entry.scenario is scenario), None)
         if self.session is None or case is None:
             return
-        self._make_room(case, self.nodes_left(case))
-        if interrupts.received:
+        try:
+            self._make_room(case)
+        except interrupts.Interrupted:
             self.suite.abort()
             return
         first, second = self.sandbox_numbers(case)
         self.current = running = ScenarioRun(
-            self.session, case, second if case.first_try else first
+            self.session, case, second if case.first_try else first, partial(self._reserve, case)
         )
         context.kubevet_sandbox = running.box
         running.box.progress_label = f"{case.result.name}: " * self.label_progress
@@ -171,42 +177,40 @@ class Run:
         if case.plan.skip:
             case.entry.skip(case.plan.skip, case.plan.skip_kind)
 
-    def nodes_left(self, case: Case) -> int:
-        """`max_nodes`, less kept sandboxes' machines. If that is too little, the case skips."""
-        assert self.session
-        settings = self.session.settings
-        failed = (each for each in self.cases if each.result.red)
-        left = settings.max_nodes - sum(each.plan.machines for each in failed if settings.keep)
-        if case.plan.machines > left:
-            why = "kept sandboxes have used up max_nodes; raise it, or unset keep"
-            case.plan = Plan(skip=why, skip_kind="not allowed")
-        return left
-
-    def _make_room(self, case: Case, max_nodes: int) -> None:
+    def _make_room(self, case: Case) -> None:
         """Earlier scenarios' machines count against `max_nodes` until they are gone."""
-        while not interrupts.received and (busy := [f for f in self._teardowns if not f.done()]):
-            machines = case.plan.machines + sum(self._teardowns[f].plan.machines for f in busy)
-            if machines <= max_nodes and WHOLE_CLUSTER not in case.plan.holds:
-                return
-            wait(busy, timeout=0.25, return_when="FIRST_COMPLETED")
+        interrupts.check()
+        if case.first_try:
+            self._reserve(case)
+        elif not case.seat:  # a worker's has one
+            if case.plan.machines:  # a hook may have skipped the scenario that one was kept for
+                self._retire_idle_hosts(but_for=case)
+            _until(lambda: WHOLE_CLUSTER not in case.plan.holds or not self.teardowns.busy)
+            _until(partial(self.teardowns.schedule.start, case))
+
+    def _reserve(self, case: Case) -> None:
+        _until(partial(self.teardowns.schedule.reserve, case.number))
+
+    def _retire_idle_hosts(self, but_for: Case | None = None) -> None:
+        schedule = self.teardowns.schedule
+        for case in schedule.give_up_idle_hosts(but_for):
+            self.teardowns.retire(case, schedule.retired[case.number])
 
     def _conclude(self, running: ScenarioRun) -> None:
         self.current = None
         try:
             running.end()
         finally:
-            teardown = self._teardown_threads.submit(tear_down, running.box, keep=running.kept)
-            self._teardowns[teardown] = running.case
+            self.teardowns.follow(running)
         if not running.case.deserves_second_try:
             self.announce(running.case)
 
     def _tries_again(self, case: Case) -> bool:
         """An inconclusive scenario does, once all of its first try is gone."""
         # A worker also passes over scenarios that other workers have run.
-        ran_here = any(each is case for each in self._teardowns.values())
-        if not (ran_here and case.deserves_second_try):
+        if not (case.deserves_second_try and self.teardowns.has(case)):
             return False
-        remains = self.await_teardowns(case)
+        remains = self.teardowns.problems(case)
         if remains or interrupts.received or self.suite.aborted or case.entry.has_failed:
             why = "its teardown failed" if remains else "a signal or a failed hook came first"
             case.result.notes.append(f"Not tried again, as {why}.")
@@ -214,14 +218,6 @@ class Run:
             return False
         case.start_over()
         return True
-
-    def await_teardowns(self, only: Case | None = None) -> list[str]:
-        problems = []
-        for teardown, case in self._teardowns.items():
-            if only is None or case is only:
-                error = teardown.exception()
-                problems += [f"Teardown failed: {cause_of(error)}"] if error else teardown.result()
-        return problems
 
     def feature(self, _: object) -> None:
         """Part of a reporter's interface."""
@@ -249,8 +245,9 @@ class Run:
         run, self._ending = self.record, True
         try:
             with self._closing:
-                run.leftovers += self.await_teardowns()
                 if self.session:
+                    self._retire_idle_hosts()
+                    run.leftovers += self.teardowns.problems()
                     self._leave(self.session)
         except Exception as error:
             run.leftovers.append(cause_of(error))
@@ -306,3 +303,9 @@ class Run:
             self.record.error = (
                 "A hook in the suite's own environment.py failed; see the output above."
             )
+
+
+def _until(granted: Callable[[], bool]) -> None:
+    while not granted():
+        interrupts.check()
+        time.sleep(0.1)

@@ -9,11 +9,13 @@ from kubevet.cluster import kinds
 from kubevet.errors import Absent, KubevetError, SkipKind
 from kubevet.interrupts import Interrupted
 from kubevet.lab.components import NOT_MODELLED
+from kubevet.machines.hosts import Host
+from kubevet.machines.pools import OwnPool
 from kubevet.planning.plan import required
 from kubevet.report.record import Status
 from kubevet.run import cloud_audit, objectives
 from kubevet.run.behave_adapter import is_about_sub_step
-from kubevet.run.cases import Case
+from kubevet.run.cases import Case, Seat
 from kubevet.run.failures import explain
 from kubevet.run.observations import observe
 from kubevet.run.timings import Stopwatch
@@ -30,10 +32,18 @@ class _Abandoned(BaseException):
 
 
 class ScenarioRun:
-    def __init__(self, session: Session, case: Case, number: int) -> None:
-        """`number` is that of its sandbox."""
-        self.case = case
-        self.box = Sandbox(session, number, max(1, case.plan.machines), case.plan.chosen)
+    def __init__(
+        self, session: Session, case: Case, number: int, reserve_all: Callable[[], None]
+    ) -> None:
+        """`number` is its sandbox's. `reserve_all` waits until it may have all its machines."""
+        self.case, self.seat = case, (seat := case.seat or Seat())
+        self.box = box = Sandbox(session, number, max(1, seat.machines), case.plan.chosen)
+        if seat.host and case.plan.pool:
+            box.host = Host(box, seat.host, case.plan.pool, inherited=seat.inherits)
+            box.ends -= time.time() - seat.since
+        if seat.inherits:
+            box.note("It began on a machine that an earlier scenario of the run had used.")
+        self._reserve_all = reserve_all
         self._began = time.monotonic()
         self._stopwatch = Stopwatch(self.box)
         self._status: Status | None = None
@@ -83,6 +93,7 @@ class ScenarioRun:
         interrupts.check()
         if self.case.plan.error:
             raise KubevetError(self.case.plan.error)
+        self._get_the_last_machine()
         self._in_step, self._sub_step_failure = True, None
         try:
             with interrupts.in_step():
@@ -97,6 +108,15 @@ class ScenarioRun:
             raise KubevetError(f"The step raised {error!r}, which may not end a run.") from None
         finally:
             self._in_step = False
+
+    def _get_the_last_machine(self) -> None:
+        """With `@machines.one-later`, once the stage is set."""
+        box, machines = self.box, self.case.plan.machines
+        if box.node_limit < machines and self.case.entry.steps_so_far[-1].type != "given":
+            self._reserve_all()
+            box.node_limit = machines
+            if isinstance(box.machines, OwnPool):
+                box.machines.follow_the_node_limit()
 
     def _call_sub_step(self, step: Callable[[], object]) -> None:
         """One of `execute_steps`. Its caller may catch a failure, so that is not judged yet."""
@@ -119,7 +139,14 @@ class ScenarioRun:
         names = required(self.case.result.tags)
         return next((name for name in names if name in self.box.settings.expect), "")
 
+    def _may_be_the_machines_doing(self, absent: Absent) -> bool:
+        """Then only the second try, which has a new one, is held to what the settings expect."""
+        return self.seat.inherits and _kind_of(absent) == "inconclusive"
+
     def _judge_absence(self, absent: Absent) -> tuple[Status, str] | None:
+        if self._may_be_the_machines_doing(absent):
+            self.case.entry.skip(scrubbed(str(absent)), "inconclusive")
+            return None
         lacking = absent.capability if absent.capability in self.box.settings.expect else ""
         if _kind_of(absent) == "inconclusive" and (expected := self._expected or lacking):
             return "failed", f"The settings expect {expected}, but the result is {absent}"
@@ -133,7 +160,7 @@ class ScenarioRun:
         message, excuse = explain(self.box, self.case.result, entry.steps_so_far, failure)
         if not excuse:
             return "failed", message
-        if expected := self._expected:
+        if (expected := self._expected) and not self._may_be_the_machines_doing(excuse):
             self.box.note(f"It would have skipped, but the settings expect {expected}: {excuse}")
             return "failed", message
         entry.skip(scrubbed(str(excuse)), _kind_of(excuse))
@@ -142,6 +169,7 @@ class ScenarioRun:
     def end(self) -> None:
         result = self.case.result
         self.box.stop_watching()
+        self.box.host.stop_watching()
         self.case.take_result()
         if self._status:
             result.status, result.message, result.skip_kind = self._status, self._message, None

@@ -9,11 +9,19 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from kubevet.errors import KubevetError, nearest
-from kubevet.planning.plan import CAPABILITIES, ROWS, TAG_CAPABILITIES, required, unknown_tag
+from kubevet.planning.plan import (
+    CAPABILITIES,
+    ONE_LATER,
+    REUSE,
+    ROWS,
+    TAG_CAPABILITIES,
+    required,
+    unknown_tag,
+)
 from kubevet.run.behave_adapter import Part, Suite, is_step
 
 OPT_INS = ("disruptive", "expensive")
-OTHER_GUARDS = ("alone", "read-only")
+OTHER_GUARDS = ("alone", "read-only", ONE_LATER, *REUSE)
 # These begin ordinary sentences, and are a letter away from a keyword.
 _PROSE = {"the", "they", "them", "than", "ten", "give", "gives", "an", "any", "end", "add", "put"}
 

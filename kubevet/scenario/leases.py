@@ -96,7 +96,9 @@ def borrow_node(box: Sandbox, node: Node) -> None:
         box.borrowed.add(node.uid)
 
 
-def _reopen(client: Client, record: Json) -> None:
+def reopen(client: Client, node: Node) -> None:
+    """Undo our cordon and our maintenance taint."""
+
     def change(node: Node) -> Json:
         kept = [taint for taint in node.taints if taint["key"] != MAINTENANCE]
         spec: Json = {"taints": kept} if kept != node.taints else {}
@@ -106,9 +108,7 @@ def _reopen(client: Client, record: Json) -> None:
         spec |= {} if leaving(node) else {"unschedulable": None}
         return {"metadata": {"annotations": {CORDONED: None}}, "spec": spec}
 
-    node = client.find(kinds.NODE, record["name"])
-    if node and node.uid == record["uid"]:
-        client.rewrite(node, change)
+    client.rewrite(node, change)
 
 
 def release(client: Client, lease: Obj) -> None:
@@ -121,7 +121,9 @@ def release(client: Client, lease: Obj) -> None:
             if record["format"] == VARIABLE_FORMAT:
                 _swap(client, lease, record, record["new"], record["old"])
             elif record["format"] == NODE_FORMAT:
-                _reopen(client, record)
+                node = client.find(kinds.NODE, record["name"])
+                if node and node.uid == record["uid"]:
+                    reopen(client, node)
             else:
                 raise ValueError(f"format {record['format']} is from a later kubevet")
         except (ValueError, KeyError, TypeError, RecursionError) as error:

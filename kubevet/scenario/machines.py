@@ -35,7 +35,9 @@ class Machines:
     """The deadline within which a pod must run, a launch included."""
     removal_deadline = "scale_down"
     exclusive = False
-    """Whether the nodes were launched for this scenario alone."""
+    """Whether the nodes are of a pool of our own."""
+    inherited = False
+    """Whether that pool came with a machine that an earlier scenario had used."""
 
     def __init__(self, box: Waiter) -> None:
         self.box = box
@@ -83,7 +85,7 @@ class Machines:
     def keep_up(self) -> None:
         """Called during waits. Ends one that could be only for someone else's pod to leave."""
         now = time.monotonic()
-        if self.exclusive or now < self._next_look:
+        if (self.exclusive and not self.inherited) or now < self._next_look:
             return
         for pod in self._stranded()[:1]:
             if now - self._stranded_since.setdefault(pod.uid, now) >= self._patience(pod):

@@ -13,23 +13,24 @@ from kubevet.scenario.sandbox import Sandbox
 _KINDS = {kind.name.lower(): kind for kind in (kinds.NODE_CLAIM, kinds.NODE)}
 
 
-def caused_by(box: Sandbox) -> list[str]:
-    """As kubectl names them. Each was meant for a pod of ours, and is younger than that pod."""
+def caused_by(box: Sandbox, *, ever: bool = False) -> dict[str, Node]:
+    """By kubectl's names. Each was meant for a pod of ours, and is younger than that pod."""
     if box.machines.exclusive:
-        return []
-    events, found = box.ever(kinds.EVENT), set[str]()
+        return {}
+    events, found = box.ever(kinds.EVENT), dict[str, Node]()
     node_claims = {claim.status.get("nodeName"): claim.name for claim in box.ever(kinds.NODE_CLAIM)}
+    seen = {f"{word}/{m.name}": m for word, kind in _KINDS.items() for m in box.ever(kind) if ever}
     for pod in (p for p in box.ever(kinds.POD) if p.namespace in box.namespaces and not p.daemon):
         names = {f"nodeclaim/{name}" for name in nominated(events_about(events, pod))}
         if pod.node in node_claims:
             names.add(f"nodeclaim/{node_claims[pod.node]}")
         elif pod.node and events_about(events, pod, "TriggeredScaleUp"):
             names.add(f"node/{pod.node}")
-        for name in names - found:
-            machine = find(box.client, name)
-            if machine and _started(machine) >= pod.created and SANDBOX not in machine.labels:
-                found.add(name)
-    return sorted(found)
+        for name in sorted(names - found.keys()):
+            machine = seen.get(name) or find(box.client, name)
+            if machine and started(machine) >= pod.created and SANDBOX not in machine.labels:
+                found[name] = machine
+    return found
 
 
 def still_there(client: Client, names: Iterable[str]) -> Iterator[str]:
@@ -51,7 +52,7 @@ def still_there(client: Client, names: Iterable[str]) -> Iterator[str]:
             yield f"{what}, of NodePool {machine.labels[POOL]} (consolidateAfter: {after or '0s'})"
 
 
-def _started(machine: Node) -> datetime:
+def started(machine: Node) -> datetime:
     """A node that was parked is older than its start."""
     ready = machine.condition("Ready").since if machine.kind is kinds.NODE else None
     return ready or machine.created

@@ -57,6 +57,8 @@ class Sandbox(Waiter):
         self.labels = run_labels(session.id) | {SANDBOX: self.name}
         self.expires = self.client.now() + timedelta(seconds=self.settings.lifetime)
         self.machines = Machines(self)
+        self.host = self
+        """The sandbox that owns its first pool. Another does, if scenarios share that pool."""
         self.outside: set[Place] = set()
         """Where it may have made something that is not inside one of its namespaces."""
         self.made: dict[tuple[str, str], Obj] = {}
@@ -80,6 +82,10 @@ class Sandbox(Waiter):
         self.upkeep.append(lambda: self.machines.keep_up())
         self._owners: dict[str | None, Json] = {}
         self._states: dict[type[Any], Any] = {}
+
+    def owns(self, obj: Obj) -> bool:
+        by_label = obj.labels.get(SANDBOX) in (self.name, self.host.name)
+        return by_label or obj.namespace in self.namespaces
 
     @property
     def namespace(self) -> str:
@@ -231,8 +237,7 @@ class Sandbox(Waiter):
 
     def _require_own(self, obj: Obj) -> None:
         interrupts.check()
-        own = obj.namespace in self.namespaces or obj.labels.get(SANDBOX) == self.name
-        if not (own or obj.uid in self.borrowed):
+        if not (self.owns(obj) or obj.uid in self.borrowed):
             raise KubevetError(f"{obj} is not this scenario's, so it is left alone.")
 
     def render(self, template: str, /, **values: Any) -> list[Json]:

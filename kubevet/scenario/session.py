@@ -23,6 +23,9 @@ class Session:
     def sandbox_prefix(self) -> str:
         return f"kubevet-{self.id}-"
 
+    def owns(self, namespace: str | None) -> bool:
+        return (namespace or "").startswith(self.sandbox_prefix)
+
     def sandbox_name(self, number: int) -> str:
         return f"{self.sandbox_prefix}{number}"
 

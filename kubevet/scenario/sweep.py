@@ -12,16 +12,17 @@ from kubevet.planning.permissions import LEASE_NAMESPACE
 from kubevet.scenario.leases import release
 from kubevet.scenario.outside import USUAL, WITH_POWERFUL_ROLE, is_node_class, stored_places
 from kubevet.scenario.ownership import OURS
-from kubevet.scenario.teardown import Teardown
+from kubevet.scenario.session import Session
+from kubevet.scenario.teardown import Teardown, Then
 
 
-def leftovers(client: Client) -> dict[str, list[Obj]]:
+def leftovers(client: Client, label: str = RUN) -> dict[str, list[Obj]]:
     """Our objects by run, with the machines of our pools. A namespace stands for its contents."""
-    ours = f"{OURS},{RUN}"
+    ours = f"{OURS},{RUN},{label}"
     everywhere = (*USUAL, kinds.DAEMON_SET, *filter(is_node_class, kinds.KNOWN.values()))
     found = [obj for kind in everywhere for obj in client.each(kind, labels=ours)]
     found += client.each(kinds.LEASE, LEASE_NAMESPACE, labels=ours)
-    found += client.each(kinds.NODE_CLAIM, labels=RUN)
+    found += client.each(kinds.NODE_CLAIM, labels=f"{RUN},{label}")
     namespaces = [obj for obj in found if obj.kind is kinds.NAMESPACE]
     places = [place for each in namespaces for place in stored_places(client, each)]
     for kind, home in dict.fromkeys([*places, *((kind, None) for kind in WITH_POWERFUL_ROLE)]):
@@ -36,7 +37,9 @@ def leftovers(client: Client) -> dict[str, list[Obj]]:
     return runs
 
 
-def sweep(client: Client, label: str, objects: list[Obj], seconds: float) -> list[str]:
+def sweep(
+    client: Client, label: str, objects: list[Obj], seconds: float, freed: Then = None
+) -> list[str]:
     """Remove the objects, which all have that label, and restore. Returns what would not go."""
     teardown = Teardown(client, label, seconds)
     places = {
@@ -48,14 +51,18 @@ def sweep(client: Client, label: str, objects: list[Obj], seconds: float) -> lis
     def remove() -> None:
         for lease in (obj for obj in objects if obj.kind is kinds.LEASE):
             teardown.attempt(partial(release, teardown.client, lease))
-        teardown.remove(places)
+        teardown.remove(places, freed=freed)
 
     return teardown.persist(remove)
 
 
-def sweep_sandbox(client: Client, run: str, name: str, seconds: float) -> list[str]:
-    objects = [obj for obj in leftovers(client)[run] if obj.labels.get(SANDBOX) == name]
-    return sweep(client, f"{SANDBOX}={name}", objects, seconds)
+def sweep_sandbox(session: Session, number: int, freed: Then = None) -> list[str]:
+    """For one that this process did not make, or not all of."""
+    label, client = f"{SANDBOX}={session.sandbox_name(number)}", session.client
+    seconds = session.settings.timeouts.seconds("teardown")
+    search, objects = Teardown(client, label, seconds), list[Obj]()
+    problems = search.persist(lambda: objects.extend(leftovers(search.client, label)[session.id]))
+    return problems or sweep(client, label, objects, seconds, freed)
 
 
 def release_all(client: Client, run: str, seconds: float) -> list[str]:

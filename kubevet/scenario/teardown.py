@@ -23,6 +23,7 @@ from kubevet.scenario.waits import Progress
 
 GAVE_UP = "The API server did not come back within timeouts.teardown."
 REQUEST_SECONDS = 5
+Then = Callable[[], None] | None
 
 
 class Teardown:
@@ -75,23 +76,27 @@ class Teardown:
             if str(error) not in self._met or (isinstance(error, ApiError) and error.retryable):
                 self._passing_trouble = str(error)
 
-    def remove(self, places: Collection[Place], emptied: Callable[[], None] | None = None) -> None:
-        """Workloads, pools, machines, then classes. `emptied` is called once pods are gone."""
+    def remove(self, places: Collection[Place], emptied: Then = None, freed: Then = None) -> None:
+        """Workloads, pools, machines, then classes.
+
+        `emptied` is called once the pods are gone, and `freed` once the machines are too.
+        """
         namespaces = self._find(kinds.NAMESPACE, None)
         for namespace in namespaces:
             self.attempt(partial(self._note_volumes, namespace))
             self.attempt(partial(self._empty, namespace))
         classes = [place for place in places if is_node_class(place[0])]
         self._delete(place for place in places if place not in classes)
-        if emptied:
-            for namespace in namespaces:
-                self._await(kinds.POD, namespace.name, report=False)
-            if not self._starts_over:
-                self.attempt(emptied)
+        for namespace in namespaces if emptied or freed else []:
+            self._await(kinds.POD, namespace.name, report=False)
+        if emptied and not self._starts_over:
+            self.attempt(emptied)
         if (kinds.NODE_POOL, None) in places:
             # A pool can vanish while its instances still run.
             self._await(kinds.NODE_CLAIM, None, labels=self.label)
             self._await(kinds.NODE, None, labels=self.label)
+        if freed and not self._starts_over:
+            freed()
         if not self._starts_over:
             self._delete(classes)
         for kind, home in [*places, (kinds.NAMESPACE, None)]:
@@ -178,7 +183,7 @@ def _remaining_kinds(client: Client, messages: list[str]) -> list[Kind[Obj]]:
     return found
 
 
-def tear_down(box: Sandbox, *, keep: bool = False) -> list[str]:
+def tear_down(box: Sandbox, *, keep: bool = False, freed: Then = None) -> list[str]:
     """Tear a sandbox down, and return what would not go. One that is kept gives up its Leases."""
 
     def release_leases() -> None:
@@ -196,4 +201,4 @@ def tear_down(box: Sandbox, *, keep: bool = False) -> list[str]:
         if volume.get("spec", "claimRef", "namespace") in box.namespaces
     )
     emptied = release_leases if box.leases else None
-    return teardown.persist(partial(teardown.remove, box.outside, emptied))
+    return teardown.persist(partial(teardown.remove, box.outside, emptied, freed))

@@ -50,6 +50,12 @@ def apart_from_others(box: Sandbox, *, but_own: bool = False) -> Json:
     return {"podAntiAffinity": {REQUIRED: terms}}
 
 
+def away_from_pods(app: str) -> Json:
+    """An affinity for a node that has no pod of that name."""
+    term = {"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": {"app": app}}}
+    return {"podAntiAffinity": {REQUIRED: [term]}}
+
+
 def taking(cpu: str, memory: str = "32Mi") -> Json:
     """A pod's resources. They name some memory and have limits, since policies demand them."""
     return {key: {"cpu": cpu, "memory": memory} for key in ("requests", "limits")}

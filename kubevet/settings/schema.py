@@ -240,6 +240,7 @@ class Lab(Section):
     platform: Name = "mixed"
     version: Name = "1.34"
     binaries: Path | None = None
+    mirror: Gateway = None
     launch_delay: Delay = 0.0
 
 

@@ -1,0 +1,115 @@
+"""What a run costs under a small `max_nodes`, beside release 9cdfa53, on that release's scenarios.
+
+Usage: python -m benchmarks.sharing [budget] [nvidia] [warm]
+
+It needs the git history, from which it takes the release.
+"""
+
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from benchmarks.meter import Reading, measure, within
+from kubevet.cluster import kinds
+from kubevet.cluster.client import Client
+from kubevet.cluster.connection import Connection, find_context, parse_kubeconfig
+from kubevet.cluster.informer import Informer
+from kubevet.cluster.objects import Node
+from kubevet.lab.binaries import binaries
+
+RELEASE = "9cdfa53"
+LAUNCH = "-Dlab.launch_delay=20s"
+ROUNDS = 3
+
+
+@dataclass
+class Cost:
+    reading: Reading
+    node_claims: int
+    machine_seconds: float
+
+    @property
+    def names(self) -> list[str]:
+        assert self.reading.run
+        assert {each.status for each in self.reading.run.scenarios} == {"passed"}
+        return sorted(each.name for each in self.reading.run.scenarios)
+
+
+def cost(package: Path | None, *words: str) -> Cost:
+    """A run on its own embedded lab, whose NodeClaims are watched from outside."""
+    seen: dict[str, list[float]] = {}
+    watches: list[Informer[Node]] = []
+
+    def note() -> None:
+        there = {claim.uid for watch in watches for claim in watch()}
+        for uid in there - seen.keys():
+            seen[uid] = [time.monotonic()]
+        for uid, times in seen.items():
+            if uid not in there and not times[1:]:
+                times.append(time.monotonic())
+
+    def watch_the_lab(temporary: Path) -> None:
+        while not (marks := list(temporary.glob("kubevet-lab-*/defined"))):
+            time.sleep(0.05)
+        document = parse_kubeconfig(marks[0].with_name("kubeconfig").read_bytes(), "the lab")
+        context = find_context([(document, Path())], document["current-context"], "the lab")
+        watches.append(Informer(Client(Connection(*context)), kinds.NODE_CLAIM, changed=note))
+
+    reading = measure("run", *words, package=package, meanwhile=watch_the_lab)
+    watches[0].stop()
+    spans = ([*times, time.monotonic()] for times in seen.values())
+    return Cost(reading, len(seen), sum(end - start for start, end, *_ in spans))
+
+
+def both(release: Path, *words: str) -> tuple[Cost, Cost]:
+    theirs = cost(release, *words)
+    names = "|".join(map(re.escape, theirs.names))
+    ours = cost(None, *words, f"--name=^({names})( -- @.*)?$")
+    assert ours.names == theirs.names
+    for what, each in (("release", theirs), ("now", ours)):
+        print(
+            f"{what:8}{len(each.names)} scenarios in {each.reading.seconds:.0f} s, "
+            f"{each.node_claims} NodeClaims for {each.machine_seconds:.0f} s"
+        )
+    return ours, theirs
+
+
+def budget(release: Path) -> bool:
+    ours, theirs = both(release, "--jobs=10", "-Dmax_nodes=10", LAUNCH)
+    fewer = within("launched", ours.node_claims, theirs.node_claims, "NodeClaims", at_most=0.5)
+    return fewer & within("time", ours.reading.seconds, theirs.reading.seconds, "s", at_most=0.35)
+
+
+def nvidia(release: Path) -> bool:
+    ours, theirs = both(release, "--jobs=10", "-Dmax_nodes=2", LAUNCH, "--tags=@nvidia")
+    return within("NVIDIA machines", ours.machine_seconds, theirs.machine_seconds, "s", at_most=0.5)
+
+
+def warm(release: Path) -> bool:
+    """What `make run` does, each with all of its own scenarios."""
+    pairs = [
+        [measure("run", "--jobs=24", package=each).seconds for each in (None, release)]
+        for _ in range(ROUNDS)
+    ]
+    ours, theirs = map(median, zip(*pairs, strict=True))
+    return within("make run", ours, theirs, "s", at_most=1.5)
+
+
+def main(names: list[str]) -> int:
+    binaries("1.34")
+    measures = {each.__name__: each for each in (budget, nvidia, warm)}
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", RELEASE])
+        subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+        subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
+        results = [measures[name](Path(folder)) for name in names or measures]
+    return int(not all(results))
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,67 @@
+"""Leaving a pool as the next scenario should find it: with one machine, empty and sound."""
+
+from collections.abc import Iterator
+
+from kubevet.cluster import kinds
+from kubevet.cluster.objects import Node
+from kubevet.cluster.taints import written
+from kubevet.diagnosis.cleanup import leaving
+from kubevet.machines.pools import OwnPool
+from kubevet.scenario import checks
+from kubevet.scenario.leases import reopen
+from kubevet.scenario.waits import Unmet, Waiter
+
+_TROUBLE = ("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable")
+
+
+def hand_over(pool: OwnPool) -> str:
+    """Once the scenario's pods are gone. Returns why no machine can be passed on, if none can."""
+    client = pool.box.client
+    for node in client.each(kinds.NODE, labels=pool.selector):
+        reopen(client, node)
+    nodes = {node.name: node for node in client.each(kinds.NODE, labels=pool.selector)}
+    claims = sorted(client.each(kinds.NODE_CLAIM, labels=pool.selector), key=lambda c: c.created)
+    flaws = {c: next(_flaws(pool, c, nodes.get(c.status.get("nodeName", ""))), "") for c in claims}
+    if not (sound := [claim for claim, flaw in flaws.items() if not flaw]):
+        return next(iter(flaws.values()), "it is gone")
+    others = [claim for claim in claims if claim is not sound[0]]
+    return _shed(pool, others) if others else ""
+
+
+def _flaws(pool: OwnPool, claim: Node, node: Node | None) -> Iterator[str]:
+    if not node or claim.terminating or leaving(node) or claim.condition("Drifted").true:
+        yield f"{claim} is not in service, or is about to be replaced"
+        return
+    if not node.ready:
+        yield f"{node} has {node.condition('Ready')}"
+    yield from (f"{node} has {c}" for c in map(node.condition, _TROUBLE) if c.true)
+    declared = {taint["key"] for taint in pool.taints}
+    yield from (f"{node} has {written(t)}" for t in node.taints if t["key"] not in declared)
+    if node.spec.get("unschedulable"):
+        yield f"{node} is cordoned"
+    if (resource := pool.hardware.resource) and not node.allocatable.get(resource):
+        yield f"{node} offers no {resource}"
+    box = pool.box
+    for pod in box.client.each(kinds.POD, fields=f"spec.nodeName={node.name}"):
+        beside = pod.namespace not in box.namespaces and box.session.owns(pod.namespace)
+        # A background service that is merely still starting is no worse than on a new machine.
+        if (pod.restarts and not pod.healthy) if pod.daemon else not (beside or pod.finished):
+            yield f"{pod} is on {node}, and is {pod.summary}"
+
+
+def _shed(pool: OwnPool, claims: list[Node]) -> str:
+    box = pool.box
+    for claim in claims:
+        box.remove(claim)
+    waiter = Waiter(box.client, box.settings, box.survey)  # the scenario's has stopped watching
+    try:
+        watches = [waiter.named(kinds.NODE_CLAIM, claim.name) for claim in claims]
+        gone = checks.none_left("further machine")
+        waiter.eventually(
+            lambda: [c for w in watches for c in w()], gone, within="scale_down", chain=()
+        )
+    except Unmet as unmet:
+        return unmet.seen
+    finally:
+        waiter.stop_watching()
+    return ""

@@ -1,0 +1,40 @@
+"""`max_nodes`, shared out so that those who will need more machines later can always get them."""
+
+
+class Budget:
+    """Shares are kept by the number of the sandbox that owns their machines."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self._shares: dict[int, tuple[int, int]] = {}
+
+    def take(self, owner: int, count: int, most: int) -> bool:
+        """Set its share to `count`, if that can be. `most` is what it may yet come to."""
+        held, _ = self._shares.get(owner, (0, 0))
+        shares = self._shares | {owner: (count, most)}
+        alone = sum(bool(each) for each, _ in shares.values()) == 1
+        if count > held and not (alone or self._all_can_finish(list(shares.values()))):
+            return False
+        self._shares[owner] = count, most
+        return True
+
+    def settle(self, owner: int) -> None:
+        """It will need no more than it has."""
+        held, _ = self._shares[owner]
+        self._shares[owner] = held, held
+
+    def free(self, owner: int) -> None:
+        self._shares.pop(owner, None)
+
+    def forfeit(self, owner: int) -> None:
+        """Its machines stay for the rest of the run."""
+        self.limit -= self._shares.pop(owner, (0, 0))[0]
+
+    def _all_can_finish(self, shares: list[tuple[int, int]]) -> bool:
+        """The banker's algorithm: in some order, each gets its most and then gives all back."""
+        spare = self.limit - sum(held for held, _ in shares)
+        for held, most in sorted(shares, key=lambda share: share[1] - share[0]):
+            if most - held > spare:
+                return False
+            spare += held
+        return True

@@ -1,0 +1,96 @@
+"""Which scenarios use one machine after another. A run and `doctor` come to the same lanes."""
+
+from collections import Counter, defaultdict
+
+from kubevet.planning.plan import FIRST, IN_TURN, LAST, SIDE_BY_SIDE
+from kubevet.run.cases import Case
+
+LAUNCH_SECONDS, SLOW_SECONDS, STEP_SECONDS = 60, 300, 5
+"""Guesses for a real cloud. Only their proportions matter."""
+
+
+def guess(case: Case, *, inherits: bool = False) -> float:
+    """How long it takes."""
+    return (
+        LAUNCH_SECONDS * (case.plan.machines - inherits)
+        + SLOW_SECONDS * ("slow" in case.result.tags)
+        + STEP_SECONDS * len(case.result.steps)
+    )
+
+
+def plan_lanes(cases: list[Case], jobs: int, max_nodes: int) -> list[list[Case]]:
+    """Each case that will run is in one lane, and most lanes have just one."""
+    cases = [case for case in cases if not case.plan.skip]
+    if jobs == 1:
+        return _in_their_order(cases)
+    lengths = [(case, guess(case, inherits=_may_inherit(case))) for case in cases]
+    shortest_run = max(
+        1,
+        *map(guess, cases),
+        sum(length for _, length in lengths) / jobs,
+        sum(length * case.plan.machines for case, length in lengths) / max_nodes,
+    )
+    by_pool = defaultdict[str, list[Case]](list)
+    for case in (each for each in cases if each.plan.reuse):
+        by_pool[repr(case.plan.pool)].append(case)
+    shared = [lane for alike in by_pool.values() for lane in _dealt(alike, shortest_run)]
+    return [*shared, *([case] for case in cases if not case.plan.reuse)]
+
+
+def launches(lanes: list[list[Case]]) -> Counter[str]:
+    """By kind, the most machines that they launch if each is passed on as planned."""
+    counts = Counter[str]()
+    for lane in lanes:
+        for case in (each for each in lane if each.plan.machines):
+            # A pool of our own is named last, and the scenario's pods are confined to it.
+            kind = case.plan.launches[-1] if case.plan.launches else "whatever its steps ask for"
+            counts[kind] += case.plan.machines - (case is not lane[0])
+    return counts
+
+
+def _may_inherit(case: Case) -> bool:
+    return case.plan.reuse in (SIDE_BY_SIDE, IN_TURN, LAST)
+
+
+def _in_their_order(cases: list[Case]) -> list[list[Case]]:
+    """A machine is not left idle through a scenario that is slow, or has machines of its own."""
+    lanes: list[list[Case]] = []
+    open_lane: list[Case] = []
+    for case in cases:
+        before = open_lane[-1].plan if open_lane else None
+        if before and before.reuse != LAST and _may_inherit(case) and before.pool == case.plan.pool:
+            open_lane.append(case)
+            continue
+        lanes.append([case])
+        if case.plan.machines or "slow" in case.result.tags:
+            open_lane = lanes[-1]
+    return lanes
+
+
+def _dealt(cases: list[Case], shortest_run: float) -> list[list[Case]]:
+    """As few lanes as end about when the run could anyway, and any that cost no further launch."""
+    first, side_by_side, in_turn, last = (
+        sorted(
+            (case for case in cases if case.plan.reuse == reuse),
+            key=lambda case: (-case.plan.machines, -guess(case)),
+        )
+        for reuse in (FIRST, SIDE_BY_SIDE, IN_TURN, LAST)
+    )
+    count = max(1, len(first), len(last), round(_length(cases) / shortest_run))
+    lanes = [first[number : number + 1] for number in range(count)]
+    for case in in_turn:
+        launching = case.plan.machines > 1
+        min(lanes, key=lambda lane: (launching and _launching(lane), _length(lane))).append(case)
+    min(lanes, key=_length).extend(side_by_side)
+    for case, lane in zip(last, sorted(lanes, key=_length), strict=False):
+        lane.append(case)
+    return [lane for lane in lanes if lane]
+
+
+def _length(lane: list[Case]) -> float:
+    return sum(guess(case, inherits=_may_inherit(case)) for case in lane)
+
+
+def _launching(lane: list[Case]) -> int:
+    """How many of them may wait for a launch, which takes long on any cloud."""
+    return sum(case is lane[0] or case.plan.machines > 1 for case in lane)
