@@ -17,8 +17,9 @@ from statistics import median
 from benchmarks.meter import Reading, measure, within
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
-from kubevet.cluster.connection import Connection, find_context, parse_kubeconfig
+from kubevet.cluster.connection import Connection
 from kubevet.cluster.informer import Informer
+from kubevet.cluster.kubeconfig import find_context, parse_kubeconfig
 from kubevet.cluster.objects import Node
 from kubevet.lab.binaries import binaries
 

@@ -12,7 +12,8 @@ from kubevet import (
     vocabulary,  # noqa: F401 (registers the parameter types)
     windows,
 )
-from kubevet.run.behave_adapter import Suite, guard_behave
+from kubevet.run.behave_adapter.launch import guard_behave
+from kubevet.run.behave_adapter.suite import Suite
 from kubevet.run.run import break_off, run_of
 
 __all__ = ["before_all", "before_scenario"]

@@ -7,7 +7,7 @@ held.
 
 import os
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from types import FrameType
@@ -38,9 +38,14 @@ def install(*, second_leaves: bool = True) -> None:
             tell(f"\n{exit_message}")
             os._exit(128 + number)
 
+    on_stop(handle)
+
+
+def on_stop(handler: Callable[[int, FrameType | None], object]) -> None:
+    """SIGHUP stays ignored if it is, as under nohup."""
     for number in STOPS:
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as by nohup
-            signal.signal(number, handle)
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, handler)
 
 
 def tell(line: str) -> None:

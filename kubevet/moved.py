@@ -49,12 +49,14 @@ MOVED = {
     },
     "scenario.survey": {"errors": "Absent", "cluster.manifests": "pod_template"},
 }
-# Properties that became functions of their object: by module, the class and the same table.
+# Properties that became functions: by module, the class, the old name, the new module and name.
 MOVED_PROPERTIES = {
     "planning.survey": (
         "Survey",
-        {"devices.capabilities": "neuron_scheduler=has_neuron_scheduler"},
-    ),
+        "neuron_scheduler",
+        "devices.capabilities",
+        "has_neuron_scheduler",
+    )
 }
 
 
@@ -82,12 +84,9 @@ class _WithOldNames(Loader):
         if name in MOVED:
             vars(module)["__getattr__"] = _finder(MOVED[name], module.__name__)
         if name in MOVED_PROPERTIES:
-            owner, table = MOVED_PROPERTIES[name]
-            for old in (
-                each.partition("=")[0] for names in table.values() for each in names.split()
-            ):
-                read = property(lambda self, old=old: _finder(table, owner)(old)(self))  # type: ignore[misc]
-                setattr(getattr(module, owner), old, read)
+            owner, old, home, new = MOVED_PROPERTIES[name]
+            read = property(lambda self: getattr(import_module(f"kubevet.{home}"), new)(self))
+            setattr(getattr(module, owner), old, read)
 
 
 class _OldNames(MetaPathFinder):

@@ -11,8 +11,9 @@ from typing import Any
 
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client, connect
-from kubevet.cluster.connection import Connection, find_context, parse_kubeconfig
+from kubevet.cluster.connection import Connection
 from kubevet.cluster.errors import ApiError
+from kubevet.cluster.kubeconfig import find_context, parse_kubeconfig
 from kubevet.errors import KubevetError
 from kubevet.lab.components import ABOUT
 from kubevet.planning.cloud import SimulatedCloud

@@ -76,9 +76,9 @@ def team_machines(context: Context, name: str = "") -> None:
     """With no name, those of `gpu.selector`, or else the first group that is found."""
     box = sandbox(context)
     if name:
-        team.use_selected(box, team.group_named(box.session.survey, name))
+        team.use_selected(box, team.group_named(box.survey, name))
     else:
-        team.use_selected(box, box.settings.gpu.selector or team.first_group(box.session.survey))
+        team.use_selected(box, box.settings.gpu.selector or team.first_group(box.survey))
 
 
 @given("the Azure GPU machines")
@@ -91,11 +91,11 @@ def azure_machines(context: Context) -> None:
 def neuron_scheduler(context: Context) -> None:
     """The cluster's own; without one, ours, which needs `allow=disruptive`."""
     box = sandbox(context)
-    if has_neuron_scheduler(box.session.survey):
+    if has_neuron_scheduler(box.survey):
         name = box.remember(SchedulerName(box.settings.neuron.scheduler))
         box.note(f"Neuron scheduler: the cluster's {name}.")
     else:
-        box.session.survey.require("disruptive", "it installs a Neuron scheduler")
+        box.survey.require("disruptive", "it installs a Neuron scheduler")
         images = box.settings.images.resolved()
         if "kube_scheduler" not in box.settings.images.model_fields_set:
             # A scheduler that is newer than its API server waits for kinds that never come.

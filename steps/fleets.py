@@ -101,7 +101,7 @@ def pods_take(context: Context, percent: int) -> None:
     for node in nodes:
         share = taking(f"{int(node.allocatable['cpu'] * 10 * percent)}m", "16Mi")
         box.apply("pod", name=node.name, place=box.machines.place(node.name), grace=0, **share)
-    box.eventually(box.all_pods, Every(placed(), len(nodes)), within="reaction", chain=())
+    box.eventually(box.all_pods, Every(checks.placed(), len(nodes)), within="reaction", chain=())
 
 
 @when("a job that needs {cpus:d} CPUs waits for {what:Obstacle}")
@@ -119,7 +119,7 @@ def placed_where_offered(context: Context, resource: str) -> None:
     box = sandbox(context)
     count = replicas_of(workload_of(box))
     pods = box.eventually(
-        box.pods(MAIN), Every(placed(), count), within="reaction", chain=PLACEMENT
+        box.pods(MAIN), Every(checks.placed(), count), within="reaction", chain=PLACEMENT
     )
     nodes = box.recall(Fleet).nodes()
     box.now(pods, spread_over(nodes, resource), chain=PLACEMENT)
@@ -144,11 +144,6 @@ def pod_is_reported(context: Context, short: bool) -> None:
 def job_is_reported(context: Context, state: str) -> None:
     box = sandbox(context)
     box.now(advice(box).jobs.get(f"{box.namespace}/{JOB}"), equal_to(state), chain=())
-
-
-@matcher("a pod that has been given a node")
-def placed(pod: Pod) -> str | None:
-    return None if pod.node else f"{pod.name} is {pod.summary}"
 
 
 @matcher("one pod on each of the nodes that offer {resource}")

@@ -124,7 +124,7 @@ def is_refused(context: Context, template: str, words: str) -> None:
     A refusal for kubevet's own lack of rights, or by an overloaded server, is an error.
     """
     box = sandbox(context)
-    manifests = box.render(template, namespace=box.namespace, **values_for(context, template))
+    manifests = box.render(template, **{"namespace": box.namespace} | values_for(context, template))
     try:
         box.rehearse(manifests)
         answer = None

@@ -7,6 +7,7 @@ from typing import Any
 
 from behave import given, then, when
 from behave.runner import Context
+from hamcrest import anything
 
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Event, Node, Obj, Pod, events_about
@@ -82,9 +83,9 @@ def claims_one(context: Context) -> None:
 @when("two pods each claim a GPU")
 def claim_one_each(context: Context) -> None:
     box = sandbox(context)
-    if len(known_devices(box)) == 1:
+    if len(known := known_devices(box)) == 1:
         raise Absent("the nodes that serve claims have one GPU in all; it runs where they have two")
-    if len(known_devices(box)) > len(free := claims.free(box.client, known_devices(box))) < 2:
+    if known and len(free := claims.free(box.client, known)) < 2:
         raise Inconclusive(
             f"only {len(free)} of the GPUs can be claimed; run it when there is room"
         )
@@ -212,12 +213,9 @@ def allocation(box: Sandbox, pod: Pod) -> list[Device]:
         resource_claims = box.watch(kinds.RESOURCE_CLAIM)()
         return published.allocated_to(pod, resource_claims, published_on(box, pod.node))
 
-    return box.eventually(found, Every(is_published()), within="reaction")
-
-
-@matcher("a published device that the pod's claim names")
-def is_published(_: Device) -> None:
-    """For `Every`, which objects to an empty list."""
+    return box.eventually(
+        found, Every(anything("a published device that the pod's claim names")), within="reaction"
+    )
 
 
 @matcher("a pod that sees the GPU of its claim")

@@ -15,7 +15,7 @@ from kubevet.devices.checks import await_job
 from kubevet.devices.plugins import use_gpu_machines
 from kubevet.devices.requests import asking_for, published_on
 from kubevet.diagnosis.chains import WORKLOAD
-from kubevet.errors import Absent, NotAllowed
+from kubevet.errors import Absent, KubevetError, NotAllowed
 from kubevet.scenario import Every, Final, checks, matcher, sandbox
 from kubevet.scenario.workloads import MAIN, beside, node_of, pod_of, running
 
@@ -48,7 +48,10 @@ def run_teams_image(context: Context) -> None:
     box = sandbox(context)
     gpu, values = box.settings.gpu, asking_for(box, NVIDIA, 1)
     del values["probes"]
-    values |= {"image": gpu.image, "command": [word.replace("$", "$$") for word in gpu.command]}
+    values |= {
+        "image": box.survey.setting("gpu.image"),
+        "command": [word.replace("$", "$$") for word in gpu.command],
+    }
     home = {"main": [{"name": "HOME", "value": "/tmp"}]}
     # With `requests` it gets no limits: only the team knows what its program needs.
     small = {"cpu": "100m", "memory": "256Mi"}
@@ -72,7 +75,8 @@ def scrape(context: Context) -> None:
     ports = (port for each in exporter.containers for port in each.get("ports", []))
     port = next((p["containerPort"] for p in ports if p.get("name") == "metrics"), EXPORTER_PORT)
     host = f"[{ip}]" if ":" in (ip := exporter.status["podIP"]) else ip
-    (id,) = probes.devices_seen(pod_of(box)) or []
+    if not (id := next(iter(probes.devices_seen(pod_of(box)) or []), "")):
+        raise KubevetError("This step needs an earlier one that starts a workload on a GPU.")
     if id.startswith("MIG-"):
         box.note("Weaker check: the exporter gives a slice no id, so any slice would do.")
     text = "GPU_I_ID=" if id.startswith("MIG-") else f'"{id.removeprefix("/dev/")}"'
@@ -91,7 +95,7 @@ def driver_is_right(context: Context) -> None:
         return fitness.advertised_driver(node_of(box), published_on(box, pod.node))
 
     chain = (*WORKLOAD, fitness.driver_version(least))
-    box.now(pod, has_driver(str, least, False), chain=chain)
+    box.now(pod, has_driver(lambda: "", least, due=False), chain=chain)
     expected = has_driver(advertised, least, bool(reaching(node_of(box), labellers)))
     box.eventually(lambda: pod, expected, within="reaction", chain=chain)
     if not advertised():

@@ -38,7 +38,7 @@ class AskedFor(dict[str, team.GpuMachines]):
 def look_at_gpu_nodes(context: Context) -> None:
     """Each node that offers an NVIDIA GPU, or should by its type, its pool or its peers."""
     box = sandbox(context)
-    if not box.remember(GpuNodes(*health.gpu_nodes(box.session.survey))).nodes:
+    if not box.remember(GpuNodes(*health.gpu_nodes(box.survey))).nodes:
         raise Absent("the cluster has no GPU node at the moment; it runs while there is one")
 
 
@@ -55,7 +55,7 @@ def all_healthy(context: Context) -> None:
         *examples,
         *(c for c in found.node_claims if c.status.get("nodeName") in ailing),
     ]
-    slow = installs_drivers(box.session.survey, GPU)
+    slow = installs_drivers(box.survey, GPU)
     deadline = "driver_install" if slow else "device_plugin"
     to_start = timedelta(seconds=box.settings.timeouts.seconds(deadline))
     nodes = box.eventually(
@@ -79,7 +79,7 @@ def all_healthy(context: Context) -> None:
 def ordinary_pods(context: Context) -> None:
     """One pod for each GPU pool and group. It tolerates nothing, as an ordinary pod does."""
     box = sandbox(context)
-    machines, left_out = team.gpu_machines(box.session.survey)
+    machines, left_out = team.gpu_machines(box.survey)
     by_pod = box.remember(AskedFor({f"ordinary-{n}": each for n, each in enumerate(machines, 1)}))
     for name, each in by_pod.items():
         box.apply("pod", name=name, fate="waits", place=Reserved(box, each.expressions).place())

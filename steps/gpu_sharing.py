@@ -20,7 +20,7 @@ from kubevet.devices.checks import (
 from kubevet.devices.plugins import accelerated_pool, use_gpu_machines
 from kubevet.devices.requests import ExtendedResource, asking_for, computing
 from kubevet.errors import Absent
-from kubevet.scenario import Every, Sandbox, matcher, sandbox
+from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.workloads import MAIN, beside, node_of, pod_of, running
 
 SECOND = "second"
@@ -61,7 +61,7 @@ def crowd_one_machine(context: Context) -> None:
     box = sandbox(context)
     values = computing(box, asking_for(box, NVIDIA, 1))
     box.apply("pod", name=MAIN, **values)
-    box.eventually(box.pods(MAIN), Every(placed()), within=box.machines.deadline)
+    box.eventually(box.pods(MAIN), Every(checks.placed()), within=box.machines.deadline)
     node = node_of(box)
     if (shares := shares_on(box, node)) == 1:
         raise Absent(
@@ -78,7 +78,7 @@ def two_slices(context: Context) -> None:
     request = ExtendedResource(special.slice_resource(special.partitioned(box.survey)[0]))
     values = computing(box, asking_for(box, NVIDIA, 1, request.pod_values))
     box.apply("pod", name=MAIN, **values)
-    box.eventually(box.pods(MAIN), Every(placed()), within=box.machines.deadline)
+    box.eventually(box.pods(MAIN), Every(checks.placed()), within=box.machines.deadline)
     beside(box, MAIN, SECOND, **values)
 
 
@@ -110,7 +110,7 @@ def slices_differ(context: Context) -> None:
 def sees_several(context: Context) -> None:
     box = sandbox(context)
     # Karpenter's word counts only for a pool of our own: it launches none of the others.
-    events = box.watch(kinds.EVENT) if box.machines.exclusive else list[Event]
+    events = box.watch(kinds.EVENT) if box.machines.exclusive else lambda: list[Event]()
     answered = Every(reported_or_refused(events))
     (pod,) = box.eventually(box.pods(MAIN), answered, within=box.machines.deadline)
     if not pod.node:
@@ -127,11 +127,6 @@ def all_computed(box: Sandbox) -> list[Pod]:
     for pod in pods:
         judge_calculations(box, pod)
     return pods
-
-
-@matcher("a pod that has a machine")
-def placed(pod: Pod) -> str | None:
-    return None if pod.node else f"{pod.name} is {pod.summary}"
 
 
 @matcher("two pods on one GPU, or on slices of one")

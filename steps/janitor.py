@@ -74,7 +74,7 @@ def waiting_pod(context: Context) -> None:
 @given("two pods are running, each with a claim that the cleanup looks after")
 def pods_with_claims(context: Context) -> None:
     box = sandbox(context)
-    storage_class = box.session.survey.storage_class().name
+    storage_class = box.survey.storage_class().name
     for name, fate in ((MAIN, {}), (NEIGHBOUR, {"fate": "stays"})):
         claim = box.settings.cleanup.claim_prefix + name
         box.apply("pod", name=name, volume={"persistentVolumeClaim": {"claimName": claim}}, **fate)

@@ -25,7 +25,7 @@ from kubevet.scenario.workloads import node_of
 def ordinary_machines(context: Context) -> None:
     """A pool of the scenario's own under Karpenter; otherwise the cluster's Linux nodes."""
     box = sandbox(context)
-    if box.session.survey.can_launch():
+    if box.survey.can_launch():
         own_pool(box)
 
 
@@ -80,7 +80,7 @@ def services_are_ready(context: Context) -> None:
     ours = box.machines.own_taints if isinstance(box.machines, OwnPool) else []
     teams_taints = [taint for taint in node.taints if taint not in ours]
     due, kept_off = {}, []
-    for each in box.session.survey.daemon_sets:
+    for each in box.survey.daemon_sets:
         if reaches(spec := pod_template(each).spec, node.labels, node.taints, node.name):
             due[each.uid] = each.qualified
         elif reaches(spec, node.labels, teams_taints, node.name) and not is_plugin(

@@ -74,9 +74,7 @@ def neighbour_pool(context: Context) -> None:
 def team_pool(context: Context) -> None:
     """The NodePool that `cleanup.pool` names, or else one for ordinary workloads."""
     box = sandbox(context)
-    use_team_pool(
-        box, "cleanup.pool", box.settings.cleanup.pool or cleanup_pool(box.session.survey).name
-    )
+    use_team_pool(box, "cleanup.pool", box.settings.cleanup.pool or cleanup_pool(box.survey).name)
 
 
 @given("the team's autoscaled group of machines")
@@ -148,8 +146,7 @@ def lift_protection(context: Context) -> None:
 
 def judge_the_window(box: Sandbox, lifted: datetime) -> None:
     """The control: the window showed something only if the autoscaler would have acted in it."""
-    deleted = (c.metadata.get("deletionTimestamp") for c in box.machines.claims(ever=True))
-    moves = [datetime.fromisoformat(each).timestamp() for each in deleted if each]
+    moves = [c.deleted.timestamp() for c in box.machines.claims(ever=True) if c.deleted]
     taints = (taint for node in box.ever(kinds.NODE) for taint in node.taints)
     moves += [int(t["value"]) for t in taints if t["key"] == UNNEEDED and t["value"].isdecimal()]
     for first in sorted(each for each in moves if each >= int(lifted.timestamp()))[:1]:
@@ -258,7 +255,7 @@ def group_shrinks(context: Context) -> None:
 def pool_shrinks(context: Context, _: str, count: int) -> None:
     box = sandbox(context)
     machines = box.machines
-    for source in [machines.nodes, *[machines.claims] * bool(machines.pools)]:
+    for source in [machines.nodes, machines.claims] if machines.pools else [machines.nodes]:
         box.eventually(source, numbering(count), within=machines.removal_deadline, chain=SCALE_DOWN)
     running(box)
 
@@ -277,7 +274,7 @@ def numbering(nodes: Sequence[Node], count: int) -> str | None:
     if len(nodes) == count and not any(map(leaving, nodes)):
         return None
     return f"there are {len(nodes)}: " + ", ".join(
-        n.name + " (leaving)" * leaving(n) for n in nodes
+        f"{n.name} (leaving)" if leaving(n) else n.name for n in nodes
     )
 
 

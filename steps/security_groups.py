@@ -17,6 +17,7 @@ from kubevet.platforms.eks.group_checks import (
 from kubevet.platforms.eks.names import POD_ENI
 from kubevet.platforms.eks.policies import groups_named
 from kubevet.scenario import Every, checks, sandbox
+from kubevet.scenario.crowding import live_pods_on
 from kubevet.scenario.waits import Unmet
 from kubevet.scenario.workloads import node_of, pod_of, running
 
@@ -41,20 +42,20 @@ def pod_eni_is_on(context: Context) -> None:
 @step('a policy gives the security groups to the "{app}" pods')
 def policy_for_pods(context: Context, app: str) -> None:
     box = sandbox(context)
-    give_groups(box, app, box.session.survey.security_groups())
+    give_groups(box, app, box.survey.security_groups())
 
 
 @given('a policy gives the security groups to the "{account}" service account')
 def policy_for_account(context: Context, account: str) -> None:
     box = sandbox(context)
     box.apply("service-account", name=account)
-    give_groups(box, account, box.session.survey.security_groups(), by_account=True)
+    give_groups(box, account, box.survey.security_groups(), by_account=True)
 
 
 @given('two policies each give some of the security groups to the "{app}" pods')
 def two_policies(context: Context, app: str) -> None:
     box = sandbox(context)
-    first, *others = box.session.survey.security_groups()
+    first, *others = box.survey.security_groups()
     give_groups(box, app, [first])
     give_groups(box, app, others)
 
@@ -74,9 +75,8 @@ def take_every_interface(context: Context, app: str) -> None:
     (node,) = box.eventually(
         box.named(kinds.NODE, pod_of(box, first).node), offering, within="interface"
     )
-    there = box.client.each(kinds.POD, fields=f"spec.nodeName={node.name}")
     count = int(node.allocatable[POD_ENI])
-    if count > node.allocatable["pods"] - sum(not pod.finished for pod in there):
+    if count > node.allocatable["pods"] - len(live_pods_on(box.client, node)):
         raise Absent(f"node {node.name} has room for fewer pods than its {count} interfaces")
     start_pods(box, app, replicas=count, place=box.machines.place(node.name))
     await_interfaces(box, app)
@@ -127,7 +127,7 @@ def has_interface(context: Context, app: str) -> None:
             "With cloud.provider=aws, another scenario reads its groups in EC2."
         )
         return
-    pods, groups = box.pods(app), sorted(box.session.survey.security_groups())
+    pods, groups = box.pods(app), sorted(box.survey.security_groups())
     try:
         box.eventually(pods, Every(announced(groups, box.watch(kinds.EVENT))), within="reaction")
     except Unmet as unmet:

@@ -7,19 +7,17 @@ from behave.runner import Context
 
 from kubevet.cluster import kinds
 from kubevet.cluster.errors import ApiError
-from kubevet.cluster.names import SANDBOX
 from kubevet.cluster.objects import Node
 from kubevet.cluster.quantities import MI
 from kubevet.diagnosis import eviction
 from kubevet.diagnosis.chains import THRESHOLDS, UPGRADE
 from kubevet.diagnosis.machines import kubelet_version, release
 from kubevet.errors import Absent
-from kubevet.planning.survey import group_of
+from kubevet.planning.survey import TEAMS_NODES, group_of
 from kubevet.scenario import Every, Sandbox, matcher, sandbox
 from kubevet.scenario.matchers import Check
 from kubevet.scenario.memory import kubelet_of
 
-LASTING = f"!{SANDBOX}"
 TRIED_PER_KIND = 5
 
 
@@ -60,8 +58,9 @@ def read_configurations(context: Context) -> None:
     """From one ready node for each pool, role, system, instance type and reservation."""
     box = sandbox(context)
     alike = defaultdict[tuple[object, ...], list[str]](list)
-    for node in box.client.each(kinds.NODE, labels=f"{LASTING},type!=virtual-kubelet"):
-        alike[kind_of(box, node)] += [node.name] * node.ready
+    for node in box.client.each(kinds.NODE, labels=f"{TEAMS_NODES},type!=virtual-kubelet"):
+        if node.ready:
+            alike[kind_of(box, node)].append(node.name)
     judged = set()
     for (group, *_), names in alike.items():
         kubelets = filter(None, (read_kubelet(box, name) for name in names[:TRIED_PER_KIND]))
@@ -76,7 +75,7 @@ def read_configurations(context: Context) -> None:
 @when("the version of each machine is read")
 def read_versions(context: Context) -> None:
     box = sandbox(context)
-    nodes = box.client.each(kinds.NODE, labels=LASTING)
+    nodes = box.client.each(kinds.NODE, labels=TEAMS_NODES)
     by_version = {kubelet_version(node): node for node in nodes if not node.parked}
     box.observed += [node for version, node in by_version.items() if version]
 
@@ -102,7 +101,7 @@ def none_older(context: Context) -> None:
     """The intended one is `cleanup.kubelet_version`."""
     box = sandbox(context)
     box.now(
-        observed(box), Every(at_least(box.settings.cleanup.kubelet_version or "")), chain=UPGRADE
+        observed(box), Every(at_least(box.survey.setting("cleanup.kubelet_version"))), chain=UPGRADE
     )
 
 

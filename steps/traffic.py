@@ -4,7 +4,7 @@ from behave import given, then, when
 from behave.runner import Context
 
 from kubevet.cluster.objects import Json
-from kubevet.errors import Inconclusive, NotAllowed
+from kubevet.errors import Inconclusive
 from kubevet.platforms.eks import auto_groups, cni, network
 from kubevet.platforms.eks.group_checks import (
     LISTENS,
@@ -38,9 +38,7 @@ def require_control(box: Sandbox, app: str, probe: str, outcome: str, otherwise:
 def closed_policy(context: Context, app: str) -> None:
     """The one in `security_groups.closed`."""
     box = sandbox(context)
-    if not (group := box.settings.security_groups.closed):
-        raise NotAllowed("it needs the setting security_groups.closed")
-    give_groups(box, app, [group])
+    give_groups(box, app, [box.survey.setting("security_groups.closed")])
 
 
 @given('a "{app:App}" pod and a "{other:App}" pod are serving on one machine')
@@ -70,7 +68,7 @@ def servers_start(context: Context, count: int, app: str) -> None:
 @when('a "{app:App}" pod and a "{other:App}" pod try to reach the guarded service')
 def pods_connect(context: Context, app: str, other: str) -> None:
     box = sandbox(context)
-    host, _, port = (box.settings.security_groups.target or "").rpartition(":")
+    host, _, port = box.survey.setting("security_groups.target").rpartition(":")
     start_pods(box, app, other, probes={"connect": box.script("connect", host.strip("[]"), port)})
 
 

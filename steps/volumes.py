@@ -64,7 +64,7 @@ def stateful_workload(context: Context, _: str, replicas: int) -> None:
         box,
         "stateful-workload",
         replicas=replicas,
-        storage_class=box.session.survey.storage_class().name,
+        storage_class=box.survey.storage_class().name,
         probes={MARK: box.script("mark-volume", "/data")},
     )
     pods.sort(key=lambda pod: int(pod.name.rpartition("-")[2]))

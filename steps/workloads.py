@@ -37,7 +37,7 @@ def budget_demands(context: Context, _: str, minimum: int) -> None:
 @when("a workload starts from the team's large image")
 def large_workload(context: Context) -> None:
     box = sandbox(context)
-    box.apply("pod", name=MAIN, image=box.settings.eviction.large_image)
+    box.apply("pod", name=MAIN, image=box.survey.setting("eviction.large_image"))
 
 
 @when("the workload is removed")

@@ -31,7 +31,7 @@ def execute(arguments: Namespace) -> int:
             requirements.write_text(f"{ours}\n", encoding="utf-8")
     except OSError as error:
         raise KubevetError(f"Cannot write {error.filename}: {error.strerror}.") from None
-    print("Wrote", *files, *[requirements] * (not theirs), sep="\n  ")
+    print("Wrote", *files, *([] if theirs else [requirements]), sep="\n  ")
     if theirs:
         print(f"For CI, add this to {requirements}: {ours}")
     if " @ file:" in ours:

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
 from pathlib import Path
 
+from kubevet import interrupts
 from kubevet.cli.options import add_settings_option, settings_from
 from kubevet.errors import KubevetError
 from kubevet.lab.components import COMPONENTS
@@ -46,7 +47,7 @@ def execute(arguments: Namespace) -> int:
         return 0
     width = max(map(len, faults.known()))
     for name, fault in faults.known().items():
-        print(f"{name:{width}}  {fault.summary}" + f" ({fault.seen_in})" * bool(fault.seen_in))
+        print(f"{name:{width}}  {fault.summary}" + (f" ({fault.seen_in})" if fault.seen_in else ""))
     return 0
 
 
@@ -59,7 +60,7 @@ def up(arguments: Namespace) -> int:
     kubeconfig: Path = arguments.kubeconfig
     settings_file = kubeconfig.with_name(f"{kubeconfig.name}.toml")
     for path in (kubeconfig, settings_file):
-        _insist_on_ours(path)
+        _refuse_foreign_file(path)
     if arguments.platform is not None:
         arguments.defines.append(f"lab.platform={arguments.platform}")
     settings = settings_from(arguments)
@@ -67,8 +68,7 @@ def up(arguments: Namespace) -> int:
         [word.strip() for text in given for word in text.split(",")]
         for given in (arguments.fault, arguments.without)
     )
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
+    interrupts.on_stop(signal.default_int_handler)
     try:
         with Lab(settings.lab, faults, without, arguments.crds) as lab, ExitStack() as files:
             kubeconfig.unlink(missing_ok=True)
@@ -94,7 +94,7 @@ def up(arguments: Namespace) -> int:
         raise KubevetError(f"Cannot write {error.filename}: {error.strerror}.") from None
 
 
-def _insist_on_ours(path: Path) -> None:
+def _refuse_foreign_file(path: Path) -> None:
     """The file may be someone's real kubeconfig."""
     if not path.parent.is_dir():
         raise KubevetError(f"Cannot write {path}: there is no folder {path.parent}.")

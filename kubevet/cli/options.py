@@ -7,11 +7,6 @@ from kubevet.errors import KubevetError
 from kubevet.settings import Settings, read_settings, validate
 
 
-def add_cluster_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--context", required=True, metavar="NAME", help="the cluster")
-    add_settings_option(parser)
-
-
 def add_settings_option(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-D",

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from concurrent.futures import ThreadPoolExecutor
 
-from kubevet.cli.options import add_cluster_options, settings_from
+from kubevet.cli.options import add_settings_option, settings_from
 from kubevet.cluster.names import EXPIRES, RESTORE, RUN
 from kubevet.cluster.objects import Obj
 from kubevet.errors import KubevetError
@@ -11,7 +11,8 @@ from kubevet.run.output import outlast_output
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_cluster_options(parser)
+    parser.add_argument("--context", required=True, metavar="NAME", help="the cluster")
+    add_settings_option(parser)
     parser.add_argument("--run", metavar="ID", help="only this run, whether or not it has expired")
     parser.add_argument(
         "--yes", action="store_true", help="remove and restore; otherwise only list"
@@ -55,4 +56,4 @@ def execute(arguments: Namespace) -> int:
 
 
 def _describe(obj: Obj) -> str:
-    return f"{obj}" + ", with a value to restore" * (RESTORE in obj.annotations)
+    return f"{obj}, with a value to restore" if RESTORE in obj.annotations else str(obj)

@@ -17,8 +17,9 @@ import urllib3
 
 from kubevet import interrupts
 from kubevet.cluster import kinds
-from kubevet.cluster.connection import Connection, kubeconfig_entry
+from kubevet.cluster.connection import Connection
 from kubevet.cluster.errors import ApiError, Unreachable
+from kubevet.cluster.kubeconfig import kubeconfig_entry
 from kubevet.cluster.objects import Json, Kind, Obj, Pod, T
 from kubevet.errors import KubevetError, nearest
 

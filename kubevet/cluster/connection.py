@@ -18,12 +18,9 @@ import urllib3
 
 from kubevet import __version__
 from kubevet.cluster.credentials import current_credentials, impersonation
-from kubevet.cluster.kubeconfig import find_context, kubeconfig_entry, parse_kubeconfig
 from kubevet.cluster.objects import Json
 from kubevet.cluster.proxies import set_proxy
 from kubevet.errors import KubevetError
-
-__all__ = ["Connection", "find_context", "kubeconfig_entry", "parse_kubeconfig"]
 
 CONNECT_SECONDS = 5
 _open: "weakref.WeakSet[Connection]" = weakref.WeakSet()

@@ -17,12 +17,12 @@ _LACKS_RIGHT = re.compile(
 
 
 _RULE = re.compile(r"denied (the )?request|is forbidden: ")
-_PASSING = re.compile(r"serviceaccount .* not found|being terminated|failed calling webhook")
+_TRANSIENT = re.compile(r"serviceaccount .* not found|being terminated|failed calling webhook")
 
 
 def is_rule(message: str) -> bool:
     """Whether a refusal comes from a policy or a quota, not a fault or a lack of rights."""
-    other = _LACKS_RIGHT.search(message) or _PASSING.search(message) or admission_lags(message)
+    other = _LACKS_RIGHT.search(message) or _TRANSIENT.search(message) or admission_lags(message)
     return bool(_RULE.search(message)) and not other
 
 

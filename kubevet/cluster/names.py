@@ -19,6 +19,7 @@ OS = "kubernetes.io/os"
 ARCH = "kubernetes.io/arch"
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 MEMORY_PRESSURE = "node.kubernetes.io/memory-pressure"
+NOT_READY = "node.kubernetes.io/not-ready"
 
 POOL = "karpenter.sh/nodepool"
 INITIALIZED = "karpenter.sh/initialized"

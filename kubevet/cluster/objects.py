@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, Generic, TypeVar
 from urllib.parse import quote
 
-from kubevet.cluster.names import WORKLOAD_NAME
+from kubevet.cluster.names import HOSTNAME, INSTANCE_TYPE, OS, WORKLOAD_NAME
 from kubevet.cluster.quantities import Amounts, amounts, largest, total
 from kubevet.errors import KubevetError
 
@@ -185,7 +185,7 @@ class Node(Obj):
 
     @property
     def hostname(self) -> str:
-        return self.labels.get("kubernetes.io/hostname", self.name)
+        return self.labels.get(HOSTNAME, self.name)
 
     @property
     def provider(self) -> str:
@@ -198,11 +198,11 @@ class Node(Obj):
 
     @property
     def instance_type(self) -> str:
-        return self.labels.get("node.kubernetes.io/instance-type", "")
+        return self.labels.get(INSTANCE_TYPE, "")
 
     @property
     def os(self) -> str:
-        return self.labels.get("kubernetes.io/os", "")
+        return self.labels.get(OS, "")
 
 
 class Pod(Obj):
@@ -303,7 +303,9 @@ class Pod(Obj):
                 sidecars = peaks[-1]
         steady = total([sidecars, *map(_requested, self.spec.get("containers", []))])
         pod_level = amounts(dig(self.spec, "resources", "requests"))
-        return total([largest([steady, *peaks]) | pod_level, amounts(self.spec.get("overhead"))])
+        summed = total([largest([steady, *peaks]) | pod_level, amounts(self.spec.get("overhead"))])
+        # Charts ask for 0 of a device to say that they need none.
+        return {name: amount for name, amount in summed.items() if amount or "/" not in name}
 
     @property
     def summary(self) -> str:

@@ -136,7 +136,7 @@ def mixed_machines(needs: Needs) -> None:
     ) and not survey.pools_with(""):
         raise Absent("every machine has a GPU; it runs once ordinary pods have others to go to")
     taints = [t for pool in team.gpu_pools(survey) for t in template(pool).get("taints", [])]
-    taints += [t for g in survey.groups for n in g.accelerated.get(GPU, []) for t in n.taints]
+    taints += [t for n in survey.nodes_with(GPU) for t in n.taints]
     if any(
         tolerates(dict(t), taint) for t in survey.settings.workloads.tolerations for taint in taints
     ):

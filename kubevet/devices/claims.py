@@ -17,7 +17,7 @@ from kubevet.devices.components import installed_plugin, is_claim_driver
 from kubevet.devices.names import NVIDIA_DRIVER
 from kubevet.devices.published import Device
 from kubevet.diagnosis.machines import release
-from kubevet.errors import Absent, NotAllowed
+from kubevet.errors import Absent
 from kubevet.planning.permissions import READ, rights
 from kubevet.planning.survey import Survey
 
@@ -75,7 +75,7 @@ def are_the_rule(survey: Survey) -> bool:
     if not in_use(survey) or installed_plugin(survey, NVIDIA):
         return False
     # A GPU node that no driver serves shows that a plugin is missing, and not merely unused.
-    nodes = (node for group in survey.groups for node in group.accelerated.get(GPU, []))
+    nodes = survey.nodes_with(GPU)
     specs = [pod_template(each).spec for each in drivers(survey)]
     return all(
         serve(survey, node) or any(reaches(spec, node.labels, [], node.name) for spec in specs)
@@ -103,8 +103,7 @@ def require(survey: Survey) -> None:
         raise Absent(
             f"resource claims need Kubernetes 1.34, and the cluster runs {survey.client.version}"
         )
-    for right in survey.missing(RIGHTS):
-        raise NotAllowed(f"it needs the right to {right}; apply deploy/rbac.yaml again")
+    survey.require_basic_rights(RIGHTS)
 
 
 @lru_cache(maxsize=1)

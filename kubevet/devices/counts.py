@@ -60,7 +60,7 @@ def built_in(
 ) -> int | None:
     """How many of the device the node should offer, by its NodeClaim if need be; else None."""
     if of_resource(resource) != GPU:
-        return int(claim.allocatable.get(resource, 0)) or None if claim else None
+        return (int(claim.allocatable.get(resource, 0)) or None) if claim else None
     has = gpus_in(node, claim, resource)
     return has and has * (declared_shares(node, resource, promised) or 1)
 

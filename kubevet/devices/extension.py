@@ -1,4 +1,4 @@
-"""What accelerators add to discovery, permissions and to diagnosis, on any platform."""
+"""What accelerators add to discovery, permissions and diagnosis, on any platform."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence

@@ -43,7 +43,7 @@ def _likeness(node: Node) -> tuple[object, ...]:
 
 def gpu_nodes(survey: Survey) -> tuple[list[Node], list[Node]]:
     """The nodes that have a GPU, or should by their pool or their peers, and their NodeClaims."""
-    peers = {_likeness(n) for group in survey.groups for n in group.accelerated.get(GPU, [])} - {()}
+    peers = {_likeness(n) for n in survey.nodes_with(GPU)} - {()}
     pools = {pool.name for pool in survey.pools_with(GPU)} | {survey.settings.gpu.pool} - {None}
     named = survey.settings.gpu.selector
     selector = {"matchExpressions": parse_selector(named)} if named else None

@@ -21,7 +21,7 @@ _HARDENED = re.compile(r"visible-devices-envvar-when-unprivileged\W+false")
 def accelerated_pool(box: Sandbox, hardware: Hardware, limits: Json | None = None) -> None:
     """Make the scenario's pool, see to its plugin, and say in the report which that is."""
     assert hardware.plugin
-    survey = box.session.survey
+    survey = box.survey
     served = serving(survey, blueprint_for(survey, hardware))
     pool = own_pool(box, hardware, limits=limits, usual_taint=served.needs_soft_taint)
     match served.by:

@@ -63,7 +63,7 @@ def _refuse_own_pool(survey: Survey, hardware: Hardware) -> None:
             "it needs a pool of its own, which launches nothing for a resource claim; "
             "it runs where a device plugin serves the GPUs"
         )
-    nodes = (node for group in survey.groups for node in group.accelerated.get(GPU, []))
+    nodes = survey.nodes_with(GPU)
     offered = {resource for node in nodes for resource in by_plugin(node)}
     if offered and hardware.resource not in offered:
         raise Absent(

@@ -56,7 +56,7 @@ def gpu_groups(survey: Survey) -> dict[str, str]:
 def gpu_nodes_among(survey: Survey, selector: str) -> list[Node]:
     """As they were when the run began."""
     wanted = {"matchExpressions": parse_selector(selector)}
-    nodes = (node for group in survey.groups for node in group.accelerated.get(GPU, []))
+    nodes = survey.nodes_with(GPU)
     return [node for node in nodes if selects(wanted, node.labels)]
 
 
@@ -150,7 +150,7 @@ def _own_pool_would_be_true(survey: Survey) -> bool:
 
 
 def use_pool(box: Sandbox, name: str | None) -> None:
-    name = name or first_pool(box.session.survey).name
+    name = name or first_pool(box.survey).name
     if not _use_what_is_there(box, f"{POOL}={name}"):
         pool = use_team_pool(box, "gpu.pool", name)
         box.note(f"Device plugin: whatever the cluster runs on {pool}.")

@@ -33,7 +33,10 @@ def fewest_healthy(history: Iterable[tuple[Pod, bool]], reached: int) -> int | N
     healthy: set[str] = set()
     fewest = None
     for pod, gone in history:
-        (healthy.add if pod.healthy and not gone else healthy.discard)(pod.uid)
+        if pod.healthy and not gone:
+            healthy.add(pod.uid)
+        else:
+            healthy.discard(pod.uid)
         if fewest is not None or len(healthy) >= reached:
             fewest = len(healthy) if fewest is None else min(fewest, len(healthy))
     return fewest

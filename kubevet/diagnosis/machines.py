@@ -12,7 +12,7 @@ from kubevet.diagnosis.snapshot import Snapshot
 
 def lost_readiness(versions: list[Node]) -> Node | None:
     """The first version that is not Ready after one that was."""
-    return next((new for old, new in pairwise(versions) if old.ready > new.ready), None)
+    return next((new for old, new in pairwise(versions) if old.ready and not new.ready), None)
 
 
 @link(

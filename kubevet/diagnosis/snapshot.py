@@ -80,7 +80,8 @@ class Snapshot:
 
 
 def _only(kind: Kind[T], objects: Iterable[Obj]) -> list[T]:
-    return [obj for obj in objects if isinstance(obj, kind.view) and obj.kind.name == kind.name]
+    alike = (obj for obj in objects if obj.kind.name == kind.name)
+    return [obj for obj in alike if isinstance(obj, kind.view) and obj.kind.group == kind.group]
 
 
 def _order(obj: Obj) -> tuple[str, str, int]:

@@ -51,7 +51,7 @@ def detached_since(claim: Obj, now: datetime) -> datetime | None:
 
 
 def due(claim: Obj, used: set[str], prefix: str, delay: float, now: datetime) -> bool:
-    """Whether the claim has been detached for long enough to go."""
+    """Whether it has been detached for long enough. As the last guard, it checks the rest again."""
     if claim.name in used or claim.terminating or not claim.name.startswith(prefix):
         return False
     return (now - (detached_since(claim, now) or now)).total_seconds() >= delay

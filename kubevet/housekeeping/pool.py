@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 
-from kubevet.cluster.names import HOSTNAME
+from kubevet.cluster.names import HOSTNAME, NOT_READY
 from kubevet.cluster.objects import Json, Node, Pod, dig
 from kubevet.cluster.quantities import Amounts, total
 from kubevet.cluster.selectors import node_terms, satisfies, untolerated, wants_node
@@ -15,7 +15,7 @@ from kubevet.cluster.selectors import node_terms, satisfies, untolerated, wants_
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 # A node has these while it comes or goes, so they say nothing about the pool's next node.
 TRANSIENT_TAINTS = {
-    "node.kubernetes.io/not-ready",
+    NOT_READY,
     "node.kubernetes.io/unreachable",
     "node.cloudprovider.kubernetes.io/uninitialized",
     "karpenter.sh/unregistered",

@@ -32,7 +32,7 @@ def binaries(version: str, folder: Path | None = None, mirror: str | None = None
     wanted = re.fullmatch(r"v?(1\.(\d\d)(\.\d{1,3})?)", version)
     if not wanted or int(wanted[2]) < OLDEST:
         raise KubevetError(
-            f"lab.version: {version!r} is not a Kubernetes version from 1.{OLDEST} on, such as 1.34."
+            f"lab.version: {version!r} is not a version from 1.{OLDEST} on, such as 1.34."
         )
     system, machine = platform.system(), platform.machine()
     if system != "Linux" or machine not in ARCHITECTURES:

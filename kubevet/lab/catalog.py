@@ -79,8 +79,12 @@ def _aws(row: dict[str, str], prefix: str) -> InstanceType:
         traits |= {"gpu-manufacturer": "nvidia", "gpu-count": "0"}
     return InstanceType(
         row["name"],
-        *(int(row["vcpu"]), int(row["memory_mib"]), int(row["max_pods"])),
-        *(devices, float(row["price_usd_hour"]), row["arch"]),
+        int(row["vcpu"]),
+        int(row["memory_mib"]),
+        int(row["max_pods"]),
+        devices,
+        float(row["price_usd_hour"]),
+        row["arch"],
         {prefix + key: value for key, value in traits.items()},
     )
 

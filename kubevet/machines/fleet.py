@@ -116,6 +116,6 @@ def _merged(into: Json, change: Json) -> Json:
 def of(box: Sandbox) -> Fleet:
     """The scenario's fleet, which its pods are then confined to."""
     if not isinstance(box.machines, Fleet):
-        box.session.survey.require("synthetic-nodes")
+        box.survey.require("synthetic-nodes")
         box.machines = Fleet(box)
     return box.remember(box.machines)

@@ -154,17 +154,18 @@ class Selected(Machines):
         if "Insufficient " in verdict.message and (self.scaled.certain or self.scaled.named):
             return None
         if lacks_device:
-            hint = " and workloads.tolerations" * tainted
+            hint = " and workloads.tolerations" if tainted else ""
             return Absent(
                 f"no group that can grow offers {devices[0]} ({verdict}); "
                 f"if one does, set {setting}{hint}",
                 capability,
             )
-        cures = [
-            *[f"set {setting}"] * self.scaled.unseen,
-            *["set workloads.tolerations for the group's taints"] * tainted,
-            *["allow=expensive if its machines are large"] * bool(self._size_limit),
-        ]
+        might_help = {
+            f"set {setting}": self.scaled.unseen,
+            "set workloads.tolerations for the group's taints": tainted,
+            "allow=expensive if its machines are large": self._size_limit,
+        }
+        cures = [cure for cure, applies in might_help.items() if applies]
         why = f"no empty group suits its pod ({verdict}); {', or '.join(cures)}"
         return NotAllowed(why, capability) if cures else None
 

@@ -8,6 +8,7 @@ from kubevet.cluster.taints import written
 from kubevet.diagnosis.cleanup import leaving
 from kubevet.machines.pools import OwnPool
 from kubevet.scenario import checks
+from kubevet.scenario.crowding import live_pods_on
 from kubevet.scenario.leases import reopen
 from kubevet.scenario.waits import Unmet, Waiter
 
@@ -42,10 +43,10 @@ def _flaws(pool: OwnPool, claim: Node, node: Node | None) -> Iterator[str]:
     if (resource := pool.hardware.resource) and not node.allocatable.get(resource):
         yield f"{node} offers no {resource}"
     box = pool.box
-    for pod in box.client.each(kinds.POD, fields=f"spec.nodeName={node.name}"):
+    for pod in live_pods_on(box.client, node):
         beside = pod.namespace not in box.namespaces and box.session.owns(pod.namespace)
         # A background service that is merely still starting is no worse than on a new machine.
-        if (pod.restarts and not pod.healthy) if pod.daemon else not (beside or pod.finished):
+        if (pod.restarts and not pod.healthy) if pod.daemon else not beside:
             yield f"{pod} is on {node}, and is {pod.summary}"
 
 

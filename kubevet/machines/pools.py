@@ -15,10 +15,11 @@ from kubevet.machines.hosts import Host
 from kubevet.planning.blueprints import blueprint_for
 from kubevet.planning.hardware import GENERAL, Hardware
 from kubevet.scenario import checks
+from kubevet.scenario.crowding import lodgers
 from kubevet.scenario.machines import Machines, tolerations_for
 from kubevet.scenario.matchers import Every, Final
 from kubevet.scenario.sandbox import Sandbox
-from kubevet.scenario.waits import Unmet
+from kubevet.scenario.waits import CANNOT_HELP, Unmet
 
 PATIENT = {"consolidationPolicy": "WhenEmpty", "consolidateAfter": "10m"}
 WHEN_EMPTY = {"consolidationPolicy": "WhenEmpty", "consolidateAfter": "1s"}
@@ -49,13 +50,13 @@ class OwnPool(Machines):
         A machine is taken away `expire_after` so many seconds, and its drain may last for `grace`.
         """
         super().__init__(box)
-        self.blueprint = blueprint = blueprint_for(box.session.survey, hardware)
+        self.blueprint = blueprint = blueprint_for(box.survey, hardware)
         self.hardware = blueprint.wish
         self.owner = owner = _owner(box, hardware, plain=(expire_after, grace) == (math.inf, GRACE))
         self.inherited = isinstance(owner, Host) and owner.inherited
         self.name = box.name + suffix if owner is box else owner.name
         if usual_taint:
-            # Among pools of equal weight, Karpenter prefers the name that sorts last.
+            # Of equal pools Karpenter prefers the name that sorts last, which must be the team's.
             self.name = f"0-{self.name}"
         self.selector = f"{names.POOL}={self.name}"
         if hardware.custom_image:
@@ -193,10 +194,9 @@ class OwnPool(Machines):
     def _used_by_others(self) -> Absent | None:
         """Whoever tolerates the team's taints may use a pool whose own taint only advises."""
         client, is_ours = self.box.client, self.box.session.owns
-        for node in self.nodes():
-            for pod in client.each(kinds.POD, fields=f"spec.nodeName={node.name}"):
-                if not (is_ours(pod.namespace) or pod.daemon or pod.finished):
-                    return Inconclusive(f"{pod} uses our node {node.name}; run it again")
+        for pod in lodgers(client, self.nodes(), self.box.namespaces):
+            if not is_ours(pod.namespace):
+                return Inconclusive(f"{pod} uses our node {pod.node}; run it again")
         node_claims = {each.name for each in self.claims(ever=True)}
         for event in client.each(kinds.EVENT, fields="reason=Nominated") if node_claims else []:
             if not is_ours(event.namespace) and node_claims.intersection(nominated([event])):
@@ -220,7 +220,7 @@ class OwnPool(Machines):
         """In any wait, since such a pool would pass one for something not to be launched."""
         said = events_about(self.events_of_pools(), self.pools[0], NO_TYPES)
         if said and self.box.diagnose((pool_admits,), self.box.snapshot()):
-            how, wanted = "stopped, as waiting cannot help", "a pool that can launch something"
+            how, wanted = f"stopped, {CANNOT_HELP}", "a pool that can launch something"
             raise Unmet(how, wanted, Final(said[-1]), (pool_admits,))
 
     def _limits_now(self) -> Json:

@@ -59,7 +59,7 @@ class TeamPool(Selected):
 
     def _end_if_too_large(self) -> None:
         """Reading the pool does not always tell; Karpenter's answer to the pod does."""
-        (pool,), survey = self.pools, self.box.session.survey
+        (pool,), survey = self.pools, self.box.survey
         if not (self._size_limit and (provider := survey.provider_of(pool))):
             return
         meant_for = next(
@@ -120,7 +120,7 @@ class Reserved(Machines):
 
 
 def use_team_pool(box: Sandbox, setting: str, name: str | None) -> Obj:
-    pool = box.session.survey.team_pool(setting, name)
+    pool = box.survey.team_pool(setting, name)
     hold(box, f"pool-{pool.name}")
     box.machines = TeamPool(box, pool)
     return pool

@@ -1,7 +1,6 @@
 """Machines that a scenario may disturb: launched for it, or else lent by an opt-in."""
 
 from kubevet.cluster import kinds
-from kubevet.cluster.names import HOSTNAME
 from kubevet.cluster.objects import Json, Node
 from kubevet.cluster.selectors import selects
 from kubevet.errors import Absent
@@ -10,6 +9,7 @@ from kubevet.machines.pools import PATIENT, own_pool
 from kubevet.planning import choices, node_groups
 from kubevet.planning.hardware import GENERAL, WINDOWS
 from kubevet.planning.sources import Source, at_once
+from kubevet.planning.survey import by_name
 from kubevet.scenario.leases import borrow_node, hold
 from kubevet.scenario.machines import Machines, tolerations_for
 from kubevet.scenario.sandbox import Sandbox
@@ -56,7 +56,7 @@ class Workers(Selected):
     deadline = "start"
 
     def __init__(self, box: Sandbox, nodes: list[Node]) -> None:
-        super().__init__(box, f"{HOSTNAME} in ({','.join(node.hostname for node in nodes)})")
+        super().__init__(box, by_name(nodes))
 
     def borrow(self, node: Node) -> None:
         borrow_node(self.box, node)

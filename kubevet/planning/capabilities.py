@@ -18,8 +18,7 @@ def karpenter(needs: Needs) -> None:
 @capability("linux")
 def linux(needs: Needs) -> None:
     survey, selector = needs.survey, linux_nodes(needs.survey.settings)
-    launches = survey.can_launch() or survey.pools or any(each.room for each in survey.scaled)
-    if not (launches or survey.client.first(kinds.NODE, labels=selector)):
+    if not (survey.can_grow() or survey.client.first(kinds.NODE, labels=selector)):
         raise Absent(
             f"the cluster has no node with {selector}, and cannot launch one; "
             "add one, or change machines.selector"

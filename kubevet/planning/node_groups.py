@@ -40,7 +40,7 @@ def unknown_groups(survey: Survey) -> Scaled:
         g for g in survey.groups if g.label and (g.accelerators or not g.unseen) and not g.pool
     ]
     taken = {each.name for group in known for each in group.scaled}
-    terms = [f"{OS}=linux", *[f"!{POOL}"] * bool(survey.pools)]
+    terms = [f"{OS}=linux", f"!{POOL}"] if survey.pools else [f"{OS}=linux"]
     for label in dict.fromkeys(group.label for group in known):
         terms.append(f"{label} notin ({','.join(g.name for g in known if g.label == label)})")
     entries = [each for each in survey.scaled if each.name not in taken]

@@ -79,9 +79,7 @@ class Needs:
         require_rights(self.survey, name)
 
     def setting(self, key: str) -> None:
-        section, name = key.split(".")
-        if not getattr(getattr(self.survey.settings, section), name):
-            raise NotAllowed(f"it needs the setting {key}")
+        self.survey.setting(key)
 
     def share(self, thing: str, launches: str) -> None:
         self.plan.holds.add(thing)

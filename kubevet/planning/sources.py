@@ -55,8 +55,8 @@ def spare_machines(survey: Survey, os: str = "linux", count: int = 1) -> Source:
     try:
         return new_machines(survey, os, count)
     except Absent as absent:
-        passing = absent.kind == "inconclusive" and "disruptive" not in settings.allow
-        if passing or (os == "linux" and absent.capability in settings.expect):
+        temporary = absent.kind == "inconclusive" and "disruptive" not in settings.allow
+        if temporary or (os == "linux" and absent.capability in settings.expect):
             raise
     return _workers(survey, os, count)
 

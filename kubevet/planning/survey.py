@@ -70,6 +70,24 @@ class Survey:
         self._denials: dict[Right, Denial | None] = {}
         self._objects: dict[object, list[Obj]] = {}
 
+    def setting(self, key: str) -> str:
+        """One that the scenario cannot do without."""
+        section, name = key.split(".")
+        if not (value := getattr(getattr(self.settings, section), name)):
+            raise NotAllowed(f"it needs the setting {key}")
+        return str(value)
+
+    def require_basic_rights(self, rights: list[Right]) -> None:
+        for right in self.missing(rights):
+            raise NotAllowed(f"it needs the right to {right}; apply deploy/rbac.yaml again")
+
+    def can_grow(self) -> bool:
+        """Whether some autoscaler could add a node."""
+        return bool(self.can_launch() or self.pools or any(each.room for each in self.scaled))
+
+    def nodes_with(self, accelerator: str) -> list[Node]:
+        return [node for group in self.groups for node in group.accelerated.get(accelerator, [])]
+
     def require(self, opt_in: str, why: str = "") -> None:
         """Guards ask so that `doctor` knows. Steps ask again, as a scenario may lack its tags."""
         if opt_in not in self.settings.allow:

@@ -17,7 +17,7 @@ from kubevet.planning.plan import required
 from kubevet.prove import table
 from kubevet.report.files import read_run
 from kubevet.report.record import Run, Scenario
-from kubevet.run.behave_adapter import load_suite
+from kubevet.run.behave_adapter.launch import load_suite
 from kubevet.run.cases import select
 from kubevet.scenario.bundle import ROOT
 from kubevet.settings import Settings, format_duration
@@ -65,7 +65,8 @@ def prove(only: Sequence[str], labs: int) -> int:
         caught = sum(pool.map(attempt, chosen))
     finally:
         pool.shutdown(cancel_futures=True)
-    print(*problems, sep="\n", end="\n" * bool(problems))
+    for problem in problems:
+        print(problem)
     judging = sum(each.judges == "cluster" for each in scenarios.values())
     print(
         f"{caught} of {len(chosen)} faults caught at the right link, by "

@@ -30,7 +30,7 @@ class Evidence:
 
 
 def evidence(run: Run) -> list[Evidence]:
-    """None if the run selected no such scenario, or if anything in it was simulated."""
+    """Empty if the run selected no such scenario, or if anything in it was simulated."""
     found = [_evidence(id, run) for id in IDS]
     selected = any(scenarios for each in found for scenarios in each.parts.values())
     return found if selected and not (run.target.simulated or run.target.embedded) else []

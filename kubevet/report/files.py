@@ -21,6 +21,7 @@ from kubevet.report.record import FORMAT, Run
 from kubevet.report.text import one_line, printable, tidied
 from kubevet.report.verdict import verdict
 
+OPTION = "-D reports=FOLDER"
 RECORD = "run.json"
 INDEX, PROMISES = "index.html", "promises.html"
 # What every release has written into each format, by which we know a file as ours.
@@ -60,11 +61,11 @@ def _run_json(run: Run) -> str:
         "exit_status": run.exit_status,
         "families": {each.tag: each.state for each in families(run)},
     }
-    record = {"format": run.format, "verdict": lead, **json.loads(run.model_dump_json())}
+    record = {"format": run.format, "verdict": lead, **run.model_dump(mode="json")}
     return json.dumps(record, indent=1, ensure_ascii=False) + "\n"
 
 
-def write_files(reports: dict[str, str], folder: Path, option: str = "-D reports=FOLDER") -> None:
+def write_files(reports: dict[str, str], folder: Path, option: str = OPTION) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         foreign = [name for name in reports if is_foreign(folder / name)]
@@ -85,9 +86,7 @@ def folder_for(cluster: str) -> str:
     return f"{plain or 'cluster'}-{sha256(os.fsencode(cluster)).hexdigest()[:6]}"
 
 
-def cannot_write(
-    folder: Path, cause: str | None, option: str = "-D reports=FOLDER"
-) -> KubevetError:
+def cannot_write(folder: Path, cause: str | None, option: str = OPTION) -> KubevetError:
     return KubevetError(
         f"Cannot write to the reports folder {folder}: {cause}. Choose another with {option}."
     )
@@ -127,7 +126,9 @@ def read_run(folder: Path, role: str = "baseline") -> Run:
     try:
         record = json.loads(read_limited(path, RECORD_BYTES, f"{cannot}: it"))
     except OSError as error:
-        hint = " The baseline is the reports folder of an earlier run." * (role == "baseline")
+        hint = (
+            " The baseline is the reports folder of an earlier run." if role == "baseline" else ""
+        )
         raise KubevetError(f"{cannot}: {error.strerror}.{hint}") from error
     except ValueError as error:
         raise KubevetError(f"{cannot}: it is not valid JSON ({error}).") from error

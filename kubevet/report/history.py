@@ -118,7 +118,8 @@ def _records(place: Path, problems: list[str]) -> list[Path]:
 
     for folder, below, files in os.walk(place, onerror=unreadable):
         below[:] = sorted(set(below) - {"evidence", "lost+found"})
-        found += [Path(folder, RECORD)] * (RECORD in files)
+        if RECORD in files:
+            found.append(Path(folder, RECORD))
     if not found and len(problems) == before:
         problems.append(f"There is no {RECORD} in or below {place}. Name a run's reports folder.")
     return found

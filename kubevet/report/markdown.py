@@ -89,10 +89,12 @@ def _conformance(run: Run) -> str:
 def _features(run: Run) -> str:
     rows = []
     for feature in (f for f in run.features if not all(map(is_not_offered, f.scenarios))):
-        statuses = {scenario.status for scenario in feature.scenarios} - {"skipped"}
-        mark = MARKS["passed" if statuses == {"passed"} else "failed"] if statuses else ""
+        ran = [each for each in feature.scenarios if each.status != "skipped"]
+        broken = [each for each in ran if each.status != "passed"]
+        tone = "partial" if all(each.accepted for each in broken) else "failed"
+        mark = MARKS[tone if broken else "passed"] if ran else ""
         own = any(scenario.judges == "kubevet" for scenario in feature.scenarios)
-        name = escaped(feature.name) + " (judges kubevet's own tool)" * own
+        name = escaped(feature.name) + (" (judges kubevet's own tool)" if own else "")
         rows.append([mark, name, verdict.counts(feature.scenarios)])
     return f"### Features\n\n{table(['', 'Feature', 'Scenarios'], rows)}" if rows else ""
 

@@ -63,7 +63,7 @@ def _ticks(text: str, least: int) -> str:
 
 
 def code(text: str) -> str:
-    ticks, pad = _ticks(text, 1), " " * ("`" in text)
+    ticks, pad = _ticks(text, 1), " " if "`" in text else ""
     return f"{ticks}{pad}{text}{pad}{ticks}"
 
 

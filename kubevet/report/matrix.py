@@ -167,6 +167,7 @@ def _stretches(runs: Sequence[Digest], key: str) -> Iterator[Stretch]:
     def status(run: Digest) -> str:
         return run.results[key].status if key in run.results else "absent"
 
-    for each, (first, *rest) in ((each, list(group)) for each, group in groupby(runs, status)):
+    for each, group in groupby(runs, status):
+        first, *rest = group
         until = f" to {rest[-1].started:%d %b %Y}" if rest else ""
         yield Stretch(each, 1 + len(rest), f"{first.started:%d %b %Y}{until}")

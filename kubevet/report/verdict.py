@@ -178,7 +178,7 @@ def reason(scenario: Scenario) -> str:
 
 def remarks(scenario: Scenario) -> list[str]:
     """What qualifies one scenario's result."""
-    return [OWN_TOOL] * (scenario.judges == "kubevet") + few(scenario.notes)
+    return ([OWN_TOOL] if scenario.judges == "kubevet" else []) + few(scenario.notes)
 
 
 def tally(scenarios: Iterable[Scenario]) -> dict[Status, int]:

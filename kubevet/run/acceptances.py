@@ -1,8 +1,8 @@
 """`[[accept]]`: failures that the team knows of, and entries that no longer do their job."""
 
 from collections.abc import Callable, Iterator, Sequence
+from difflib import get_close_matches
 
-from kubevet.errors import nearest
 from kubevet.report import record
 from kubevet.scenario.scrubbing import scrubbed
 from kubevet.settings.schema import Acceptance
@@ -26,8 +26,10 @@ def stale(
         named = [each for each in run.scenarios if each.name == entry.scenario]
         subject = f'The [[accept]] entry for "{entry.scenario}"'
         if not (named or in_suite(entry.scenario)):
-            hint = nearest(entry.scenario, [each.name for each in run.scenarios])
-            yield f"{subject} names no scenario." + f" {hint}" * hint.startswith("Did")
+            close = get_close_matches(entry.scenario, [each.name for each in run.scenarios], n=1)
+            yield f"{subject} names no scenario." + (
+                f" Did you mean {close[0]!r}?" if close else ""
+            )
         elif named and all(each.status == "passed" for each in named):
             yield f"{subject} is no longer needed, as the scenario passes."
         elif entry.until < run.started.date():

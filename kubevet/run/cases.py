@@ -9,7 +9,8 @@ from kubevet.planning.plan import ROWS, Plan, judges_our_tools, plan_for
 from kubevet.planning.survey import Survey
 from kubevet.report import record
 from kubevet.report.families import group_of
-from kubevet.run.behave_adapter import Entry, Suite
+from kubevet.run.behave_adapter.entry import Entry
+from kubevet.run.behave_adapter.suite import Suite
 from kubevet.scenario.team_manifests import ManifestPath, read_manifest
 from kubevet.settings import Settings
 

@@ -1,6 +1,5 @@
 """Several clusters side by side: a `kubevet run` for each, and then their matrix."""
 
-import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,7 +11,7 @@ from kubevet import interrupts
 from kubevet.errors import KubevetError
 from kubevet.report import earlier
 from kubevet.report.archive import HISTORY
-from kubevet.report.files import RECORD, folder_for, read_run, write_reports
+from kubevet.report.files import OPTION, RECORD, folder_for, read_run, write_reports
 from kubevet.report.history import History, gather
 from kubevet.report.matrix import severity
 from kubevet.report.matrix_files import matrix_words, write_matrix
@@ -20,11 +19,10 @@ from kubevet.report.text import printable
 from kubevet.run.output import outlast_output, say
 from kubevet.run.provenance import new_record
 
-OPTION = "-D reports=FOLDER"
 _speaking = Lock()
 
 
-class Member:
+class ClusterRun:
     """One cluster's run."""
 
     def __init__(self, context: str, reports: Path) -> None:
@@ -95,7 +93,7 @@ class Member:
 def judge_all(contexts: Sequence[str], arguments: Sequence[str], reports: Path) -> int:
     """Returns the worst exit status."""
     outlast_output()
-    members = [Member(context, reports) for context in contexts]
+    clusters = [ClusterRun(context, reports) for context in contexts]
     earlier.clear(reports)
     # This is what a killed run leaves, and it tries the folder.
     under_way = [f"{printable(name)} is under way, or its run was killed." for name in contexts]
@@ -103,20 +101,18 @@ def judge_all(contexts: Sequence[str], arguments: Sequence[str], reports: Path) 
 
     def forward(number: int, _: object) -> None:
         interrupts.received = interrupts.received or number
-        for process in filter(None, (each.process for each in members)):
+        for process in filter(None, (each.process for each in clusters)):
             process.send_signal(number)
 
-    for number in interrupts.STOPS:
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as by nohup
-            signal.signal(number, forward)
-    for member in members:
+    interrupts.on_stop(forward)
+    for cluster in clusters:
         if not interrupts.received:
-            member.start(arguments)
-            if interrupts.received and member.process:  # it came while this one was starting
-                member.process.terminate()
-    statuses = [member.wait() for member in members]
+            cluster.start(arguments)
+            if interrupts.received and cluster.process:  # it came while this one was starting
+                cluster.process.terminate()
+    statuses = [cluster.wait() for cluster in clusters]
 
-    found = [member.history() for member in members]
+    found = [cluster.history() for cluster in clusters]
     problems = [problem for _, some in found for problem in some]
     matrix = write_matrix([history for history, _ in found], problems, reports, OPTION)
     say("\n".join(["", *matrix.problems, matrix_words(matrix, reports)]))

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from kubevet.errors import KubevetError
 from kubevet.report.families import is_not_offered
-from kubevet.run.behave_adapter import Suite, defines_for_many, run_suite
+from kubevet.run.behave_adapter.launch import defines_for_many, run_suite
+from kubevet.run.behave_adapter.suite import Suite
+from kubevet.run.behave_adapter.workers import between_hooks, replay
 from kubevet.run.cases import Case
 from kubevet.run.dry_run import dry_run
 from kubevet.run.output import say
@@ -45,8 +47,8 @@ def _announce(case: Case) -> None:
 
 
 def _run_side_by_side(suite: Suite, run: Run) -> bool:
-    with suite.between_hooks():
+    with between_hooks(suite):
         if run.session and not suite.aborted:
             WorkerPool(run, run.session).run_all()
-    suite.replay([c.entry for c in run.cases], [c.entry for c in run.cases if c.ended])
+    replay(suite, [c.entry for c in run.cases], [c.entry for c in run.cases if c.ended])
     return suite.hook_failed

@@ -2,7 +2,7 @@
 
 from kubevet.report.record import Run
 from kubevet.run import acceptances, fail_on, objectives
-from kubevet.run.behave_adapter import Suite
+from kubevet.run.behave_adapter.suite import Suite
 from kubevet.scenario.scrubbing import scrubbed
 from kubevet.settings import Settings
 

@@ -21,10 +21,10 @@ from kubevet.planning.plan import check_expectations, required
 from kubevet.planning.platform import basic_rights, powerful_rights
 from kubevet.planning.survey import Survey, selector_of
 from kubevet.platforms.clouds import cloud_of
-from kubevet.run.behave_adapter import load_suite
+from kubevet.run.admission_check import AdmissionCheck
+from kubevet.run.behave_adapter.launch import load_suite
 from kubevet.run.cases import Case, select_and_plan
 from kubevet.run.lanes import launches, plan_lanes
-from kubevet.run.rehearsal import Rehearsal
 from kubevet.run.slips import check_suite
 from kubevet.scenario.scrubbing import scrubbed
 from kubevet.settings import Settings
@@ -49,10 +49,10 @@ def examine(settings: Settings, behave_arguments: Sequence[str], jobs: int) -> J
     found = _found(survey, warnings)
     platforms = [each for each in survey.platforms if each.name in found["platforms"]]
     with suppress(KubevetError):  # a missing right is listed with the others
-        rehearsal = Rehearsal(survey)
-        edition = {rehearsal.edition()} - {"", *found["platforms"]}
+        admission = AdmissionCheck(survey)
+        edition = {admission.edition()} - {"", *found["platforms"]}
         found["platforms"] += edition
-        warnings += [*rehearsal.warnings(), *_unknown_providers(survey)]
+        warnings += [*admission.warnings(), *_unknown_providers(survey)]
     relevant = [each for each in EXTENSIONS if each in platforms or each not in survey.platforms]
     copies = any("/" in name for name in settings.workloads.pull_secrets)
     powerful = dict.fromkeys(r for rights in powerful_rights(relevant).values() for r in rights)
@@ -68,7 +68,7 @@ def examine(settings: Settings, behave_arguments: Sequence[str], jobs: int) -> J
         "capabilities": sorted(
             present
             - _ON_EXISTING_NODES
-            - _momentary(survey, found)
+            - _transient_capabilities(survey, found)
             - {n for c in cases for n in c.plan.absent}
         ),
         "launches": {
@@ -102,7 +102,7 @@ def _cloud(survey: Survey) -> Json | None:
     return answer
 
 
-def _momentary(survey: Survey, found: Json) -> set[str]:
+def _transient_capabilities(survey: Survey, found: Json) -> set[str]:
     """Capabilities that rest on nodes which come and go with the load."""
     scaled = any(g["accelerators"] and g["name"] != UNGROUPED for g in found["node_groups"])
     if survey.settings.gpu.selector or not (scaled or found["autoscaler_groups"]):

@@ -5,7 +5,7 @@ from pathlib import Path
 from kubevet.errors import KubevetError
 from kubevet.report.promises import write_promises
 from kubevet.report.text import counted, printable
-from kubevet.run.behave_adapter import Suite
+from kubevet.run.behave_adapter.suite import Suite
 from kubevet.run.cases import named_in, select
 from kubevet.run.output import say
 from kubevet.run.slips import check_suite, unknown_capabilities

@@ -46,7 +46,7 @@ def explain(
         folder = box.session.reports / "evidence" / f"{slug}-{box.name.removeprefix('kubevet-')}"
         files = evidence.save(box, snapshot, folder)
         result.evidence += [path.relative_to(box.session.reports).as_posix() for path in files]
-        closing = [f"Evidence: {folder}/"] * bool(files)
+        closing = [f"Evidence: {folder}/"] if files else []
     except (KubevetError, OSError) as error:
         closing = [f"The evidence is incomplete: {error}"]
     parts += ["\n".join(map(_lines, diagnosis.links)), str(failure)]

@@ -12,8 +12,8 @@ LAUNCH_SECONDS, SLOW_SECONDS, STEP_SECONDS = 60, 300, 5
 def guess(case: Case, *, inherits: bool = False) -> float:
     """How long it takes."""
     return (
-        LAUNCH_SECONDS * (case.plan.machines - inherits)
-        + SLOW_SECONDS * ("slow" in case.result.tags)
+        LAUNCH_SECONDS * _new_machines(case, inherits)
+        + (SLOW_SECONDS if "slow" in case.result.tags else 0)
         + STEP_SECONDS * len(case.result.steps)
     )
 
@@ -44,8 +44,12 @@ def launches(lanes: list[list[Case]]) -> Counter[str]:
         for case in (each for each in lane if each.plan.machines):
             # A pool of our own is named last, and the scenario's pods are confined to it.
             kind = case.plan.launches[-1] if case.plan.launches else "whatever its steps ask for"
-            counts[kind] += case.plan.machines - (case is not lane[0])
+            counts[kind] += _new_machines(case, inherits=case is not lane[0])
     return counts
+
+
+def _new_machines(case: Case, inherits: bool) -> int:
+    return case.plan.machines - 1 if inherits else case.plan.machines
 
 
 def _may_inherit(case: Case) -> bool:

@@ -21,6 +21,7 @@ from typing import Any, cast
 
 from kubevet import interrupts
 from kubevet.report import record
+from kubevet.run.behave_adapter.workers import run_alone
 from kubevet.run.cases import Case
 from kubevet.run.run import Run
 from kubevet.run.schedule import Schedule
@@ -157,7 +158,7 @@ class WorkerPool:
         run.announce = lambda _: pipe.send(case.result)
         run.teardowns.schedule = cast(Schedule, pipe)
         run.label_progress = True
-        late_failure = run.suite.run_alone(case.entry) and case.result.status == "passed"
+        late_failure = run_alone(run.suite, case.entry) and case.result.status == "passed"
         if not case.ended or late_failure:
             case.take_result()
             if late_failure:

@@ -16,7 +16,7 @@ from kubevet.cluster.errors import ApiError
 from kubevet.planning.survey import NOT_OURS, Survey
 from kubevet.platforms.add_ons import add_ons
 from kubevet.report import record
-from kubevet.run.behave_adapter import Suite
+from kubevet.run.behave_adapter.suite import Suite
 from kubevet.scenario.bundle import ROOT
 from kubevet.scenario.scrubbing import LEFT_OUT, names_credential, scrubbed
 from kubevet.settings import Settings
@@ -79,8 +79,11 @@ def add_cluster(run: record.Run, survey: Survey) -> None:
 
 
 def _public(word: str) -> str:
-    key, equals, _ = word.rpartition("=")
-    return scrubbed(f"{key}={LEFT_OUT}" if equals and names_credential(key) else word)
+    parts = word.split("=")
+    for count, part in enumerate(parts[:-1], 1):
+        if names_credential(part):
+            return scrubbed("=".join([*parts[:count], LEFT_OUT]))
+    return scrubbed(word)
 
 
 def _user() -> str:

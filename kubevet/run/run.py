@@ -16,7 +16,9 @@ from kubevet.report import record
 from kubevet.report.text import printable
 from kubevet.report.verdict import sweep_command
 from kubevet.run import acceptances, cloud_audit, provenance
-from kubevet.run.behave_adapter import Suite, cause_of
+from kubevet.run.behave_adapter.errors import cause_of
+from kubevet.run.behave_adapter.steps import wrap_steps
+from kubevet.run.behave_adapter.suite import Suite
 from kubevet.run.cases import Case, count_unselected, select, select_and_plan
 from kubevet.run.conclusions import conclude
 from kubevet.run.output import outlast_output, say
@@ -92,7 +94,7 @@ class Run:
         )
         provenance.add_request(self.record.origin, self.suite, settings)
         warnings = self.reports.use(settings, self.record)
-        lab = ": a real control plane with simulated machines and cloud" * target.embedded
+        lab = ": a real control plane with simulated machines and cloud" if target.embedded else ""
         say(
             f"kubevet run {self.record.id} judges {'' if lab else 'the cluster '}{target.name}{lab}"
         )
@@ -126,7 +128,7 @@ class Run:
         target.simulated += survey.simulated
         self.record.unselected = count_unselected(self.suite, survey, self.cases)
         provenance.add_cluster(self.record, survey)
-        self.suite.wrap_steps(self._wrapped)
+        wrap_steps(self._wrapped)
         for case in self.cases:
             case.result.accepted = acceptances.in_force(settings.accept, self.record, case.result)
             case.entry.repeat_while(partial(self._tries_again, case))
@@ -172,7 +174,7 @@ class Run:
             self.session, case, second if case.first_try else first, partial(self._reserve, case)
         )
         context.kubevet_sandbox = running.box
-        running.box.progress_label = f"{case.result.name}: " * self.label_progress
+        running.box.progress_label = f"{case.result.name}: " if self.label_progress else ""
         context.add_cleanup(self._conclude, running)
         if case.plan.skip:
             case.entry.skip(case.plan.skip, case.plan.skip_kind)

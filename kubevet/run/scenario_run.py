@@ -14,7 +14,7 @@ from kubevet.machines.pools import OwnPool
 from kubevet.planning.plan import required
 from kubevet.report.record import Status
 from kubevet.run import cloud_audit, objectives
-from kubevet.run.behave_adapter import is_about_sub_step
+from kubevet.run.behave_adapter.errors import is_about_sub_step
 from kubevet.run.cases import Case, Seat
 from kubevet.run.failures import explain
 from kubevet.run.observations import observe

@@ -96,7 +96,9 @@ class Schedule:
             return True
         later = lane.waiting[lane.waiting.index(case) + 1 :]
         host = lane.host or (next(self._host_numbers) if later else 0)
-        machines = case.plan.machines - (case.plan.one_later and self.jobs > 1)
+        machines = case.plan.machines
+        if case.plan.one_later and self.jobs > 1:
+            machines -= 1
         if not (
             lane.admits(case) and self._budget.take(host or case.number, machines, lane.most())
         ):

@@ -18,7 +18,9 @@ from kubevet.planning.plan import (
     required,
     unknown_tag,
 )
-from kubevet.run.behave_adapter import Part, Suite, is_step
+from kubevet.run.behave_adapter.parts import Part
+from kubevet.run.behave_adapter.steps import is_step
+from kubevet.run.behave_adapter.suite import Suite
 
 OPT_INS = ("disruptive", "expensive")
 OTHER_GUARDS = ("alone", "read-only", ONE_LATER, *REUSE)

@@ -8,7 +8,7 @@ from kubevet import interrupts
 from kubevet.errors import KubevetError
 from kubevet.machines.handing_over import hand_over
 from kubevet.machines.pools import OwnPool
-from kubevet.run.behave_adapter import cause_of
+from kubevet.run.behave_adapter.errors import cause_of
 from kubevet.run.cases import Case, Seat
 from kubevet.run.scenario_run import ScenarioRun
 from kubevet.run.schedule import Schedule

@@ -30,11 +30,11 @@ class Stopwatch:
             self._gone |= dict.fromkeys((used & watched) - there, box.client.now())
 
     def timings(self) -> list[Timing]:
-        past = _Past(self._box)
+        past = _ObjectHistory(self._box)
         return [*past.starts(), *past.moves(), *past.returns(self._gone)]
 
 
-class _Past:
+class _ObjectHistory:
     def __init__(self, box: Sandbox) -> None:
         self._box, seen = box, box.snapshot()
         self._versions: dict[str, list[Obj]] = {}

@@ -76,7 +76,7 @@ class Admission:
     def additions(self, pod: Pod) -> list[str]:
         selector = self.added_selector(pod)
         containers = [f"the container {name}" for name in self.sidecars(pod)]
-        return containers + [f"the node selector {selector}"] * bool(selector)
+        return [*containers, f"the node selector {selector}"] if selector else containers
 
     def interpret(self, finding: Finding, pods: list[Pod], platforms: list[Platform]) -> Finding:
         if self.teams_own:

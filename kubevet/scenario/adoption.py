@@ -101,7 +101,7 @@ def _keep_inside(service: Json) -> Iterator[str]:
     if spec.get("type") in ("LoadBalancer", "NodePort"):
         spec["type"] = "ClusterIP"
         yield f"the {titled(service)} was kept inside the cluster"
-    for key in (*_OUTWARD, *["clusterIP"] * (spec.get("clusterIP") != "None")):
+    for key in _OUTWARD if spec.get("clusterIP") == "None" else (*_OUTWARD, "clusterIP"):
         spec.pop(key, None)
     for port in spec.get("ports") or []:
         port.pop("nodePort", None)

@@ -25,6 +25,11 @@ def enough_up(pods: Sequence[Pod], count: int) -> str | None:
     return "; ".join(f"{pod.name} is {pod.summary}" for pod in down[:5]) or f"there are {len(pods)}"
 
 
+@matcher("a pod that has been given a node")
+def placed(pod: Pod) -> str | None:
+    return None if pod.node else f"{pod.name} is {pod.summary}"
+
+
 @matcher("a pod that has started")
 def started(pod: Pod) -> str | None:
     return f"{pod.name} is {pod.summary}" if pod.phase == "Pending" else None

@@ -37,14 +37,14 @@ def is_stranded(pod: Pod, events: Iterable[Event]) -> bool:
 def held_by_others(client: Client, pod: Pod, nodes: Iterable[Node]) -> str:
     """What the pod lacks, and who holds it; empty if it would not run without them either."""
     lacking = [name for name in pod.requests if f"Insufficient {name}" in pod.summary]
-    lacking += ["pods"] * ("Too many pods" in pod.summary)
+    if "Too many pods" in pod.summary:
+        lacking.append("pods")
     suited = [n for n in nodes if n.ready and reaches(pod.spec, n.labels, n.taints, n.name)]
     # A node that offers none of a device is broken, whoever still holds one there.
     if not lacking or not all(node.allocatable.get(name) for node in suited for name in lacking):
         return ""
     for node in suited:
-        there = client.each(kinds.POD, fields=f"spec.nodeName={node.name}")
-        live = [each for each in there if not each.finished]
+        live = live_pods_on(client, node)
         others = [p for p in live if not (p.daemon or p.labels.get(RUN) == pod.labels.get(RUN))]
         needed = total(each.requests for each in [pod, *live] if each not in others)
         holders = [p for p in others if "pods" in lacking or p.requests.keys() & {*lacking}]
@@ -56,7 +56,10 @@ def held_by_others(client: Client, pod: Pod, nodes: Iterable[Node]) -> str:
 
 def lodgers(client: Client, nodes: Iterable[Node], ours: Collection[str]) -> Iterator[Pod]:
     """The workloads on those nodes that are in none of our namespaces."""
-    for node in nodes:
-        for pod in client.each(kinds.POD, fields=f"spec.nodeName={node.name}"):
-            if not (pod.daemon or pod.finished or pod.namespace in ours):
-                yield pod
+    pods = (pod for node in nodes for pod in live_pods_on(client, node))
+    return (pod for pod in pods if not (pod.daemon or pod.namespace in ours))
+
+
+def live_pods_on(client: Client, node: Node) -> list[Pod]:
+    pods = client.each(kinds.POD, fields=f"spec.nodeName={node.name}")
+    return [pod for pod in pods if not pod.finished]

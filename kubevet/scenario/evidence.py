@@ -116,12 +116,10 @@ def _public(value: Any, snapshot: Snapshot, obj: Obj) -> Any:
     hidden = set(_SECRET_KEYS)
     if obj.namespace and obj.namespace not in snapshot.namespaces:
         hidden |= {"command", "args", "annotations", "httpHeaders"}
-    return {
-        key: [{"name": dig(entry, "name")} for entry in each]
-        if key == "env" and isinstance(each, list)
-        else LEFT_OUT
-        if key in hidden or key == "env"
-        else _public(each, snapshot, obj)
-        for key, each in value.items()
-        if key != "managedFields"
-    }
+
+    def shown(key: str, each: Any) -> Any:
+        if key == "env" and isinstance(each, list):
+            return [{"name": dig(entry, "name")} for entry in each]
+        return LEFT_OUT if key in hidden or key == "env" else _public(each, snapshot, obj)
+
+    return {key: shown(key, each) for key, each in value.items() if key != "managedFields"}

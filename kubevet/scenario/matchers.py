@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
-from hamcrest import assert_that
 from hamcrest.core.base_matcher import BaseMatcher
 from hamcrest.core.description import Description
 from hamcrest.core.matcher import Matcher
@@ -79,25 +78,6 @@ class _Mismatch(StringDescription):
         return super().append_text(text)
 
 
-class _AskedOnce(BaseMatcher[T]):
-    """`assert_that` would ask again for the mismatch, and the cluster may have moved on by then."""
-
-    def __init__(self, expected: Matcher[T]) -> None:
-        self._expected, self._said = expected, _Mismatch()
-        self.seen: str | None = None
-
-    def _matches(self, item: T) -> bool:
-        if not self._expected.matches(item, self._said):
-            self.seen = self._said.kind(self._said)
-        return self.seen is None
-
-    def describe_to(self, description: Description) -> None:
-        description.append_description_of(self._expected)
-
-    def describe_mismatch(self, item: T, mismatch_description: Description) -> None:
-        mismatch_description.append_text(self.seen or "")
-
-
 def mismatch(expected: Matcher[T], item: T) -> str | None:
     """Why any hamcrest matcher rejects the item; None if it does not."""
     if not hasattr(expected, "matches"):
@@ -105,12 +85,9 @@ def mismatch(expected: Matcher[T], item: T) -> str | None:
             f"A {type(expected).__name__} is not a matcher. "
             "Use one of hamcrest's, or call a function that is marked with @matcher."
         )
-    try:
-        assert_that(item, asked := _AskedOnce(expected))
-    except AssertionError:
-        if asked.seen is None:
-            raise
-    return asked.seen
+    # Not `assert_that`, which asks twice, and the cluster may have moved on in between.
+    said = _Mismatch()
+    return None if expected.matches(item, said) else said.kind(said)
 
 
 class Every(Check[Sequence[Any]]):

@@ -8,6 +8,7 @@ from kubevet.cluster.client import Client
 from kubevet.cluster.objects import Json, Node, dig
 from kubevet.cluster.quantities import MI, Amounts, total
 from kubevet.diagnosis.eviction import threshold
+from kubevet.scenario.crowding import live_pods_on
 
 SIGNAL = "memory.available"
 MARGIN = 250 * MI
@@ -27,8 +28,7 @@ def kubelet_of(client: Client, node: Node) -> Node:
 
 def free_resources(client: Client, node: Node) -> Amounts:
     """What the scheduler can still give out there."""
-    pods = client.each(kinds.POD, fields=f"spec.nodeName={node.name}")
-    taken = total(pod.requests for pod in pods if not pod.finished)
+    taken = total(pod.requests for pod in live_pods_on(client, node))
     return {name: amount - taken.get(name, 0) for name, amount in node.allocatable.items()}
 
 

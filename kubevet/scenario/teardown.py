@@ -38,7 +38,7 @@ class Teardown:
         self._progress = Progress("teardown, ", seconds)
         self._problems: list[str] = []
         self._met: set[str] = set()
-        self._passing_trouble = ""
+        self._retryable_error = ""
 
     @property
     def _seconds_left(self) -> float:
@@ -46,21 +46,21 @@ class Teardown:
 
     @property
     def _starts_over(self) -> bool:
-        return bool(self._passing_trouble and self._seconds_left)
+        return bool(self._retryable_error and self._seconds_left)
 
     def persist(self, work: Callable[[], object]) -> list[str]:
         """Start the work over while its trouble may pass. Returns the last round's problems."""
         while True:
-            self._problems, self._passing_trouble = [], ""
+            self._problems, self._retryable_error = [], ""
             try:
                 self.attempt(work)
             except Unreachable as error:
-                self._passing_trouble = str(error)
+                self._retryable_error = str(error)
                 self._problems.append(f"{GAVE_UP} {error}")
             self._met.update(self._problems)
             if not self._starts_over:
                 return list(dict.fromkeys(self._problems))
-            self._progress.report(f"trying again: {self._passing_trouble}")
+            self._progress.report(f"trying again: {self._retryable_error}")
             time.sleep(min(1, self._seconds_left))
 
     def attempt(self, action: Callable[[], object]) -> None:
@@ -74,7 +74,7 @@ class Teardown:
             self._problems.append(str(error))
             # Even a refusal is tried twice: a server that has just come back refuses everyone.
             if str(error) not in self._met or (isinstance(error, ApiError) and error.retryable):
-                self._passing_trouble = str(error)
+                self._retryable_error = str(error)
 
     def remove(self, places: Collection[Place], emptied: Then = None, freed: Then = None) -> None:
         """Workloads, pools, machines, then classes.

@@ -23,7 +23,7 @@ SUFFIX = ".yaml.j2"
 _UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 # A template is a small program, and its slips come as any of these.
-_SLIPS = (
+_TEMPLATE_ERRORS = (
     *(jinja2.TemplateError, SyntaxError, RecursionError, MemoryError, OSError),
     *(TypeError, ValueError, ArithmeticError, LookupError, AttributeError),
 )
@@ -41,10 +41,8 @@ def restricted(users_are_assigned: bool = False) -> Json:
 
 
 def to_json(value: object) -> str:
-    def fallback(other: object) -> str:
-        return str(other)  # raises for an undefined variable, however deeply it is nested
-
-    text = json.dumps(value, ensure_ascii=False, default=fallback)
+    # `str` raises for an undefined variable, however deeply it is nested.
+    text = json.dumps(value, ensure_ascii=False, default=str)
     return _UNSAFE_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
@@ -83,7 +81,7 @@ class Templates:
         except jinja2.TemplateNotFound:
             known = (Path(each).stem for each in self._jinja.list_templates(["sh"]))
             raise KubevetError(f"There is no script {name!r}. {nearest(name, known)}") from None
-        except _SLIPS as error:
+        except _TEMPLATE_ERRORS as error:
             raise KubevetError(f"Script {name!r}: {error}.") from None
         # The kubelet expands $(NAME) in a command, and turns $$ into $.
         return ["sh", "-c", source.replace("$$", "$$$$"), name, *map(str, arguments)]
@@ -98,7 +96,7 @@ class Templates:
         for name in self._jinja.list_templates(extensions=["j2"]):
             try:
                 self._jinja.get_template(name)
-            except (*_SLIPS, KubevetError):
+            except (*_TEMPLATE_ERRORS, KubevetError):
                 continue
 
     def render(self, name: str, values: Mapping[str, Any]) -> list[Json]:
@@ -117,7 +115,7 @@ class Templates:
         except yaml.YAMLError as error:
             hint = 'An expression must be a whole value: {{ "gpu-" ~ name }}, not gpu-{{ name }}.'
             raise KubevetError(f"Template {name!r} is not valid YAML: {error}\n{hint}") from None
-        except _SLIPS as error:
+        except _TEMPLATE_ERRORS as error:
             raise KubevetError(f"{what}{_line(error)}: {_cause(error)}.") from None
         for manifest in manifests or [{}]:
             check_shape(manifest, what)
@@ -132,7 +130,7 @@ class Templates:
                 tree = self._jinja.parse(self._loader.get_source(self._jinja, file)[0])
                 used |= meta.find_undeclared_variables(tree)
                 files += {*filter(None, meta.find_referenced_templates(tree))} - {*files}
-        except _SLIPS:
+        except _TEMPLATE_ERRORS:
             return  # rendering explains it
         for variable in sorted(set(given) - used):
             hint = nearest(variable, used)
@@ -149,7 +147,7 @@ def render_text(path: Path, values: Mapping[str, str]) -> str:
             "keep_trailing_newline": True,
         }
         return _rendered(jinja2.Template(source, **options), values, what)
-    except _SLIPS as error:
+    except _TEMPLATE_ERRORS as error:
         raise KubevetError(f"{what}: {_cause(error)}. It is given: {', '.join(values)}.") from None
 
 

@@ -239,8 +239,8 @@ class Waiter:
         return informer.history()
 
     def note_gaps(self, *informers: Informer[Any]) -> None:
-        """A gap in their watches, or with none named in any, makes the scenario inconclusive."""
-        for informer in informers or self._informers.values():
+        """A gap in their watches makes the scenario inconclusive."""
+        for informer in informers:
             if informer.gaps or informer.in_outage:
                 raise gap_in(informer)
 

@@ -38,7 +38,7 @@ def apart_from_others(box: Sandbox, *, but_own: bool = False) -> Json:
     ]
     # A Deployment may share such a label with a DaemonSet.
     deployed = [{"key": "pod-template-hash", "operator": "Exists"}]
-    not_own = [{"key": SANDBOX, "operator": "NotIn", "values": [box.name]}] * but_own
+    not_own = [{"key": SANDBOX, "operator": "NotIn", "values": [box.name]}] if but_own else []
     terms = [
         {
             "topologyKey": HOSTNAME,

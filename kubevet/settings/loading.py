@@ -136,7 +136,7 @@ def _for_cluster(values: dict[str, Any], context: str | None) -> dict[str, Any]:
         except KubevetError as error:
             hint = ' A name with dots goes in quotes: [clusters."a.b"].'
             dotted = any(isinstance(v, dict) and k not in SECTIONS for k, v in table.items())
-            raise KubevetError(f"in [clusters.{name}]: {error}{hint * dotted}") from None
+            raise KubevetError(f"in [clusters.{name}]: {error}{hint if dotted else ''}") from None
     own = clusters.get(str(context or values.get("context", "")).strip(), {})
     if "accept" in own:
         own["accept"] += values.get("accept", [])

@@ -240,7 +240,7 @@ class Lab(Section):
     platform: Name = "mixed"
     version: Name = "1.34"
     binaries: Path | None = None
-    mirror: Gateway = None
+    mirror: Annotated[str, StringConstraints(pattern=r"^https?://\S+$")] | None = None
     launch_delay: Delay = 0.0
 
 

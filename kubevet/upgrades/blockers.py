@@ -25,7 +25,7 @@ class Blocker:
 
 def some(names: Sequence[str]) -> str:
     more = len(names) - NAMED
-    return ", ".join(names[:NAMED]) + f" and {more} more" * (more > 0)
+    return ", ".join(names[:NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
 def require_none(box: Sandbox, blockers: Sequence[Blocker], what: str, link_name: str) -> None:

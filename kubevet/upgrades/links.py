@@ -153,7 +153,8 @@ def _replacement_ready(diagnose: Diagnose, old: Sequence[Node]) -> Link:
         if not new or (newest := max(new, key=lambda each: each.created)).ready:
             return
         onto, id = newest.annotations[CANDIDATE], newest.status.get("imageID", "")
-        text = f"the new machine on {onto}{f' ({id})' * (id not in onto)} did not become ready"
+        image = onto if id in onto else f"{onto} ({id})"
+        text = f"the new machine on {image} did not become ready"
         unmet = (newest.condition(each) for each in ("Launched", "Registered", "Initialized"))
         finding = broken(
             text, _what_was_kept(snapshot, old), next((c for c in unmet if not c.true), "")

@@ -1,12 +1,13 @@
 """Replacing a scenario's machines as an upgrade would: by drift, or on a group by a drain."""
 
 from kubevet.cluster import kinds
-from kubevet.cluster.names import CANDIDATE, SANDBOX
+from kubevet.cluster.names import CANDIDATE
 from kubevet.cluster.objects import Node
 from kubevet.diagnosis import chains
 from kubevet.diagnosis.links import Chain, Link
 from kubevet.errors import Inconclusive, KubevetError
 from kubevet.machines.pools import OwnPool
+from kubevet.planning.survey import TEAMS_NODES
 from kubevet.scenario import checks
 from kubevet.scenario.matchers import Check, Every
 from kubevet.scenario.sandbox import Sandbox
@@ -103,7 +104,7 @@ class Rollout:
 
     def _excuse_by_other_rollouts(self) -> None:
         """Karpenter takes drifted machines one at a time across the cluster, the oldest first."""
-        for each in self.box.client.each(kinds.NODE_CLAIM, labels=f"!{SANDBOX}"):
+        for each in self.box.client.each(kinds.NODE_CLAIM, labels=TEAMS_NODES):
             if each.condition("Drifted").true and each.condition("DisruptionReason").true:
                 raise Inconclusive(f"Karpenter is busy replacing {each}; run it after that rollout")
 

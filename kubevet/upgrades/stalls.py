@@ -64,7 +64,7 @@ def stuck(survey: Survey) -> Iterator[Blocker]:
             allowed = limits.terminating_for + (grace if grace < float("inf") else 0)
             yield from _leaving_too_long(each, now - each.deleted, allowed)
         elif drifted.true and drifted.since:
-            patience = WEEK * (each.labels.get(POOL) in scheduled)
+            patience = WEEK if each.labels.get(POOL) in scheduled else timedelta()
             if (age := now - drifted.since) > timedelta(seconds=limits.drifted_for) + patience:
                 yield Blocker(
                     each,

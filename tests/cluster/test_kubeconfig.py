@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from kubevet.cluster.client import connect
-from kubevet.cluster.connection import kubeconfig_entry
+from kubevet.cluster.kubeconfig import kubeconfig_entry
 from kubevet.errors import KubevetError
 
 WHOLE = {

@@ -8,18 +8,18 @@ from kubevet.lab.binaries import PROGRAMS, binaries
 
 
 @pytest.mark.parametrize(
-    ("system", "machine"), [("Darwin", "arm64"), ("Windows", "AMD64"), ("Linux", "aarch64")]
+    ("system", "machine"), [("Darwin", "arm64"), ("Windows", "AMD64"), ("Linux", "riscv64")]
 )
 def test_a_platform_with_no_build(monkeypatch, system, machine):
     monkeypatch.setattr(platform, "system", lambda: system)
     monkeypatch.setattr(platform, "machine", lambda: machine)
-    with pytest.raises(KubevetError, match=f"no control-plane build for {system} on {machine}.*-D"):
+    with pytest.raises(KubevetError, match=f"(?s)for {system} on {machine}.*docker run.*-D"):
         binaries("1.34")
 
 
-@pytest.mark.parametrize("version", ["1.3", "1.34.99", "latest"])
+@pytest.mark.parametrize("version", ["1.3", "1.30", "latest", "1.35/.."])
 def test_an_unknown_version(version):
-    with pytest.raises(KubevetError, match=rf"'{version}' is not one of .*1\.34"):
+    with pytest.raises(KubevetError, match=rf"'{version}' is not a version .*1\.34"):
         binaries(version)
 
 

@@ -57,3 +57,14 @@ def test_a_team_pool_is_held_and_must_promise_cleanup(bare):
     bare.pool("steady", outer={"disruption": {"consolidateAfter": "Never"}})
     assert bare.plan("requires.team-pool", cleanup={"pool": "eager"}).holds == {"pool-eager"}
     assert "Never" in bare.plan("requires.team-pool", cleanup={"pool": "steady"}).skip
+
+
+@pytest.mark.parametrize(
+    ("tags", "words"),
+    [
+        ("reuse.first reuse.last", "exclude each other"),
+        ("reuse.side-by-side machines.2", "is for one machine"),
+    ],
+)
+def test_reuse_tags_that_cannot_both_hold(bare, tags, words):
+    assert words in bare.plan(tags).error

@@ -8,10 +8,7 @@ from hypothesis import strategies as st
 from kubevet.cluster import kinds
 from kubevet.cluster.quantities import GI, MI
 from kubevet.diagnosis.eviction import late_soft_thresholds, missing_thresholds
-from kubevet.planning.plan import Plan
 from kubevet.platforms.eks.node_classes import on_private_subnets
-from kubevet.run.cases import Case
-from kubevet.run.parallel import may_start
 from kubevet.scenario import Every, Final, matcher, memory
 from kubevet.scenario.fields import RELATIONS
 from kubevet.scenario.scrubbing import scrubbed
@@ -147,24 +144,3 @@ def test_relations(found, relation, text, holds):
 )
 def test_credentials_are_scrubbed(text):
     assert "s3cr3t" not in scrubbed(text)
-
-
-def case(machines=0, *holds, ended=False):
-    return Case(0, None, None, Plan(machines=machines, holds=set(holds)), ended)
-
-
-@pytest.mark.parametrize(
-    ("candidate", "alive", "starts"),
-    [
-        (case(), [case()], True),
-        (case(), [case(), case()], False),
-        (case(), [case(), case(ended=True)], True),
-        (case(2), [case(2, ended=True)], False),
-        (case(0, "pool"), [case(0, "pool")], False),
-        (case(0, "cluster"), [case(ended=True)], False),
-        (case(), [case(0, "cluster")], False),
-        (case(3, "cluster"), [], True),
-    ],
-)
-def test_what_may_run_side_by_side(candidate, alive, starts):
-    assert may_start(candidate, alive, jobs=2, max_nodes=3) == starts

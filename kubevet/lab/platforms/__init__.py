@@ -96,5 +96,6 @@ def named(name: str) -> LabPlatform:
         for component, listed in data["objects"].items()
     }
     served = [kind for kind in _KINDS if kind.name in data.get("kinds", [])]
-    served += [AUTO_POLICY] * ("auto-groups" in data["components"])
+    if "auto-groups" in data["components"]:
+        served.append(AUTO_POLICY)
     return LabPlatform(name, **data | {"objects": objects, "kinds": served})

@@ -64,7 +64,7 @@ def _described(resource: Resource, state: str) -> Json:
         return {"instancesSet": [own | tags | {"rootDeviceName": ROOT_DEVICE, "vpcId": VPC}]}
     if resource.id.startswith("vol-"):
         disk = {"volumeId": resource.id, "status": state, "createTime": created}
-        attached = [{"instanceId": host, "device": ROOT_DEVICE}] * bool(host)
+        attached = [{"instanceId": host, "device": ROOT_DEVICE}] if host else []
         return disk | tags | {"attachmentSet": attached}
     return {
         "networkInterfaceId": resource.id,

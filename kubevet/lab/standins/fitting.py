@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from kubevet.cluster import kinds, names
+from kubevet.cluster.names import NOT_READY
 from kubevet.cluster.objects import Json, Node, Pod, dig
 from kubevet.cluster.quantities import Amounts, total
 from kubevet.cluster.selectors import REQUIRED, node_terms, reaches, selects
@@ -13,7 +14,7 @@ from kubevet.lab.standins.cloud import hardware
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.world import World
 
-_WHILE_STARTING = ("node.kubernetes.io/not-ready", "karpenter.sh/unregistered")
+_WHILE_STARTING = (NOT_READY, "karpenter.sh/unregistered")
 
 
 @decision
@@ -36,17 +37,8 @@ class Bin:
     pods: list[Pod] = field(default_factory=list)
 
     @classmethod
-    def of(
-        cls,
-        node: Node,
-        pods: list[Pod],
-        startup_taints: Sequence[Json] = (),
-        *,
-        hopeful: bool = True,
-    ) -> "Bin":
-        """If `hopeful`, as a node that is still starting will be once its plugins run."""
-        if not hopeful:
-            return cls(node.name, node.labels, node.taints, node.allocatable, list(pods))
+    def of(cls, node: Node, pods: list[Pod], startup_taints: Sequence[Json] = ()) -> "Bin":
+        """As a node that is still starting will be once its plugins run."""
         transient = [*_WHILE_STARTING, *(taint["key"] for taint in startup_taints)]
         taints = [taint for taint in node.taints if taint["key"] not in transient]
         if node.spec.get("unschedulable"):

@@ -275,18 +275,18 @@ def _status_of(pod: Pod, run: Run) -> Json:
     """Init containers run in order; one that keeps running is taken to have finished."""
     policy, failures = pod.spec["restartPolicy"], _probe_failures(pod, run)
 
-    def report(spec: Json, first: bool) -> Json:
+    def report(spec: Json, init: bool) -> Json:
         does = run.behaviours[spec["name"]]
-        code = does.exit_code or (0 if first else does.exit_code)
+        code = 0 if init and does.exit_code is None else does.exit_code
         if code is None:
             return statuses.container(
                 spec, statuses.running(), ready=not failures.get(spec["name"])
             )
-        ended = statuses.terminated(code, does.output if code or first else "")
-        if (code and policy != "Never") or (policy == "Always" and not first):
+        ended = statuses.terminated(code, does.output if code or init else "")
+        if (code and policy != "Never") or (policy == "Always" and not init):
             backing_off = statuses.waiting("CrashLoopBackOff", does.output)
             return statuses.container(spec, backing_off, restarts=CRASH_LOOP) | {"lastState": ended}
-        return statuses.container(spec, ended, ready=first and not code)
+        return statuses.container(spec, ended, ready=init and not code)
 
     first = [report(spec, True) for spec in pod.spec.get("initContainers", [])]
     address = {"podIP": run.address, "podIPs": [{"ip": run.address}]}

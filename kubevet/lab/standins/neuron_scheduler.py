@@ -28,7 +28,10 @@ class NeuronScheduler(Controller):
         if not extension_answers(running):
             return
         served = {name for pod in running for name in self._profiles(pod)}
-        bins = [fitting.Bin.of(n, placed[n.name], hopeful=False) for n in world.all(kinds.NODE)]
+        bins = [
+            fitting.Bin(n.name, n.labels, n.taints, n.allocatable, placed[n.name][:])
+            for n in world.all(kinds.NODE)
+        ]
         for pod in (pod for pod in waiting if pod.spec["schedulerName"] in served):
             verdict = (
                 "PodScheduled",

@@ -4,6 +4,7 @@ import time
 from datetime import UTC, datetime
 
 from kubevet.cluster import kinds, names
+from kubevet.cluster.names import NOT_READY
 from kubevet.cluster.objects import Node, Obj
 from kubevet.cluster.taints import written
 from kubevet.devices.names import EFA
@@ -50,7 +51,7 @@ def initialization(claim: Node, node: Node) -> Verdict:
     ):
         message = f'StartupTaint "{written(taint)}" still exists'
         return "Initialized", "Unknown", "StartupTaintsExist", message
-    if node.tainted("node.kubernetes.io/not-ready"):
+    if node.tainted(NOT_READY):
         return "Initialized", "Unknown", "KnownEphemeralTaintsExist", "a taint still exists"
     for name in claim.spec["resources"]["requests"]:
         if not node.allocatable.get(name):

@@ -54,7 +54,7 @@ class Ec2(Provider):
         family, _, version = term.get("alias", "").partition("@")
         user_data = node_class.spec.get("userData", "")
         joins = node_class.spec.get("amiFamily") != "Custom" or "https://" in user_data
-        amd = (AMD_GPU,) * ("amdgpu" in user_data)
+        amd = (AMD_GPU,) if "amdgpu" in user_data else ()
         image = {
             **ALIASES,
             **PINNED,

@@ -94,15 +94,6 @@ def launches(pods: list[Pod], pools: list[Obj], used: dict[str, Amounts]) -> lis
     return planned
 
 
-def admitted_types(pool: Obj) -> list[InstanceType]:
-    requirements = pool.spec["template"]["spec"].get("requirements", [])
-    return [
-        type
-        for type in provider_of(pool).types
-        if (labels := labels_for(pool, type)) and all(satisfies(labels, r) for r in requirements)
-    ]
-
-
 def why_not(pool: Obj, pod: Pod) -> str:
     """One pool's part of the message for a pod that gets no machine."""
     if taints := untolerated(pod.spec, pool.spec["template"]["spec"].get("taints", [])):
@@ -208,7 +199,7 @@ class Provisioner(Controller):
 
     def _admits_any(self, pool: Obj) -> bool:
         if (key := (pool.uid, pool.metadata["generation"])) not in self._admitting:
-            self._admitting[key] = bool(admitted_types(pool))
+            self._admitting[key] = bool(_able(pool, provider_of(pool).types, []))
         return self._admitting[key]
 
     def reconcile(self) -> None:

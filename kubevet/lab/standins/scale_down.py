@@ -4,6 +4,7 @@ import time
 
 from kubevet.cluster import kinds
 from kubevet.cluster.autoscaler import SAFE_TO_EVICT, SOURCE, TO_BE_DELETED, UNNEEDED
+from kubevet.cluster.names import NOT_READY
 from kubevet.cluster.objects import Node, Obj, Pod
 from kubevet.cluster.quantities import total
 from kubevet.cluster.selectors import selects
@@ -65,7 +66,7 @@ class ScaleDown(Controller):
                     if node.tainted(TO_BE_DELETED):
                         self._remove(group, node, pods)
                         continue
-                    started = node.ready and not node.tainted("node.kubernetes.io/not-ready")
+                    started = node.ready and not node.tainted(NOT_READY)
                     wanted = waiting and any(map(Bin.of(node, placed[node.name]).fits, waiting))
                     bins = fitting.node_bins(world, placed) if pods and spare > 0 else []
                     others = [each for each in bins if each.name not in {node.name, *going}]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kubevet.cluster import kinds
+from kubevet.cluster.names import NOT_READY
 from kubevet.cluster.objects import Json
 from kubevet.cluster.selectors import reaches
 from kubevet.lab.certificates import WEBHOOK_HOST
@@ -92,7 +93,7 @@ def seeded(world: World) -> bool:
     return all("Ready" in obj.conditions for obj in looked_at)
 
 
-def _furnished(world: World) -> bool:
+def _namespaces_ready(world: World) -> bool:
     """Whether the real controllers have given every namespace what it starts with."""
     client = world.client
     return all(
@@ -106,9 +107,9 @@ def settled(world: World) -> bool:
     """Whether the lab's own workloads have their pods, and each pod has been dealt with."""
     pods, nodes = world.all(kinds.POD), world.all(kinds.NODE)
     workloads = [*world.client.each(kinds.DEPLOYMENT), *world.all(kinds.DAEMON_SET)]
-    if any(node.ready and node.tainted("node.kubernetes.io/not-ready") for node in nodes):
+    if any(node.ready and node.tainted(NOT_READY) for node in nodes):
         return False
-    if any(not each.ready for each in world.all(kinds.NODE_CLAIM)) or not _furnished(world):
+    if any(not each.ready for each in world.all(kinds.NODE_CLAIM)) or not _namespaces_ready(world):
         return False
     templates = [kinds.POD(each.spec["template"]).spec for each in world.all(kinds.DAEMON_SET)]
     parked = {node.name for node in nodes if node.parked}

@@ -15,7 +15,6 @@ MIN_DRAIN_SECONDS = 0.5
 """For the scheduler to learn of the taint; Karpenter's own MinDrainTime is 5 s."""
 
 
-@decision
 def may_evict(pod: Pod) -> bool:
     return pod.annotations.get(names.DO_NOT_DISRUPT) != "true"
 

@@ -9,7 +9,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.objects import Obj
 from kubevet.diagnosis.links import Findings, broken, link
 from kubevet.diagnosis.snapshot import Snapshot
-from kubevet.errors import Absent, NotAllowed
+from kubevet.errors import Absent
 from kubevet.planning.permissions import READ, rights
 from kubevet.planning.survey import Survey
 from kubevet.platforms.eks.names import AUTO_CLASS, AUTO_POLICY, CREATION_FAILED, RESOLVED
@@ -29,13 +29,12 @@ def in_use(survey: Survey) -> bool:
 def require(survey: Survey) -> None:
     if not survey.client.serves(AUTO_POLICY):
         raise Absent("EKS Auto Mode gives single pods security groups only from Kubernetes 1.36")
-    for right in survey.missing(RIGHTS):
-        raise NotAllowed(f"it needs the right to {right}; apply deploy/rbac.yaml again")
+    survey.require_basic_rights(RIGHTS)
 
 
-def refuse(survey: Survey, since: str) -> None:
+def refuse(survey: Survey, reason: str) -> None:
     if in_use(survey):
-        raise Absent(f"on EKS Auto Mode, {since}")
+        raise Absent(f"on EKS Auto Mode, {reason}")
 
 
 def groups_resolved(policy: Obj) -> list[str]:

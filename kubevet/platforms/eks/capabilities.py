@@ -93,7 +93,7 @@ def closed_group(needs: Needs) -> None:
     survey = needs.survey
     pod_eni(needs)
     needs.setting("security_groups.closed")
-    if not (survey.can_launch() or survey.pools or any(each.room for each in survey.scaled)):
+    if not survey.can_grow():
         nodes = survey.client.each(kinds.NODE, labels=linux_nodes(survey.settings), limit=2)
         if len([*islice(nodes, 2)]) < 2:
             raise Absent("it needs two nodes, as groups may not apply to traffic within one")

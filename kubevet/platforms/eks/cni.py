@@ -29,7 +29,7 @@ def drops_tcp_probes(client: Client) -> bool:
 
 def switch_pod_eni_on(box: Sandbox) -> None:
     """Until the run ends: each change restarts the CNI on every node."""
-    box.session.survey.require("cni", WHY_OPT_IN)
+    box.survey.require("cni", WHY_OPT_IN)
     lease = leases.hold(box, "cni", for_the_run=True)
     client, cni = box.client, _cni(box.client)
     if not _is_on(client, NAME, VARIABLE):

@@ -15,11 +15,11 @@ from kubevet.scenario.session import Session
 from kubevet.scenario.templates import Templates
 
 NAME = "kubevet-rehearsal"
-STAGE = "default"
+NAMESPACE = "default"
 """Nothing can be tried in a namespace that does not exist yet."""
 
 
-class Rehearsal:
+class AdmissionCheck:
     def __init__(self, survey: Survey) -> None:
         templates = Templates([ROOT / "templates"])
         session = Session("doctor", survey.client, survey.settings, survey, templates)
@@ -33,7 +33,7 @@ class Rehearsal:
         for manifest in (namespace, job, *render("workload", name=NAME), pod):
             refusal, additions = self._try(manifest)
             what = f"kubevet's {manifest['kind']}"
-            what += "" if manifest is namespace else f" in the namespace {STAGE}"
+            what += "" if manifest is namespace else f" in the namespace {NAMESPACE}"
             if refusal:
                 yield f"A rule refuses {what}: {refusal.rstrip('.')}. {SATISFY_THE_RULE}"
                 return
@@ -41,7 +41,7 @@ class Rehearsal:
                 yield f"The cluster adds {', '.join(additions)} to {what}."
 
     def edition(self) -> str:
-        """Each that is known forbids a pod to mount a folder of its node's, and says who it is."""
+        """Of the platform. Each known one refuses a hostPath pod, and names itself in that."""
         survey = self._box.survey
         if not any(each.editions for each in survey.present):
             return ""
@@ -52,7 +52,7 @@ class Rehearsal:
         """The words of a rule that refuses it, and what is added to a pod."""
         box = self._box
         if box.client.kind_of(manifest).namespaced:
-            manifest["metadata"]["namespace"] = STAGE
+            manifest["metadata"]["namespace"] = NAMESPACE
         stamp(manifest, box.labels, timestamp(box.expires), box.settings.workloads)
         box.admission.sent(manifest)
         try:

@@ -1,0 +1,180 @@
+"""The features that behave has loaded, and which of them are chosen."""
+
+import glob
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from behave import parser
+from behave.runner import Runner
+
+from kubevet.report import record
+from kubevet.run.behave_adapter.entry import Entry
+from kubevet.run.behave_adapter.parts import Part, parts_of
+from kubevet.scenario.bundle import ROOT
+
+
+class Suite:
+    """behave's runner, with the features and steps that it has loaded."""
+
+    def __init__(self, runner: Any) -> None:
+        self.runner, self.config = runner, runner.config
+        self.run: Any = None
+        """Where our hooks keep their state between calls."""
+        self._passed_over: list[Entry] = []
+
+    @classmethod
+    def of(cls, context: Any) -> "Suite":
+        """One for each runner, whether `behave` or `kubevet run` made it."""
+        return suite_of(context._runner)
+
+    @property
+    def defines(self) -> Mapping[str, str]:
+        return dict(self.config.userdata)
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.config.base_dir)
+
+    @property
+    def mentioned_tags(self) -> set[str]:
+        return set(re.findall(r"[\w.-]+", str(self.config.tag_expression)))
+
+    @property
+    def tag_terms(self) -> list[tuple[str, bool]]:
+        """Each tag or pattern in the tag expression, with whether it is to be left out."""
+        given = self.config.tags or ""
+        text = given if isinstance(given, str) else " ".join(given)
+        terms = re.findall(r"(\bnot\b[\s(]*|[~-])?@?([^\s(),]+)", text)
+        return [(tag, bool(no)) for no, tag in terms if tag not in ("and", "or", "not")]
+
+    def parts(self) -> Iterator[Part]:
+        for feature in self.runner.features:
+            yield from parts_of(self.config, feature, feature, feature.should_run(self.config))
+
+    @property
+    def selection(self) -> list[str]:
+        config = self.config
+        paths = (str(path).removeprefix(f"{ROOT}/") for path in config.paths)
+        return [str(config.tag_expression), *(config.name or []), *paths]
+
+    @property
+    def selects_by_name(self) -> bool:
+        return bool(self.config.name)
+
+    @property
+    def stops_at_first_failure(self) -> bool:
+        return bool(self.config.stop)
+
+    @property
+    def aborted(self) -> bool:
+        return bool(self.runner.aborted)
+
+    @property
+    def hook_failed(self) -> bool:
+        return bool(self.runner.hook_failures)
+
+    def abort(self) -> None:
+        self.runner.aborted = True
+
+    def add_reporter(self, reporter: object) -> None:
+        self.config.reporters.append(reporter)
+
+    def has_reporter(self, reporter: object) -> bool:
+        return reporter in self.config.reporters
+
+    def run_nothing(self, only_reporter: object) -> None:
+        self.runner.features.clear()
+        self.config.reporters[:] = [only_reporter]
+
+    def _examples(self, tag: str) -> Iterator[tuple[Any, Any]]:
+        """Tables under that tag, with their outlines. On an outline, it means the first table."""
+        for outline in (o for f in self.runner.features for o in f.iter_scenario_outlines()):
+            for index, examples in enumerate(outline.examples):
+                if examples.table is not None and (
+                    tag in examples.tags or (tag in outline.tags and index == 0)
+                ):
+                    yield outline, examples.table
+
+    def has_examples(self, tag: str) -> bool:
+        return any(self._examples(tag))
+
+    def replace_rows(self, tag: str, rows: Sequence[Sequence[str]]) -> None:
+        """The new rows stand at the line of the first old one, and are chosen by that line."""
+        for outline, table in list(self._examples(tag)):
+            by_line = any(each.should_skip for each in outline.feature.walk_scenarios())
+            passed_over = {each.line: each.should_skip for each in outline.scenarios}
+            if len({passed_over[row.line] for row in table.rows}) > 1:
+                continue  # single rows were chosen
+            line, table.rows = table.rows[0].line if table.rows else table.line, []
+            for row in rows:
+                table.add_row(list(row), line)
+            table.modified = True
+            for scenario in outline.scenarios:
+                scenario.should_skip = passed_over.get(scenario.line, by_line)
+
+    def selected(self) -> Iterator[tuple[record.Feature, list[Entry]]]:
+        """The features of which the tags, names and paths choose any scenario."""
+        self._passed_over = []
+        for feature in self.runner.features:
+            path, base = Path(feature.filename).resolve(), self.folder.resolve()
+            file = (path.relative_to(base) if path.is_relative_to(base) else path).as_posix()
+            entries: dict[str, Entry] = {}
+            for scenario in feature.walk_scenarios():
+                result = (entry := Entry(scenario, file)).result
+                if result.name in entries:
+                    by_line = f"{result.name} (line {result.line})"
+                    result.name = by_line if scenario.name in entries else scenario.name
+                entries[result.name] = entry
+            chosen = [e for e in entries.values() if e.scenario.should_run(self.config)]
+            self._passed_over += [e for e in entries.values() if e not in chosen]
+            if chosen:
+                recorded = record.Feature(
+                    name=feature.name,
+                    file=file,
+                    line=feature.line,
+                    description="\n".join(feature.description),
+                    tags=list(map(str, feature.tags)),
+                    scenarios=[entry.result for entry in chosen],
+                )
+                yield recorded, chosen
+
+    @cached_property
+    def _unloaded(self) -> list[Any]:
+        """The suite's features that the given paths leave out."""
+        loaded = {Path(each.filename).resolve() for each in self.runner.features}
+        features = []
+        for path in sorted((self.folder / "features").resolve().rglob("*.feature")):
+            if path not in loaded:
+                # A slip in one of those does not stop this run.
+                with suppress(parser.ParserError, OSError, ValueError):
+                    features.append(parser.parse_file(str(path), self.config.lang))
+        return [each for each in features if each is not None]
+
+    def unselected(self) -> list[Entry]:
+        unloaded = (Entry(s, f.filename) for f in self._unloaded for s in f.walk_scenarios())
+        return [*self._passed_over, *unloaded]
+
+    def has_scenario(self, name: str) -> bool:
+        """Selected or not. Rows that a cluster supplies are known only in loaded features."""
+        for outline in (o for f in self._unloaded for o in f.iter_scenario_outlines()):
+            tags = [*outline.tags, *(tag for each in outline.examples for tag in each.tags)]
+            pattern = re.sub(r"<[^>]*>", "*", glob.escape(outline.name))
+            if any(tag.startswith("each.") for tag in tags) and fnmatchcase(name, pattern):
+                return True
+        features = [*self.runner.features, *self._unloaded]
+        scenarios = (each for feature in features for each in feature.walk_scenarios())
+        return any(name in (each.name, each.name.partition(" -- @")[0]) for each in scenarios)
+
+    def run_in_turn(self) -> bool:
+        """As plain `behave` does it. Returns whether anything failed."""
+        return bool(Runner.run_model(self.runner))
+
+
+def suite_of(runner: Any) -> Suite:
+    suite: Suite = vars(runner).setdefault("kubevet", Suite(runner))
+    return suite

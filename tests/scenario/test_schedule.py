@@ -1,0 +1,125 @@
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kubevet.devices.accelerators import NVIDIA
+from kubevet.planning.hardware import GENERAL
+from kubevet.planning.plan import FIRST, IN_TURN, LAST, REUSE, SIDE_BY_SIDE, Plan
+from kubevet.run.cases import Case
+from kubevet.run.lanes import launches, plan_lanes
+from kubevet.run.schedule import MOST_SIDE_BY_SIDE, Schedule
+from kubevet.settings import validate
+
+
+def case(machines=1, reuse="", *, pool=GENERAL, holds=(), later=False, slow=False):
+    plan = Plan(machines=machines, launches=[pool.accelerator or "plain"], holds=set(holds))
+    plan.reuse, plan.pool, plan.one_later = reuse, pool if reuse else None, later
+    result = SimpleNamespace(tags=["slow"] if slow else [], steps=[None] * 4, key="")
+    return Case(0, None, result, plan)
+
+
+def schedule_of(cases, jobs, max_nodes):
+    for number, each in enumerate(cases, 1):
+        each.number = number
+    return Schedule(cases, validate({"max_nodes": max_nodes}), jobs)
+
+
+@pytest.mark.parametrize(
+    ("alive", "ended", "candidate", "starts"),
+    [
+        ([case(0)], 0, case(0), True),
+        ([case(0), case(0)], 0, case(0), False),
+        ([case(0), case(0)], 1, case(0), True),
+        ([case(2)], 1, case(2), False),
+        ([case(0, holds=["pool"])], 0, case(0, holds=["pool"]), False),
+        ([case(0)], 1, case(0, holds=["cluster"]), False),
+        ([case(0, holds=["cluster"])], 0, case(0), False),
+        ([], 0, case(3, holds=["cluster"]), True),
+        ([case(2, later=True)], 0, case(2, later=True), True),
+        ([case(3, later=True)], 0, case(2, later=True), False),
+    ],
+)
+def test_what_may_run_side_by_side(alive, ended, candidate, starts):
+    schedule = schedule_of([*alive, candidate], jobs=2, max_nodes=3)
+    assert all(map(schedule.start, alive))
+    for each in alive[:ended]:
+        each.ended = True
+    assert (schedule.start_next(alive) is candidate) == starts
+
+
+def test_in_turn_a_machine_is_not_left_idle_through_anothers_launch():
+    cases = [
+        *(case(1, FIRST), case(0), case(1, IN_TURN), case(1, LAST), case(1, IN_TURN)),
+        *(case(1), case(1, IN_TURN), case(1, IN_TURN, pool=NVIDIA), case(1, FIRST, pool=NVIDIA)),
+    ]
+    lanes = plan_lanes(cases, jobs=1, max_nodes=10)
+    numbers = [[cases.index(each) for each in lane] for lane in lanes]
+    assert numbers == [[0, 2, 3], [1], [4], [5], [6], [7], [8]]
+    assert launches(lanes) == {"plain": 4, "nvidia": 2}
+
+
+def test_slow_scenarios_queue_for_a_machine_only_where_they_would_queue_anyway():
+    cases = [case(1, IN_TURN, slow=True) for _ in range(6)]
+    assert len(plan_lanes(cases, jobs=10, max_nodes=2)) == 2
+    assert len(plan_lanes(cases, jobs=10, max_nodes=10)) == 5
+
+
+@st.composite
+def any_case(draw):
+    reuse = draw(st.sampled_from(["", *REUSE]))
+    machines = 1 if reuse == SIDE_BY_SIDE else draw(st.integers(1 if reuse else 0, 3))
+    holds = [] if reuse else draw(st.sampled_from([[], [], ["pool"], ["cluster"]]))
+    later, pool = machines > 1 and draw(st.booleans()), draw(st.sampled_from([GENERAL, NVIDIA]))
+    return case(machines, reuse, pool=pool, holds=holds, later=later, slow=draw(st.booleans()))
+
+
+@given(st.lists(any_case(), max_size=25), st.integers(2, 6), st.integers(3, 6), st.randoms())
+def test_whatever_fails_all_get_their_turn_within_the_budget(cases, jobs, max_nodes, random):
+    schedule = schedule_of(cases, jobs, max_nodes)
+    schedule.put_longest_first({})
+    alive, machines, sound, second_tries = [], {}, {}, set()
+
+    def owner(each):
+        return each.number if each in second_tries else each.seat.host or each.number
+
+    def advance(each):
+        if machines.get(owner(each), 0) < each.plan.machines:
+            if granted := schedule.reserve(each.number):
+                machines[owner(each)] = each.plan.machines
+            return granted
+        passed = random.random() < 0.8
+        if owner(each) != each.number:
+            host, passed_on = each.seat.host, passed and each.seat.passes_on
+            sound[host] = sound.get(host, True) and passed_on
+            if passed_on:
+                machines[host] = 1
+            if retired := schedule.leave(each.number, passed_on):
+                schedule.free(retired)
+                del machines[retired]
+            if not passed and random.random() < 0.5:
+                second_tries.add(each)
+                return True
+        schedule.free(each.number)
+        machines.pop(each.number, None)
+        each.ended = True
+        alive.remove(each)
+        return True
+
+    while alive or schedule.has_waiting:
+        while started := schedule.start_next(alive):
+            seat = started.seat
+            beside = [each for each in alive if seat.host and owner(each) == seat.host]
+            assert seat.inherits == sound.get(seat.host, False)
+            assert seat.inherits or not (beside or seat.host in sound)
+            assert not (seat.inherits and started.plan.reuse == FIRST)
+            assert not beside or {each.plan.reuse for each in (started, *beside)} == {SIDE_BY_SIDE}
+            assert len(beside) < MOST_SIDE_BY_SIDE
+            machines[owner(started)] = seat.machines
+            alive.append(started)
+        assert sum(machines.values()) <= max_nodes
+        assert len([each for each in alive if each not in second_tries]) <= jobs
+        assert any(map(advance, random.sample(alive, len(alive)))), "all wait for one another"
+    assert all(each.ended for each in cases)
+    assert not any(machines.values())
