@@ -1,4 +1,4 @@
-"""Leaving a pool as the next scenario should find it: with one machine, empty and sound."""
+"""Leaving a pool as the next scenario should find it: with machines that are empty and sound."""
 
 from collections.abc import Iterator
 
@@ -13,19 +13,22 @@ from kubevet.scenario.leases import reopen
 from kubevet.scenario.waits import Unmet, Waiter
 
 _TROUBLE = ("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable")
+_CORDON = "node.kubernetes.io/unschedulable"
+"""It outlasts a cordon by a moment."""
 
 
-def hand_over(pool: OwnPool) -> str:
+def hand_over(pool: OwnPool, most: int) -> str:
     """Once the scenario's pods are gone. Returns why no machine can be passed on, if none can."""
     client = pool.box.client
     for node in client.each(kinds.NODE, labels=pool.selector):
         reopen(client, node)
     nodes = {node.name: node for node in client.each(kinds.NODE, labels=pool.selector)}
-    claims = sorted(client.each(kinds.NODE_CLAIM, labels=pool.selector), key=lambda c: c.created)
+    claims = list(client.each(kinds.NODE_CLAIM, labels=pool.selector))
     flaws = {c: next(_flaws(pool, c, nodes.get(c.status.get("nodeName", ""))), "") for c in claims}
     if not (sound := [claim for claim, flaw in flaws.items() if not flaw]):
         return next(iter(flaws.values()), "it is gone")
-    others = [claim for claim in claims if claim is not sound[0]]
+    sound.sort(key=lambda claim: nodes[claim.status["nodeName"]].tainted(_CORDON))
+    others = [claim for claim in claims if claim not in sound[:most]]
     return _shed(pool, others) if others else ""
 
 
@@ -36,7 +39,7 @@ def _flaws(pool: OwnPool, claim: Node, node: Node | None) -> Iterator[str]:
     if not node.ready:
         yield f"{node} has {node.condition('Ready')}"
     yield from (f"{node} has {c}" for c in map(node.condition, _TROUBLE) if c.true)
-    declared = {taint["key"] for taint in pool.taints}
+    declared = {_CORDON, *(taint["key"] for taint in pool.taints)}
     yield from (f"{node} has {written(t)}" for t in node.taints if t["key"] not in declared)
     if node.spec.get("unschedulable"):
         yield f"{node} is cordoned"

@@ -35,7 +35,13 @@ class Plan:
     reuse: str = ""
     """Its tag among REUSE, if its pool may serve other scenarios too."""
     pool: Hardware | None = None
-    """What that pool launches."""
+    """What its own pool launches, if it has one."""
+
+    @property
+    def at_first(self) -> int:
+        """The machines that its `Given` steps may use."""
+        return self.machines - 1 if self.one_later else self.machines
+
     holds: set[str] = field(default_factory=set)
     """Shared things that it needs to itself; with WHOLE_CLUSTER it runs alone."""
     chosen: dict[str, str] = field(default_factory=dict)
@@ -179,10 +185,11 @@ def _with_reuse(needs: Needs) -> Plan:
         return Plan(error=f"The tags @{tags[0]} and @{tags[1]} exclude each other.")
     if tags == [SIDE_BY_SIDE] and plan.machines > 1:
         return Plan(error=f"@{SIDE_BY_SIDE} is for one machine; use @{IN_TURN}.")
+    plan.pool = next(iter(wishes), None)
     if wishes and not (plan.holds or needs.survey.settings.keep):
         plan.one_later = ONE_LATER in needs.tags and plan.machines > 1
         if tags and all(each == wishes[0] for each in wishes):
-            plan.reuse, plan.pool = tags[0], wishes[0]
+            plan.reuse = tags[0]
     return plan
 
 

@@ -26,7 +26,8 @@ class Seat:
     since: float = 0
     """When that sandbox began."""
     inherits: bool = False
-    passes_on: bool = False
+    passes_on: int = 0
+    """How many machines the next scenario in that pool can use."""
 
 
 @dataclass(eq=False)

@@ -1,18 +1,20 @@
 """Which scenarios use one machine after another. A run and `doctor` come to the same lanes."""
 
 from collections import Counter, defaultdict
+from functools import partial
 
 from kubevet.planning.plan import FIRST, IN_TURN, LAST, SIDE_BY_SIDE
 from kubevet.run.cases import Case
 
-LAUNCH_SECONDS, SLOW_SECONDS, STEP_SECONDS = 60, 300, 5
+LAUNCH_SECONDS, SLOW_SECONDS, STEP_SECONDS = 60, 300, 15
 """Guesses for a real cloud. Only their proportions matter."""
 
 
 def guess(case: Case, *, inherits: bool = False) -> float:
-    """How long it takes."""
+    """How long it takes. One that runs on any Linux node mostly finds room there."""
+    launched = _new_machines(case, inherits) if case.plan.pool or case.plan.holds else 0
     return (
-        LAUNCH_SECONDS * _new_machines(case, inherits)
+        LAUNCH_SECONDS * launched
         + (SLOW_SECONDS if "slow" in case.result.tags else 0)
         + STEP_SECONDS * len(case.result.steps)
     )
@@ -62,7 +64,8 @@ def _in_their_order(cases: list[Case]) -> list[list[Case]]:
     open_lane: list[Case] = []
     for case in cases:
         before = open_lane[-1].plan if open_lane else None
-        if before and before.reuse != LAST and _may_inherit(case) and before.pool == case.plan.pool:
+        passes_on = before and before.reuse not in ("", LAST) and before.pool == case.plan.pool
+        if passes_on and _may_inherit(case):
             open_lane.append(case)
             continue
         lanes.append([case])
@@ -85,10 +88,18 @@ def _dealt(cases: list[Case], shortest_run: float) -> list[list[Case]]:
     for case in in_turn:
         launching = case.plan.machines > 1
         min(lanes, key=lambda lane: (launching and _launching(lane), _length(lane))).append(case)
+    for lane in filter(None, lanes):
+        lane[1:] = sorted(lane[1:], key=partial(_place_after, lane[0]))
     min(lanes, key=_length).extend(side_by_side)
     for case, lane in zip(last, sorted(lanes, key=_length), strict=False):
         lane.append(case)
     return [lane for lane in lanes if lane]
+
+
+def _place_after(head: Case, case: Case) -> tuple[bool, bool, int]:
+    """One that may end with two machines goes before one that would otherwise launch a second."""
+    takes_all = case.plan.one_later and case.plan.at_first == head.plan.machines
+    return case.plan.machines == 1, not takes_all, case.plan.machines
 
 
 def _length(lane: list[Case]) -> float:

@@ -32,6 +32,11 @@ class Lane:
         room = len(self.inside) < MOST_SIDE_BY_SIDE
         return sociable and room and bool(self.last_out) and not self.spoiled
 
+    @property
+    def wanted(self) -> int:
+        """By the next in line. Without `one_later`, its machines may be of several pools."""
+        return sum(each.plan.at_first if each.plan.one_later else 1 for each in self.waiting[:1])
+
     def most(self, *more: Case) -> int:
         return max((each.plan.machines for each in (*more, *self.waiting)), default=1)
 
@@ -96,9 +101,7 @@ class Schedule:
             return True
         later = lane.waiting[lane.waiting.index(case) + 1 :]
         host = lane.host or (next(self._host_numbers) if later else 0)
-        machines = case.plan.machines
-        if case.plan.one_later and self.jobs > 1:
-            machines -= 1
+        machines = case.plan.at_first if self.jobs > 1 else case.plan.machines
         if not (
             lane.admits(case) and self._budget.take(host or case.number, machines, lane.most())
         ):
@@ -111,7 +114,7 @@ class Schedule:
             self._hosted.append(lane)
         if host:
             lane.inside.append(case)
-        case.seat = Seat(machines, host, lane.since, bool(lane.last_out), bool(later))
+        case.seat = Seat(machines, host, lane.since, bool(lane.last_out), lane.wanted)
         return True
 
     def reserve(self, number: int) -> bool:
@@ -139,7 +142,7 @@ class Schedule:
         if lane.inside:
             return 0
         if lane.waiting and not lane.spoiled:
-            self._budget.take(lane.host, 1, lane.most())
+            self._budget.take(lane.host, lane.wanted, lane.most())
             return 0
         return self._retire(lane, case)
 

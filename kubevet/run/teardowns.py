@@ -42,7 +42,7 @@ class Teardowns:
 
     def follow(self, running: ScenarioRun) -> None:
         case, seat, pool = running.case, running.seat, running.box.host.machines
-        fit = seat.passes_on and case.result.status in ("passed", "skipped")
+        fit = seat.passes_on > 0 and case.result.status in ("passed", "skipped")
         fit = fit and not case.deserves_second_try
         # One that skipped before it came to the pool leaves that as it was.
         passed_on = fit and seat.inherits
@@ -69,7 +69,7 @@ class Teardowns:
                 vacated = self._tear_down(running)
             while not vacated.wait(0.25):
                 interrupts.check()
-            return hand_over(pool)
+            return hand_over(pool, running.seat.passes_on)
         except (KubevetError, interrupts.Interrupted) as error:
             return str(error).rstrip(".")
 

@@ -15,7 +15,7 @@ from kubevet.settings import validate
 
 def case(machines=1, reuse="", *, pool=GENERAL, holds=(), later=False, slow=False):
     plan = Plan(machines=machines, launches=[pool.accelerator or "plain"], holds=set(holds))
-    plan.reuse, plan.pool, plan.one_later = reuse, pool if reuse else None, later
+    plan.reuse, plan.pool, plan.one_later = reuse, pool if machines else None, later
     result = SimpleNamespace(tags=["slow"] if slow else [], steps=[None] * 4, key="")
     return Case(0, None, result, plan)
 
@@ -91,10 +91,10 @@ def test_whatever_fails_all_get_their_turn_within_the_budget(cases, jobs, max_no
             return granted
         passed = random.random() < 0.8
         if owner(each) != each.number:
-            host, passed_on = each.seat.host, passed and each.seat.passes_on
+            host, passed_on = each.seat.host, passed and each.seat.passes_on > 0
             sound[host] = sound.get(host, True) and passed_on
             if passed_on:
-                machines[host] = 1
+                machines[host] = min(machines[host], each.seat.passes_on)
             if retired := schedule.leave(each.number, passed_on):
                 schedule.free(retired)
                 del machines[retired]
@@ -116,6 +116,7 @@ def test_whatever_fails_all_get_their_turn_within_the_budget(cases, jobs, max_no
             assert not (seat.inherits and started.plan.reuse == FIRST)
             assert not beside or {each.plan.reuse for each in (started, *beside)} == {SIDE_BY_SIDE}
             assert len(beside) < MOST_SIDE_BY_SIDE
+            assert machines.get(owner(started), 0) <= seat.machines
             machines[owner(started)] = seat.machines
             alive.append(started)
         assert sum(machines.values()) <= max_nodes
