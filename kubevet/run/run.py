@@ -64,6 +64,7 @@ class Run:
         self.announce: Any = lambda case: None
         """Called with each case that has ended."""
         self.label_progress = False
+        self._by_scenario: dict[int, Case] = {}
         self._ending = False
         self._broken_by = ""
         self._began = time.monotonic()
@@ -131,6 +132,7 @@ class Run:
         wrap_steps(self._wrapped)
         for case in self.cases:
             case.result.accepted = acceptances.in_force(settings.accept, self.record, case.result)
+            self._by_scenario[id(case.entry.scenario)] = case
             case.entry.repeat_while(partial(self._tries_again, case))
         templates = Templates([self.suite.folder / "templates", ROOT / "templates"])
         session = Session(
@@ -161,7 +163,7 @@ class Run:
         return step
 
     def begin(self, context: Any, scenario: Any) -> None:
-        case = next((each for each in self.cases if each.entry.scenario is scenario), None)
+        case = self._by_scenario.get(id(scenario))
         if self.session is None or case is None:
             return
         try:
@@ -209,7 +211,6 @@ class Run:
 
     def _tries_again(self, case: Case) -> bool:
         """An inconclusive scenario does, once all of its first try is gone."""
-        # A worker also passes over scenarios that other workers have run.
         if not (case.deserves_second_try and self.teardowns.has(case)):
             return False
         remains = self.teardowns.problems(case)

@@ -130,8 +130,10 @@ class Suite:
                     by_line = f"{result.name} (line {result.line})"
                     result.name = by_line if scenario.name in entries else scenario.name
                 entries[result.name] = entry
-            chosen = [e for e in entries.values() if e.scenario.should_run(self.config)]
-            self._passed_over += [e for e in entries.values() if e not in chosen]
+            chosen: list[Entry] = []
+            for entry in entries.values():
+                runs = entry.scenario.should_run(self.config)
+                (chosen if runs else self._passed_over).append(entry)
             if chosen:
                 recorded = record.Feature(
                     name=feature.name,

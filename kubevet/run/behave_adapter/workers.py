@@ -24,9 +24,12 @@ def between_hooks(suite: Suite) -> Iterator[None]:
 
 def run_alone(suite: Suite, entry: Entry) -> bool:
     """One scenario, silently, within its feature's hooks. Returns whether anything failed."""
-    feature = entry.scenario.feature
-    for other in feature.walk_scenarios():
-        other.should_skip = other is not entry.scenario
+    # Merely skipping the others would cost each worker time in proportion to their number.
+    item, feature = entry.scenario, entry.scenario.feature
+    while item is not feature:
+        held = "_scenarios" if item.parent.type == "scenario_outline" else "run_items"
+        setattr(item.parent, held, [item])
+        item = item.parent
     suite.runner.formatters = []
     with suppress(KeyboardInterrupt):
         feature.run(suite.runner)
@@ -50,9 +53,10 @@ def replay(suite: Suite, chosen: Sequence[Entry], ended: Sequence[Entry]) -> Non
             tell("match", the_step_registry.find_match(step) or NoMatch())
             tell("result", step)
 
+    wanted = {id(entry.scenario) for entry in chosen}
     for feature in suite.runner.features:
         for scenario in feature.walk_scenarios():
-            if not any(entry.scenario is scenario for entry in chosen):
+            if id(scenario) not in wanted:
                 scenario.skip()
         if entries := [entry for entry in ended if entry.scenario.feature is feature]:
             for entry in entries:  # Allure learns of a scenario by wrapping its `run`
