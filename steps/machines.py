@@ -15,8 +15,9 @@ from kubevet.machines import spare
 from kubevet.machines.pools import OwnPool, own_pool
 from kubevet.planning import sources
 from kubevet.planning.hardware import GENERAL, Hardware
+from kubevet.planning.plan import FIRST
 from kubevet.report.conformance import NO_LAUNCH
-from kubevet.scenario import Every, Final, checks, matcher, sandbox
+from kubevet.scenario import Every, Final, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.machines import Machines
 from kubevet.scenario.workloads import node_of
 
@@ -48,8 +49,7 @@ def burstable_machines(context: Context, hardware: Hardware) -> None:
 def took_machines(context: Context, _: str, count: int) -> None:
     """Exactly so many were launched. Among shared machines, one that was there counts too."""
     box = sandbox(context)
-    if box.machines.inherited:
-        raise KubevetError("To judge a launch, tag the scenario @reuse.first, or not for reuse.")
+    require_an_empty_start(box)
     box.refresh()
     box.now(box.machines, amount_to(count))
     if not box.machines.launched():
@@ -60,7 +60,14 @@ def took_machines(context: Context, _: str, count: int) -> None:
 @then("the pool launches no more than {count:d} machine{:Plural}")
 def launches_no_more(context: Context, _: str = "", count: int = 0) -> None:
     box = sandbox(context)
+    if not count:
+        require_an_empty_start(box)
     box.consistently(lambda: box.machines, launched_at_most(count))
+
+
+def require_an_empty_start(box: Sandbox) -> None:
+    if box.plan.reuse not in ("", FIRST):
+        raise KubevetError(f"To judge a launch, tag the scenario @{FIRST}, or not for reuse.")
 
 
 @then("that workload is left waiting")

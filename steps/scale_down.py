@@ -122,7 +122,7 @@ def spread_workload(context: Context) -> None:
 
 
 def launch_two_at_once(box: Sandbox) -> None:
-    """By pods that go again, since the workload's own must be free to share a machine."""
+    """Placeholders repel each other for that. The workload's pods must be free to share one."""
     place = box.machines.place()
     place["affinity"] |= away_from_pods(PLACEHOLDER)
     start(box, "workload", PLACEHOLDER, replicas=2, place=place)

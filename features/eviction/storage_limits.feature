@@ -22,7 +22,7 @@ Feature: Disk limits
   Rule: A new machine has room for the software that teams really run
     That software is a container image, which is pulled onto the node's own disk.
 
-    @slow @requires.spare-linux @requires.large-image @reuse.in-turn
+    @slow @requires.spare-linux @requires.large-image @reuse.first
     Scenario: A workload with a production-size image starts
       Given machines that may be disturbed
       When a workload starts from the team's large image

@@ -13,7 +13,7 @@ Feature: GPUs that are fit for the team's work
       When a workload asks for 1 NVIDIA GPU and reads its driver's version
       Then its driver is the one that the machine advertises, and new enough
 
-    @requires.gpu @requires.gpu-image @conformance.driver_runtime_management @reuse.in-turn
+    @requires.gpu @requires.gpu-image @conformance.driver_runtime_management @reuse.last
     Scenario: The team's own image runs on a GPU
       That is how a driver shows that is too old for the team's CUDA.
 

@@ -64,7 +64,7 @@ Feature: GPUs that work
   Rule: A new GPU machine is a healthy one
     A background service is a DaemonSet.
 
-    @requires.gpu @reuse.in-turn
+    @requires.gpu @reuse.first
     Scenario: The background services on a GPU machine start
       Given NVIDIA GPU machines
       When a workload asks for 1 NVIDIA GPU

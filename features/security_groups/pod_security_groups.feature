@@ -69,7 +69,7 @@ Feature: Security groups for pods
       Then each "payments" pod has its own interface, with exactly those groups
       And its machine is not a burstable one
 
-    @requires.karpenter @requires.vpc-controller @reuse.first
+    @requires.karpenter @requires.vpc-controller
     Scenario: A deleted pod frees its interface for the next
       Given machines for ordinary workloads
       And a policy gives the security groups to the "payments" pods

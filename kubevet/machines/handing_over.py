@@ -14,7 +14,7 @@ from kubevet.scenario.waits import Unmet, Waiter
 
 _TROUBLE = ("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable")
 _CORDON = "node.kubernetes.io/unschedulable"
-"""It outlasts a cordon by a moment."""
+"""This taint stays for a moment after a node is uncordoned."""
 
 
 def hand_over(pool: OwnPool, most: int) -> str:
@@ -23,18 +23,20 @@ def hand_over(pool: OwnPool, most: int) -> str:
     for node in client.each(kinds.NODE, labels=pool.selector):
         reopen(client, node)
     nodes = {node.name: node for node in client.each(kinds.NODE, labels=pool.selector)}
-    claims = list(client.each(kinds.NODE_CLAIM, labels=pool.selector))
-    flaws = {c: next(_flaws(pool, c, nodes.get(c.status.get("nodeName", ""))), "") for c in claims}
-    if not (sound := [claim for claim, flaw in flaws.items() if not flaw]):
-        return next(iter(flaws.values()), "it is gone")
-    sound.sort(key=lambda claim: nodes[claim.status["nodeName"]].tainted(_CORDON))
-    others = [claim for claim in claims if claim not in sound[:most]]
+    node_claims = list(client.each(kinds.NODE_CLAIM, labels=pool.selector))
+    flaws = {
+        c: next(_flaws(pool, c, nodes.get(c.status.get("nodeName", ""))), "") for c in node_claims
+    }
+    if not (sound := [node_claim for node_claim, flaw in flaws.items() if not flaw]):
+        return next(iter(flaws.values()), "the pool has none")
+    sound.sort(key=lambda node_claim: nodes[node_claim.status["nodeName"]].tainted(_CORDON))
+    others = [node_claim for node_claim in node_claims if node_claim not in sound[:most]]
     return _shed(pool, others) if others else ""
 
 
-def _flaws(pool: OwnPool, claim: Node, node: Node | None) -> Iterator[str]:
-    if not node or claim.terminating or leaving(node) or claim.condition("Drifted").true:
-        yield f"{claim} is not in service, or is about to be replaced"
+def _flaws(pool: OwnPool, node_claim: Node, node: Node | None) -> Iterator[str]:
+    if not node or node_claim.terminating or leaving(node) or node_claim.condition("Drifted").true:
+        yield f"{node_claim} is not in service, or is about to be replaced"
         return
     if not node.ready:
         yield f"{node} has {node.condition('Ready')}"
@@ -53,13 +55,13 @@ def _flaws(pool: OwnPool, claim: Node, node: Node | None) -> Iterator[str]:
             yield f"{pod} is on {node}, and is {pod.summary}"
 
 
-def _shed(pool: OwnPool, claims: list[Node]) -> str:
+def _shed(pool: OwnPool, node_claims: list[Node]) -> str:
     box = pool.box
-    for claim in claims:
-        box.remove(claim)
+    for node_claim in node_claims:
+        box.remove(node_claim)
     waiter = Waiter(box.client, box.settings, box.survey)  # the scenario's has stopped watching
     try:
-        watches = [waiter.named(kinds.NODE_CLAIM, claim.name) for claim in claims]
+        watches = [waiter.named(kinds.NODE_CLAIM, node_claim.name) for node_claim in node_claims]
         gone = checks.none_left("further machine")
         waiter.eventually(
             lambda: [c for w in watches for c in w()], gone, within="scale_down", chain=()

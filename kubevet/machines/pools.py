@@ -11,7 +11,7 @@ from kubevet.cluster.selectors import untolerated
 from kubevet.cluster.taints import written
 from kubevet.diagnosis.launches import NO_TYPES, nominated, pool_admits
 from kubevet.errors import Absent, Inconclusive, KubevetError, NotAllowed
-from kubevet.machines.hosts import Host
+from kubevet.machines.pool_owner import PoolOwner
 from kubevet.planning.blueprints import blueprint_for
 from kubevet.planning.hardware import GENERAL, Hardware
 from kubevet.scenario import checks
@@ -53,7 +53,7 @@ class OwnPool(Machines):
         self.blueprint = blueprint = blueprint_for(box.survey, hardware)
         self.hardware = blueprint.wish
         self.owner = owner = _owner(box, hardware, plain=(expire_after, grace) == (math.inf, GRACE))
-        self.inherited = isinstance(owner, Host) and owner.inherited
+        self.inherited = isinstance(owner, PoolOwner) and owner.inherited
         self.name = box.name + suffix if owner is box else owner.name
         if usual_taint:
             # Of equal pools Karpenter prefers the name that sorts last, which must be the team's.
@@ -103,7 +103,7 @@ class OwnPool(Machines):
         box.upkeep += [
             self._end_if_nothing_is_admitted,
             self.follow_the_node_limit,
-            self._settle_in,
+            self._set_due_disruption,
         ]
         box.last_words.append(self._withdraw_failed_launch)
         box.named(self.node_class.kind, self.node_class.name)
@@ -130,7 +130,7 @@ class OwnPool(Machines):
         """As it was made by default, whatever the scenario has set since."""
         self.set_disruption(PATIENT | {"budgets": [{"nodes": "100%"}]})
 
-    def _settle_in(self) -> None:
+    def _set_due_disruption(self) -> None:
         """A pool that gives back empty machines would lose an inherited one before it is used."""
         if self._due_disruption and any(pod.node for pod in self.box.all_pods(ever=True)):
             self.set_disruption(self._due_disruption)
@@ -260,12 +260,12 @@ class OwnPool(Machines):
 
 
 def _owner(box: Sandbox, hardware: Hardware, *, plain: bool) -> Sandbox:
-    host = box.host
-    if not isinstance(host, Host) or isinstance(host.machines, OwnPool):
+    """Only a scenario's first pool is for reuse."""
+    if not box.plan.reuse or isinstance(box.pool_owner.machines, OwnPool):
         return box
-    if hardware != host.hardware or not plain:
+    if hardware != box.plan.pool or not plain:
         raise KubevetError("No other scenario could use this pool; take the @reuse tag off.")
-    return host
+    return box.pool_owner
 
 
 def own_taints(teams: list[Json], hardware: Hardware, value: str, *, soft: bool) -> list[Json]:

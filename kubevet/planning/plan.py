@@ -37,11 +37,6 @@ class Plan:
     pool: Hardware | None = None
     """What its own pool launches, if it has one."""
 
-    @property
-    def at_first(self) -> int:
-        """The machines that its `Given` steps may use."""
-        return self.machines - 1 if self.one_later else self.machines
-
     holds: set[str] = field(default_factory=set)
     """Shared things that it needs to itself; with WHOLE_CLUSTER it runs alone."""
     chosen: dict[str, str] = field(default_factory=dict)
@@ -50,6 +45,11 @@ class Plan:
     """The rights that its manifests need, and that we lack."""
     absent: set[str] = field(default_factory=set)
     """The capabilities for lack of which it skips."""
+
+    @property
+    def at_first(self) -> int:
+        """The machines that its `Given` steps may use."""
+        return self.machines - 1 if self.one_later else self.machines
 
 
 @dataclass

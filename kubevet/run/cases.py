@@ -16,12 +16,12 @@ from kubevet.settings import Settings
 
 
 @dataclass(frozen=True)
-class Seat:
+class Allotment:
     """What the schedule gives a scenario as it starts."""
 
     machines: int = 0
     """How many are reserved for it so far."""
-    host: int = 0
+    owner: int = 0
     """The number of the sandbox that owns its pool, if other scenarios use that too."""
     since: float = 0
     """When that sandbox began."""
@@ -39,7 +39,7 @@ class Case:
     ended: bool = False
     first_try: str = ""
     """Why that was inconclusive, once a second has begun."""
-    seat: Seat | None = None
+    allotment: Allotment | None = None
 
     @property
     def deserves_second_try(self) -> bool:

@@ -35,7 +35,9 @@ def plan_lanes(cases: list[Case], jobs: int, max_nodes: int) -> list[list[Case]]
     by_pool = defaultdict[str, list[Case]](list)
     for case in (each for each in cases if each.plan.reuse):
         by_pool[repr(case.plan.pool)].append(case)
-    shared = [lane for alike in by_pool.values() for lane in _dealt(alike, shortest_run)]
+    shared = [
+        lane for alike in by_pool.values() for lane in _spread_over_lanes(alike, shortest_run)
+    ]
     return [*shared, *([case] for case in cases if not case.plan.reuse)]
 
 
@@ -74,7 +76,7 @@ def _in_their_order(cases: list[Case]) -> list[list[Case]]:
     return lanes
 
 
-def _dealt(cases: list[Case], shortest_run: float) -> list[list[Case]]:
+def _spread_over_lanes(cases: list[Case], shortest_run: float) -> list[list[Case]]:
     """As few lanes as end about when the run could anyway, and any that cost no further launch."""
     first, side_by_side, in_turn, last = (
         sorted(

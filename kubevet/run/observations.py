@@ -20,7 +20,7 @@ def observe(box: Sandbox, result: record.Scenario) -> None:
             note()
         except KubevetError as error:
             box.note(f"Its notes may be incomplete: {error}")
-    for text in (*box.notes_on_outside(), *box.host.notes_on_outside()):
+    for text in (*box.notes_on_outside(), *box.pool_owner.notes_on_outside()):
         box.note(text)
     try:
         result.launched += sorted(caused_by(box))

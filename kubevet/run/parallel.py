@@ -41,23 +41,24 @@ class Worker:
     cleaned: bool = False
 
 
-class _Line:
+class _Parent:
     """A worker's end of its pipe. It stands in for the schedule, which the parent keeps."""
 
     def __init__(self, pipe: Connection) -> None:
         self._pipe, self._lock = pipe, threading.Lock()
+        self.reserve = partial(self._ask, Schedule.reserve)
+        self.leave = partial(self._ask, Schedule.leave)
+        self.free = partial(self._ask, Schedule.free)
+        self.forfeit = partial(self._ask, Schedule.forfeit)
 
     def send(self, message: object) -> None:
         with self._lock:
             self._pipe.send(message)
 
-    def __getattr__(self, method: str) -> Callable[..., Any]:
-        def call(*arguments: object) -> Any:
-            with self._lock:
-                self._pipe.send((method, arguments))
-                return self._pipe.recv()
-
-        return call
+    def _ask(self, method: Callable[..., Any], *arguments: int) -> Any:
+        with self._lock:
+            self._pipe.send((method, arguments))
+            return self._pipe.recv()
 
 
 def most_workers() -> int:
@@ -78,7 +79,7 @@ class WorkerPool:
     def __init__(self, run: Run, session: Session) -> None:
         self.run, self.session, self.schedule = run, session, run.teardowns.schedule
         self.workers: dict[Connection, Worker] = {}
-        self._seated: Case | None = None
+        self._allotted: Case | None = None
         """One whose worker could not be forked yet."""
         self._lifeline, self._held_end = os.pipe()
 
@@ -95,7 +96,7 @@ class WorkerPool:
         self.session.templates.compile_all()
         gc.freeze()  # or each worker's collector would copy every page
         told = False
-        while self.workers or self._seated or schedule.has_waiting:
+        while self.workers or self._allotted or schedule.has_waiting:
             stops = run.suite.stops_at_first_failure and any(c.result.red for c in run.cases)
             if interrupts.received or stops:
                 self._start_no_more()
@@ -111,14 +112,14 @@ class WorkerPool:
 
     def _start_one(self) -> bool:
         alive = [worker.case for worker in self.workers.values()]
-        if not (case := self._seated or self.schedule.start_next(alive)):
+        if not (case := self._allotted or self.schedule.start_next(alive)):
             return False
-        self._seated = None
+        self._allotted = None
         try:
             self._fork(case, partial(self._run_case, case))
         except OSError as error:
             if self.workers:  # there is room again once one of them has ended
-                self._seated = case
+                self._allotted = case
                 return False
             self._fail(case, f"Its worker could not start: {error.strerror}.")
             self._clean_up_after(case, "no worker could start")
@@ -126,18 +127,20 @@ class WorkerPool:
 
     def _start_no_more(self) -> None:
         self.schedule.start_no_more()
-        for case in filter(None, [self._seated, *self.schedule.give_up_idle_hosts()]):
+        for case in filter(None, [self._allotted, *self.schedule.give_up_idle_pools()]):
             self._clean_up_after(case, "no worker could start")
-        self._seated = None
+        self._allotted = None
 
-    def _fork(self, case: Case, work: Callable[[_Line], list[str]], cleaner: bool = False) -> None:
+    def _fork(
+        self, case: Case, work: Callable[[_Parent], list[str]], cleaner: bool = False
+    ) -> None:
         def child() -> None:
             interrupts.install(second_leaves=False)
             signal.pthread_sigmask(signal.SIG_UNBLOCK, interrupts.STOPS)
             os.close(self._held_end)
             threading.Thread(target=self._follow_parent, daemon=True).start()
-            line = _Line(theirs)
-            line.send(work(line))
+            parent = _Parent(theirs)
+            parent.send(work(parent))
 
         ours, theirs = multiprocessing.Pipe()
         process = multiprocessing.get_context("fork").Process(target=child)
@@ -153,7 +156,7 @@ class WorkerPool:
         os.read(self._lifeline, 1)
         os._exit(1)
 
-    def _run_case(self, case: Case, pipe: _Line) -> list[str]:
+    def _run_case(self, case: Case, pipe: _Parent) -> list[str]:
         run = self.run
         run.announce = lambda _: pipe.send(case.result)
         run.teardowns.schedule = cast(Schedule, pipe)
@@ -170,11 +173,11 @@ class WorkerPool:
         return run.teardowns.problems()
 
     def _clean_up_after(self, case: Case, otherwise: str) -> None:
-        """Its own sandboxes, and the host of its pool if no other scenario is using that."""
+        """Its own sandboxes, and the owner of its pool if no other scenario is using that."""
         self.schedule.leave(case.number, passed_on=False)
         numbers = (*self.run.sandbox_numbers(case), self.schedule.retired.get(case.number))
 
-        def sweep(_: _Line) -> list[str]:
+        def sweep(_: _Parent) -> list[str]:
             return [p for n in filter(None, numbers) for p in sweep_sandbox(self.session, n)]
 
         try:
@@ -205,7 +208,7 @@ class WorkerPool:
         elif isinstance(message, tuple):
             method, arguments = message
             with suppress(OSError):  # it has died, as the next read shows
-                pipe.send(getattr(self.schedule, method)(*arguments))
+                pipe.send(method(self.schedule, *arguments))
         else:
             run.record.leftovers += message
             worker.cleaned = True

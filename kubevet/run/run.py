@@ -34,6 +34,7 @@ from kubevet.scenario.session import Session
 from kubevet.scenario.sweep import release_all
 from kubevet.scenario.teardown import GAVE_UP
 from kubevet.scenario.templates import Templates
+from kubevet.scenario.waits import Progress
 from kubevet.settings import read_settings, validate
 from kubevet.target import cloud_of_lab, name_of, open_target
 
@@ -186,18 +187,20 @@ class Run:
         interrupts.check()
         if case.first_try:
             self._reserve(case)
-        elif not case.seat:  # a worker's has one
+        elif not case.allotment:  # a worker's has one
             if case.plan.machines:  # a hook may have skipped the scenario that one was kept for
-                self._retire_idle_hosts(but_for=case)
+                self._retire_idle_pools(but_for=case)
             _until(lambda: WHOLE_CLUSTER not in case.plan.holds or not self.teardowns.busy)
             _until(partial(self.teardowns.schedule.start, case))
 
     def _reserve(self, case: Case) -> None:
-        _until(partial(self.teardowns.schedule.reserve, case.number))
+        progress = Progress(f"{case.result.name}: ", self.teardowns.session.settings.lifetime)
+        waiting = partial(progress.report, "waiting for room under max_nodes")
+        _until(partial(self.teardowns.schedule.reserve, case.number), waiting)
 
-    def _retire_idle_hosts(self, but_for: Case | None = None) -> None:
+    def _retire_idle_pools(self, but_for: Case | None = None) -> None:
         schedule = self.teardowns.schedule
-        for case in schedule.give_up_idle_hosts(but_for):
+        for case in schedule.give_up_idle_pools(but_for):
             self.teardowns.retire(case, schedule.retired[case.number])
 
     def _conclude(self, running: ScenarioRun) -> None:
@@ -217,6 +220,7 @@ class Run:
         if remains or interrupts.received or self.suite.aborted or case.entry.has_failed:
             why = "its teardown failed" if remains else "a signal or a failed hook came first"
             case.result.notes.append(f"Not tried again, as {why}.")
+            self.teardowns.schedule.free(case.number)
             self.announce(case)
             return False
         case.start_over()
@@ -249,7 +253,7 @@ class Run:
         try:
             with self._closing:
                 if self.session:
-                    self._retire_idle_hosts()
+                    self._retire_idle_pools()
                     run.leftovers += self.teardowns.problems()
                     self._leave(self.session)
         except Exception as error:
@@ -308,7 +312,8 @@ class Run:
             )
 
 
-def _until(granted: Callable[[], bool]) -> None:
+def _until(granted: Callable[[], bool], meanwhile: Callable[[], None] = lambda: None) -> None:
     while not granted():
+        meanwhile()
         interrupts.check()
         time.sleep(0.1)

@@ -9,13 +9,13 @@ from kubevet.cluster import kinds
 from kubevet.errors import Absent, KubevetError, SkipKind
 from kubevet.interrupts import Interrupted
 from kubevet.lab.components import NOT_MODELLED
-from kubevet.machines.hosts import Host
+from kubevet.machines.pool_owner import PoolOwner
 from kubevet.machines.pools import OwnPool
 from kubevet.planning.plan import required
 from kubevet.report.record import Status
 from kubevet.run import cloud_audit, objectives
 from kubevet.run.behave_adapter.errors import is_about_sub_step
-from kubevet.run.cases import Case, Seat
+from kubevet.run.cases import Allotment, Case
 from kubevet.run.failures import explain
 from kubevet.run.observations import observe
 from kubevet.run.timings import Stopwatch
@@ -36,12 +36,13 @@ class ScenarioRun:
         self, session: Session, case: Case, number: int, reserve_all: Callable[[], None]
     ) -> None:
         """`number` is its sandbox's. `reserve_all` waits until it may have all its machines."""
-        self.case, self.seat = case, (seat := case.seat or Seat())
-        self.box = box = Sandbox(session, number, max(1, seat.machines), case.plan.chosen)
-        if seat.host and case.plan.pool:
-            box.host = Host(box, seat.host, case.plan.pool, inherited=seat.inherits)
-            box.ends -= time.time() - seat.since
-        if seat.inherits:
+        self.case, self.allotment = case, (allotment := case.allotment or Allotment())
+        self.box = box = Sandbox(session, number, max(1, allotment.machines), case.plan)
+        if allotment.owner:
+            box.pool_owner = PoolOwner(box, allotment.owner, inherited=allotment.inherits)
+            # Or, after SIGKILL, its pods would have a machine launched in place of the expired one.
+            box.expire_sooner(time.time() - allotment.since)
+        if allotment.inherits:
             box.note("It began on a machine that an earlier scenario of the run had used.")
         self._reserve_all = reserve_all
         self._began = time.monotonic()
@@ -141,7 +142,7 @@ class ScenarioRun:
 
     def _may_be_the_machines_doing(self, absent: Absent) -> bool:
         """Then only the second try, which has a new one, is held to what the settings expect."""
-        return self.seat.inherits and _kind_of(absent) == "inconclusive"
+        return self.allotment.inherits and _kind_of(absent) == "inconclusive"
 
     def _judge_absence(self, absent: Absent) -> tuple[Status, str] | None:
         if self._may_be_the_machines_doing(absent):
@@ -169,7 +170,7 @@ class ScenarioRun:
     def end(self) -> None:
         result = self.case.result
         self.box.stop_watching()
-        self.box.host.stop_watching()
+        self.box.pool_owner.stop_watching()
         self.case.take_result()
         if self._status:
             result.status, result.message, result.skip_kind = self._status, self._message, None

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import chain, count
 
 from kubevet.planning.plan import SIDE_BY_SIDE, WHOLE_CLUSTER, Plan
-from kubevet.run.budget import Budget
-from kubevet.run.cases import Case, Seat
+from kubevet.run.cases import Allotment, Case
 from kubevet.run.lanes import guess, plan_lanes
+from kubevet.run.node_limit import NodeLimit
 from kubevet.settings import Settings
 
 MOST_SIDE_BY_SIDE = 3
@@ -18,7 +18,7 @@ MOST_SIDE_BY_SIDE = 3
 @dataclass(eq=False)
 class Lane:
     waiting: list[Case]
-    host: int = 0
+    owner: int = 0
     """The number of the sandbox that owns its pool, while there is one."""
     since: float = 0
     spoiled: bool = False
@@ -28,13 +28,13 @@ class Lane:
     def admits(self, case: Case) -> bool:
         if not self.inside:
             return True
-        sociable = all(each.plan.reuse == SIDE_BY_SIDE for each in (case, *self.inside))
+        all_share = all(each.plan.reuse == SIDE_BY_SIDE for each in (case, *self.inside))
         room = len(self.inside) < MOST_SIDE_BY_SIDE
-        return sociable and room and bool(self.last_out) and not self.spoiled
+        return all_share and room and bool(self.last_out) and not self.spoiled
 
     @property
     def wanted(self) -> int:
-        """By the next in line. Without `one_later`, its machines may be of several pools."""
+        """How many machines the next case can inherit. With `one_later`, all are in one pool."""
         return sum(each.plan.at_first if each.plan.one_later else 1 for each in self.waiting[:1])
 
     def most(self, *more: Case) -> int:
@@ -47,19 +47,19 @@ class Schedule:
     def __init__(self, cases: list[Case], settings: Settings, jobs: int) -> None:
         self.jobs = jobs
         self.retired: dict[int, int] = {}
-        """By the number of a case, the host that it was left to tear down."""
+        """By the number of a case, the pool's owner that it was left to tear down."""
         self._queue = [Lane(each) for each in plan_lanes(cases, jobs, settings.max_nodes)]
-        self._hosted: list[Lane] = []
+        self._with_pool: list[Lane] = []
         self._lanes = {case.number: lane for lane in self._queue for case in lane.waiting}
         self._cases = {case.number: case for case in cases}
-        self._budget = Budget(settings.max_nodes)
+        self._node_limit = NodeLimit(settings.max_nodes)
         self._asking: list[int] = []
-        self._host_numbers = count(2 * len(cases) + 1)
+        self._owner_numbers = count(2 * len(cases) + 1)
         self._lifetime = settings.lifetime
 
     @property
     def has_waiting(self) -> bool:
-        return any(lane.waiting for lane in chain(self._hosted, self._queue))
+        return any(lane.waiting for lane in chain(self._with_pool, self._queue))
 
     def put_longest_first(self, earlier: dict[str, float]) -> None:
         """By the last run's times, or else by a guess. Lanes that need one thing count as one."""
@@ -84,44 +84,47 @@ class Schedule:
         """
         for number in list(self._asking):
             self.reserve(number)
-        idle = [lane for lane in self._hosted if not lane.inside]
+        idle = [lane for lane in self._with_pool if not lane.inside]
         busy = len(idle) + sum(not case.ended for case in alive) >= self.jobs
-        lanes = idle if busy else chain(idle, self._hosted, self._queue)
+        lanes = idle if busy else chain(idle, self._with_pool, self._queue)
         for case in (lane.waiting[0] for lane in lanes if lane.waiting):
-            if _can_stand(case, alive) and self.start(case):
+            if _may_run_beside(case, alive) and self.start(case):
                 return case
         return None
 
     def start(self, case: Case) -> bool:
-        """Give it its seat, if it can have that now."""
-        if case.plan.machines > self._budget.limit:
+        """Give it its allotment, if it can have that now."""
+        if case.plan.machines > self._node_limit.limit:
             why = "kept sandboxes have used up max_nodes; raise it, or unset keep"
             case.plan = Plan(skip=why, skip_kind="not allowed")
         if not (lane := self._lanes.get(case.number)):
             return True
+        if case not in lane.waiting:  # a hook has put it after those that were to follow it
+            lane = self._lanes[case.number] = Lane([case])
+            self._queue.append(lane)
         later = lane.waiting[lane.waiting.index(case) + 1 :]
-        host = lane.host or (next(self._host_numbers) if later else 0)
+        owner = lane.owner or (next(self._owner_numbers) if later else 0)
         machines = case.plan.at_first if self.jobs > 1 else case.plan.machines
         if not (
-            lane.admits(case) and self._budget.take(host or case.number, machines, lane.most())
+            lane.admits(case) and self._node_limit.take(owner or case.number, machines, lane.most())
         ):
             return False
         lane.waiting = later
-        if not lane.host:
+        if not lane.owner:
             self._queue.remove(lane)
-        if host and not lane.host:
-            lane.host, lane.since = host, time.time()
-            self._hosted.append(lane)
-        if host:
+        if owner and not lane.owner:
+            lane.owner, lane.since = owner, time.time()
+            self._with_pool.append(lane)
+        if owner:
             lane.inside.append(case)
-        case.seat = Seat(machines, host, lane.since, bool(lane.last_out), lane.wanted)
+        case.allotment = Allotment(machines, owner, lane.since, bool(lane.last_out), lane.wanted)
         return True
 
     def reserve(self, number: int) -> bool:
         """All of that case's machines. Until it has them, it goes before any that would start."""
         case, lane = self._cases[number], self._lanes[number]
-        owner, most = (lane.host, lane.most(case)) if case in lane.inside else (number, 0)
-        granted = self._budget.take(owner, case.plan.machines, max(most, case.plan.machines))
+        owner, most = (lane.owner, lane.most(case)) if case in lane.inside else (number, 0)
+        granted = self._node_limit.take(owner, case.plan.machines, max(most, case.plan.machines))
         if granted and number in self._asking:
             self._asking.remove(number)
         elif not (granted or number in self._asking):
@@ -129,7 +132,7 @@ class Schedule:
         return granted
 
     def leave(self, number: int, passed_on: bool) -> int:
-        """Returns the host, if that case is to tear it down."""
+        """Returns the pool's owner, if that case is to tear it down."""
         case, lane = self._cases[number], self._lanes.get(number)
         if number in self._asking:
             self._asking.remove(number)
@@ -142,38 +145,40 @@ class Schedule:
         if lane.inside:
             return 0
         if lane.waiting and not lane.spoiled:
-            self._budget.take(lane.host, lane.wanted, lane.most())
+            self._node_limit.take(lane.owner, lane.wanted, lane.most())
             return 0
         return self._retire(lane, case)
 
-    def give_up_idle_hosts(self, but_for: Case | None = None) -> list[Case]:
+    def give_up_idle_pools(self, but_for: Case | None = None) -> list[Case]:
         """Returns the cases that are left to tear them down."""
-        idle = [lane for lane in self._hosted if not (lane.inside or but_for in lane.waiting)]
+        idle = [
+            lane for lane in self._with_pool if not (lane.inside or lane.waiting[:1] == [but_for])
+        ]
         left = [(lane, lane.last_out) for lane in idle if lane.last_out]
         for lane, case in left:
             self._retire(lane, case)
         return [case for _, case in left]
 
     def start_no_more(self) -> None:
-        for lane in chain(self._hosted, self._queue):
+        for lane in chain(self._with_pool, self._queue):
             lane.waiting = []
 
     def free(self, owner: int) -> None:
-        self._budget.free(owner)
+        self._node_limit.free(owner)
 
     def forfeit(self, owner: int) -> None:
-        self._budget.forfeit(owner)
+        self._node_limit.forfeit(owner)
 
     def _retire(self, lane: Lane, case: Case) -> int:
-        host = self.retired[case.number] = lane.host
-        self._budget.settle(host)
-        lane.host, lane.spoiled, lane.last_out = 0, False, None
-        self._hosted.remove(lane)
+        owner = self.retired[case.number] = lane.owner
+        self._node_limit.settle(owner)
+        lane.owner, lane.spoiled, lane.last_out = 0, False, None
+        self._with_pool.remove(lane)
         self._queue.insert(0, lane)
-        return host
+        return owner
 
 
-def _can_stand(case: Case, alive: list[Case]) -> bool:
+def _may_run_beside(case: Case, alive: list[Case]) -> bool:
     if any(WHOLE_CLUSTER in each.plan.holds for each in (case, *alive)):
         return not alive
     return not any(case.plan.holds & each.plan.holds for each in alive if not each.ended)

@@ -3,19 +3,20 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 
 from kubevet import interrupts
 from kubevet.errors import KubevetError
 from kubevet.machines.handing_over import hand_over
 from kubevet.machines.pools import OwnPool
 from kubevet.run.behave_adapter.errors import cause_of
-from kubevet.run.cases import Case, Seat
+from kubevet.run.cases import Allotment, Case
 from kubevet.run.scenario_run import ScenarioRun
 from kubevet.run.schedule import Schedule
 from kubevet.scenario.scrubbing import scrubbed
 from kubevet.scenario.session import Session
 from kubevet.scenario.sweep import sweep_sandbox
-from kubevet.scenario.teardown import Then, tear_down
+from kubevet.scenario.teardown import Callback, tear_down
 
 
 class Teardowns:
@@ -41,59 +42,77 @@ class Teardowns:
         return problems
 
     def follow(self, running: ScenarioRun) -> None:
-        case, seat, pool = running.case, running.seat, running.box.host.machines
-        fit = seat.passes_on > 0 and case.result.status in ("passed", "skipped")
+        case, allotment, pool = running.case, running.allotment, running.box.pool_owner.machines
+        fit = allotment.passes_on > 0 and case.result.status in ("passed", "skipped")
         fit = fit and not case.deserves_second_try
         # One that skipped before it came to the pool leaves that as it was.
-        passed_on = fit and seat.inherits
+        passed_on = fit and allotment.inherits and case.plan.at_first == 1
         if running.kept:
             self.schedule.forfeit(case.number)
         if fit and isinstance(pool, OwnPool):
-            if why_not := self._pass_on(running, pool):
+            why_not, gone = self._pass_on(running, pool)
+            if why_not:
                 case.result.notes.append(scrubbed(f"Its machine was not passed on: {why_not}."))
             passed_on = not why_not
         else:
-            self._tear_down(running)
-        if seat.host and (host := self.schedule.leave(case.number, passed_on)):
-            self.retire(case, host)
-        case.seat = Seat(case.plan.machines)  # should it run again, then in a pool of its own
+            gone = self._tear_down(running)
+        if allotment.owner and (owner := self.schedule.leave(case.number, passed_on)):
+            self.retire(case, owner, gone)
+        case.allotment = Allotment(case.plan.machines)  # a second try has a pool of its own
 
-    def retire(self, case: Case, host: int) -> None:
-        self._submit(case, host, lambda freed: sweep_sandbox(self.session, host, freed))
+    def retire(self, case: Case, owner: int, case_gone: threading.Event | None = None) -> None:
+        """Its share covers any further pool of that case's too, so it waits for `case_gone`."""
 
-    def _pass_on(self, running: ScenarioRun, pool: OwnPool) -> str:
+        def free() -> None:
+            if case_gone:
+                case_gone.wait()
+            self.schedule.free(owner)
+
+        self._submit(case, partial(sweep_sandbox, self.session, owner), free)
+
+    def _pass_on(self, running: ScenarioRun, pool: OwnPool) -> tuple[str, threading.Event]:
+        """Why that failed, if it did; and the scenario's own teardown."""
         try:
             try:
                 pool.keep_its_machines()
             finally:
-                vacated = self._tear_down(running)
-            while not vacated.wait(0.25):
+                gone = self._tear_down(running)
+            while not gone.wait(0.25):
                 interrupts.check()
-            return hand_over(pool, running.seat.passes_on)
+            return hand_over(pool, running.allotment.passes_on), gone
         except (KubevetError, interrupts.Interrupted) as error:
-            return str(error).rstrip(".")
+            return str(error).rstrip("."), gone
 
     def _tear_down(self, running: ScenarioRun) -> threading.Event:
-        def work(freed: Then) -> list[str]:
-            awaited = freed if running.case.plan.machines else None
+        case = running.case
+        needed_again = case.deserves_second_try
+
+        def work(freed: Callback) -> list[str]:
+            awaited = freed if case.plan.machines else None
             return tear_down(running.box, keep=running.kept, freed=awaited)
 
-        return self._submit(running.case, running.case.number, work)
+        def free() -> None:
+            if not needed_again:
+                self.schedule.free(case.number)
 
-    def _submit(self, case: Case, owner: int, work: Callable[[Then], list[str]]) -> threading.Event:
-        """The event is set once the pods and machines are gone, or will not go."""
+        return self._submit(case, work, free)
+
+    def _submit(
+        self, case: Case, work: Callable[[Callback], list[str]], free: Callable[[], None]
+    ) -> threading.Event:
+        """`free` is called, and the event set, once pods and machines are gone or will not go."""
         gone = threading.Event()
 
-        def free() -> None:
+        def free_once() -> None:
             if not gone.is_set():
-                self.schedule.free(owner)
+                free()
                 gone.set()
 
         def task() -> list[str]:
             try:
-                return work(free)
+                return work(free_once)
             finally:
-                free()
+                free_once()
 
         self._futures[self._threads.submit(task)] = case
         return gone

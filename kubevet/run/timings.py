@@ -75,7 +75,7 @@ class _ObjectHistory:
         ends[placing] = self._became(pod, "PodScheduled")
         ends["pulling images and starting"] = ran
         large = self._box.settings.eviction.large_image in pod.images
-        if gpu and (new or not self._box.machines.inherited):
+        if gpu:
             yield _timing("gpu", f"Starting pod {pod.name} on a GPU", asked, ends)
         elif new and new.os == "linux" and not (devices or large):
             title = f"Starting pod {pod.name} on a new machine"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -16,6 +16,7 @@ from kubevet.cluster.objects import Json, Kind, Obj, Pod, timestamp
 from kubevet.cluster.official import official_client
 from kubevet.diagnosis.links import Finding
 from kubevet.errors import KubevetError
+from kubevet.planning.plan import Plan
 from kubevet.scenario.admission import Admission, under_rules
 from kubevet.scenario.machines import Machines
 from kubevet.scenario.outside import Place, is_usual, store_places
@@ -45,10 +46,10 @@ class Sandbox(Waiter):
         session: Session,
         number: int,
         node_limit: int = 1,
-        chosen: Mapping[str, str] | None = None,
+        plan: Plan | None = None,
     ) -> None:
-        """`chosen` is what its plan found in place of settings."""
-        settings = session.settings.overlaid(chosen or {})
+        self.plan = plan or Plan()
+        settings = session.settings.overlaid(self.plan.chosen)
         super().__init__(session.client, settings, session.survey)
         self.session = session
         self.name = session.sandbox_name(number)
@@ -57,7 +58,7 @@ class Sandbox(Waiter):
         self.labels = run_labels(session.id) | {SANDBOX: self.name}
         self.expires = self.client.now() + timedelta(seconds=self.settings.lifetime)
         self.machines = Machines(self)
-        self.host = self
+        self.pool_owner = self
         """The sandbox that owns its first pool. Another does, if scenarios share that pool."""
         self.outside: set[Place] = set()
         """Where it may have made something that is not inside one of its namespaces."""
@@ -83,8 +84,13 @@ class Sandbox(Waiter):
         self._owners: dict[str | None, Json] = {}
         self._states: dict[type[Any], Any] = {}
 
+    def expire_sooner(self, seconds: float) -> None:
+        """Before anything is made."""
+        self.expires -= timedelta(seconds=seconds)
+        self._ends -= seconds
+
     def owns(self, obj: Obj) -> bool:
-        by_label = obj.labels.get(SANDBOX) in (self.name, self.host.name)
+        by_label = obj.labels.get(SANDBOX) in (self.name, self.pool_owner.name)
         return by_label or obj.namespace in self.namespaces
 
     @property

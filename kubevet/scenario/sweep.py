@@ -13,14 +13,16 @@ from kubevet.scenario.leases import release
 from kubevet.scenario.outside import USUAL, WITH_POWERFUL_ROLE, is_node_class, stored_places
 from kubevet.scenario.ownership import OURS
 from kubevet.scenario.session import Session
-from kubevet.scenario.teardown import Teardown, Then
+from kubevet.scenario.teardown import Callback, Teardown
 
 
 def leftovers(client: Client, label: str = RUN) -> dict[str, list[Obj]]:
     """Our objects by run, with the machines of our pools. A namespace stands for its contents."""
     ours = f"{OURS},{RUN},{label}"
     everywhere = (*USUAL, kinds.DAEMON_SET, *filter(is_node_class, kinds.KNOWN.values()))
-    found = [obj for kind in everywhere for obj in client.each(kind, labels=ours)]
+    found = [
+        obj for kind in filter(client.serves, everywhere) for obj in client.each(kind, labels=ours)
+    ]
     found += client.each(kinds.LEASE, LEASE_NAMESPACE, labels=ours)
     found += client.each(kinds.NODE_CLAIM, labels=f"{RUN},{label}")
     namespaces = [obj for obj in found if obj.kind is kinds.NAMESPACE]
@@ -38,7 +40,7 @@ def leftovers(client: Client, label: str = RUN) -> dict[str, list[Obj]]:
 
 
 def sweep(
-    client: Client, label: str, objects: list[Obj], seconds: float, freed: Then = None
+    client: Client, label: str, objects: list[Obj], seconds: float, freed: Callback = None
 ) -> list[str]:
     """Remove the objects, which all have that label, and restore. Returns what would not go."""
     teardown = Teardown(client, label, seconds)
@@ -56,7 +58,7 @@ def sweep(
     return teardown.persist(remove)
 
 
-def sweep_sandbox(session: Session, number: int, freed: Then = None) -> list[str]:
+def sweep_sandbox(session: Session, number: int, freed: Callback = None) -> list[str]:
     """For one that this process did not make, or not all of."""
     label, client = f"{SANDBOX}={session.sandbox_name(number)}", session.client
     seconds = session.settings.timeouts.seconds("teardown")

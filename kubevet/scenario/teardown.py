@@ -23,7 +23,7 @@ from kubevet.scenario.waits import Progress
 
 GAVE_UP = "The API server did not come back within timeouts.teardown."
 REQUEST_SECONDS = 5
-Then = Callable[[], None] | None
+Callback = Callable[[], None] | None
 
 
 class Teardown:
@@ -76,7 +76,9 @@ class Teardown:
             if str(error) not in self._met or (isinstance(error, ApiError) and error.retryable):
                 self._retryable_error = str(error)
 
-    def remove(self, places: Collection[Place], emptied: Then = None, freed: Then = None) -> None:
+    def remove(
+        self, places: Collection[Place], emptied: Callback = None, freed: Callback = None
+    ) -> None:
         """Workloads, pools, machines, then classes.
 
         `emptied` is called once the pods are gone, and `freed` once the machines are too.
@@ -183,7 +185,7 @@ def _remaining_kinds(client: Client, messages: list[str]) -> list[Kind[Obj]]:
     return found
 
 
-def tear_down(box: Sandbox, *, keep: bool = False, freed: Then = None) -> list[str]:
+def tear_down(box: Sandbox, *, keep: bool = False, freed: Callback = None) -> list[str]:
     """Tear a sandbox down, and return what would not go. One that is kept gives up its Leases."""
 
     def release_leases() -> None:

@@ -85,7 +85,7 @@ class Waiter:
         self._private: set[tuple[object, ...]] = set()
         self._changed = threading.Event()
         # The cluster counts in whole seconds, and so may begin a little early.
-        self.ends = time.time() + settings.lifetime - 2
+        self._ends = time.time() + settings.lifetime - 2
 
     def note(self, text: str, *, caveat: bool = False) -> None:
         """Qualify the scenario's result in the reports, and with `caveat` the whole run's."""
@@ -272,7 +272,7 @@ class Waiter:
 
     def _require_alive(self) -> None:
         """From then on, what goes may have gone because our own objects expire."""
-        if self.namespaces and time.time() >= self.ends:
+        if self.namespaces and time.time() >= self._ends:
             lifetime = format_duration(self.settings.lifetime)
             raise Inconclusive(f"its objects expired after {lifetime}; raise the setting lifetime")
 

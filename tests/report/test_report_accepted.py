@@ -4,6 +4,7 @@ import pytest
 from sample_runs import FAILURE, run_of, scenario
 
 from kubevet.report.files import read_run, write_reports
+from kubevet.report.markdown import MARKS
 from kubevet.report.record import Accepted, Diagnosis, Link
 from kubevet.report.terminal import closing_words
 from kubevet.run.acceptances import in_force, stale
@@ -58,3 +59,9 @@ def test_every_format_shows_it_as_failed_and_accepted(tmp_path):
         assert "Every promise" not in text
     assert "the platform's default" in (tmp_path / "report.html").read_text()
     assert read_run(tmp_path) == run
+
+
+def test_a_feature_whose_only_failure_is_accepted_is_not_red(tmp_path):
+    write_reports(run_of(scenario(status="failed", accepted=KNOWN), scenario("B")), tmp_path)
+    features = (tmp_path / "summary.md").read_text().partition("### Features")[2]
+    assert MARKS["partial"] in features

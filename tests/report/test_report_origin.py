@@ -12,6 +12,7 @@ from kubevet.report.origin import rerun_command
 from kubevet.report.record import AddOn, Origin, Step
 from kubevet.report.terminal import closing_words
 from kubevet.run.failures import what_failed
+from kubevet.run.provenance import _public
 
 
 def workload(name, *images):
@@ -96,3 +97,8 @@ def test_a_failure_reads_as_a_sentence(steps, sentence):
     parts = (each.split(" ", 1) for each in steps.split("|"))
     taken = [Step(keyword="*", type=kind, text=text, line=1) for kind, text in parts]
     assert what_failed(taken, "in 5m") == sentence
+
+
+@pytest.mark.parametrize("word", ["authorization=Zm9vOmJhcg==", "--define=token=Zm9v=="])
+def test_a_credential_in_the_command_may_have_an_equals_sign(word):
+    assert "Zm9v" not in _public(word)

@@ -6,7 +6,7 @@ from kubevet.cluster import kinds
 from kubevet.diagnosis.pods import pod_created
 from kubevet.diagnosis.snapshot import Snapshot
 from kubevet.platforms.eks import network
-from kubevet.platforms.eks.names import GROUP_POLICY, POD_ENI
+from kubevet.platforms.eks.names import AUTO_POLICY, GROUP_POLICY, POD_ENI
 
 LABELS = {"labels": {"app": "web"}}
 
@@ -60,3 +60,14 @@ def test_a_name_that_does_not_resolve_says_nothing_about_the_groups():
     assert broken(network.groups_enforced, reporting("blocked db:1"))
     assert not broken(network.groups_enforced, reporting("unresolved db:1"))
     assert "cannot resolve" in broken(network.names_resolved, reporting("unresolved db:1"))[0]
+
+
+def test_two_kinds_of_one_name_are_told_apart():
+    policy = GROUP_POLICY({"metadata": {"name": "a", "uid": "1", "resourceVersion": "1"}})
+    snapshot = Snapshot([], [policy])
+    assert (snapshot.of(GROUP_POLICY), snapshot.of(AUTO_POLICY)) == ([policy], [])
+
+
+def test_none_of_a_device_is_no_request_for_it():
+    resources = {"limits": {"cpu": "1", "nvidia.com/gpu": "0"}}
+    assert kinds.POD({"spec": {"containers": [{"resources": resources}]}}).requests == {"cpu": 1}

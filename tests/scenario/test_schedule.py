@@ -66,6 +66,17 @@ def test_slow_scenarios_queue_for_a_machine_only_where_they_would_queue_anyway()
     assert len(plan_lanes(cases, jobs=10, max_nodes=10)) == 5
 
 
+def test_a_hook_may_skip_or_reorder_the_scenarios_of_a_lane():
+    first, skipped, third = cases = [case(1, FIRST), case(1, IN_TURN), case(1, IN_TURN)]
+    schedule = schedule_of(cases, jobs=1, max_nodes=3)
+    assert schedule.start(first)
+    assert not schedule.leave(first.number, passed_on=True)
+    assert schedule.give_up_idle_pools(but_for=third) == [first]
+    for each in (third, skipped):
+        assert schedule.start(each)
+        assert not each.allotment.inherits
+
+
 @st.composite
 def any_case(draw):
     reuse = draw(st.sampled_from(["", *REUSE]))
@@ -82,7 +93,7 @@ def test_whatever_fails_all_get_their_turn_within_the_budget(cases, jobs, max_no
     alive, machines, sound, second_tries = [], {}, {}, set()
 
     def owner(each):
-        return each.number if each in second_tries else each.seat.host or each.number
+        return each.number if each in second_tries else each.allotment.owner or each.number
 
     def advance(each):
         if machines.get(owner(each), 0) < each.plan.machines:
@@ -91,10 +102,10 @@ def test_whatever_fails_all_get_their_turn_within_the_budget(cases, jobs, max_no
             return granted
         passed = random.random() < 0.8
         if owner(each) != each.number:
-            host, passed_on = each.seat.host, passed and each.seat.passes_on > 0
-            sound[host] = sound.get(host, True) and passed_on
+            pool, passed_on = owner(each), passed and each.allotment.passes_on > 0
+            sound[pool] = sound.get(pool, True) and passed_on
             if passed_on:
-                machines[host] = min(machines[host], each.seat.passes_on)
+                machines[pool] = min(machines[pool], each.allotment.passes_on)
             if retired := schedule.leave(each.number, passed_on):
                 schedule.free(retired)
                 del machines[retired]
@@ -109,15 +120,15 @@ def test_whatever_fails_all_get_their_turn_within_the_budget(cases, jobs, max_no
 
     while alive or schedule.has_waiting:
         while started := schedule.start_next(alive):
-            seat = started.seat
-            beside = [each for each in alive if seat.host and owner(each) == seat.host]
-            assert seat.inherits == sound.get(seat.host, False)
-            assert seat.inherits or not (beside or seat.host in sound)
-            assert not (seat.inherits and started.plan.reuse == FIRST)
+            allotment = started.allotment
+            beside = [each for each in alive if allotment.owner and owner(each) == allotment.owner]
+            assert allotment.inherits == sound.get(allotment.owner, False)
+            assert allotment.inherits or not (beside or allotment.owner in sound)
+            assert not (allotment.inherits and started.plan.reuse == FIRST)
             assert not beside or {each.plan.reuse for each in (started, *beside)} == {SIDE_BY_SIDE}
             assert len(beside) < MOST_SIDE_BY_SIDE
-            assert machines.get(owner(started), 0) <= seat.machines
-            machines[owner(started)] = seat.machines
+            assert machines.get(owner(started), 0) <= allotment.machines
+            machines[owner(started)] = allotment.machines
             alive.append(started)
         assert sum(machines.values()) <= max_nodes
         assert len([each for each in alive if each not in second_tries]) <= jobs

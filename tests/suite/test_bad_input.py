@@ -119,3 +119,14 @@ def test_no_smoke_scenario_passes_without_nodes():
         assert all(
             words in reasons for words in ("no node class", "no node with", "no Amazon VPC CNI")
         )
+
+
+@pytest.mark.long
+def test_a_step_without_its_setting_skips_even_with_no_tag(tmp_path):
+    feature = """Feature: F
+      Scenario: S
+        When the version of each machine is read
+        Then none is older than the intended one
+    """
+    done = kubevet("run", "-Dlab.platform=k3s", cwd=own_suite(tmp_path, feature)).ends(3)
+    assert "it needs the setting cleanup.kubelet_version" in done.only.message

@@ -1,11 +1,12 @@
 import json
 import re
+from datetime import datetime, timedelta
 
 import pytest
 from sites import BEHAVE, new_site, own_suite
 
 from kubevet.cluster import kinds
-from kubevet.cluster.names import RUN
+from kubevet.cluster.names import EXPIRES, RUN
 
 STEPS = """
 import os, time
@@ -41,6 +42,7 @@ def wait_for_company(context):
 RUNS = "And a workload is running with 1 replica"
 FAILS = f'{RUNS}\nThen the Deployment "workload" keeps "spec.replicas" equal to "2"'
 NEVER_ENDS = f'{RUNS}\nThen the Deployment "workload" comes to have "spec.replicas" equal to "2"'
+LINGERS = f'{RUNS}\nThen the Deployment "workload" keeps "spec.replicas" equal to "1" for 4s'
 USED = "It began on a machine that an earlier scenario of the run had used."
 
 
@@ -119,12 +121,15 @@ def test_a_signal_leaves_no_pool_that_was_kept_for_a_later_scenario(site, tmp_pa
 
 @pytest.mark.long
 def test_after_sigkill_a_shared_machine_expires(tmp_path):
-    folder = suite(tmp_path, ("@reuse.first", RUNS), ("@reuse.in-turn", NEVER_ENDS))
+    folder = suite(tmp_path, ("@reuse.first", LINGERS), ("@reuse.in-turn", NEVER_ENDS))
     with new_site() as site:
         command = site.run("-Dlifetime=30s", cwd=folder)
         run = re.search(r"kubevet run (\w+)", command.says("S0").output)[1]
         (pod,) = site.until(kinds.POD, lambda pods: any(p.node for p in pods), f"kubevet-{run}-2")
         command.process.kill()
+        ours = site.client.each(kinds.NAMESPACE, labels=f"{RUN}={run}")
+        ends = {each.name[-1]: datetime.fromisoformat(each.annotations[EXPIRES]) for each in ours}
+        assert ends["2"] <= ends["5"] + timedelta(seconds=1)  # or a successor would be launched
         assert site.client.find(kinds.NODE, pod.node).labels["kubevet.dev/sandbox"].endswith("-5")
         for kind in (kinds.POD, kinds.NODE, kinds.NODE_CLAIM):
             site.until(kind, lambda found: not found, labels=f"{RUN}={run}")

@@ -67,7 +67,9 @@ def await_interfaces(box: Sandbox, app: str) -> None:
     pods, count = box.pods(app), box.made["Deployment", app].spec["replicas"]
     box.eventually(pods, Every(marked(scheduled=True), count), within=box.machines.deadline)
     own = checks.healthy() if auto_groups.in_use(box.survey) else on_own_interface()
-    box.eventually(pods, Every(own, count), within="interface")
+    # The interfaces of an earlier scenario's pods count against the machine while they cool down.
+    cooling = box.settings.timeouts.interface if box.machines.inherited else 0
+    box.eventually(pods, Every(own, count), within="interface", plus=cooling)
 
 
 @matcher("a policy whose groups were found")

@@ -1,7 +1,7 @@
 """`max_nodes`, shared out so that those who will need more machines later can always get them."""
 
 
-class Budget:
+class NodeLimit:
     """Shares are kept by the number of the sandbox that owns their machines."""
 
     def __init__(self, limit: int) -> None:
@@ -12,8 +12,7 @@ class Budget:
         """Set its share to `count`, if that can be. `most` is what it may yet come to."""
         held, _ = self._shares.get(owner, (0, 0))
         shares = self._shares | {owner: (count, most)}
-        alone = sum(bool(each) for each, _ in shares.values()) == 1
-        if count > held and not (alone or self._all_can_finish(list(shares.values()))):
+        if count > held and not self._all_can_finish(list(shares.values())):
             return False
         self._shares[owner] = count, most
         return True

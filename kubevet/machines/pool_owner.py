@@ -2,17 +2,16 @@
 
 from kubevet.cluster.objects import Json, Obj
 from kubevet.errors import Inconclusive
-from kubevet.planning.hardware import Hardware
 from kubevet.scenario.sandbox import Sandbox
 
 
-class Host(Sandbox):
+class PoolOwner(Sandbox):
     """Each of those scenarios asks it for the same objects. Only the first one's are made."""
 
-    def __init__(self, guest: Sandbox, number: int, hardware: Hardware, *, inherited: bool) -> None:
-        super().__init__(guest.session, number)
-        self.hardware, self.inherited = hardware, inherited
-        self.admission = guest.admission
+    def __init__(self, user: Sandbox, number: int, *, inherited: bool) -> None:
+        super().__init__(user.session, number)
+        self.inherited = inherited
+        self.admission = user.admission
 
     def _prepare_namespace(self, namespace: str) -> None:
         if not self.inherited:
