@@ -22,6 +22,7 @@ MEMORY_PRESSURE = "node.kubernetes.io/memory-pressure"
 NOT_READY = "node.kubernetes.io/not-ready"
 
 POOL = "karpenter.sh/nodepool"
+UNREGISTERED = "karpenter.sh/unregistered"
 INITIALIZED = "karpenter.sh/initialized"
 CAPACITY_TYPE = "karpenter.sh/capacity-type"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"

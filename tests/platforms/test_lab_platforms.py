@@ -48,7 +48,8 @@ def test_a_full_run_fails_only_on_known_defaults_and_leaves_the_cluster_as_it_wa
         before, machines = lasting(site), in_service(site.client.each(kinds.NODE))
         run = site.run("--jobs=8").wait(900).run
         red = [each for each in run.scenarios if each.status not in ("passed", "skipped")]
-        assert [each.name for each in red] == DEFAULTS.get(platform, []), [e.message for e in red]
+        said = "\n".join(each.message for each in red)
+        assert [each.name for each in red] == DEFAULTS.get(platform, []), said
         for each in red:
             assert each.diagnosis.platform_default
             assert f'[[accept]]\n  scenario = "{each.name}"' in each.message

@@ -14,7 +14,7 @@ from kubevet.lab.standins.cloud import hardware
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.world import World
 
-_WHILE_STARTING = (NOT_READY, "karpenter.sh/unregistered")
+_WHILE_STARTING = (NOT_READY, names.UNREGISTERED)
 
 
 @decision

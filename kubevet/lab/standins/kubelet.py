@@ -110,6 +110,10 @@ class Kubelet(Controller):
         nodes = {node.name: node for node in world.all(kinds.NODE) if attended(node)}
         self._attended |= nodes.keys()
         for node in nodes.values():
+            # As on a real node, this taint goes first. A pod that landed just as it went could
+            # be deleted by the taint controller, whose view of nodes may lag behind that of pods.
+            if node.tainted(names.UNREGISTERED):
+                continue
             if "Ready" not in node.conditions:
                 with world.tolerant():
                     self._introduce(node)

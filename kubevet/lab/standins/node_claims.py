@@ -25,7 +25,7 @@ from kubevet.lab.standins.world import Controller, World, holds, with_conditions
 from kubevet.platforms.eks.names import STORAGE_READY
 from kubevet.settings import parse_duration
 
-UNREGISTERED = {"key": "karpenter.sh/unregistered", "effect": "NoExecute"}
+UNREGISTERED = {"key": names.UNREGISTERED, "effect": "NoExecute"}
 RETRY_SECONDS = 2
 Verdict = tuple[str, str, str, str]
 
