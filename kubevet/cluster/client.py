@@ -4,6 +4,7 @@ The typed client is slow and refuses valid values, and DynamicClient drops `fiel
 """
 
 import json
+import math
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -29,7 +30,10 @@ READ_SECONDS = 30
 PATIENCE_SECONDS = 60
 FIRST_CONTACT_SECONDS = 5
 WARM_UP_SECONDS = 5
-"""A server that has just come back refuses everyone until it has read its roles."""
+"""A server that has just come back refuses everyone until it has read its roles.
+
+This counts from its first answer, since it opens its port long before it serves.
+"""
 METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _STRICT = {"fieldManager": "kubevet", "fieldValidation": "Strict"}
 
@@ -108,6 +112,7 @@ class Client:
                 if "CERTIFICATE_VERIFY_FAILED" in str(error):
                     raise trouble from None
             else:
+                self._warm_at = min(self._warm_at, time.monotonic() + WARM_UP_SECONDS)
                 if answer.status < 300:
                     self._set_clock(answer.headers.get("Date", ""))
                     return content
@@ -130,7 +135,7 @@ class Client:
         if isinstance(error, urllib3.exceptions.HTTPError):
             error = next((each for each in error.args if isinstance(each, Exception)), error)
         if isinstance(error, ConnectionRefusedError):
-            self._warm_at = time.monotonic() + WARM_UP_SECONDS
+            self._warm_at = math.inf
         cause = re.sub(r"_ssl\.c:\d+: ", "", str(getattr(error, "strerror", None) or error))
         return Unreachable(f"Cannot reach {self.connection.server}{via}: {cause}")
 

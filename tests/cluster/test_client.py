@@ -174,6 +174,13 @@ def test_a_403_is_waited_out_only_just_after_a_restart(client, proxy, pauses):
     assert sum(pauses) < 2 * client_module.WARM_UP_SECONDS
 
 
+def test_a_restarted_server_warms_up_from_its_first_answer(client, proxy, pauses):
+    client.lost(ConnectionRefusedError())
+    pauses.append(30)  # its port is open long before it serves
+    proxy.trouble = in_turn(Refuse(403), Refuse(403))
+    assert client.request("GET", "/api")["versions"] == ["v1"]
+
+
 def test_a_401_is_retried_once(client, proxy):
     proxy.trouble = in_turn(UNAUTHORIZED)
     assert client.request("GET", "/api")["versions"] == ["v1"]
