@@ -4,8 +4,10 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import ClassVar
 
+from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.names import ARCH, INSTANCE_TYPE
 from kubevet.cluster.objects import Json, Kind, Node, Obj, Pod
@@ -75,6 +77,15 @@ class Default:
         return f"{self.what}. {self.cure}" if self.cure else f"{self.what}, and that cannot be set"
 
 
+class Glance:
+    """What a platform is recognised by. Several ask for the same node, which is read once."""
+
+    def __init__(self, client: Client) -> None:
+        self.version = client.version
+        self.serves = client.serves
+        self.node = cache(lambda labels=None: client.first(kinds.NODE, labels=labels))
+
+
 class Platform(Extension, ABC):
     name: ClassVar[str]
     group_labels: ClassVar[Sequence[str]] = ()
@@ -99,7 +110,7 @@ class Platform(Extension, ABC):
     """Its default container runtime hands over no GPU."""
 
     @abstractmethod
-    def recognises(self, client: Client) -> bool:
+    def recognises(self, glance: Glance) -> bool:
         """Whether the cluster, or some of its nodes, is this platform's."""
 
     def group_scaled_as(self, id: str, nodes: Sequence[Node]) -> tuple[str, str] | None:

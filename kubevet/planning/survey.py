@@ -13,7 +13,7 @@ from kubevet.planning.cloud import SimulatedCloud
 from kubevet.planning.groups import UNGROUPED, Group, template
 from kubevet.planning.hardware import GENERAL
 from kubevet.planning.permissions import Denial, Right, denials
-from kubevet.planning.platform import Default, Extension, KarpenterPlatform, Platform
+from kubevet.planning.platform import Default, Extension, Glance, KarpenterPlatform, Platform
 from kubevet.settings import Settings
 
 NOT_OURS = f"{MANAGED_BY}!=kubevet"
@@ -59,6 +59,7 @@ class Survey:
     ) -> None:
         self.simulated_cloud = simulated_cloud
         self.client = client
+        self.glance = Glance(client)
         self.settings = settings
         self.extensions = extensions
         self.platforms = [each for each in extensions if isinstance(each, Platform)]
@@ -102,7 +103,7 @@ class Survey:
     @cached_property
     def present(self) -> list[Platform]:
         """The platforms that the cluster, or a part of it, is."""
-        return [each for each in self.platforms if each.recognises(self.client)]
+        return [each for each in self.platforms if each.recognises(self.glance)]
 
     @cached_property
     def autoscaler_status(self) -> Obj | None:

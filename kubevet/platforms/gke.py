@@ -3,10 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from kubevet.cluster import kinds
-from kubevet.cluster.client import Client
 from kubevet.cluster.objects import Node
-from kubevet.planning.platform import Platform
+from kubevet.planning.platform import Glance, Platform
 
 NODE_POOL = "cloud.google.com/gke-nodepool"
 ACCELERATOR = "cloud.google.com/gke-accelerator"
@@ -25,8 +23,8 @@ class Gke(Platform):
     editions = {AUTOPILOT: r"autogke-|GKE Warden|\bAutopilot\b"}
     not_large = f"{ACCELERATOR} notin ({','.join(f'nvidia-{each}' for each in _LARGE.split())})"
 
-    def recognises(self, client: Client) -> bool:
-        return "-gke." in client.version or bool(client.first(kinds.NODE, labels=NODE_POOL))
+    def recognises(self, glance: Glance) -> bool:
+        return "-gke." in glance.version or bool(glance.node(NODE_POOL))
 
     def accelerators_on(self, node: Node) -> list[str]:
         return ["nvidia"] if node.labels.get(ACCELERATOR, "").startswith("nvidia") else []
@@ -52,6 +50,6 @@ class Autopilot(Platform):
     name = AUTOPILOT
     may_protect_pods = False  # there the annotation buys a pod a node of its own
 
-    def recognises(self, client: Client) -> bool:
-        node = client.first(kinds.NODE, labels=NODE_POOL)
+    def recognises(self, glance: Glance) -> bool:
+        node = glance.node(NODE_POOL)
         return node is not None and node.name.startswith("gk3-")

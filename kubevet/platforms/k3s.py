@@ -1,10 +1,8 @@
 """k3s, by k3s-io/k3s, pkg/daemons/agent/agent.go, and its documents on NVIDIA's runtime."""
 
-from kubevet.cluster import kinds
-from kubevet.cluster.client import Client
 from kubevet.cluster.objects import Node
 from kubevet.diagnosis.machines import kubelet_version
-from kubevet.planning.platform import Default, Platform
+from kubevet.planning.platform import Default, Glance, Platform
 
 _THRESHOLDS = {"imagefs.available": "5%", "nodefs.available": "5%"}
 
@@ -13,9 +11,9 @@ class K3s(Platform):
     name = "k3s"
     gpus_need_runtime_class = True
 
-    def recognises(self, client: Client) -> bool:
-        node = client.first(kinds.NODE)
-        return "+k3s" in client.version + (kubelet_version(node) if node else "")
+    def recognises(self, glance: Glance) -> bool:
+        node = glance.node()
+        return "+k3s" in glance.version + (kubelet_version(node) if node else "")
 
     def default_behind(self, link: str, node: Node) -> Default | None:
         stock = "+k3s" in kubelet_version(node) and node.spec.get("evictionHard") == _THRESHOLDS

@@ -1,16 +1,14 @@
 """kind, by kubernetes-sigs/kind, pkg/cluster/internal/kubeadm/config.go."""
 
-from kubevet.cluster import kinds
-from kubevet.cluster.client import Client
 from kubevet.cluster.objects import Node
-from kubevet.planning.platform import Default, Platform
+from kubevet.planning.platform import Default, Glance, Platform
 
 
 class Kind(Platform):
     name = "kind"
 
-    def recognises(self, client: Client) -> bool:
-        node = client.first(kinds.NODE)
+    def recognises(self, glance: Glance) -> bool:
+        node = glance.node()
         return node is not None and node.provider == "kind"
 
     def default_behind(self, link: str, node: Node) -> Default | None:

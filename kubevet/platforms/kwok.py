@@ -1,11 +1,10 @@
 """Karpenter's kwok provider, whose nodes have no machine behind them."""
 
 from kubevet.cluster import kinds
-from kubevet.cluster.client import Client
 from kubevet.cluster.objects import Json, Obj
 from kubevet.planning.hardware import Hardware
 from kubevet.planning.permissions import READ, rights
-from kubevet.planning.platform import KarpenterPlatform
+from kubevet.planning.platform import Glance, KarpenterPlatform
 
 KWOK_CLASS = kinds.known(
     "karpenter.kwok.sh/v1alpha1", "KWOKNodeClass", "kwoknodeclasses", False, Obj
@@ -20,8 +19,8 @@ class Kwok(KarpenterPlatform):
     simulated = "machines, by Karpenter's kwok provider"
     rights = rights(READ, KWOK_CLASS.plural, KWOK_CLASS.group)
 
-    def recognises(self, client: Client) -> bool:
-        return client.serves(KWOK_CLASS)
+    def recognises(self, glance: Glance) -> bool:
+        return glance.serves(KWOK_CLASS)
 
     def requirements(self, wish: Hardware) -> list[Json]:
         return [{"key": self.cpu_label, "operator": "Lt", "values": [str(wish.cpus + 1)]}]

@@ -1,8 +1,7 @@
 """OpenShift, whose `restricted-v2` takes each pod's user from its namespace's range."""
 
-from kubevet.cluster.client import Client
 from kubevet.cluster.objects import Kind, Node, Obj
-from kubevet.planning.platform import Platform
+from kubevet.planning.platform import Glance, Platform
 
 CONSTRAINTS = Kind(
     "security.openshift.io/v1",
@@ -17,8 +16,8 @@ class OpenShift(Platform):
     name = "OpenShift"
     assigns_users = True
 
-    def recognises(self, client: Client) -> bool:
-        return client.serves(CONSTRAINTS)
+    def recognises(self, glance: Glance) -> bool:
+        return glance.serves(CONSTRAINTS)
 
     def accelerators_on(self, node: Node) -> list[str]:
         return (

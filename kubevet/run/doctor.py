@@ -147,7 +147,7 @@ def _found(survey: Survey, warnings: list[str]) -> Json:
     }
     return {
         "platforms": [
-            p.name for p in survey.platforms if read(partial(p.recognises, client), False)
+            p.name for p in survey.platforms if read(partial(p.recognises, survey.glance), False)
         ],
         "karpenter": client.serves(kinds.NODE_POOL),
         "autoscaler_groups": [

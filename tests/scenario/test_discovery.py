@@ -4,8 +4,11 @@ from dataclasses import replace
 
 import pytest
 from bare import GPU_TAINT, ONE_GPU, instance
+from proxy import TroubleProxy
 
 from kubevet.cluster import kinds
+from kubevet.cluster.client import Client
+from kubevet.cluster.connection import Connection
 from kubevet.cluster.selectors import reaches
 from kubevet.devices import capabilities, team
 from kubevet.devices.accelerators import ACCELERATORS, NEURON, NVIDIA
@@ -17,7 +20,10 @@ from kubevet.machines.spare import OneNode
 from kubevet.planning import choices
 from kubevet.planning.groups import GroupName, PoolName
 from kubevet.planning.hardware import GENERAL
+from kubevet.planning.survey import Survey
 from kubevet.platforms.eks import instances
+from kubevet.platforms.known import PLATFORMS
+from kubevet.settings import validate
 
 TYPE = "node.kubernetes.io/instance-type"
 GROUP = "eks.amazonaws.com/nodegroup"
@@ -326,3 +332,11 @@ def test_a_stray_taint_on_a_node_of_the_teams_pool_is_not_tolerated(bare):
     assert not reaches(
         TeamPool(bare.sandbox(allow="expensive"), pool).place(), node.labels, [stray]
     )
+
+
+def test_recognising_the_platforms_asks_nothing_twice(plane_with_custom_kinds):
+    with TroubleProxy(plane_with_custom_kinds) as proxy:
+        client = Client(Connection(proxy.cluster, plane_with_custom_kinds.user)).contact()
+        assert Survey(client, validate({}), PLATFORMS).present
+    asked = [(each.path, *each.query.items()) for each in proxy.seen]
+    assert len(asked) == len(set(asked))

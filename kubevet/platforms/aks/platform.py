@@ -3,8 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from kubevet.cluster import kinds
-from kubevet.cluster.client import Client
 from kubevet.cluster.names import POOL
 from kubevet.cluster.objects import Node
 from kubevet.diagnosis.eviction import threshold
@@ -13,7 +11,7 @@ from kubevet.planning import capabilities
 from kubevet.planning.groups import Group
 from kubevet.planning.node_groups import GPU_LEASE
 from kubevet.planning.plan import Needs, capability
-from kubevet.planning.platform import Default, Platform
+from kubevet.planning.platform import Default, Glance, Platform
 from kubevet.planning.survey import Survey, selector_of
 from kubevet.platforms.aks import sizes
 from kubevet.platforms.aks.names import AGENT_POOL, AKS_CLASS, CLUSTER
@@ -27,8 +25,8 @@ class Aks(Platform):
     not_large = sizes.NOT_LARGE
     editions = {"AKS Automatic (or Deployment Safeguards)": r"aks-managed-|AKS Automatic"}
 
-    def recognises(self, client: Client) -> bool:
-        return bool(client.first(kinds.NODE, labels=CLUSTER))
+    def recognises(self, glance: Glance) -> bool:
+        return bool(glance.node(CLUSTER))
 
     def group_scaled_as(self, id: str, nodes: Sequence[Node]) -> tuple[str, str] | None:
         """A Windows pool's scale set has only `aks` before its name."""

@@ -7,7 +7,7 @@ from kubevet.errors import Absent
 from kubevet.planning import groups
 from kubevet.planning.hardware import LARGE_CPUS, Hardware
 from kubevet.planning.permissions import READ, rights
-from kubevet.planning.platform import ClassChange, KarpenterPlatform, architectures_of
+from kubevet.planning.platform import ClassChange, Glance, KarpenterPlatform, architectures_of
 from kubevet.platforms.aks import sizes
 from kubevet.platforms.aks.names import AKS_CLASS, SKU
 from kubevet.settings import Settings
@@ -52,8 +52,8 @@ class AutoProvisioning(KarpenterPlatform):
     cpu_label = f"{SKU}cpu"
     rights = rights(READ, AKS_CLASS.plural, AKS_CLASS.group)
 
-    def recognises(self, client: Client) -> bool:
-        return client.serves(AKS_CLASS)
+    def recognises(self, glance: Glance) -> bool:
+        return glance.serves(AKS_CLASS)
 
     def accelerators_in(self, pool: Obj) -> list[str]:
         if groups.template(pool).get("nodeClassRef", {}).get("kind") != AKS_CLASS.name:

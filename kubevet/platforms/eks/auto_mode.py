@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from kubevet.cluster import kinds
-from kubevet.cluster.client import Client
 from kubevet.cluster.names import OS
 from kubevet.cluster.objects import Json, Kind, Node, Obj
 from kubevet.diagnosis.links import Stage
@@ -11,7 +10,7 @@ from kubevet.errors import Absent
 from kubevet.planning import groups
 from kubevet.planning.hardware import Hardware
 from kubevet.planning.permissions import READ, rights
-from kubevet.planning.platform import KarpenterPlatform
+from kubevet.planning.platform import Glance, KarpenterPlatform
 from kubevet.platforms.eks import auto_groups, instances
 from kubevet.platforms.eks.names import (
     AUTO_CLASS,
@@ -52,8 +51,8 @@ class AutoMode(KarpenterPlatform):
         "its NodeClass and the NodeClaim; then a NodeDiagnostic, and CloudTrail."
     )
 
-    def recognises(self, client: Client) -> bool:
-        return client.serves(AUTO_CLASS)
+    def recognises(self, glance: Glance) -> bool:
+        return glance.serves(AUTO_CLASS)
 
     def accelerators_in(self, pool: Obj) -> set[str]:
         return instances.accelerators_in(_in_karpenters_words(pool))

@@ -8,7 +8,7 @@ from kubevet.cluster.objects import Json, Kind, Node, Obj
 from kubevet.diagnosis.links import Stage
 from kubevet.planning.hardware import Hardware
 from kubevet.planning.permissions import READ, rights
-from kubevet.planning.platform import ClassChange, Default, KarpenterPlatform
+from kubevet.planning.platform import ClassChange, Default, Glance, KarpenterPlatform
 from kubevet.platforms.eks import (
     capabilities,  # noqa: F401 (registers them)
     cni,
@@ -68,8 +68,8 @@ class Eks(KarpenterPlatform):
         Stage.TRAFFIC: (network.names_resolved, network.groups_enforced, network.way_in_closed),
     }
 
-    def recognises(self, client: Client) -> bool:
-        return "-eks-" in client.version or client.serves(GROUP_POLICY) or client.serves(EC2_CLASS)
+    def recognises(self, glance: Glance) -> bool:
+        return "-eks-" in glance.version or glance.serves(GROUP_POLICY) or glance.serves(EC2_CLASS)
 
     def accelerators_on(self, node: Node) -> list[str]:
         accelerator = instances.accelerator_of(node.instance_type)
