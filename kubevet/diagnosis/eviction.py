@@ -15,6 +15,8 @@ from kubevet.diagnosis.links import Findings, broken, link, ok
 from kubevet.diagnosis.snapshot import Snapshot
 
 _CAPACITY_OF = {"memory.available": "memory", "nodefs.available": "ephemeral-storage"}
+_ANY_SIZE = 2**40
+"""With `localStorageCapacityIsolation` off, a node reports no disk, yet its percentages apply."""
 
 
 def not_an_eviction(pod: Pod) -> str | None:
@@ -42,10 +44,14 @@ def fewest_healthy(history: Iterable[tuple[Pod, bool]], reached: int) -> int | N
     return fewest
 
 
+def _written(kubelet: Node, severity: str, signal: str) -> str:
+    return str(kubelet.get("spec", f"eviction{severity}", signal, default="0"))
+
+
 def threshold(kubelet: Node, severity: str, signal: str) -> int:
     """A kubelet's `Hard` or `Soft` threshold for that signal, in bytes; 0 if it has none."""
-    text = kubelet.get("spec", f"eviction{severity}", signal, default="0")
-    return threshold_bytes(text, int(kubelet.capacity.get(_CAPACITY_OF[signal], 0)))
+    capacity = int(kubelet.capacity.get(_CAPACITY_OF[signal], _ANY_SIZE))
+    return threshold_bytes(_written(kubelet, severity, signal), capacity)
 
 
 def missing_thresholds(kubelet: Node) -> str | None:
@@ -58,10 +64,15 @@ def missing_thresholds(kubelet: Node) -> str | None:
 def late_soft_thresholds(kubelet: Node) -> str | None:
     for signal in _CAPACITY_OF:
         soft, hard = (threshold(kubelet, severity, signal) for severity in ("Soft", "Hard"))
+        texts = [_written(kubelet, severity, signal) for severity in ("Soft", "Hard")]
+        if _CAPACITY_OF[signal] in kubelet.capacity:
+            texts = [f"{soft >> 20}Mi", f"{hard >> 20}Mi"]
+        elif texts[0].endswith("%") != texts[1].endswith("%"):
+            continue  # a share of an unknown size cannot be held against an amount
         if 0 < soft <= hard:
             return (
                 f"on node {kubelet.name} ({kubelet.instance_type}), the hard {signal} of "
-                f"{hard >> 20}Mi is reached no later than the soft one of {soft >> 20}Mi"
+                f"{texts[1]} is reached no later than the soft one of {texts[0]}"
             )
     return None
 

@@ -93,6 +93,17 @@ def test_a_threshold_that_is_switched_off_is_missing(disk):
     )
 
 
+@pytest.mark.parametrize(("soft", "late"), [("15%", False), ("5%", True), ("1Gi", False)])
+def test_percentages_hold_on_a_node_that_reports_no_disk(soft, late):
+    node = kubelet(
+        evictionHard={"memory.available": "1Mi", "nodefs.available": "10%"},
+        evictionSoft={"nodefs.available": soft},
+    )
+    node = kinds.KUBELET(node.raw | {"status": {"capacity": {"memory": "8Gi"}}})
+    assert missing_thresholds(node) is None
+    assert bool(late_soft_thresholds(node)) == late
+
+
 def test_a_progress_line_shows_no_credential(capfd, monkeypatch):
     monkeypatch.setattr(Progress, "elapsed", 10)
     Progress("", 60).report("so far postgres://app:hunter2-hunter2@db")
