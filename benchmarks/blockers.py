@@ -23,8 +23,6 @@ def add_service(client: Client, index: int) -> None:
     add_node(client, index)
     name = f"other-{index}"
     patch = partial(client.request, "PATCH", content_type="application/merge-patch+json")
-    kubelet = {"status": {"nodeInfo": {"kubeletVersion": client.version}}}
-    patch(f"{kinds.NODE.path(None, name)}/status", kubelet)
     labels = {"team": "shop", "app": name}
     for number in range(PODS_EACH):
         running = {"metadata": {"labels": labels}, "status": {"phase": "Running"}}

@@ -2,13 +2,15 @@
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from statistics import median
 
 import tomli_w
 
 from benchmarks.meter import Reading, measure, within
+from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
+from kubevet.cluster.objects import Json
 from kubevet.lab.control_plane import CONTEXT
 from kubevet.lab.lab import Lab
 from kubevet.lab.standins.world import SCENERY
@@ -19,11 +21,18 @@ ROUNDS = 3
 TAINT = {"key": "team", "value": "shop", "effect": "NoSchedule"}
 
 
+@cache
+def kubelet(client: Client) -> Json:
+    """How one of the lab's own nodes is reached. It answers for the crowd's, too."""
+    node = next(client.each(kinds.NODE, labels=f"!{SCENERY}"))
+    return {key: node.status[key] for key in ("addresses", "daemonEndpoints", "nodeInfo")}
+
+
 def add_node(client: Client, index: int) -> None:
     """Ready, and reserved by a taint, since no kubelet would run a pod of ours there."""
     name, labels = f"other-{index}", {SCENERY: "true"}
-    status = {
-        "capacity": {"cpu": "16", "pods": "110"},
+    status = kubelet(client) | {
+        "capacity": {"cpu": "16", "memory": "64Gi", "pods": "110"},
         "conditions": [{"type": "Ready", "status": "True"}],
     }
     node = {
@@ -55,9 +64,8 @@ def before_and_after() -> tuple[Reading, Reading]:
             list(pool.map(partial(add_node, lab.client), range(NODES)))
         crowded = suite(lab)
     for what, run in (("empty", empty), ("crowded", crowded)):
-        print(
-            f"{what:8}{run.cpu_seconds:.1f} s of processor time in {run.seconds:.0f} s", flush=True
-        )
+        used = f"{run.cpu_seconds:.1f} s of processor time and {run.megabytes:.0f} MB"
+        print(f"{what:8}{used} in {run.seconds:.0f} s", flush=True)
     return empty, crowded
 
 
