@@ -262,10 +262,15 @@ def pool_shrinks(context: Context, _: str, count: int) -> None:
 
 @then("the pool keeps both machines, and the workload is not moved")
 def pool_keeps(context: Context) -> None:
-    """For `hold.consolidation`, in which cluster-autoscaler marks neither as unneeded."""
+    """For `hold.consolidation`. Before and after it, neither has cluster-autoscaler's soft taint.
+
+    In between one may: a scan that began before the protection sets it, and the next takes it back.
+    """
     box = sandbox(context)
-    box.eventually(box.machines.nodes, Every(needed()), within="reaction", chain=SCALE_DOWN)
-    box.consistently(box.machines.nodes, both_kept(), during="consolidation", chain=SCALE_DOWN)
+    nodes = box.machines.nodes
+    box.eventually(nodes, Every(needed()), within="reaction", chain=SCALE_DOWN)
+    box.consistently(nodes, numbering(2), during="consolidation", chain=SCALE_DOWN)
+    box.eventually(nodes, Every(needed(), 2), within="reaction", chain=SCALE_DOWN)
     box.now(box.pods(MAIN, ever=True)(), Every(checks.undisturbed(), 2), chain=SCALE_DOWN)
 
 
@@ -281,8 +286,3 @@ def numbering(nodes: Sequence[Node], count: int) -> str | None:
 @matcher("a node that is not marked for removal")
 def needed(node: Node) -> str | None:
     return f"{node.name} has the taint {UNNEEDED}" if node.tainted(UNNEEDED) else None
-
-
-@matcher("2 machines, none of them on its way out or marked for removal")
-def both_kept(nodes: Sequence[Node]) -> str | None:
-    return numbering(2).objection(nodes) or Every(needed()).objection(nodes)

@@ -6,6 +6,8 @@ import pytest
 from sites import GPU_SMOKE, kubevet, named, new_site
 
 from kubevet.cluster import kinds
+from kubevet.cluster.autoscaler import SAFE_TO_EVICT, UNNEEDED
+from kubevet.cluster.names import FATE
 from kubevet.cluster.taints import MAINTENANCE
 
 long = pytest.mark.long
@@ -65,6 +67,32 @@ def test_a_refusal_is_read_from_the_autoscalers_status():
 def test_faults_are_caught_on_a_groups_machines(fault, scenario, link):
     done = kubevet("run", GROUPS, named(scenario), f"-Dfault={fault}", "-Dtimeouts.max=30s")
     assert done.ends(1).only.diagnosis.broken.name == link, done.output
+
+
+def watching_protected_machines(site):
+    """A run that is in the middle of that window, and the pods that it protects."""
+    run = site.run(named("Machines are kept by a do-not-disrupt"), "-Dhold.consolidation=17s")
+    run.says("checking that it stays so")
+    return run, list(site.client.each(kinds.POD, labels=f"{FATE}=stays"))
+
+
+@long
+def test_a_soft_taint_that_the_autoscaler_takes_back_fails_nothing():
+    with new_site(platform="eks-node-groups") as site:
+        run, pods = watching_protected_machines(site)
+        taint = {"key": UNNEEDED, "value": "1", "effect": "PreferNoSchedule"}
+        node = site.client.find(kinds.NODE, pods[0].node)
+        site.client.rewrite(node, lambda node: {"spec": {"taints": [*node.taints, taint]}})
+        run.passes()
+
+
+@long
+def test_a_soft_taint_that_comes_late_and_stays_is_caught():
+    with new_site(platform="eks-node-groups") as site:
+        run, pods = watching_protected_machines(site)
+        for pod in pods:
+            site.client.patch(pod, {"metadata": {"annotations": {SAFE_TO_EVICT: None}}})
+        assert run.ends(1).only.diagnosis.broken.name == "spared"
 
 
 @long
