@@ -1,11 +1,15 @@
 PYTHON ?= python3
 JOBS ?= 24
+run-real: JOBS = 8
 BIN = .venv/bin
 
-.PHONY: run test test-all lint test-real-node test-real-gpu generated
+.PHONY: run run-real test test-all lint test-real-node test-real-gpu generated
 
 run: .venv/.runs
 	$(BIN)/kubevet run --jobs $(JOBS) $(ARGS)
+
+run-real: .venv/.real
+	$(BIN)/python -m real_cluster run --jobs $(JOBS) $(ARGS)
 
 # ARGS may choose only tests of one kind, and pytest fails a run that has none.
 test: lint
@@ -42,6 +46,10 @@ generated: .venv/.tests
 	$(BIN)/pip install --quiet -r requirements.txt
 	touch $@
 
-.venv/.tests: .venv/.runs requirements-dev.txt
+.venv/.real: .venv/.runs real_cluster/requirements.txt
+	$(BIN)/pip install --quiet -r real_cluster/requirements.txt
+	touch $@
+
+.venv/.tests: .venv/.real requirements-dev.txt
 	$(BIN)/pip install --quiet -r requirements-dev.txt
 	touch $@

@@ -26,6 +26,7 @@ _SELF_CONTAINED = {"token", "client-certificate-data", "client-key-data", "folde
 class Target:
     client: Client
     settings: Settings
+    real: list[str]
     simulated: list[str]
     faults: list[str]
 
@@ -51,9 +52,9 @@ def open_target(
     else:
         if settings.capi.cluster:
             raise KubevetError("capi.cluster needs the management cluster: -D context=NAME.")
-        from kubevet.lab.lab import Lab
+        from kubevet.lab.lab import new_lab
 
-        lab = closing.enter_context(Lab(settings.lab, settings.fault))
+        lab = closing.enter_context(new_lab(settings.lab, settings.fault))
         lab.boot()
         closing.callback(lab.check)
         asks = reads_cloud and find_spec("boto3")
@@ -62,8 +63,8 @@ def open_target(
     about: dict[str, str] = {}
     with suppress(ApiError):
         about = found.raw["data"] if (found := client.find(kinds.CONFIG_MAP, *ABOUT)) else {}
-    simulated, faults = (json.loads(about.get(key, "[]")) for key in ("simulated", "faults"))
-    return Target(client, settings, simulated, faults)
+    parts = {key: json.loads(about.get(key, "[]")) for key in ("real", "simulated", "faults")}
+    return Target(client, settings, **parts)
 
 
 def cloud_of_lab(client: Client, settings: Settings) -> SimulatedCloud | None:

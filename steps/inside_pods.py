@@ -7,7 +7,6 @@ from behave import then
 from behave.runner import Context
 from hamcrest import equal_to, has_item
 
-from kubevet.cluster import kinds
 from kubevet.cluster.objects import Pod
 from kubevet.diagnosis.links import Chain, Findings, broken, link
 from kubevet.diagnosis.snapshot import Snapshot
@@ -60,16 +59,24 @@ def command_succeeds(context: Context, command: str, name: str, text: str = "") 
 
 
 def attempt(box: Sandbox, pod: Pod, host: str, port: int) -> str:
-    """`connected`, `blocked` or `unresolved`, by TCP from that pod's own network."""
+    """`connected`, `blocked` or `unresolved`, by TCP from that pod's own network.
+
+    To a control in another namespace, a short name means what it does to the workloads.
+    """
+    elsewhere = [box.namespace] if pod.namespace != box.namespace else []
     if sidecars := [each for each in box.admission.sidecars(pod) if "proxy" in each]:
         raise Inconclusive(f"the container {sidecars[0]} would accept the connection in its place")
-    probe = add_probe(box, pod, box.script("connect", host, port))
-    latest = box.named(kinds.POD, pod.name, pod.namespace)
-    (pod,) = box.eventually(latest, Every(has_reported(probe)), within="start")
-    ended = state_of_probe(pod, probe)["terminated"]
+    probe = add_probe(box, pod, box.script("connect", host, port, *elsewhere))
+
+    def latest() -> list[Pod]:
+        return [each for each in box.all_pods() if each.uid == pod.uid]
+
+    (probed,) = box.eventually(latest, Every(has_reported(probe)), within="start")
+    ended = state_of_probe(probed, probe)["terminated"]
     if ended["exitCode"] or not ended.get("message"):
         raise KubevetError(
-            f"The probe in {pod} failed; check images.busybox. {ended.get('message')}"
+            f"kubevet's probe 'connect' failed in {pod}; check images.busybox. "
+            f"{ended.get('message', '')}"
         )
     return str(ended["message"].split()[0])
 

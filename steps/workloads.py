@@ -54,9 +54,13 @@ def workload_runs(context: Context) -> None:
 
 @then("the {name:Role} keeps running")
 def keeps_running(context: Context, name: str) -> None:
-    """Healthy, with no restart, for the window `hold.quiet`."""
+    """It has not restarted since it first was ready, and stays ready for `hold.quiet`."""
     box = sandbox(context)
-    box.consistently(box.pods(name), Every(checks.undisturbed()))
+    if name in box.workloads and not any(pod.uid in box.ran for pod in box.pods(name, ever=True)()):
+        running(box, name)
+    versions = (pod for pod, _ in reversed(box.watch(kinds.POD).history()) if pod.healthy)
+    while_starting = {pod.uid: pod.restarts for pod in versions}
+    box.consistently(box.pods(name), Every(checks.undisturbed(while_starting)))
 
 
 @then("it never had fewer than {minimum:d} available replica{:Plural}")

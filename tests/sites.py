@@ -21,9 +21,12 @@ from kubevet.lab.lab import Lab
 from kubevet.planning.permissions import RBAC
 from kubevet.report.files import read_run
 from kubevet.settings import schema
+from real_cluster import host, setup
+from real_cluster.lab import RealLab
 
 ROOT = Path(__file__).resolve().parents[1]
 KUBEVET = [sys.executable, "-m", "kubevet"]
+ON_REAL_NODES = [sys.executable, "-m", "real_cluster"]
 BEHAVE = [sys.executable, "-m", "behave"]
 RUNNERS = {"kubevet": [*KUBEVET, "run"], "behave": BEHAVE}
 GPU_SMOKE = "--tags=@smoke and @gpu"
@@ -200,6 +203,44 @@ def new_site(*, faults=(), without=(), crds=None, restricted=False, **options):
         lab.boot(*flags, settled=True)
         yield Site(lab)
         lab.check()
+
+
+def require_real_nodes():
+    try:
+        host.check()
+    except host.UnfitHost as error:
+        pytest.skip(str(error))
+
+
+@contextmanager
+def real_lab(*, faults=(), without=(), crds=None, gpu_runtime=None, **options):
+    """Booted. Meanwhile this thread, and whatever it starts, is in the lab's network."""
+    require_real_nodes()
+    with RealLab(schema.Lab(**options), faults, without, crds, gpu_runtime) as lab:
+        lab.boot()
+        yield lab
+        lab.check()
+
+
+@contextmanager
+def real_site(**options):
+    with real_lab(**options) as lab:
+        yield Site(lab)
+
+
+def not_passed(run):
+    return {each.name: each.status for each in run.scenarios if each.status != "passed"}
+
+
+def skipped_for_lack_of_nvidia(run):
+    """On real nodes, a scenario that needs NVIDIA's own programs skips unless they were given."""
+
+    def needs_them(scenario):
+        reads_health = scenario.name == "The GPU that a pod got reports no fault"
+        return reads_health or {"dra", "requires.gpu-metrics"} & {*scenario.tags}
+
+    lacking = [] if setup.nvidia_programs() else filter(needs_them, run.scenarios)
+    return {each.name: "skipped" for each in lacking}
 
 
 def own_suite(folder, feature, **files):

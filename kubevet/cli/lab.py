@@ -55,7 +55,7 @@ def up(arguments: Namespace) -> int:
     import tomli_w
 
     from kubevet.lab.control_plane import CONTEXT
-    from kubevet.lab.lab import Lab
+    from kubevet.lab.lab import new_lab
 
     kubeconfig: Path = arguments.kubeconfig
     settings_file = kubeconfig.with_name(f"{kubeconfig.name}.toml")
@@ -70,7 +70,7 @@ def up(arguments: Namespace) -> int:
     )
     interrupts.on_stop(signal.default_int_handler)
     try:
-        with Lab(settings.lab, faults, without, arguments.crds) as lab, ExitStack() as files:
+        with new_lab(settings.lab, faults, without, arguments.crds) as lab, ExitStack() as files:
             kubeconfig.unlink(missing_ok=True)
             lab.boot(settled=True)
             for path, text in (

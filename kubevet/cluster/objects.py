@@ -257,7 +257,19 @@ class Pod(Obj):
 
     @property
     def restarts(self) -> int:
-        return sum(status.get("restartCount", 0) for status in self.statuses)
+        """Without the tries of an init container that has since succeeded."""
+        initializing = self.status.get("initContainerStatuses", [])
+        counted = [each for each in initializing if not _has_succeeded(each)]
+        counted += self.status.get("containerStatuses", [])
+        return sum(status.get("restartCount", 0) for status in counted)
+
+    @property
+    def troubled(self) -> Json | None:
+        """The status of the first container that is held up or has failed, now or else before."""
+        unfinished = [each for each in self.statuses if not _has_succeeded(each)]
+        now = (each for each in unfinished if _state_in_words(each.get("state")))
+        before = (each for each in unfinished if dig(each, "lastState", "terminated"))
+        return next(now, None) or next(before, None)
 
     @property
     def oom_killed(self) -> bool:
@@ -316,13 +328,33 @@ class Pod(Obj):
             return f"{self.phase}, {reason}: {self.status.get('message', '').strip()}"
         if not self.node:
             return f"not scheduled: {self.condition('PodScheduled').message or 'no verdict yet'}"
-        for status in self.statuses:
-            state = dig(status, "state", "waiting") or dig(status, "state", "terminated") or {}
-            if state and state.get("exitCode") != 0 and state.get("reason") != "PodInitializing":
-                code = f"exit code {state['exitCode']}" if "exitCode" in state else ""
-                words = filter(None, (state.get("reason"), code, state.get("message", "").strip()))
-                return f"{self.phase}, container {status['name']}: {', '.join(words)}"
+        if status := self.troubled:
+            return f"{self.phase}, container {status['name']}: {_status_in_words(status)}"
         return self.phase + (" but not ready" if self.running and not self.ready else "")
+
+
+def _has_succeeded(status: Json) -> bool:
+    return bool(dig(status, "state", "terminated", "exitCode") == 0)
+
+
+def _state_in_words(state: Json | None) -> str:
+    """Empty for a container that runs, or that only waits for the init containers."""
+    details = dig(state, "waiting") or dig(state, "terminated") or {}
+    if details.get("reason") == "PodInitializing":
+        return ""
+    code = f"exit code {details['exitCode']}" if "exitCode" in details else ""
+    said = details.get("message", "").strip()
+    return ", ".join(filter(None, (details.get("reason"), code, said)))
+
+
+def _status_in_words(status: Json) -> str:
+    """A kubelet says of a container that it restarts only that it backs off, and not why."""
+    now, last = _state_in_words(status.get("state")), _state_in_words(status.get("lastState"))
+    if not last or dig(status, "state", "terminated"):
+        return now
+    if dig(status, "state", "waiting", "reason") == "CrashLoopBackOff":
+        now = "CrashLoopBackOff"
+    return f"{now or 'restarted'} after {last}"
 
 
 def _requested(container: Json) -> Amounts:

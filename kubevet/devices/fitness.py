@@ -7,6 +7,7 @@ from kubevet.cluster.objects import Node, Pod
 from kubevet.devices import probes
 from kubevet.devices.components import is_exporter
 from kubevet.devices.published import Device, devices_in
+from kubevet.diagnosis.containers import in_trouble
 from kubevet.diagnosis.links import Findings, Link, broken, link
 from kubevet.diagnosis.machines import release
 from kubevet.diagnosis.snapshot import Snapshot
@@ -83,6 +84,6 @@ def device_healthy(snapshot: Snapshot) -> Findings:
 def gpu_exported(snapshot: Snapshot) -> Findings:
     for pod in snapshot.of(kinds.POD):
         if pod.daemon and is_exporter(pod.name, pod) and not pod.healthy:
-            yield broken(f"the exporter {pod.qualified} is not running", pod.summary)
+            yield in_trouble(snapshot, pod, f"the exporter {pod.qualified} is not running")
         if probes.reported(pod, probes.METRICS) == []:
             yield broken(f"the exporter on node {pod.node} has no metric of the workload's GPU")

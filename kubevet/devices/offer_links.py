@@ -16,6 +16,7 @@ from kubevet.devices.counts import declared_shares, in_its_type, miscount, resou
 from kubevet.devices.names import NVIDIA_GPU
 from kubevet.devices.probes import NON_DEVICES, claims_gpus, devices_asked
 from kubevet.devices.published import devices_in, with_published
+from kubevet.diagnosis.containers import in_trouble
 from kubevet.diagnosis.links import Finding, Findings, Link, broken, link, ok
 from kubevet.diagnosis.pods import pull_trouble
 from kubevet.diagnosis.snapshot import Snapshot
@@ -82,7 +83,8 @@ def plugin_running(snapshot: Snapshot) -> Findings:
                 evidence, final = pull_trouble(snapshot, pod)
                 what = "device plugin" if pod in plugins else "the GPU operator's pod"
                 text = f"{what} {pod.qualified} is not running"
-                yield broken(text, *evidence or [pod.summary], final=final)
+                unpulled = broken(text, *evidence, final=final)
+                yield unpulled if evidence else in_trouble(snapshot, pod, text)
         in_image = any(each.runs_plugin_on(node, hardware.accelerator) for each in PLATFORMS)
         if not (plugins or offered or in_image):
             yield _no_plugin(snapshot, node, resource, serves)

@@ -24,6 +24,7 @@ _PROBED: Chain = (
     pods.scheduled,
     Stage.SCHEDULED,
     cleanup.volume_attached,
+    cleanup.volume_mounted,
     pods.disk_space,
     pods.image_pulled,
     Stage.NETWORK,

@@ -1,15 +1,18 @@
 """Links from a workload's end to the end of its nodes and volumes."""
 
+from dataclasses import replace
+
 from kubevet.cluster import kinds
 from kubevet.cluster.autoscaler import SCALED_GROUP, TO_BE_DELETED
 from kubevet.cluster.names import DO_NOT_DISRUPT, FATE
-from kubevet.cluster.objects import Node, Obj
+from kubevet.cluster.objects import Node, Obj, Pod
 from kubevet.diagnosis.links import Findings, broken, link, ok
 from kubevet.diagnosis.snapshot import Snapshot
 
 MARK = "mark-volume"
 _LEAVING = ("karpenter.sh/disrupted", TO_BE_DELETED)
 _SHARED = {"ReadWriteMany", "ReadOnlyMany"}
+_ASK_THE_DRIVER = "Check that the storage driver {driver} runs on node {node}, and read its log."
 
 
 def leaving(node: Node) -> bool:
@@ -118,9 +121,13 @@ def _still_attached(attachment: Obj) -> str:
     )
 
 
-@link(
-    "volume-attached", "Was the old node terminated before its volume was detached?", kinds.VOLUME
-)
+def _awaiting_volumes(snapshot: Snapshot) -> list[Pod]:
+    """The kubelet mounts every volume before it makes the pod's sandbox."""
+    waiting = (pod for pod in snapshot.pods if pod.node and pod.phase == "Pending")
+    return [pod for pod in waiting if not pod.condition("PodReadyToStartContainers").true]
+
+
+@link("volume-attached", "Read the log of the storage driver's controller.", kinds.VOLUME)
 def volume_attached(snapshot: Snapshot) -> Findings:
     """Events alone do not tell: Kubernetes sends none for as long as a detach is under way."""
     exclusive = {
@@ -128,16 +135,46 @@ def volume_attached(snapshot: Snapshot) -> Findings:
         for claim in snapshot.of(kinds.VOLUME_CLAIM)
         if "volumeName" in claim.spec and not _SHARED.intersection(claim.spec["accessModes"])
     }
-    for pod in (each for each in snapshot.pods if each.node and each.phase == "Pending"):
-        events = snapshot.events(pod, "FailedAttachVolume", "FailedMount")
+    for pod in _awaiting_volumes(snapshot):
+        latest = snapshot.events(pod, "FailedAttachVolume", "SuccessfulAttachVolume")[-1:]
+        failures = [event for event in latest if event.warning]
         elsewhere = [
             _still_attached(each)
             for volume in filter(None, map(exclusive.get, pod.claims))
             for each in _attachments(snapshot, volume)
             if each.spec["nodeName"] != pod.node
         ]
-        if events or elsewhere:
-            yield broken(f"pod {pod.name} cannot get its volume", *elsewhere, *events[-2:])
+        finding = broken(f"pod {pod.name} cannot get its volume", *elsewhere, *failures)
+        if elsewhere:
+            advice = "Was the old node terminated before its volume was detached?"
+            yield replace(finding, advice=advice)
+        elif failures:
+            yield finding
+
+
+@link("volume-mounted", "Check that volume in the pod, and the kubelet's log on that node.")
+def volume_mounted(snapshot: Snapshot) -> Findings:
+    for pod in _awaiting_volumes(snapshot):
+        for event in snapshot.events(pod, "FailedMount", "FailedMapVolume")[-1:]:
+            finding = broken(f"the kubelet cannot mount a volume of pod {pod.name}", event)
+            yield replace(finding, advice=_advice_on_mounting(snapshot, pod, event.message))
+
+
+def _advice_on_mounting(snapshot: Snapshot, pod: Pod, said: str) -> str:
+    """By the kind of the volume that the kubelet names. It calls a claim's by the volume's name."""
+    for claim in snapshot.of(kinds.VOLUME_CLAIM):
+        driver = claim.annotations.get("volume.kubernetes.io/storage-provisioner")
+        if driver and f'"{claim.spec.get("volumeName")}"' in said:
+            return _ASK_THE_DRIVER.format(driver=driver, node=pod.node)
+    for each in (v for v in pod.spec.get("volumes", []) if f'"{v["name"]}"' in said):
+        if "csi" in each:
+            return _ASK_THE_DRIVER.format(driver=each["csi"]["driver"], node=pod.node)
+        if each.keys() & {"secret", "configMap", "projected"}:
+            return (
+                f"The volume {each['name']} is filled from a Secret or a ConfigMap. Add what the "
+                "kubelet names to the manifest, since only its objects are in the pod's namespace."
+            )
+    return ""
 
 
 @link("data-kept", "Check the storage driver: the same claim came back with other contents.")

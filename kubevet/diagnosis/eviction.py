@@ -11,6 +11,7 @@ from kubevet.cluster.objects import Node, Pod
 from kubevet.cluster.quantities import threshold_bytes
 from kubevet.cluster.selectors import selects
 from kubevet.diagnosis.cleanup import leaving
+from kubevet.diagnosis.containers import in_trouble
 from kubevet.diagnosis.links import Findings, broken, link, ok
 from kubevet.diagnosis.snapshot import Snapshot
 
@@ -110,10 +111,10 @@ def _is_protected(snapshot: Snapshot, pod: Pod) -> bool:
 def spared(snapshot: Snapshot) -> Findings:
     for pod in snapshot.fated("stays"):
         if ended := _ended_by_itself(snapshot, pod):
-            crashed = broken(
-                f"pod {pod.name} {ended}, and nothing removed it", pod.summary, final=True
-            )
-            yield replace(crashed, advice="Read that pod's own log, which is in the evidence.")
+            text = f"pod {pod.name} {ended}, and nothing removed it"
+            crashed = in_trouble(snapshot, pod, text, final=True)
+            advice = crashed.advice or "Read that pod's own log, which is in the evidence."
+            yield replace(crashed, advice=advice)
         elif pod.finished or pod.terminating or pod.restarts or snapshot.gone(pod):
             why = pod.condition("DisruptionTarget")
             text = f"pod {pod.name} should have been spared"

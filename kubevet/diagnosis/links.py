@@ -18,8 +18,11 @@ _BAD_WHEN_TRUE = re.compile(
 _ROUTINE = {
     *("Starting", "RegisteredNode", "NodeReady", "Synced", "NodeAllocatableEnforced"),
     *("NodeHasSufficientMemory", "NodeHasNoDiskPressure", "NodeHasSufficientPID"),
-    *("InvalidDiskCapacity", "Scheduled", "Pulled", "Created", "Started", "SuccessfulCreate"),
+    *("InvalidDiskCapacity", "CgroupV1", "Scheduled", "SuccessfulCreate"),
+    *("Pulling", "Pulled", "Created", "Started", "SuccessfulAttachVolume"),
 }
+# A pod's conditions with these reasons only list the containers that its statuses tell of.
+_RESTATED = {"ContainersNotReady", "ContainersNotInitialized"}
 
 
 @dataclass(frozen=True)
@@ -141,7 +144,9 @@ def _testimony(obj: Obj, snapshot: Snapshot) -> list[str]:
     odd = [
         each
         for each in obj.conditions.values()
-        if each.message and each.true == bool(_BAD_WHEN_TRUE.search(each.type))
+        if each.message
+        and each.reason not in _RESTATED
+        and each.true == bool(_BAD_WHEN_TRUE.search(each.type))
     ]
     past = {"FailedScheduling", "Nominated"} if isinstance(obj, Pod) and obj.node else set()
     latest = {e.reason: e for e in snapshot.events(obj) if e.reason not in _ROUTINE | past}

@@ -1,11 +1,13 @@
 """Links from a node that has joined to one that is fit for work."""
 
 import re
+from dataclasses import replace
 from itertools import pairwise
 
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Node
 from kubevet.cluster.taints import startup_taints_on, written
+from kubevet.diagnosis.containers import in_trouble
 from kubevet.diagnosis.links import Findings, broken, link, ok
 from kubevet.diagnosis.snapshot import Snapshot
 
@@ -67,7 +69,9 @@ def services_ready(snapshot: Snapshot) -> Findings:
     for node in snapshot.of(kinds.NODE):
         for pod in snapshot.on(node):
             if pod.daemon and not pod.healthy:
-                yield broken(f"{pod} is not ready", pod.summary, f"{node.name} runs {node.system}")
+                finding = in_trouble(snapshot, pod, f"{pod} is not ready")
+                system = f"{node.name} runs {node.system}"
+                yield replace(finding, evidence=(*finding.evidence, system))
 
 
 def release(version: str) -> tuple[int, ...]:

@@ -6,6 +6,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.errors import admission_lags
 from kubevet.cluster.names import FATE
 from kubevet.cluster.objects import Obj, Pod, dig
+from kubevet.diagnosis.containers import in_trouble, restarts_since_ready
 from kubevet.diagnosis.links import Findings, broken, link, ok
 from kubevet.diagnosis.snapshot import Snapshot
 
@@ -114,16 +115,23 @@ def image_pulled(snapshot: Snapshot) -> Findings:
 )
 def running(snapshot: Snapshot) -> Findings:
     for pod in snapshot.pods:
-        if pod.running or pod.phase == "Succeeded":
+        if pod.running and not pod.labels.get(FATE) and _has_crashed(snapshot, pod):
+            final = not pod.ready and pod.restarts >= CRASHES
+            how = "keeps crashing" if pod.restarts >= CRASHES else "has crashed"
+            yield in_trouble(snapshot, pod, f"pod {pod.name} {how}", final=final)
+        elif pod.running or pod.phase == "Succeeded":
             yield ok(f"pod {pod.name} started", pod.condition("Initialized").since)
         elif pod.node and not (pod.finished and pod.labels.get(FATE)) and not _starting(pod):
             # A controller replaces a pod that was disrupted, but would only repeat a rejection.
             replaced = pod.controller and pod.condition("DisruptionTarget").true
             final = (pod.finished and not replaced) or pod.restarts >= CRASHES
-            text = f"pod {pod.name} is not running"
-            yield broken(text, pod.summary, *snapshot.warnings(pod)[-1:], final=bool(final))
-        if pod.running and not pod.ready and pod.restarts >= CRASHES:
-            yield broken(f"pod {pod.name} keeps crashing", pod.summary, final=True)
+            yield in_trouble(snapshot, pod, f"pod {pod.name} is not running", final=bool(final))
+
+
+def _has_crashed(snapshot: Snapshot, pod: Pod) -> bool:
+    """A container that the pod needs is down, or has been since the pod first was ready."""
+    down = pod.troubled and not pod.ready and not dig(pod.troubled, "state", "running")
+    return bool(down or restarts_since_ready(snapshot.versions(pod)))
 
 
 def _starting(pod: Pod) -> bool:

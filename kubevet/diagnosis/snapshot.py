@@ -22,6 +22,8 @@ class Snapshot:
         self.namespaces = namespaces
         self.objects = _latest(objects)
         self.history = sorted(history, key=lambda entry: _order(entry[0]))
+        self.last_logs: dict[tuple[str, str], str] = {}
+        """By a pod's uid and a container's name, the log of its last run that ended."""
 
     def of(self, kind: Kind[T]) -> list[T]:
         return _only(kind, self.objects)
@@ -37,7 +39,9 @@ class Snapshot:
     def without(self, machines: Collection[Obj]) -> "Snapshot":
         uids = {each.uid for each in machines}
         objects = (obj for obj in self.objects if obj.uid not in uids)
-        return Snapshot(self.namespaces, objects, (e for e in self.history if e[0].uid not in uids))
+        rest = Snapshot(self.namespaces, objects, (e for e in self.history if e[0].uid not in uids))
+        rest.last_logs = self.last_logs
+        return rest
 
     def own(self, pod: Pod) -> bool:
         return pod.namespace in self.namespaces and not pod.daemon

@@ -42,7 +42,8 @@ def binaries(version: str, folder: Path | None = None, mirror: str | None = None
         )
     release, architecture = conda_forge.KUBERNETES.get(wanted[1], wanted[1]), ARCHITECTURES[machine]
     if release in conda_forge.KUBERNETES.values() and architecture == "amd64" and not mirror:
-        name, fetch = f"{release}-etcd-{conda_forge.ETCD}", partial(conda_forge.fetch, release)
+        packages = {"kubernetes-server": release, "etcd": conda_forge.ETCD}
+        name, fetch = f"{release}-etcd-{conda_forge.ETCD}", partial(conda_forge.fetch, packages)
     else:
         from kubevet.lab import releases  # `requests` is slow to import
 

@@ -139,3 +139,11 @@ STANDARD_IMAGE, NVIDIA_IMAGE, ARM_IMAGE = "ami-0standard", "ami-0nvidia", "ami-0
 LARGE_IMAGE, LARGE_IMAGE_GI = "registry.lab.invalid/training:1", 30
 TEAM_IMAGE, TEAM_IMAGES_DRIVER = "registry.lab.invalid/inference:cuda13", 580
 """CUDA 13 needs at least that driver."""
+MISSING_PROGRAMS = "/missing/"
+"""A folder that no image has."""
+MISSING_IMAGES = "registry.lab.invalid/missing/"
+
+
+def is_published(image: str) -> bool:
+    """The lab's registries have every image but those."""
+    return not image.startswith(MISSING_IMAGES)

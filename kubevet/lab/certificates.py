@@ -9,6 +9,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 WEBHOOK_HOST = "vpc-resource-webhook.kube-system.svc"
+API_SERVICE = "10.96.0.1"
+"""The address of the Service `kubernetes`, by which a pod reaches the API server."""
 
 
 def write_certificates(folder: Path) -> None:
@@ -33,8 +35,9 @@ def write_certificates(folder: Path) -> None:
             .public_bytes(serialization.Encoding.PEM)
         )
 
-    loopback = x509.IPAddress(ipaddress.ip_address("127.0.0.1"))
-    names = x509.SubjectAlternativeName([loopback, *map(x509.DNSName, ("localhost", WEBHOOK_HOST))])
+    addresses = (x509.IPAddress(ipaddress.ip_address(each)) for each in ("127.0.0.1", API_SERVICE))
+    hosts = map(x509.DNSName, ("localhost", "kubernetes.default.svc", WEBHOOK_HOST))
+    names = x509.SubjectAlternativeName([*addresses, *hosts])
     signs = x509.BasicConstraints(ca=True, path_length=0)
     (folder / "ca.pem").write_bytes(certificate("kubevet-lab-ca", authority, signs))
     (folder / "tls.crt").write_bytes(certificate("kubevet-lab", serving, names))

@@ -15,6 +15,7 @@ COMPONENTS = {
     "auto-groups": "Auto Mode's security groups for pods",
     "volumes": "the storage driver and its disks",
 }
+CONTROL_PLANE = "the control plane (etcd, API server, scheduler and controller manager)"
 NOT_MODELLED = "the lab runs no containers, and does not model"
 """How a stand-in begins to refuse. A run skips the scenario that meets those words."""
 ABOUT = ("kubevet-lab", "kube-public")

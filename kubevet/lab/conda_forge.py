@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from kubevet.errors import KubevetError
@@ -14,18 +15,17 @@ INDEX_SECONDS = 120
 DOWNLOAD_SECONDS = 1800
 
 
-def fetch(release: str, scratch: Path) -> None:
-    """Into `scratch/bin`."""
-    asyncio.run(_unpack(release, scratch))
+def fetch(wanted: Mapping[str, str], scratch: Path) -> None:
+    """Those packages, each in that version, into `scratch/bin`."""
+    asyncio.run(_unpack(wanted, scratch))
 
 
-async def _unpack(release: str, scratch: Path) -> None:
+async def _unpack(wanted: Mapping[str, str], scratch: Path) -> None:
     import rattler
     from rattler.package_streaming import download_and_extract
 
     client = rattler.Client.default_client(max_retries=1, timeout=DOWNLOAD_SECONDS)
     # The programs are static, so what their packages depend on is not needed.
-    wanted = {"kubernetes-server": release, "etcd": ETCD}
     try:
         query = rattler.Gateway(scratch / "index", client=client).query(
             ["conda-forge"],

@@ -43,7 +43,7 @@ FLAGS = {
         --anonymous-auth=false --authorization-mode=RBAC --allow-privileged
         --service-account-key-file=sa.key --service-account-signing-key-file=sa.key
         --service-account-issuer=https://kubernetes.default.svc
-        --kubelet-preferred-address-types=InternalIP""",
+        --kubelet-preferred-address-types=InternalIP --egress-selector-config-file=egress.json""",
     "kube-scheduler": """
         --kubeconfig=kubeconfig --leader-elect=false --secure-port=0
         --kube-api-qps=1000 --kube-api-burst=2000""",
@@ -76,7 +76,7 @@ EGRESS = {
 class ControlPlane:
     """The folder, its credentials and its supervisor. Programs run once they are started."""
 
-    def __init__(self, binaries: Path, *, real_nodes: bool = False) -> None:
+    def __init__(self, binaries: Path) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="kubevet-lab-"))
         self._supervisor = subprocess.Popen(
             [sys.executable, "-I", "-S", Path(__file__).with_name("supervisor.py")],
@@ -119,8 +119,6 @@ class ControlPlane:
         )
         self._commands = {name: [str(binaries / name), *FLAGS[name].split()] for name in FLAGS}
         self._commands["kube-apiserver"].append(f"--secure-port={port}")
-        if not real_nodes:
-            self._commands["kube-apiserver"].append("--egress-selector-config-file=egress.json")
 
     def __enter__(self) -> Self:
         return self

@@ -29,6 +29,8 @@ class Image:
     A hardened runtime shows those that were asked for, and none to a plugin with no privileges.
     """
     gpu_driver: str = "580.178.04"
+    has_gpu_library: bool = True
+    """Without the driver's NVML, NVIDIA's runtime cannot start its plugin."""
     slices: int = 0
     """Into how many MIG cuts each GPU."""
     shares: int = 1

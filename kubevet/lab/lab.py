@@ -12,11 +12,15 @@ from kubevet.lab import components, faults, platforms
 from kubevet.lab.binaries import binaries
 from kubevet.lab.control_plane import ControlPlane
 from kubevet.lab.definitions import definitions, established
+from kubevet.lab.standins.decisions import decision
 from kubevet.settings import schema
 
 
 class Lab(ControlPlane):
     """Making one checks the input; `boot` starts it."""
+
+    stand_ins = "kubevet.lab.simulate"
+    """The module that runs them."""
 
     def __init__(
         self,
@@ -43,7 +47,7 @@ class Lab(ControlPlane):
             [each.name for each in self._faults],
             self._options.launch_delay,
         ]
-        command = [sys.executable, "-m", "kubevet.lab.simulate", json.dumps(orders)]
+        command = [sys.executable, "-m", self.stand_ins, json.dumps(orders)]
         package_home = str(Path(__file__).resolve().parents[2])
         self.spawn("stand-ins", command, {"PYTHONPATH": ":".join([package_home, *sys.path[1:]])})
         # The server answers a second before it is ready, which is time enough to fill it.
@@ -88,3 +92,14 @@ class Lab(ControlPlane):
         for section, values in added:
             settings[section] = settings.get(section, {}) | values
         return settings
+
+
+@decision
+def new_lab(
+    options: schema.Lab,
+    fault_names: Sequence[str] = (),
+    without: Sequence[str] = (),
+    crds: Path | None = None,
+) -> Lab:
+    """The lab that a command starts. `make run-real` puts one with real kubelets in its place."""
+    return Lab(options, fault_names, without, crds)

@@ -11,12 +11,14 @@ from pathlib import Path
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.connection import Connection
+from kubevet.cluster.objects import Kind, Obj
 from kubevet.lab import faults, platforms
 from kubevet.lab.standins import claim_driver, seed
 from kubevet.lab.standins.accounting import Accounting
 from kubevet.lab.standins.auto_groups import AutoGroups
 from kubevet.lab.standins.autoscaler import Autoscaler
 from kubevet.lab.standins.consolidation import Consolidation
+from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.device_plugins import DevicePlugins
 from kubevet.lab.standins.drift import Drift
 from kubevet.lab.standins.ec2 import Ec2
@@ -51,12 +53,30 @@ def exit_on_error(failure: threading.ExceptHookArgs) -> None:
     os._exit(1)
 
 
-def main(platform: str, components: list[str], fault_names: list[str], launch_delay: float) -> None:
+@decision
+def watched_besides() -> list[Kind[Obj]]:
+    """The kinds that the controllers of `equipment` read."""
+    return []
+
+
+@decision
+def equipment(world: World) -> list[Controller]:
+    """Controllers that run whichever components do."""
+    return [Accounting(world)]
+
+
+def main(
+    platform: str,
+    components: list[str],
+    fault_names: list[str],
+    launch_delay: float,
+    settling_seconds: float = SETTLING_SECONDS,
+) -> None:
     threading.excepthook = exit_on_error
     chosen = faults.named(fault_names)
     for fault in chosen:
-        for decision, wrapper in fault.overrides.items():
-            decision.override(wrapper)
+        for decided, wrapper in fault.overrides.items():
+            decided.override(wrapper)
     config = json.loads(Path("kubeconfig").read_text())
     client = Client(Connection(config["clusters"][0]["cluster"], config["users"][0]["user"]))
     until(Path("defined").exists)
@@ -74,7 +94,7 @@ def main(platform: str, components: list[str], fault_names: list[str], launch_de
             client.create(manifest)
 
     for_claims = claim_driver.KINDS if "claim-driver" in components else ()
-    world = World(client, launch_delay, [*shipped.kinds, *for_claims])
+    world = World(client, launch_delay, [*shipped.kinds, *for_claims, *watched_besides()])
     kubelet = Kubelet(world)
     manager = EvictionManager(world, kubelet)
     Endpoints(world, kubelet, manager).serve()
@@ -91,12 +111,12 @@ def main(platform: str, components: list[str], fault_names: list[str], launch_de
         "auto-groups": [AutoGroups(world)],
         "volumes": [StorageDriver(world)],
     }
-    world.run([Accounting(world)])
+    world.run(equipment(world))
     world.run(each for name in components for each in controllers[name])
     world.run(fault.extra_controller(world) for fault in chosen if fault.extra_controller)
     until(lambda: seed.seeded(world))
     Path("seeded").touch()
-    until(lambda: seed.settled(world), SETTLING_SECONDS, every=0.2)
+    until(lambda: seed.settled(world), settling_seconds, every=0.2)
     Path("settled").touch()
     threading.Event().wait()
 

@@ -5,8 +5,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from textwrap import indent
 
@@ -27,17 +28,37 @@ from kubevet.settings import Settings, format_duration
 DEADLINES = ("timeouts.max=20s", "hold.quiet=4s", "hold.consolidation=8s", "lab.launch_delay=2s")
 
 
-def prove(only: Sequence[str], labs: int) -> int:
+@dataclass(frozen=True)
+class Ground:
+    """The kind of lab that the proof runs on."""
+
+    module: str = "kubevet"
+    """What `python -m` runs."""
+    settings: Sequence[str] = DEADLINES
+    cannot_show: Callable[[table.Pair], str | None] = lambda pair: None
+    """Why that fault, or that scenario under it, is left out there."""
+
+
+PLAIN_LAB = Ground()
+
+
+def prove(only: Sequence[str], labs: int, ground: Ground = PLAIN_LAB) -> int:
     """Those faults, or else all. Returns the exit status."""
     began, scenarios = time.monotonic(), shipped_scenarios()
     problems = list(table.gaps(table.pairs(), faults.known(), list(scenarios.values())))
     chosen = [fault.name for fault in faults.named(only or list(faults.known()))]
     pairs = [p for p in table.pairs() if p.fault in chosen and p.scenario in scenarios]
+    for pair in [each for each in pairs if ground.cannot_show(each)]:
+        print(f"left out  {pair.fault:26}{pair.scenario}: {ground.cannot_show(pair)}")
+        pairs.remove(pair)
+    chosen = [fault for fault in chosen if any(pair.fault == fault for pair in pairs)]
+    if not chosen:
+        raise KubevetError("None of those faults can be proved on this lab.")
     binaries(Settings().lab.version)  # here, where its progress shows
-    print(f"Proving {len(chosen)} faults, with {', '.join(DEADLINES)}", flush=True)
+    print(f"Proving {len(chosen)} faults, with {', '.join(ground.settings)}", flush=True)
 
-    controls = {pair.scenario for pair in pairs} if only else scenarios
-    healthy = run_on_lab([scenarios[name] for name in controls])
+    controls = {pair.scenario for pair in pairs} if only or ground != PLAIN_LAB else scenarios
+    healthy = run_on_lab(ground, [scenarios[name] for name in controls])
     for each in healthy.scenarios:
         if each.status != "passed":
             problems.append(f"On the healthy lab, {each.status}: {each.name}\n{each.message}")
@@ -52,7 +73,7 @@ def prove(only: Sequence[str], labs: int) -> int:
         failing = [scenarios[pair.scenario] for pair in mine]
         # Only where its capability is expected is a cloud's refusal red, and not inconclusive.
         options.append(f"expect={','.join(name for s in failing for name in required(s.tags))}")
-        run = run_on_lab(failing, *options)
+        run = run_on_lab(ground, failing, *options)
         results = {each.name: each for each in run.scenarios}
         misses = {pair: table.miss(pair, results[pair.scenario]) for pair in mine}
         for pair, why in misses.items():
@@ -81,12 +102,12 @@ def shipped_scenarios() -> dict[str, Scenario]:
     return {case.result.name: case.result for case in cases}
 
 
-def run_on_lab(scenarios: Iterable[Scenario], *settings: str) -> Run:
+def run_on_lab(ground: Ground, scenarios: Iterable[Scenario], *settings: str) -> Run:
     """In an empty folder, so that nobody's settings file can name a cluster."""
     places = sorted(f"{ROOT / each.file}:{each.line}" for each in scenarios)
-    defines = [f"-D{setting}" for setting in (*DEADLINES, *settings)]
+    defines = [f"-D{setting}" for setting in (*ground.settings, *settings)]
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "kubevet", "run", "--jobs=8", *defines, *places]
+        command = [sys.executable, "-m", ground.module, "run", "--jobs=8", *defines, *places]
         home = os.pathsep.join([str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH", "")])
         environment = os.environ | {"PYTHONPATH": home}
         done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)

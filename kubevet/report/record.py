@@ -189,6 +189,8 @@ class Target(Model):
     uid: str = ""
     """That of its namespace `kube-system`, which tells two clusters of one name apart."""
     version: str = ""
+    real: list[str] = Field(default_factory=list)
+    """The parts of a lab that were real; empty for a real cluster, where all are."""
     simulated: list[str] = Field(default_factory=list)
     """The parts that were stand-ins; empty for a real cluster."""
     faults: list[str] = Field(default_factory=list)

@@ -200,6 +200,8 @@ def scope(run: Run) -> dict[str, str]:
     target = run.target
     version = target.version and f", Kubernetes {target.version}"
     facts = {"Cluster": target.name + version + (target.server and f", at {target.server}")}
+    if target.real:
+        facts["Real"] = ", ".join(target.real)
     if target.simulated or target.version:  # Unknown, if the cluster never answered.
         facts["Simulated"] = ", ".join(target.simulated) or "nothing"
     if target.faults:

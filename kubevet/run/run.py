@@ -96,7 +96,7 @@ class Run:
         )
         provenance.add_request(self.record.origin, self.suite, settings)
         warnings = self.reports.use(settings, self.record)
-        lab = ": a real control plane with simulated machines and cloud" if target.embedded else ""
+        lab = ": a real control plane with a simulated cloud" if target.embedded else ""
         say(
             f"kubevet run {self.record.id} judges {'' if lab else 'the cluster '}{target.name}{lab}"
         )
@@ -125,7 +125,7 @@ class Run:
         client = opened.client
         survey = Survey(client, opened.settings, EXTENSIONS, cloud_of_lab(client, opened.settings))
         target.server, target.version = client.connection.server, client.version
-        target.simulated, target.faults = opened.simulated, opened.faults
+        target.real, target.simulated, target.faults = opened.real, opened.simulated, opened.faults
         self.record.features, self.cases = select_and_plan(self.suite, survey)
         target.simulated += survey.simulated
         self.record.unselected = count_unselected(self.suite, survey, self.cases)

@@ -1,7 +1,7 @@
 """Matchers for pods, nodes and other objects that steps of several subjects share."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from hamcrest import anything, described_as, greater_than_or_equal_to
 from hamcrest.core.matcher import Matcher
@@ -36,9 +36,10 @@ def started(pod: Pod) -> str | None:
 
 
 @matcher("a pod that keeps running, without a restart")
-def undisturbed(pod: Pod) -> str | None:
-    if pod.restarts:
-        return Final(f"{pod.name} has restarted {pod.restarts} time(s)")
+def undisturbed(pod: Pod, earlier: Mapping[str, int] | None = None) -> str | None:
+    """`earlier` has, by a pod's uid, the restarts that do not count."""
+    if restarts := pod.restarts - (earlier or {}).get(pod.uid, 0):
+        return Final(f"{pod.name} has restarted {restarts} time(s), and is {pod.summary}")
     return None if pod.healthy else Final(f"{pod.name} is {pod.summary}")
 
 

@@ -67,7 +67,21 @@ def collect(box: Sandbox) -> Snapshot:
         gather(partial(client.each, kinds.EVENT, obj.namespace or "default", fields=about))
     snapshot = box.snapshot(*found)
     snapshot.history += [(each, snapshot.gone(each)) for each in box.machines.claims(ever=True)]
+    snapshot.last_logs = _last_logs(box, snapshot)
     return snapshot
+
+
+def _last_logs(box: Sandbox, snapshot: Snapshot) -> dict[tuple[str, str], str]:
+    """Of each pod's failed container. Once that runs again, its log is that of the new run."""
+    logs = {}
+    pods = [p for p in snapshot.of(kinds.POD) if p.troubled and _concerns_us(box, snapshot, p)]
+    for pod in pods[:MOST_LOGS]:
+        status = pod.troubled or {}
+        if pod.ended(name := status["name"]):
+            earlier = {"previous": "true"} if dig(status, "state", "running") else {}
+            with suppress(KubevetError):
+                logs[pod.uid, name] = scrubbed(box.client.log(pod, name, patience=0, **earlier))
+    return logs
 
 
 def save(box: Sandbox, snapshot: Snapshot, folder: Path) -> list[Path]:
@@ -90,9 +104,12 @@ def save(box: Sandbox, snapshot: Snapshot, folder: Path) -> list[Path]:
     )
     containers = [(pod, status["name"]) for pod in worth_reading for status in pod.statuses]
     for pod, container in containers[:MOST_LOGS]:
+        stem = f"{pod.namespace}_{pod.name}_{container}"
         with suppress(KubevetError):
-            log = box.client.log(pod, container, patience=0)
-            files[f"{pod.namespace}_{pod.name}_{container}.log"] = log
+            files[f"{stem}.log"] = box.client.log(pod, container, patience=0)
+        last = snapshot.last_logs.get((pod.uid, container), "")
+        if last != scrubbed(files.get(f"{stem}.log", "")):
+            files[f"{stem}.previous.log"] = last
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
         if text:

@@ -21,6 +21,7 @@ from kubevet.scenario.admission import Admission, under_rules
 from kubevet.scenario.machines import Machines
 from kubevet.scenario.outside import Place, is_usual, store_places
 from kubevet.scenario.ownership import create_own, pod_parts, run_labels, stamp
+from kubevet.scenario.probe_failures import require_sound_probes
 from kubevet.scenario.session import Session
 from kubevet.scenario.templates import restricted
 from kubevet.scenario.waits import Waiter
@@ -81,6 +82,7 @@ class Sandbox(Waiter):
         """The uids of the team's nodes that it may change, and that a Lease will put back."""
         self.admission = Admission()
         self.upkeep.append(lambda: self.machines.keep_up())
+        self._scripts: set[str] = set()
         self._owners: dict[str | None, Json] = {}
         self._states: dict[type[Any], Any] = {}
 
@@ -224,6 +226,7 @@ class Sandbox(Waiter):
         return official_client(self.client.connection)
 
     def script(self, name: str, *arguments: object) -> list[str]:
+        self._scripts.add(name)
         return self.session.templates.script(name, *arguments)
 
     def remember(self, state: S) -> S:
@@ -240,6 +243,11 @@ class Sandbox(Waiter):
     def _interpret(self, finding: Finding) -> Finding:
         finding = super()._interpret(finding)
         return self.admission.interpret(finding, self.all_pods(), self.survey.platforms)
+
+    def _require_evidence(self) -> None:
+        super()._require_evidence()
+        if self._scripts:
+            require_sound_probes(self.all_pods(), self._scripts)
 
     def _require_own(self, obj: Obj) -> None:
         interrupts.check()

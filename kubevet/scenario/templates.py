@@ -77,9 +77,11 @@ class Templates:
     def script(self, name: str, *arguments: object) -> list[str]:
         """The command that runs `scripts/NAME.sh`; the script sees its name as `$0`."""
         try:
-            source = self._loader.get_source(self._jinja, f"scripts/{name}.sh")[0]
+            files = "parts/script.sh", f"scripts/{name}.sh"
+            source = "".join(self._loader.get_source(self._jinja, each)[0] for each in files)
         except jinja2.TemplateNotFound:
-            known = (Path(each).stem for each in self._jinja.list_templates(["sh"]))
+            scripts = map(Path, self._jinja.list_templates(["sh"]))
+            known = (each.stem for each in scripts if each.parent.name == "scripts")
             raise KubevetError(f"There is no script {name!r}. {nearest(name, known)}") from None
         except _TEMPLATE_ERRORS as error:
             raise KubevetError(f"Script {name!r}: {error}.") from None

@@ -174,7 +174,7 @@ class Waiter:
         due = progress.pause
         for _ in self._glances(progress, limit, every):
             value = source()
-            self._require_alive()
+            self._require_evidence()
             if (seen := mismatch(expected, value)) is None:
                 return value
             doomed = False
@@ -209,7 +209,7 @@ class Waiter:
 
         def judge() -> None:
             seen = window.objection(lambda: mismatch(expected, source()))
-            self._require_alive()
+            self._require_evidence()
             if seen is not None:
                 held = format_duration(min(progress.elapsed, seconds))
                 raise Unmet(f"held for {held} of {format_duration(seconds)}", expected, seen, chain)
@@ -245,7 +245,7 @@ class Waiter:
                 raise gap_in(informer)
 
     def now(self, value: T, expected: Matcher[Any], *, chain: Chain = WORKLOAD) -> None:
-        self._require_alive()
+        self._require_evidence()
         if (seen := mismatch(expected, value)) is not None:
             raise Unmet("", expected, seen, chain)
 
@@ -270,8 +270,8 @@ class Waiter:
         self._keep_up()
         yield
 
-    def _require_alive(self) -> None:
-        """From then on, what goes may have gone because our own objects expire."""
+    def _require_evidence(self) -> None:
+        """After its lifetime, what goes may have gone because our own objects expire."""
         if self.namespaces and time.time() >= self._ends:
             lifetime = format_duration(self.settings.lifetime)
             raise Inconclusive(f"its objects expired after {lifetime}; raise the setting lifetime")

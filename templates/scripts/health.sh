@@ -3,11 +3,9 @@
 sign() {
   name=$1 && shift
   for query in "$@"; do
-    answer=$(nvidia-smi "$query" --format=csv,noheader 2>/dev/null) || continue
-    case $(echo "$answer" | head -n 1) in
-      [0-9]* | Yes | No | Active | "Not Active")
-        echo "$name=$answer" | head -n 1 | tr -d ' ' && return ;;
-    esac
+    command -v nvidia-smi >/dev/null && ask nvidia-smi "$query" --format=csv,noheader || continue
+    answer=$(echo "$said" | grep -Ex '[0-9]+|Yes|No|Active|Not Active' | head -n 1 | tr -d ' ')
+    [ -z "$answer" ] || { echo "$name=$answer" && return; }
   done
   echo "$name="
 }
@@ -18,5 +16,5 @@ found=$(
   sign remap-failure --query-gpu=remapped_rows.failure --query-remapped-rows=remapped_rows.failure
   sign slowdown --query-gpu=clocks_event_reasons.hw_slowdown \
     --query-gpu=clocks_throttle_reasons.hw_slowdown
-)
+) || exit
 echo health: $found | tee "${REPORT:-/dev/termination-log}"

@@ -1,4 +1,5 @@
 # Outlasts SIGTERM, and from then on reports each second how many have passed, until it is killed.
+ask_with_options date +%s
 told=
 trap 'told=${told:-$(date +%s)}' TERM
 echo waiting for SIGTERM >"${REPORT:-/dev/termination-log}"

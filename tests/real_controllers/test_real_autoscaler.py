@@ -1,17 +1,19 @@
 """The unchanged scenarios, with no settings, on cluster-autoscaler with its kwok provider."""
 
+from controllers import program
 from fidelity import record
-from harness import isolated, program
 from sites import GPU_SMOKE
+from with_autoscaler import run_with_autoscaler
 
 from kubevet.planning.plan import required
+from real_cluster import setup
 
 AUTOSCALER = "KUBEVET_AUTOSCALER"
 
 
 def run(folder, name, about, *words, refusal=""):
     controller = program(AUTOSCALER, "a cluster-autoscaler with the kwok provider")
-    done = isolated("with_autoscaler.py", controller, refusal, *words, cwd=folder).wait(1500)
+    done = run_with_autoscaler(controller, refusal, folder, *words)
     parts = {"machines": record.part("cluster-autoscaler on kwok", AUTOSCALER)}
     # Each scenario chosen here needs a group, and every machine there is the autoscaler's.
     record.keep(name, done.run, about, parts, lambda _: parts, must_fail=bool(refusal))
@@ -24,12 +26,15 @@ def test_the_node_group_scenarios_pass_on_the_real_autoscaler(tmp_path):
     tags = " or ".join(f"@requires.{each}" for each in on_groups)
     selection = f"--tags=({tags}) and not @requires.karpenter and not @security-groups"
     selection += " and not @cloud and not @requires.gpu-image"
-    about = "Node groups with no cloud"
+    about = "Node groups of real nodes"
     done = run(tmp_path, "autoscaler-kwok", about, selection, "-Deviction.large_image=i")
     outcomes = {each.name: each.status for each in done.run.scenarios}
     assert on_groups <= {name for each in done.run.scenarios for name in required(each.tags)}
-    for leaking in ("pod", "container"):  # Amazon Linux's way
-        assert outcomes.pop(f"A {leaking} that asks for no GPU sees none") == "failed"
+    if setup.nvidia_programs():
+        for leaking in ("pod", "container"):  # Amazon Linux's way
+            assert outcomes.pop(f"A {leaking} that asks for no GPU sees none") == "failed"
+    else:
+        assert outcomes.pop("The GPU that a pod got reports no fault") == "skipped"
     assert set(outcomes.values()) == {"passed"}, done.output
 
 

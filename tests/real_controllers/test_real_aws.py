@@ -1,11 +1,12 @@
-"""The unchanged suite, on Karpenter's AWS provider and the VPC resource controller."""
+"""The unchanged suite, on Karpenter for AWS, the VPC resource controller and real kubelets."""
 
 import re
 
 import pytest
+from controllers import met_karpenter, program
 from fidelity import record
-from harness import isolated, met_karpenter, program
-from sites import GPU_SMOKE, upstream_crds
+from sites import GPU_SMOKE, not_passed, skipped_for_lack_of_nvidia, upstream_crds
+from with_aws import run_with_aws
 
 from kubevet.planning.plan import required
 
@@ -23,18 +24,19 @@ def run(folder, name, about, *words, refusal="", must_fail=False):
         program(KARPENTER, "the controller of Karpenter's AWS provider"),
         program(VPC, "the VPC resource controller"),
     )
-    done = isolated("with_aws.py", *programs, upstream_crds(), refusal, *words, cwd=folder)
+    done = run_with_aws(*programs, upstream_crds(), refusal, folder, *words)
     parts = {
         "machines": record.part("Karpenter for AWS", KARPENTER),
         "interfaces": record.part("VPC resource controller", VPC),
     }
-    record.keep(name, done.wait(2400).run, about, parts, real_in, must_fail)
+    record.keep(name, done.run, about, parts, real_in, must_fail)
     return done
 
 
 def test_the_whole_suite_passes(tmp_path):
-    done = run(tmp_path, "aws", "The whole suite, over a mock of AWS", "--jobs=12").passes()
+    done = run(tmp_path, "aws", "The whole suite, all real at once", "--jobs=12").ends(0)
     assert not done.run.unselected
+    assert not_passed(done.run) == skipped_for_lack_of_nvidia(done.run)
 
 
 @pytest.mark.parametrize("image", ["al2023@v20261201", "bottlerocket@latest"])

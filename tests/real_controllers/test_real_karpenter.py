@@ -1,8 +1,9 @@
 """The unchanged GPU, cleanup and upgrade scenarios, on Karpenter with its kwok provider."""
 
+from controllers import met_karpenter, program
 from fidelity import record
-from harness import isolated, met_karpenter, program
 from sites import upstream_crds
+from with_karpenter import run_with_karpenter
 
 from kubevet.planning.plan import required
 
@@ -13,8 +14,8 @@ def test_the_scenarios_pass_on_the_real_karpenter(tmp_path):
     controller = program(KARPENTER, "a kwok-provider controller")
     selection = "--tags=@gpu or @autoscaler-cleanup or @requires.karpenter or @smoke"
     selection += " or (@requires.spare-linux and not @requires.kubelet-access)"
-    done = isolated("with_karpenter.py", controller, upstream_crds(), selection, cwd=tmp_path)
-    run = done.wait(900).run
+    done = run_with_karpenter(controller, upstream_crds(), tmp_path, selection)
+    run = done.run
     parts = {"machines": record.part("Karpenter on kwok", KARPENTER)}
     about = "Karpenter with no cloud"
     record.keep("karpenter-kwok", run, about, parts, lambda each: [*parts] * met_karpenter(each))

@@ -1,22 +1,22 @@
-"""Usage, in a new network namespace: with_autoscaler.py CONTROLLER REFUSAL [ARGUMENTS OF A RUN]
+"""cluster-autoscaler, scaling the groups of the lab platform eks-node-groups.
 
-It scales the groups of the lab platform eks-node-groups. Unless REFUSAL is empty, every launch of
-a GPU machine fails with those words.
+Its kwok provider only makes and deletes Nodes. The lab gives each of those a real machine.
 """
 
-import sys
+from contextlib import closing
+from dataclasses import replace
 
 import yaml
-from harness import isolated_lab, run_suite
+from controllers import lab_without, run_suite
 
 from kubevet.cluster import autoscaler, kinds, names
-from kubevet.lab import platforms
+from kubevet.devices.names import NVIDIA_GPU
+from kubevet.lab import catalog, platforms
 from kubevet.lab.faults.rules import rule
 from kubevet.lab.standins import cloud
 from kubevet.lab.standins.node_groups import Group
-from kubevet.lab.standins.world import Controller, World
+from kubevet.lab.standins.world import Controller, World, with_conditions
 from kubevet.platforms.eks.names import NODE_GROUP
-from kubevet.settings import schema
 
 PLATFORM = "eks-node-groups"
 BOOTING = {"key": "startup-taint.cluster-autoscaler.kubernetes.io/boot", "effect": "NoSchedule"}
@@ -40,14 +40,17 @@ FLAGS = """
 
 
 def template(group, version):
-    node = cloud.node_manifest(group.machine, version)
-    del node["metadata"]["labels"][names.HOSTNAME]
+    # Three scenarios fill a worker's memory, so it is a small one.
+    machine = group.machine
+    if not (gpus := {name: str(n) for name, n in machine.type.devices.items() if "nvidia" in name}):
+        machine = replace(machine, type=catalog.TYPES["c5.large"])
+    node = cloud.node_manifest(machine, version)
+    del node["metadata"]["labels"][names.HOSTNAME], node["status"]["addresses"]
     sizes = {"min-count": group.min, "desired-count": group.min, "max-count": group.max}
     facts = {"name": group.id} | {key: str(size) for key, size in sizes.items()}
     notes = {f"cluster-autoscaler.kwok.nodegroup/{key}": value for key, value in facts.items()}
     node["metadata"]["annotations"] |= notes
     node["spec"]["taints"] = [*node["spec"]["taints"], BOOTING]
-    gpus = {name: str(n) for name, n in group.machine.type.devices.items() if "nvidia" in name}
     for amounts in ("capacity", "allocatable"):
         node["status"][amounts] |= gpus
     node["status"]["conditions"] = [{"type": "Ready", "status": "True"}]
@@ -55,21 +58,28 @@ def template(group, version):
 
 
 class Boot(Controller):
-    """kwok copies the template as it is, so each node has yet to get its own name and address."""
+    """kwok copies the template, which claims to be Ready and to offer its GPUs.
+
+    This takes those claims back, and gives the node the address by which it gets a machine.
+    """
 
     watches = (kinds.NODE,)
 
     def reconcile(self):
         for node in (each for each in self.world.all(kinds.NODE) if each.tainted(BOOTING["key"])):
-            address = cloud.next_address().replace("198.18.", "198.19.")  # the lab's has the first
-            status = {
-                "addresses": [{"type": "InternalIP", "address": address}],
-                "daemonEndpoints": {"kubeletEndpoint": {"Port": 10250}},
-            }
-            node = self.world.set_status(node, status)
-            spec = {"taints": [each for each in node.taints if each["key"] != BOOTING["key"]]}
-            labels = {names.HOSTNAME: node.name}
-            self.world.patch(node, {"metadata": {"labels": labels}, "spec": spec})
+            if not cloud.address_of(node):
+                address = cloud.next_address().replace("198.18.", "198.19.")  # the lab's has that
+                status = {
+                    "addresses": [{"type": "InternalIP", "address": address}],
+                    "conditions": with_conditions(node, ("Ready", "False", "Booting", "")),
+                    "capacity": {NVIDIA_GPU: None},
+                    "allocatable": {NVIDIA_GPU: None},
+                }
+                node = self.world.patch(node, {"metadata": {"labels": {names.HOSTNAME: node.name}}})
+                self.world.set_status(node, status)
+            elif node.ready:
+                taints = [each for each in node.taints if each["key"] != BOOTING["key"]]
+                self.world.patch(node, {"spec": {"taints": taints}})
 
 
 def config_map(name, key, value):
@@ -78,12 +88,18 @@ def config_map(name, key, value):
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
 
 
-def main(controller, refusal, *arguments):
-    with isolated_lab(schema.Lab(platform=PLATFORM), ["cluster-autoscaler"]) as lab:
-        lab.boot()
+def run_with_autoscaler(controller, refusal, folder, *arguments):
+    """Unless `refusal` is empty, every launch of a GPU machine fails with those words."""
+    with (
+        lab_without(["cluster-autoscaler"], folder, platform=PLATFORM) as lab,
+        closing(World(lab.client, 0, [])) as world,
+    ):
+        lab.add_parts(real=["cluster-autoscaler"], simulated=["node groups (by its kwok provider)"])
         client, groups = lab.client, map(Group.described, platforms.named(PLATFORM).groups)
         for node in client.each(kinds.NODE):
             client.delete(node)
+        for pod in client.each(kinds.POD):  # or they would stay for a minute
+            client.delete(pod, grace=0)
         nodes = [template(each, client.version) for each in groups]
         templates = {"apiVersion": "v1", "kind": "List", "items": nodes}
         client.create(config_map("kwok-provider-config", "config", CONFIG))
@@ -91,7 +107,6 @@ def main(controller, refusal, *arguments):
         check = f"!('{GPU_LABEL}' in object.metadata.labels)"
         for manifest in rule("cloud", "nodes", check, refusal) if refusal else []:
             client.create(manifest)
-        world = World(client, 0, [])
         world.run([Boot(world)])
         environment = {"KUBECONFIG": str(lab.kubeconfig)}
         kwok = {"KWOK_PROVIDER_MODE": "local", "POD_NAMESPACE": "kube-system"}
@@ -99,12 +114,8 @@ def main(controller, refusal, *arguments):
 
         def in_service():
             sizes = [each.size for each in autoscaler.groups_in(autoscaler.find_status(client))]
-            pods = [pod for pod in world.all(kinds.POD) if pod.namespace == "shop"]
-            return sum(sizes) == 1 and len(pods) == 2 and all(pod.healthy for pod in pods)
+            pods = world.all(kinds.POD)
+            return sum(sizes) == 1 and any(p.daemon for p in pods) and all(p.healthy for p in pods)
 
         lab.wait(in_service, "autoscaler")
-        return run_suite(lab, {}, "--jobs=8", *arguments)
-
-
-if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+        return run_suite(lab, folder, {}, "--jobs=8", *arguments)

@@ -1,18 +1,15 @@
-"""Usage, in a new network namespace: with_aws.py KARPENTER VPC CRDS REFUSAL [ARGUMENTS OF A RUN]
+"""Karpenter's AWS provider and the VPC resource controller, over a mock of AWS.
 
-Karpenter's AWS provider and the VPC resource controller take their stand-ins' places on the lab
-platform `mixed`, over a mock of AWS. REFUSAL is empty, or a key of REFUSALS.
+They take their stand-ins' places on the lab platform `mixed`.
 """
 
 import base64
-import json
 import shutil
 import socket
-import sys
 import threading
-from pathlib import Path
+from contextlib import closing
 
-from harness import isolated_lab, run_suite
+from controllers import lab_without, run_suite
 from mock_aws import account
 from mock_aws.compute import Compute
 from mock_aws.machines import CNI_NODE, Cni, Machines
@@ -23,13 +20,12 @@ from sites import Site
 
 from kubevet.cluster import kinds
 from kubevet.lab import catalog, platforms
-from kubevet.lab.components import ABOUT
 from kubevet.lab.standins.inventory import Inventory
 from kubevet.lab.standins.world import World
 from kubevet.platforms.eks.names import EC2_CLASS
 from kubevet.settings import schema
 
-SIMULATED = "AWS, by a mock under the real Karpenter and VPC resource controller"
+REAL = "Karpenter for AWS", "the VPC resource controller"
 _NO_CAPACITY = "InsufficientInstanceCapacity", "There is no capacity in the requested zone."
 _FULL = "InsufficientFreeAddressesInSubnet", "There are not enough free addresses in the subnet."
 # What the cloud says to a launch of each capacity type, or to an interface of each description.
@@ -58,15 +54,11 @@ subjects: [{kind: ServiceAccount, name: vpc-resource-controller, namespace: kube
 """
 
 
-def start_cloud(lab, refusals):
+def start_cloud(lab, world, refusals):
     inventory, lock, offers = Inventory(lab.folder), threading.Lock(), Offers()
     network = Network(inventory, refusals)
     compute = Compute(inventory, network, refusals)
-    world = World(lab.client, 0, [CNI_NODE])
     world.run([Machines(world, lock, compute, offers), Cni(world)])
-    about = lab.client.find(kinds.CONFIG_MAP, *ABOUT)
-    simulated = [*json.loads(about.raw["data"]["simulated"]), SIMULATED]
-    lab.client.patch(about, {"data": {"simulated": json.dumps(simulated)}})
     apis = [offers, network, compute, account.Profiles()]
     return Server(lock, apis, account.documents(schema.Lab().version))
 
@@ -136,28 +128,25 @@ def start_karpenter(lab, program, environment):
     lab.wait(ready, "Karpenter")
 
 
-def main(karpenter, vpc_controller, crds, refusal, *arguments):
+def run_with_aws(karpenter, vpc_controller, crds, refusal, folder, *arguments):
+    """`refusal` is a key of REFUSALS."""
     replaced = ["provisioner", "vpc-resource-controller"]
-    with isolated_lab(schema.Lab(), replaced, Path(crds)) as lab:
-        lab.boot(settled=True)
-        cloud = start_cloud(lab, REFUSALS[refusal])
-        environment = {
-            "AWS_ACCESS_KEY_ID": "dummy",
-            "AWS_SECRET_ACCESS_KEY": "dummy",
-            "AWS_REGION": account.REGION,
-            "AWS_ENDPOINT_URL": cloud.url,
-            "AWS_EC2_METADATA_SERVICE_ENDPOINT": cloud.url,
-            "HOME": str(lab.folder),
-        }
-        try:
+    with lab_without(replaced, folder, crds=crds) as lab:
+        lab.add_parts(real=REAL, simulated=["AWS (by a mock)"])
+        with closing(World(lab.client, 0, [CNI_NODE])) as world:
+            cloud = start_cloud(lab, world, REFUSALS[refusal])
+            environment = {
+                "AWS_ACCESS_KEY_ID": "dummy",
+                "AWS_SECRET_ACCESS_KEY": "dummy",
+                "AWS_REGION": account.REGION,
+                "AWS_ENDPOINT_URL": cloud.url,
+                "AWS_EC2_METADATA_SERVICE_ENDPOINT": cloud.url,
+                "HOME": str(lab.folder),
+            }
             start_vpc_controller(lab, vpc_controller, environment)
             start_karpenter(lab, karpenter, environment)
             # With the default windows, and with ordinary workloads on Karpenter's machines.
             settings = {k: v for k, v in lab.settings.items() if k not in ("hold", "machines")}
-            return run_suite(lab, settings, *arguments)
-        finally:
-            print(*dict.fromkeys(cloud.problems), sep="\n", end="")
-
-
-if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+            done = run_suite(lab, folder, settings, *arguments)
+    assert list(dict.fromkeys(cloud.problems)) == []
+    return done

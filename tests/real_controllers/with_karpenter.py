@@ -1,17 +1,15 @@
-"""Usage, in a new network namespace: with_karpenter.py CONTROLLER CRDS [ARGUMENTS OF A RUN]"""
+"""Karpenter with its kwok provider, whose nodes have the stand-in kubelet."""
 
 import json
-import sys
-from pathlib import Path
+from contextlib import closing
 
 import yaml
-from harness import isolated_lab, run_suite
+from controllers import lab_without, run_suite
 
 from kubevet.cluster import kinds, names
 from kubevet.devices.names import NVIDIA_GPU
 from kubevet.lab import catalog
 from kubevet.lab.standins.world import Controller, World
-from kubevet.settings import schema
 
 OBJECTS = """
 {apiVersion: karpenter.kwok.sh/v1alpha1, kind: KWOKNodeClass, metadata: {name: fake}}
@@ -65,13 +63,15 @@ class CloudController(Controller):
                 client.delete(node)
 
 
-def main(controller, crds, *arguments):
-    with isolated_lab(schema.Lab(), ["provisioner"], Path(crds)) as lab:
-        lab.boot(settled=True)
+def run_with_karpenter(controller, crds, folder, *arguments):
+    with (
+        lab_without(["provisioner"], folder, crds=crds) as lab,
+        closing(World(lab.client, 0, [])) as world,
+    ):
+        lab.add_parts(real=["Karpenter's core"], simulated=["the kubelets of kwok's nodes"])
         lab.write("types.json", json.dumps([*map(instance_type, catalog.AWS)]))
         for manifest in yaml.safe_load_all(OBJECTS):
             lab.client.create(manifest)
-        world = World(lab.client, 0, [])
         world.run([CloudController(world)])
         environment = {"KUBECONFIG": str(lab.kubeconfig), "DISABLE_LEADER_ELECTION": "true"}
         options = {"INSTANCE_TYPES_FILE_PATH": "types.json", "FEATURE_GATES": "NodeRepair=true"}
@@ -81,8 +81,4 @@ def main(controller, crds, *arguments):
         kept = ("allow", "max_nodes", "security_groups", "eviction", "upgrade")
         settings = {key: lab.settings[key] for key in kept}
         settings["cleanup"] = {"kubelet_version": lab.settings["cleanup"]["kubelet_version"]}
-        return run_suite(lab, settings, "--jobs=40", *arguments)
-
-
-if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+        return run_suite(lab, folder, settings, "--jobs=20", *arguments)

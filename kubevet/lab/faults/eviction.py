@@ -8,7 +8,7 @@ from kubevet.lab.faults.fault import Fault, Wrapper, always
 from kubevet.lab.standins import cloud, evictions, kubelet, seed
 from kubevet.lab.standins.endpoints import admission_patch
 from kubevet.lab.standins.evictions import Usage
-from kubevet.lab.standins.kubelet import Run
+from kubevet.lab.standins.lifecycle import Run
 from kubevet.lab.standins.world import World
 
 SILENT = ("Ready", "Unknown", "NodeStatusUnknown", "Kubelet stopped posting node status.")

@@ -71,6 +71,16 @@ FAULTS = [
         {cloud.boot: _booting_with({}, gpu_driver="550.163.01")},
     ),
     Fault(
+        "driver-library-missing",
+        "The node image has NVIDIA's runtime, but not the driver's library",
+        {cloud.boot: _booting_with({}, has_gpu_library=False)},
+    ),
+    Fault(
+        "runtime-ignores-mounts",
+        "The device plugin hands over GPUs as mounts, and the runtime is not set up for that",
+        {cloud.boot: _booting_with({}, gpus_shown="all")},
+    ),
+    Fault(
         "driver-label-stale",
         "Nodes advertise the driver that they had before an upgrade",
         {cloud.boot: _booting_with({"nvidia.com/cuda.driver-version.full": "570.172.08"})},

@@ -9,7 +9,16 @@ from kubevet.cluster import kinds
 from kubevet.cluster.names import POOL
 from kubevet.cluster.objects import Json, Node, Obj, timestamp
 from kubevet.lab.faults.fault import Fault, Wrapper, always
-from kubevet.lab.standins import cloud, drift, kubelet, node_claims, programs, seed, termination
+from kubevet.lab.standins import (
+    cloud,
+    drift,
+    kubelet,
+    node_claims,
+    programs,
+    seed,
+    termination,
+    volumes,
+)
 from kubevet.lab.standins.programs import Surroundings
 from kubevet.lab.standins.provisioner import HASH
 from kubevet.lab.standins.world import Controller, World
@@ -40,6 +49,10 @@ def _no_cuda_on_it(real: Wrapper, given: Surroundings, index: int = 0) -> object
         if broken
         else real(given, index)
     )
+
+
+def _no_driver_on_it(real: Wrapper, world: World, node: Node) -> object:
+    return "" if cloud.image_on(node).kernel == BAD_KERNEL else real(world, node)
 
 
 def _budget(name: str, **spec: object) -> Json:
@@ -103,6 +116,11 @@ FAULTS = [
         "candidate-cannot-compute",
         "Once a pool has changed, the driver on its new machines does not suit CUDA",
         {node_claims.image_for: _bad_kernel_after_a_change, programs.cuda_error: _no_cuda_on_it},
+    ),
+    Fault(
+        "candidate-cannot-mount",
+        "Once a pool has changed, the storage driver does not register on its new machines",
+        {node_claims.image_for: _bad_kernel_after_a_change, volumes.driver_on: _no_driver_on_it},
     ),
     Fault(
         "drift-unnoticed",

@@ -91,7 +91,7 @@ class ClaimDriver(Controller):
 
     def _publish(self, nodes: Iterable[Node]) -> None:
         published = {each.spec["nodeName"] for each in self.world.all(kinds.RESOURCE_SLICE)}
-        for node in nodes:
+        for node in (each for each in nodes if not cloud.has_real_kubelet(each)):
             if node.name not in published and cloud.has_driver(node, NVIDIA_GPU):
                 with self.world.tolerant():
                     self.world.create(slice_manifest(node))

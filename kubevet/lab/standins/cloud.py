@@ -22,7 +22,7 @@ ATTACHABLE = {"volumes.kubernetes.io/controller-managed-attach-detach": "true"}
 GPU_TAINT = {"key": NVIDIA_GPU, "value": "true", "effect": "NoSchedule"}
 _TRAITS = (
     *("plugins", "hard", "soft", "kernel"),
-    *("gpus_shown", "gpu_driver", "slices", "shares", "gpu_resource"),
+    *("gpus_shown", "gpu_driver", "has_gpu_library", "slices", "shares", "gpu_resource"),
 )
 _numbers, _names = itertools.count(1), itertools.count(1)
 
@@ -61,10 +61,25 @@ def next_address() -> str:
     return "198.18.{}.{}".format(*divmod(next(_numbers), 256))
 
 
+def address_of(node: Node) -> str:
+    addresses = node.status.get("addresses", [])
+    return next((each["address"] for each in addresses if each["type"] == "InternalIP"), "")
+
+
+def node_at(address: str, nodes: list[Node]) -> Node | None:
+    return next((node for node in nodes if address_of(node) == address), None)
+
+
 def hardware(node: Node) -> InstanceType | None:
     """None for a node that the lab's cloud did not launch."""
     notes = node.annotations
     return catalog.TYPES.get(notes.get(TYPE, node.instance_type)) if DRIVERS in notes else None
+
+
+@decision
+def has_real_kubelet(node: Node) -> bool:
+    """The stand-ins for what runs on a node leave such a node alone."""
+    return False
 
 
 def image_on(node: Node) -> Image:

@@ -60,7 +60,8 @@ def could_register(pod: Pod, node: Node) -> bool:
 @decision
 def devices_offered(resource: str, node: Node, pods: list[Pod]) -> int:
     """Two plugins for one resource fight over its socket, and so offer nothing."""
-    registered = built_in(node, resource) + sum(could_register(pod, node) for pod in pods)
+    in_image = built_in(node, resource) and cloud.image_on(node).has_gpu_library
+    registered = in_image + sum(could_register(pod, node) for pod in pods)
     type = cloud.hardware(node)
     if not (type and cloud.has_driver(node, resource) and registered == 1):
         return 0
@@ -82,12 +83,11 @@ class DevicePlugins(Controller):
     def reconcile(self) -> None:
         placed = self.world.pods_by_node()
         for node in self.world.all(kinds.NODE):
-            if node.parked or not (type := cloud.hardware(node)):
+            if node.parked or cloud.has_real_kubelet(node) or not (type := cloud.hardware(node)):
                 continue
             changes = {}
             for resource in OFFERED & type.devices.keys():
-                pods = [pod for pod in placed[node.name] if self._serves(pod, resource)]
-                count = devices_offered(resource, node, pods)
+                count = self.count(resource, node, placed[node.name])
                 name = cloud.image_on(node).gpu_resource if resource == NVIDIA_GPU else resource
                 if count != node.allocatable.get(name, 0):
                     changes[name] = str(count)
@@ -97,6 +97,10 @@ class DevicePlugins(Controller):
                     capacity = {name: count for name, count in changes.items() if count != "0"}
                     status = {"capacity": capacity, "allocatable": changes}
                     self.world.set_status(node, status, locked=False)
+
+    def count(self, resource: str, node: Node, pods: list[Pod]) -> int:
+        """How many the node is due to offer, with those pods on it."""
+        return devices_offered(resource, node, [pod for pod in pods if self._serves(pod, resource)])
 
     def _serves(self, pod: Pod, resource: str) -> bool:
         if not (plugin := plugin_in(pod)) or resource not in plugin.resources:

@@ -5,6 +5,7 @@ It tunnels to them all through one socket in the lab's folder, naming its target
 
 import base64
 import json
+import socket
 import ssl
 import threading
 from collections.abc import Callable
@@ -17,7 +18,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.objects import Json
 from kubevet.lab.components import NOT_MODELLED
 from kubevet.lab.control_plane import NODE_SOCKET
-from kubevet.lab.standins import auto_groups, evictions, vpc
+from kubevet.lab.standins import auto_groups, cloud, evictions, vpc
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.kubelet import Kubelet
 from kubevet.lab.standins.programs import NotModelled
@@ -31,14 +32,18 @@ def admission_patch(world: World, request: Json) -> list[Json]:
     return vpc.mutate(world, request) or auto_groups.mutate(world, request)
 
 
+@decision
+def passed_through(world: World, connection: socket.socket, address: str) -> bool:
+    """Whether something real at that address has served the connection. None has, on its own."""
+    return False
+
+
 class Endpoints:
     def __init__(self, world: World, kubelet: Kubelet, manager: evictions.EvictionManager) -> None:
         self.world, self.kubelet, self.manager = world, kubelet, manager
 
     def get(self, address: str, path: str) -> Json | str | None:
-        here = {"type": "InternalIP", "address": address}
-        nodes = (n for n in self.world.all(kinds.NODE) if here in n.status.get("addresses", []))
-        if not (node := next(nodes, None)):
+        if not (node := cloud.node_at(address, self.world.all(kinds.NODE))):
             return None
         match path.partition("?")[0].strip("/").split("/"):
             case ["configz"]:
@@ -64,7 +69,7 @@ class Endpoints:
     def serve(self) -> None:
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         tls.load_cert_chain("tls.crt", "tls.key")
-        handler = _handler(self)
+        handler, world = _handler(self), self.world
 
         class Tunnel(BaseRequestHandler):
             def handle(self) -> None:
@@ -73,6 +78,8 @@ class Endpoints:
                     head += byte
                 with suppress(OSError, IndexError):
                     address = head.split()[1].decode().rpartition(":")[0]
+                    if passed_through(world, self.request, address):
+                        return
                     self.request.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
                     with tls.wrap_socket(self.request, server_side=True) as secured:
                         handler(secured, (address, 0), self.server)

@@ -12,7 +12,8 @@ from kubevet.cluster.quantities import MI, quantity, threshold_bytes
 from kubevet.lab import catalog
 from kubevet.lab.standins import cloud, statuses
 from kubevet.lab.standins.decisions import decision
-from kubevet.lab.standins.kubelet import NO_PRESSURE, Kubelet, Run, attended
+from kubevet.lab.standins.kubelet import NO_PRESSURE, Kubelet, attended
+from kubevet.lab.standins.lifecycle import Run
 from kubevet.lab.standins.world import Controller, World, with_conditions
 from kubevet.settings import parse_duration
 

@@ -2,7 +2,6 @@
 
 import json
 import time
-from dataclasses import dataclass, field
 
 from kubevet.cluster import kinds, names
 from kubevet.cluster.objects import Json, Node, Pod, dig
@@ -11,39 +10,29 @@ from kubevet.cluster.selectors import untolerated
 from kubevet.devices.names import NVIDIA_GPU
 from kubevet.lab import catalog
 from kubevet.lab.components import NOT_MODELLED
-from kubevet.lab.standins import auto_groups, claim_driver, cloud, programs, statuses, vpc
+from kubevet.lab.standins import (
+    auto_groups,
+    claim_driver,
+    cloud,
+    lifecycle,
+    programs,
+    references,
+    statuses,
+    volumes,
+    vpc,
+)
 from kubevet.lab.standins.decisions import decision
-from kubevet.lab.standins.programs import Behaviour, NotModelled, Surroundings
+from kubevet.lab.standins.lifecycle import Run
+from kubevet.lab.standins.programs import NotModelled, Surroundings
 from kubevet.lab.standins.world import Controller, World, with_conditions
 from kubevet.platforms.eks.names import POD_ENI
 
-CRASH_LOOP = 3
-RELIST_SECONDS = 1
-"""A kubelet notices that the init containers have ended, and starts the others a second later."""
 NO_PRESSURE = (
     "MemoryPressure",
     "False",
     "KubeletHasSufficientMemory",
     "kubelet has sufficient memory available",
 )
-
-
-@dataclass
-class Run:
-    """A pod that has started."""
-
-    given: Surroundings
-    slots: dict[str, list[int]]
-    behaviours: dict[str, Behaviour] = field(default_factory=dict)
-    address: str = ""
-    began: float = field(default_factory=time.monotonic)
-    seconds: float = 0
-    """How long it has run on the eviction manager's quickened clock."""
-    told_to_stop: float | None = None
-
-    @property
-    def memory(self) -> int:
-        return sum(each.memory(self.seconds) for each in self.behaviours.values())
 
 
 @decision
@@ -63,6 +52,8 @@ def rejection(pod: Pod, node: Node) -> tuple[str, str] | None:
 
 @decision
 def pull_error(image: str, node: Node) -> str | None:
+    if not catalog.is_published(image):
+        return f'failed to resolve reference "{image}": {image}: not found'
     disk = node.capacity.get("ephemeral-storage", 0)
     if image == catalog.LARGE_IMAGE and disk < catalog.LARGE_IMAGE_GI * GI:
         return "failed to extract layer: no space left on device"
@@ -82,8 +73,10 @@ def probe_failure(probe: Json, given: Surroundings, seconds: float) -> str | Non
     own_interface = POD_ENI in given.pod.annotations
     if own_interface and "exec" not in probe and vpc.drops_tcp_probes(given.neighbours):
         return "dial tcp: i/o timeout"
-    asks_gpu = "nvidia-smi" in dig(probe, "exec", "command", default=[])
-    return "No devices were found" if asks_gpu and not given.devices else None
+    command = dig(probe, "exec", "command", default=[])
+    if command == ["false"]:
+        return "exit code 1"
+    return "No devices were found" if "nvidia-smi" in command and not given.devices else None
 
 
 @decision
@@ -93,7 +86,7 @@ def grace_given(pod: Pod) -> int:
 
 def attended(node: Node) -> bool:
     """A node with no provider is a bare object, which no kubelet stands behind."""
-    return bool(node.spec.get("providerID"))
+    return bool(node.spec.get("providerID")) and not cloud.has_real_kubelet(node)
 
 
 class Kubelet(Controller):
@@ -126,8 +119,10 @@ class Kubelet(Controller):
             if pod.node not in self._attended:
                 continue
             with world.tolerant():
-                # The pods of a node that is gone would otherwise linger for most of a minute.
+                # The garbage collector does the same, but takes most of a minute.
                 if pod.node not in nodes:
+                    if not pod.finished:
+                        world.set_status(pod, statuses.orphaned(pod))
                     world.client.delete(pod, grace=0)
                 elif pod.terminating:
                     self._stop(pod)
@@ -148,20 +143,26 @@ class Kubelet(Controller):
             self.world.patch(node, {"metadata": {"annotations": cloud.ATTACHABLE}}, locked=False)
         self.world.set_status(node, status, locked=False)
 
-    def _write(self, pod: Pod, status: Json) -> None:
+    def _write(self, pod: Pod, status: Json) -> Pod:
         def gist(of: Json) -> object:
             every = [*of.get("initContainerStatuses", []), *of.get("containerStatuses", [])]
             ready = [c["status"] for c in of.get("conditions", []) if c["type"] == "Ready"]
-            states = [(s["ready"], dig(s, "state", "waiting", "reason")) for s in every]
+            states = [
+                (s["ready"], s["restartCount"], dig(s, "state", "waiting", "reason")) for s in every
+            ]
             return of["phase"], ready, states
 
-        if gist(status) != gist(pod.status):
-            self.world.set_status(pod, status)
+        return pod if gist(status) == gist(pod.status) else self.world.set_status(pod, status)
+
+    def _report(self, pod: Pod, run: Run) -> None:
+        pod = self._write(pod, lifecycle.status_of(pod, run, _probe_failures(pod, run)))
+        for reason, message in lifecycle.warnings(pod, run):
+            self.world.say("kubelet", pod, reason, message, True)
 
     def _start(self, pod: Pod, node: Node, neighbours: list[Pod]) -> None:
         world = self.world
         if run := self.runs.get(pod.uid):
-            self._write(pod, _status_of(pod, run))
+            self._report(pod, run)
             return
         if not node.ready:
             return
@@ -175,8 +176,13 @@ class Kubelet(Controller):
             )
             world.say("kubelet", pod, "FailedCreatePodSandBox", message, True)
             return
-        if (volumes := self._attached_volumes(pod)) is None:
-            self._write(pod, statuses.held_up(pod, "ContainerCreating"))
+        attached = self._attached_volumes(pod)
+        if error := volumes.mount_error(world, node, attached or []) or references.mount_error(
+            world.client, pod
+        ):
+            world.say("kubelet", pod, "FailedMount", error, True)
+        if error or attached is None:
+            self._write(pod, statuses.without_sandbox(pod))
             return
         interface = json.loads(pod.annotations.get(POD_ENI, "[{}]"))[0]
         claimed: list[str] | None = []
@@ -185,19 +191,24 @@ class Kubelet(Controller):
         elif pod.resource_claims:
             claimed = claim_driver.prepare(world, pod, node, neighbours)
         if claimed is None:
-            self._write(pod, statuses.held_up(pod, "ContainerCreating"))
+            self._write(pod, statuses.without_sandbox(pod))
             return
         for image in pod.images:
             if error := pull_error(image, node):
                 message = f'Failed to pull image "{image}": {error}'
                 world.say("kubelet", pod, "Failed", message, True)
-                self._write(pod, statuses.held_up(pod, "ImagePullBackOff", message))
+                backing_off = f'Back-off pulling image "{image}": ErrImagePull: {error}'
+                self._write(pod, statuses.held_up(pod, "ImagePullBackOff", backing_off))
                 return
+        if error := references.variable_error(world.client, pod):
+            world.say("kubelet", pod, "Failed", f"Error: {error}", True)
+            self._write(pod, statuses.held_up(pod, "CreateContainerConfigError", error))
+            return
         run = self._allocate(pod, node, neighbours)
         run.given.devices |= {NVIDIA_GPU: claimed} if claimed else {}
         run.given.groups = vpc.groups_on(world, interface)
         run.given.peer = self._at
-        run.given.volume, run.given.disks = "".join(volumes), world.disks
+        run.given.volume, run.given.disks = "".join(attached), world.disks
         try:
             run.behaviours = {
                 c["name"]: programs.behaviour(c, run.given.of(c)) for c in pod.containers
@@ -208,7 +219,7 @@ class Kubelet(Controller):
             return
         self.runs[pod.uid] = run
         run.address = address_of(interface, neighbours)
-        self._write(pod, _status_of(pod, run))
+        self._report(pod, run)
 
     def _at(self, address: str) -> Surroundings | None:
         return next((run.given for run in self.runs.values() if run.address == address), None)
@@ -228,7 +239,7 @@ class Kubelet(Controller):
             return []
         claims = self.world.by_name(kinds.VOLUME_CLAIM)
         wanted = [claims.get(f"{pod.namespace}/{name}") for name in pod.claims]
-        volumes = [claim.spec.get("volumeName", "") if claim else "" for claim in wanted]
+        bound = [claim.spec.get("volumeName", "") if claim else "" for claim in wanted]
         here = {
             each.get("spec", "source", "persistentVolumeName")
             for each in self.world.all(kinds.ATTACHMENT)
@@ -237,7 +248,7 @@ class Kubelet(Controller):
             and not each.terminating
         }
         here |= {each.name for each in self.world.all(kinds.VOLUME) if "local" in each.spec}
-        return volumes if here.issuperset(volumes) else None
+        return bound if here.issuperset(bound) else None
 
     def _allocate(self, pod: Pod, node: Node, neighbours: list[Pod]) -> Run:
         others = [
@@ -263,43 +274,13 @@ class Kubelet(Controller):
         failures = [*filter(None, _probe_failures(pod, run).values())]
         for failure in failures:
             self.world.say("kubelet", pod, "Unhealthy", f"Readiness probe failed: {failure}", True)
-        if failures or not pod.healthy:
-            self._write(pod, _status_of(pod, run))
+        if failures or not pod.healthy or any(each.lasts for each in run.behaviours.values()):
+            self._report(pod, run)
 
 
 def _probe_failures(pod: Pod, run: Run) -> dict[str, str | None]:
     return {
-        each["name"]: probe_failure(each["readinessProbe"], run.given, time.monotonic() - run.began)
+        each["name"]: probe_failure(each["readinessProbe"], run.given, run.age)
         for each in pod.containers
         if "readinessProbe" in each
     }
-
-
-def _status_of(pod: Pod, run: Run) -> Json:
-    """Init containers run in order; one that keeps running is taken to have finished."""
-    policy, failures = pod.spec["restartPolicy"], _probe_failures(pod, run)
-
-    def report(spec: Json, init: bool) -> Json:
-        does = run.behaviours[spec["name"]]
-        code = 0 if init and does.exit_code is None else does.exit_code
-        if code is None:
-            return statuses.container(
-                spec, statuses.running(), ready=not failures.get(spec["name"])
-            )
-        ended = statuses.terminated(code, does.output if code or init else "")
-        if (code and policy != "Never") or (policy == "Always" and not init):
-            backing_off = statuses.waiting("CrashLoopBackOff", does.output)
-            return statuses.container(spec, backing_off, restarts=CRASH_LOOP) | {"lastState": ended}
-        return statuses.container(spec, ended, ready=init and not code)
-
-    first = [report(spec, True) for spec in pod.spec.get("initContainers", [])]
-    address = {"podIP": run.address, "podIPs": [{"ip": run.address}]}
-    failed = not all(each["ready"] for each in first)
-    if failed or (first and time.monotonic() - run.began < RELIST_SECONDS):
-        main = statuses.held_up(pod, "PodInitializing")["containerStatuses"]
-        phase = "Failed" if failed and policy == "Never" else "Pending"
-        return statuses.status(pod, phase, first, main, **address)
-    main = [report(spec, False) for spec in pod.spec["containers"]]
-    codes = [dig(each, "state", "terminated", "exitCode") for each in main]
-    phase = "Running" if None in codes else "Failed" if any(codes) else "Succeeded"
-    return statuses.status(pod, phase, first, main, **address)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from kubevet.cluster.objects import Json, Node, Pod, dig
-from kubevet.cluster.quantities import MI
+from kubevet.cluster.quantities import MI, quantity
 from kubevet.devices.names import NVIDIA_GPU
 from kubevet.lab import catalog
 from kubevet.lab.components import NOT_MODELLED
@@ -51,6 +51,16 @@ class Behaviour:
     exit_code: int | None = None
     """None for a program that keeps running."""
     output: str = ""
+    reports: bool = False
+    """It also writes its output as its termination message."""
+    lasts: float = 0
+    """For how many seconds it runs before it exits."""
+    failed_tries: int = 0
+    reason: str = ""
+    start_error: str = ""
+    """Why the runtime cannot start it."""
+    killed_by: str = ""
+    """The failed probe for which the kubelet kills it."""
     step: int = 0
     pause: float = 1
     steps: int = 0
@@ -138,29 +148,68 @@ def _ends_a_job(container: Json, pod: Pod) -> bool:
     return pod.controller.get("kind") == "Job" and [container] == pod.spec["containers"]
 
 
+def _report(words: str) -> Behaviour:
+    return Behaviour(0, words, reports=True)
+
+
+def _start_error(container: Json, given: Surroundings) -> str | None:
+    """In the words of runc 1.1 and of NVIDIA's container toolkit 1.20."""
+    program, image = container.get("command", [""])[0], cloud.image_on(given.node)
+    if program.startswith(catalog.MISSING_PROGRAMS):
+        return f'exec: "{program}": stat {program}: no such file or directory'
+    is_plugin = (plugin := plugin_in(given.pod)) and NVIDIA_GPU in plugin.resources
+    if is_plugin and not image.has_gpu_library:
+        return "failed to initialize NVML: ERROR_LIBRARY_NOT_FOUND"
+    by_mounts = {"name": "DEVICE_LIST_STRATEGY", "value": "volume-mounts"}
+    if NVIDIA_GPU in given.devices and image.gpus_shown == "all":
+        plugins = (pod for pod in given.neighbours if plugin_in(pod))
+        if any(by_mounts in each.get("env", []) for pod in plugins for each in pod.containers):
+            return 'identifier is not a valid UUID or index: "/var/run/nvidia-container-devices"'
+    return None
+
+
+def _in_a_shell(script: str) -> Behaviour | None:
+    if re.fullmatch(r"(exec )?sleep \w+", script):
+        return Behaviour()
+    if failing := re.fullmatch(r"(?:sleep (\d+); )?echo ([\w ]+); exit ([1-9]\d*)", script):
+        return Behaviour(int(failing[3]), failing[2], lasts=int(failing[1] or 0))
+    if re.fullmatch(r"\[ -e (\S+) \] \|\| \{ touch \1; exit 1; \}", script):
+        return Behaviour(0, failed_tries=1)
+    return None
+
+
 @decision
 def behaviour(container: Json, given: Surroundings) -> Behaviour:
+    if error := _start_error(container, given):
+        return Behaviour(128, start_error=f"OCI runtime create failed: {error}")
+    if dig(container, "livenessProbe", "exec", "command") == ["false"]:
+        return Behaviour(137, lasts=2, killed_by="Liveness probe failed: ")
+    limit = dig(container, "resources", "limits", "memory")
     match [*container.get("command", []), *container.get("args", [])]:
+        case ["dd", "if=/dev/zero", "of=/dev/null", size] if limit and (
+            quantity(f"{size.removeprefix('bs=')}i") > quantity(limit)
+        ):
+            return Behaviour(137, reason="OOMKilled")
         case ["sh", "-c", _, "devices", resource]:
-            return Behaviour(0, " ".join(["devices:", *devices_seen(given, resource)]))
+            return _report(" ".join(["devices:", *devices_seen(given, resource)]))
         case ["sh", "-c", _, "driver"]:
             version = cloud.image_on(given.node).gpu_driver if given.devices else ""
-            return Behaviour(0, f"driver: {version}")
+            return _report(f"driver: {version}")
         case ["sh", "-c", _, "health"]:
-            return Behaviour(0, f"health: {gpu_health(given) if given.devices else ''}")
+            return _report(f"health: {gpu_health(given) if given.devices else ''}")
         case ["sh", "-c", _, "scrape", url, text, _]:
-            return Behaviour(0, _scraped(given, url, text))
+            return _report(_scraped(given, url, text))
         case _ if container["image"] == catalog.TEAM_IMAGE:
             return _teams_program(given)
         case ["sh", "-c", _, "linger"]:
             return Behaviour(lingers=True)
         case ["sh", "-c", _, "resolve"]:
-            return Behaviour(0, f"{'' if resolves(given) else 'un'}resolved kubernetes.default")
+            return _report(f"{'' if resolves(given) else 'un'}resolved kubernetes.default")
         case ["sh", "-c", _, "connect", host, port]:
             reached = connects(given, f"{host}:{port}")
-            return Behaviour(0, f"{'connected' if reached else 'blocked'} {host}:{port}")
+            return _report(f"{'connected' if reached else 'blocked'} {host}:{port}")
         case ["sh", "-c", _, "mark-volume", _]:
-            return Behaviour(0, mark_on_volume(given))
+            return _report(mark_on_volume(given))
         case ["sh", "-c", _, "hold-memory", step, pause, steps]:
             return Behaviour(step=int(step) * MI, pause=float(pause), steps=int(steps))
         case ["sh", "-c", _, "write-file", path, size]:
@@ -176,8 +225,8 @@ def behaviour(container: Json, given: Surroundings) -> Behaviour:
             return Behaviour(0, "[Vector addition of 50000 elements]\nTest PASSED\nDone")
         case ["sleep" | "httpd" | "kube-scheduler" | "/pause", *_]:
             return Behaviour()
-        case ["sh" | "/bin/sh", "-c", script] if re.fullmatch(r"(exec )?sleep \w+", script):
-            return Behaviour()
+        case ["sh" | "/bin/sh", "-c", script] if known := _in_a_shell(script):
+            return known
         case ["true" | "false" as word]:
             return Behaviour(int(word == "false"))
         case words if container.get("command") and not plugin_in(given.pod):

@@ -10,7 +10,7 @@ from kubevet.cluster.names import NOT_READY
 from kubevet.cluster.objects import Json
 from kubevet.cluster.selectors import reaches
 from kubevet.lab.certificates import WEBHOOK_HOST
-from kubevet.lab.components import ABOUT, COMPONENTS
+from kubevet.lab.components import ABOUT, COMPONENTS, CONTROL_PLANE
 from kubevet.lab.platforms import LabPlatform
 from kubevet.lab.standins import cloud
 from kubevet.lab.standins.cloud import Machine
@@ -55,6 +55,7 @@ def manifests(
 ) -> list[Json]:
     about = {
         "cloud": cloud,
+        "real": json.dumps([CONTROL_PLANE]),
         "simulated": json.dumps([COMPONENTS[name] for name in components]),
         "faults": json.dumps(faults),
     }
@@ -103,6 +104,7 @@ def _namespaces_ready(world: World) -> bool:
     )
 
 
+@decision
 def settled(world: World) -> bool:
     """Whether the lab's own workloads have their pods, and each pod has been dealt with."""
     pods, nodes = world.all(kinds.POD), world.all(kinds.NODE)

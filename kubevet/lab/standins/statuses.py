@@ -5,7 +5,7 @@ from kubevet.lab.standins.world import with_conditions
 
 
 def waiting(reason: str, message: str = "") -> Json:
-    return {"waiting": {"reason": reason, "message": message}}
+    return {"waiting": {"reason": reason} | ({"message": message} if message else {})}
 
 
 def running() -> Json:
@@ -31,7 +31,15 @@ def container(spec: Json, state: Json, *, ready: bool = False, restarts: int = 0
     }
 
 
-def status(pod: Pod, phase: str, first: list[Json], main: list[Json], **more: object) -> Json:
+def status(
+    pod: Pod,
+    phase: str,
+    first: list[Json],
+    main: list[Json],
+    *,
+    sandbox: bool = True,
+    **more: object,
+) -> Json:
     """`first` and `main` are the statuses of the init containers and of the others."""
     ready = phase == "Running" and all(each["ready"] for each in main)
     initialized = all(each["ready"] for each in first)
@@ -42,7 +50,7 @@ def status(pod: Pod, phase: str, first: list[Json], main: list[Json], **more: ob
     )
     conditions = with_conditions(
         pod,
-        ("PodReadyToStartContainers", str(phase == "Running"), "", ""),
+        ("PodReadyToStartContainers", str(sandbox and phase in ("Pending", "Running")), "", ""),
         ("Initialized", str(initialized), "", ""),
         ("Ready", str(ready), why, ""),
         ("ContainersReady", str(ready), why, ""),
@@ -58,12 +66,30 @@ def status(pod: Pod, phase: str, first: list[Json], main: list[Json], **more: ob
     }
 
 
-def held_up(pod: Pod, reason: str, message: str = "") -> Json:
-    first, main = (
-        [container(spec, waiting(reason, message)) for spec in pod.spec.get(key, [])]
-        for key in ("initContainers", "containers")
-    )
-    return status(pod, "Pending", first, main)
+def initializing(spec: Json) -> Json:
+    return container(spec, waiting("PodInitializing"))
+
+
+def held_up(pod: Pod, reason: str, message: str = "", *, sandbox: bool = True) -> Json:
+    """Its first init container waits for that reason, or all its containers if it has none."""
+    first, main = pod.spec.get("initContainers", []), pod.spec["containers"]
+    held = first[:1] or main
+
+    def report(spec: Json) -> Json:
+        return container(spec, waiting(reason, message)) if spec in held else initializing(spec)
+
+    return status(pod, "Pending", [*map(report, first)], [*map(report, main)], sandbox=sandbox)
+
+
+def without_sandbox(pod: Pod) -> Json:
+    reason = "PodInitializing" if pod.spec.get("initContainers") else "ContainerCreating"
+    return held_up(pod, reason, sandbox=False)
+
+
+def orphaned(pod: Pod) -> Json:
+    """As the garbage collector marks a pod whose node is gone, before it deletes it."""
+    target = "DisruptionTarget", "True", "DeletionByPodGC", "PodGC: node no longer exists"
+    return {"phase": "Failed", "conditions": with_conditions(pod, target)}
 
 
 def rejected(reason: str, message: str) -> Json:

@@ -2,12 +2,28 @@
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import HOSTNAME
-from kubevet.cluster.objects import Json, Obj
+from kubevet.cluster.objects import Json, Node, Obj
 from kubevet.lab.standins.decisions import decision
-from kubevet.lab.standins.world import Controller
+from kubevet.lab.standins.world import Controller, World
 
 FINALIZER = "external-attacher/lab"
 PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
+
+
+@decision
+def driver_on(world: World, node: Node) -> str:
+    """The CSI driver that is registered with that node's kubelet, if any is."""
+    return world.storage_driver
+
+
+def mount_error(world: World, node: Node, volume_names: list[str]) -> str | None:
+    for volume in (each for each in world.all(kinds.VOLUME) if each.name in volume_names):
+        if (driver := volume.get("spec", "csi", "driver")) and driver != driver_on(world, node):
+            return (
+                f'MountVolume.MountDevice failed for volume "{volume.name}" : driver name {driver} '
+                "not found in the list of registered CSI drivers"
+            )
+    return None
 
 
 @decision

@@ -59,6 +59,7 @@ class World:
         self.disks: dict[str, str] = {}
         """What is written on each volume."""
         self._wakers: dict[Kind[Any], list[threading.Event]] = defaultdict(list)
+        self._closed = False
         self._said: dict[tuple[str, str, str], float] = {}
         self._informers: dict[Kind[Any], Informer[Any]] = {
             kind: Informer(
@@ -70,6 +71,9 @@ class World:
             )
             for kind in (*WATCHED, *custom)
         }
+        drivers = (each.raw["provisioner"] for each in self.all(kinds.STORAGE_CLASS))
+        self.storage_driver: str = next((each for each in drivers if "csi" in each), "")
+        """The platform's own. That of a class which comes later runs on no node."""
 
     def _wake(self, kind: Kind[Any]) -> None:
         for waker in self._wakers[kind]:
@@ -166,8 +170,13 @@ class World:
                 self._wakers[kind].append(waker)
             threading.Thread(target=self._loop, args=(controller, waker), daemon=True).start()
 
+    def close(self) -> None:
+        self._closed = True
+        for informer in self._informers.values():
+            informer.stop()
+
     def _loop(self, controller: Controller, waker: threading.Event) -> None:
-        while True:
+        while not self._closed:
             waker.clear()
             began = time.thread_time()
             with self.tolerant():

@@ -58,7 +58,7 @@ class Machines(Controller):
         if "amdgpu" in user_data:
             image = replace(image, drivers=(*image.drivers, AMD_GPU))
         if HARDENING in user_data:
-            image = replace(image, gpus_shown="asked")
+            image = replace(image, gpus_shown="hardened")
         disks = [each["Ebs"]["VolumeSize"] for each in template.get("BlockDeviceMappings", [])]
         machine = cloud.Machine(
             # Without the labels that describe the type, which are Karpenter's to give.

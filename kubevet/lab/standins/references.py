@@ -1,0 +1,34 @@
+"""The Secrets and ConfigMaps that a pod cannot start without, in a kubelet's words."""
+
+from collections.abc import Iterator
+
+from kubevet.cluster import kinds
+from kubevet.cluster.client import Client
+from kubevet.cluster.objects import Json, Pod, dig
+
+_KINDS = {"secret": kinds.SECRET, "configMap": kinds.CONFIG_MAP}
+
+
+def _absent(client: Client, pod: Pod, holder: Json, suffix: str = "") -> Iterator[str]:
+    for field, kind in _KINDS.items():
+        if (reference := holder.get(field + suffix)) and not reference.get("optional"):
+            name = reference.get("secretName") or reference["name"]
+            if not client.find(kind, name, pod.namespace):
+                yield f'{kind.name.lower()} "{name}" not found'
+
+
+def mount_error(client: Client, pod: Pod) -> str | None:
+    for volume in pod.spec.get("volumes", []):
+        for error in _absent(client, pod, volume):
+            return f'MountVolume.SetUp failed for volume "{volume["name"]}" : {error}'
+    return None
+
+
+def variable_error(client: Client, pod: Pod) -> str | None:
+    for container in pod.containers:
+        holders = [(each, "Ref") for each in container.get("envFrom", [])]
+        holders += [(dig(e, "valueFrom", default={}), "KeyRef") for e in container.get("env", [])]
+        for holder, suffix in holders:
+            for error in _absent(client, pod, holder, suffix):
+                return error
+    return None

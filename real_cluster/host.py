@@ -1,0 +1,106 @@
+"""What the host must have, and the network namespace that keeps the cluster away from it."""
+
+import ctypes
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from kubevet.cluster.quantities import GI
+from kubevet.errors import KubevetError
+
+DISK = Path("/var/tmp")
+"""/tmp is often a tmpfs, where whatever a pod wrote would count as memory."""
+PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
+TOOLS = {
+    "apt-get": "apt",
+    "dpkg-deb": "dpkg",
+    "ip": "iproute2",
+    "mount": "mount",
+    **dict.fromkeys(("nsenter", "pivot_root", "setpriv", "unshare"), "util-linux"),
+}
+"""Each with the Debian package that has it."""
+LEAST_MEMORY = 8 * GI
+LEAST_FREE_DISK = 0.15
+"""The highest of the disk thresholds that the lab's kubelets have."""
+LEAST_WATCHERS = 512
+CLONE_NEWNET = 0x40000000
+
+
+class UnfitHost(KubevetError):
+    pass
+
+
+def check() -> None:
+    if missing := list(_missing()):
+        raise UnfitHost(
+            "This host cannot run real nodes, which need:\n"
+            + "".join(f"  - {each}\n" for each in missing)
+            + "The plain lab, `make run`, needs none of that."
+        )
+
+
+def _missing() -> Iterator[str]:
+    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        yield f"Linux on x86_64; this is {platform.system()} on {platform.machine()}."
+        return
+    if os.geteuid():
+        yield "root, to make namespaces and cgroups."
+    for tool, package in TOOLS.items():
+        if not shutil.which(tool, path=PATH):
+            yield f"the program {tool}, from the package {package} of Debian or a derivative."
+    if os.geteuid() == 0 and shutil.which("unshare", path=PATH):
+        trial = ["unshare", "--net", "--mount", "--pid", "--fork", "--mount-proc", "true"]
+        tried = subprocess.run(trial, env={"PATH": PATH}, capture_output=True, text=True)
+        if tried.returncode:
+            yield f"namespaces, so a container must be privileged ({tried.stderr.strip()})."
+    if (memory := available_memory()) < LEAST_MEMORY:
+        yield f"{LEAST_MEMORY // GI} GiB of available memory; there are {memory / GI:.1f}."
+    disk = shutil.disk_usage(DISK)
+    if (short := disk.total * LEAST_FREE_DISK + 2 * GI - disk.free) > 0:
+        yield (
+            f"{short / GI:.1f} GiB more free space in {DISK}. The nodes keep their files there, "
+            f"and report disk pressure when less than {LEAST_FREE_DISK:.0%} of it is free."
+        )
+    watchers = int(Path("/proc/sys/fs/inotify/max_user_instances").read_text())
+    if watchers < LEAST_WATCHERS:
+        yield f"`sysctl fs.inotify.max_user_instances={LEAST_WATCHERS}`; it is {watchers}."
+
+
+def available_memory() -> int:
+    """By the host's count, or by the limit of a container that this runs in."""
+    (kibibytes,) = re.findall(r"MemAvailable: *(\d+)", Path("/proc/meminfo").read_text())
+    files = (Path("/sys/fs/cgroup", n) for n in ("memory.max", "memory/memory.limit_in_bytes"))
+    limits = (file.read_text().strip() for file in files if file.exists())
+    return min([int(kibibytes) * 1024, *(int(each) for each in limits if each != "max")])
+
+
+def disk_is_an_overlay() -> bool:
+    kind = subprocess.check_output(["stat", "--file-system", "--format=%T", DISK], text=True)
+    return kind.strip() == "overlayfs"
+
+
+@contextmanager
+def private_network() -> Iterator[None]:
+    """Meanwhile this thread, and whatever it starts, is in a new network with no way out."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    with Path("/proc/thread-self/ns/net").open() as hosts:
+        if libc.unshare(CLONE_NEWNET):
+            raise UnfitHost(f"Cannot make a network namespace: {os.strerror(ctypes.get_errno())}.")
+        try:
+            yield
+        finally:
+            libc.setns(hosts.fileno(), CLONE_NEWNET)
+
+
+def run(*command: object, text: str = "") -> None:
+    """One of the host's tools, or of the nodes' programs, with that as its input."""
+    words = [str(word) for word in command]
+    done = subprocess.run(words, input=text, env={"PATH": PATH}, capture_output=True, text=True)
+    if done.returncode:
+        raise KubevetError(f"`{' '.join(words)}` failed: {done.stderr.strip()}")

@@ -1,5 +1,0 @@
-version: v1
-sharing:
-  timeSlicing:
-    resources:
-      - {name: nvidia.com/gpu, replicas: 4}
