@@ -32,7 +32,11 @@ lint: .venv/.tests
 	$(BIN)/lint-imports --no-logo
 
 test-real-node: .venv/.tests
-	KUBEVET_REAL_NODE=1 $(BIN)/pytest tests/real_node $(ARGS)
+	$(BIN)/python -m real_cluster doctor >/dev/null
+	$(BIN)/pytest -m real $(ARGS)
+ifndef ARGS
+	$(BIN)/python -m real_cluster prove
+endif
 
 test-real-gpu: .venv/.tests
 	KUBEVET_REAL_GPU=1 $(BIN)/pytest tests/real_node/test_real_gpu.py $(ARGS)

@@ -37,6 +37,12 @@ def check() -> int:
     return len(listed.stdout.splitlines())
 
 
+def model() -> str:
+    """Of the first GPU, with its driver's version."""
+    asked = ["nvidia-smi", "--id=0", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    return subprocess.check_output(asked, text=True).strip().replace(", ", " with driver ")
+
+
 def objects(runtime: GpuRuntime, version: str) -> list[Json]:
     """The node, and NVIDIA's plugin as kubevet's own template has it."""
     type = replace(catalog.TYPES["server"], name=NODE, devices={NVIDIA_GPU: check()})

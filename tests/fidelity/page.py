@@ -18,6 +18,7 @@ HEADINGS = {
     "machines": "Machines",
     "interfaces": "Interfaces",
     "pods": "Pods",
+    "gpu_software": "GPU software",
     "gpu": "Accelerator",
 }
 
@@ -52,8 +53,12 @@ class Row:
 
     @property
     def on_stand_ins_alone(self):
-        """A real machine is no evidence of a pod's security groups."""
-        deciding = {"interfaces"} if "security-groups" in self.scenario.tags else self.met.keys()
+        """A real machine is no evidence of a pod's security groups, nor a kubelet of a cloud."""
+        deciding = {*self.met}
+        if "security-groups" in self.scenario.tags:
+            deciding = {"interfaces"}
+        elif {"cloud", "azure"} & {*self.scenario.tags}:
+            deciding = {"machines"}
         return not any("passed" in self.met.get(role, {}).values() for role in deciding)
 
     @property

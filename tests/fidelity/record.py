@@ -13,9 +13,10 @@ import tomli_w
 from pydantic import BaseModel
 
 from kubevet.report.record import Status
+from real_cluster import setup
 
 FOLDER = Path(__file__).with_name("records")
-Role = Literal["machines", "interfaces", "pods", "gpu"]
+Role = Literal["machines", "interfaces", "pods", "gpu_software", "gpu"]
 """A part is credited with its own work only: whatever launched a GPU machine computed nothing."""
 
 
@@ -56,9 +57,12 @@ def records():
     return {path.stem: Record(**tomllib.loads(path.read_text())) for path in paths}
 
 
-def part(name, variable):
-    """Of the binary in that variable. Such builds do not know their version, so it is asked for."""
-    with Path(os.environ[variable]).open("rb") as binary:
+def part(name, variable, file=""):
+    """Of the binary in that variable, or of that `file` in the folder that it names.
+
+    Such builds do not know their version, so it is asked for.
+    """
+    with Path(os.environ[variable], file).open("rb") as binary:
         digest = hashlib.file_digest(binary, "sha256").hexdigest()[:12]
     return Part(name=name, version=os.environ.get(f"{variable}_VERSION", f"sha256:{digest}"))
 
@@ -71,12 +75,28 @@ def _commit():
     return git("rev-parse", "--short", "HEAD") + "-dirty" * bool(changed)
 
 
-def keep(name, run, about, parts, real_in, must_fail=False):
-    """`real_in` gives, for a scenario's result, the roles of the parts that had a hand in it."""
-    grouped = defaultdict(list)
+def ran_on_a_real_kubelet(scenario):
+    return any(each.runtime.startswith("containerd://") for each in scenario.machines)
+
+
+def _parts_of_real_nodes(run):
+    parts = {"pods": Part(name="kubelet", version=run.target.version.removeprefix("v"))}
+    if any(each.startswith("NVIDIA's") for each in run.target.real):
+        parts["gpu_software"] = part("NVIDIA's", setup.NVIDIA, "nvidia-device-plugin")
+    return parts
+
+
+def keep(name, run, about, others=None, real_in=lambda _: (), must_fail=False):
+    """Of a run on the lab with real nodes. `others` are its real parts beside those nodes' own.
+
+    `real_in` gives, for a scenario's result, the roles of the others that had a hand in it.
+    """
+    parts, grouped = (others or {}) | _parts_of_real_nodes(run), defaultdict(list)
     for each in run.scenarios:
-        broken = each.diagnosis and each.diagnosis.broken
-        real = () if each.status == "skipped" else tuple(real_in(each))
+        broken, met = each.diagnosis and each.diagnosis.broken, {*real_in(each)}
+        if ran_on_a_real_kubelet(each):
+            met |= {"pods", "gpu_software"} if {"nvidia", "dra"} & {*each.tags} else {"pods"}
+        real = () if each.status == "skipped" else tuple(role for role in parts if role in met)
         grouped[each.status, broken.name if broken else "", real].append(each.name)
     results = [
         Result(status=status, link=link, real=real, scenarios=names)

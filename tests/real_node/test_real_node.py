@@ -1,127 +1,155 @@
-"""The eviction scenarios on a real kubelet, and the harness that provides one."""
+"""The lab with real nodes: the suite passes on it, and the host is safe from it."""
 
-import json
 import os
+import select
 import signal
+import socket
 import subprocess
-import sys
-import time
 from pathlib import Path
 
 import pytest
-
-from kubevet.report.record import Run
-
-pytestmark = pytest.mark.skipif(
-    os.environ.get("KUBEVET_REAL_NODE") != "1",
-    reason="starts a real kubelet as root; opt in with `make test-real-node` (KUBEVET_REAL_NODE=1)",
+from fidelity import record
+from sites import (
+    ON_REAL_NODES,
+    Command,
+    not_passed,
+    real_site,
+    require_real_nodes,
+    skipped_for_lack_of_nvidia,
 )
 
-HERE = Path(__file__).resolve().parent
-HARNESS = [sys.executable, HERE / "harness.py", "--"]
-PROBE = [sys.executable, HERE / "node_probe.py"]
-FEATURES = ("storage_limits", "memory_pressure", "thresholds")
+from kubevet.cluster import kinds
+from kubevet.settings import Settings
+from real_cluster import host, keeper, network, setup
+
+pytestmark = [pytest.mark.real, pytest.mark.heavy]
 KERNEL_SETTINGS = (
     *("vm/overcommit_memory", "vm/panic_on_oom", "kernel/panic", "kernel/panic_on_oops"),
     *("kernel/keys/root_maxkeys", "kernel/keys/root_maxbytes", "kernel/hostname"),
+    *("net/ipv4/ip_forward", "fs/inotify/max_user_instances"),
 )
 
 
-@pytest.fixture(scope="module")
-def probed():
-    """Shows the harness's own message, once, on a host that cannot run the node."""
-    done = subprocess.run([*HARNESS, *PROBE], capture_output=True, text=True)
-    if done.returncode:
-        pytest.fail(done.stderr, pytrace=False)
-    return json.loads(done.stdout.splitlines()[-1])
+@pytest.fixture(autouse=True)
+def fit_host():
+    require_real_nodes()
 
 
-def test_a_restricted_pod_runs_and_reports(probed):
-    assert probed["ended"]["exitCode"] == 0
-    assert probed["ended"]["message"] == "65534\n"
-    assert "written" in probed["log"]
+def test_the_smoke_passes_and_the_reports_say_what_was_real():
+    done = Command(*ON_REAL_NODES, "run", "--tags=@smoke", "--jobs=4").passes()
+    assert all(record.ran_on_a_real_kubelet(each) for each in done.run.scenarios if each.machines)
+    real, simulated = " ".join(done.run.target.real), " ".join(done.run.target.simulated)
+    assert "kubelet 1.34" in real
+    assert "nothing computes" in simulated
+    for text in (
+        done.output,
+        *((done.reports / n).read_text() for n in ("summary.md", "report.html")),
+    ):
+        assert "containerd" in text
+        assert "nothing computes" in text
 
 
-def test_the_node_has_2_gib_and_the_usual_threshold(probed):
-    assert probed["memory"]["availableBytes"] + probed["memory"]["workingSetBytes"] == 2 * 2**30
-    assert probed["config"]["evictionHard"]["memory.available"] == "100Mi"
+@pytest.mark.long
+def test_the_whole_suite_passes():
+    done = Command(*ON_REAL_NODES, "run", "--jobs=8").wait(1800)
+    if setup.nvidia_programs():  # or it would replace a record that says more
+        record.keep("real-nodes", done.run, "The whole suite on real nodes")
+    assert not_passed(done.ends(0).run) == skipped_for_lack_of_nvidia(done.run)
 
 
 def host_settings():
     return {
         "kernel": {name: Path("/proc/sys", name).read_text() for name in KERNEL_SETTINGS},
         "mounts": Path("/proc/self/mountinfo").read_text(),
-        "links": sorted(Path("/sys/class/net").iterdir()),
+        "links": socket.if_nameindex(),
+        "routes": Path("/proc/net/route").read_text(),
     }
 
 
-def own_cgroup():
-    """Where this process is and, on cgroup v2, what that cgroup gives to its children."""
-    place = Path("/proc/self/cgroup").read_text()
-    group = Path("/sys/fs/cgroup", place.rpartition("::/")[2].strip())
-    return place, [each.read_text() for each in group.glob("cgroup.subtree_control")]
-
-
-def traces(name):
-    """The folders and cgroups of that name; a cgroup lasts as long as any process in it."""
-    return [*Path("/var/tmp").glob(name), *Path("/sys/fs/cgroup").rglob(name)]
-
-
-@pytest.mark.usefixtures("probed")
-@pytest.mark.parametrize(
-    ("ending", "status"),
-    [(None, 7), (signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)],
-    ids=["failure", "ctrl-c", "kill"],
-)
-def test_the_host_is_left_as_it_was(ending, status):
-    before, cgroup = host_settings(), own_cgroup()
-    script = '"$@" >/dev/null; echo "$KUBECONFIG"; read -r _; exit 7'
-    with subprocess.Popen(
-        [*HARNESS, "sh", "-c", script, "sh", *PROBE],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-        process_group=0,
-    ) as harness:
-        plane = Path(harness.stdout.readline().strip()).parent
-        node = (plane / "node.log").read_text().splitlines()[0]
-        assert len(traces(node)) > 1
-        assert host_settings() == before
-        if ending:
-            os.killpg(harness.pid, ending)
-            harness.wait()
-    assert harness.returncode == status
-    # Only a harness that was killed may be gone before its cluster is.
-    deadline = time.monotonic() + (60 if ending == signal.SIGKILL else 0)
-    while time.monotonic() < deadline and (plane.exists() or Path("/var/tmp", node).exists()):
-        time.sleep(0.1)
-    assert not plane.exists()
-    assert traces(node) == []
-    assert host_settings() == before
-    assert own_cgroup() == cgroup
-
-
-def run_on_the_node(selection, reports):
-    suite = [
-        *(sys.executable, "-m", "kubevet", "run", selection),
-        *("-D", "context=kubevet-lab", "-D", "allow=disruptive"),
-        *("-D", "images.busybox=localhost/busybox:1", "-D", f"reports={reports}"),
-        *("-D", "eviction.large_image=localhost/busybox:1"),
+def family_of(pid):
+    """That process, and all that descend from it."""
+    listed = (task.read_text().split() for task in Path(f"/proc/{pid}/task").glob("*/children"))
+    return [
+        pid,
+        *(each for children in listed for child in children for each in family_of(int(child))),
     ]
-    assert subprocess.call([*HARNESS, *suite], cwd=HERE.parents[1]) == 0, f"See {reports}"
-    return Run.model_validate_json((reports / "run.json").read_bytes())
 
 
-@pytest.mark.usefixtures("probed")
-def test_a_drained_pod_gets_its_grace_period(tmp_path):
-    run = run_on_the_node("--name=^A pod gets its whole grace period", tmp_path)
-    assert [each.status for each in run.scenarios] == ["passed"]
+class LabThatIsUp:
+    def __init__(self, folder):
+        config = folder / "config"
+        words = "lab", "up", "--platform=k3s", "--kubeconfig", config
+        self.command = Command(*ON_REAL_NODES, *words).says("is up")
+        family = family_of(self.command.process.pid)
+        commands = {pid: Path(f"/proc/{pid}/cmdline").read_text() for pid in family}
+        (self.keeper,) = (pid for pid in family if keeper.__name__ in commands[pid])
+        kubelet = next(pid for pid in family if commands[pid].startswith("kubelet"))
+        groups = Path(f"/proc/{kubelet}/cgroup").read_text()
+        self.name = next(w for w in groups.split("/") if w.startswith(keeper.PREFIX))
+        self._processes = [os.pidfd_open(pid) for pid in family]
+
+    def wait_for_every_process(self):
+        for each in self._processes:
+            assert select.select([each], [], [], 60)[0]
+            os.close(each)
+
+    def traces(self):
+        """A cgroup lasts as long as any process in it."""
+        cgroups = (folder for folder, _, _ in os.walk("/sys/fs/cgroup"))
+        return [*host.DISK.glob(self.name), *(each for each in cgroups if self.name in each)]
 
 
-@pytest.mark.usefixtures("probed")
-def test_the_eviction_scenarios_pass(tmp_path):
-    run = run_on_the_node("--tags=@eviction and not @windows and not @requires.karpenter", tmp_path)
-    for feature in FEATURES:
-        selected = [s for s in run.scenarios if s.file == f"features/eviction/{feature}.feature"]
-        assert selected, f"No scenario of {feature}.feature was selected"
-        assert {s.name: f"{s.status}: {s.message}" for s in selected if s.status != "passed"} == {}
+@pytest.mark.long
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_the_host_is_left_as_it_was(ending, tmp_path):
+    before, lab = host_settings(), LabThatIsUp(tmp_path)
+    try:
+        assert len(lab.traces()) > 1
+        assert host_settings() == before
+    finally:
+        lab.command.process.send_signal(ending)
+    lab.command.ends(-ending if ending == signal.SIGKILL else 0)
+    if ending != signal.SIGKILL:
+        assert lab.traces() == []
+    lab.wait_for_every_process()
+    assert lab.traces() == []
+    assert host_settings() == before
+
+
+@pytest.mark.long
+def test_what_a_killed_keeper_left_goes_with_the_next_lab(tmp_path):
+    lab = LabThatIsUp(tmp_path)
+    os.kill(lab.keeper, signal.SIGKILL)
+    lab.command.process.kill()
+    lab.wait_for_every_process()
+    with keeper.kept_place():
+        assert lab.traces() == []
+
+
+@pytest.mark.long
+def test_a_pod_reaches_neither_the_hosts_network_nor_its_files(tmp_path):
+    (secret := tmp_path / "secret").write_text("the host's")
+    with socket.create_server(("0.0.0.0", 0)) as server, real_site(platform="k3s") as site:
+        routes = subprocess.check_output(["ip", "route", "list", "table", "all"], text=True)
+        assert "default" not in routes
+        port = server.getsockname()[1]
+        tried = {
+            "the lab's registry": f"nc -w 3 {network.ROUTER} 5000 -e true",
+            "the host's port": f"nc -w 3 {network.ROUTER} {port} -e true",
+            "the node's files": "ls /node/etc/machine.env",
+            "the host's files": f"ls /node{secret}",
+            "writing to the host's programs": "touch /node/usr/bin/kubevet-test",
+        }
+        lines = (f'{how} >&2 && echo "{what}"' for what, how in tried.items())
+        container = {
+            "name": "main",
+            "image": Settings().images.busybox,
+            "command": ["sh", "-c", f"({'; '.join(lines)}; true) >/dev/termination-log"],
+            "volumeMounts": [{"name": "node", "mountPath": "/node"}],
+        }
+        spec = {"restartPolicy": "Never", "hostNetwork": True, "containers": [container]}
+        spec["volumes"] = [{"name": "node", "hostPath": {"path": "/"}}]
+        metadata = {"name": "curious", "namespace": "default"}
+        site.client.create({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+        (pod,) = site.until(kinds.POD, lambda pods: pods and pods[0].finished, "default")
+    assert pod.ended("main")["message"].splitlines() == ["the lab's registry", "the node's files"]

@@ -1,32 +1,52 @@
-"""The steps that depend on what a team's container does, on a real kubelet."""
+"""The steps that depend on what a team's container does, on real nodes."""
 
-import re
-import sys
-from pathlib import Path
-
+import pytest
 from cookbook import RECIPES, with_manifests
-from node_image import IMAGE
-from sites import KUBEVET, Command
-from test_real_node import HARNESS, pytestmark  # noqa: F401
+from sites import ON_REAL_NODES, Command, require_real_nodes
 
-SETTINGS = "-Dcontext=kubevet-lab", f"-Dimages.busybox={IMAGE}", "-Dtimeouts.max=2m", "--jobs=4"
+from real_cluster import setup
+
+pytestmark = [pytest.mark.real, pytest.mark.heavy, pytest.mark.long]
 BOTH = """
-  Given the manifest "manifests/database.yaml" is started as "database"
+  Given the manifest "manifests/open.yaml" is started as "database"
   And the manifest "manifests/web" is started as the workload"""
+GUARDED = BOTH.replace("open", "guarded")
 WEB = 'Given the manifest "manifests/web" is started as the workload'
 JOB = 'When the manifest "manifests/{}.yaml" is started as the workload'
+SERVICE = """
+---
+apiVersion: v1
+kind: Service
+metadata: {name: database}
+spec: {selector: {app: database}, ports: [{port: 5432}]}
+"""
 # A scenario's steps, its status, and words of its message.
 CASES = [
     (f'{BOTH}\nThen the workload can reach "database" on port 5432', "passed", ""),
-    (f'{BOTH}\nThen the workload cannot reach "database" on port 5432', "failed", "reaches 10.244"),
+    (f'{BOTH}\nThen the workload cannot reach "database" on port 5432', "failed", "reaches 198."),
     (f'{BOTH}\nThen the workload cannot reach "database" on port 1', "skipped", "even the control"),
     (
         f'{BOTH}\nThen the workload can reach "database" on port 1',
         "failed",
         "a control, is blocked",
     ),
-    (f'{WEB}\nThen the workload can reach the address "10.244.0.1:10250"', "passed", ""),
-    (f'{WEB}\nThen the workload cannot reach the address "10.244.0.1:10250"', "failed", "reaches"),
+    (f'{BOTH}\nThen the workload can reach the address "database:5432"', "passed", ""),
+    (
+        f'{BOTH}\nThen the workload cannot reach the address "database:5432"',
+        "failed",
+        "reaches database:5432",
+    ),
+    (
+        f'{BOTH}\nThen the workload cannot reach the address "kubernetes.default:443"',
+        "failed",
+        "reaches kubernetes.default:443",
+    ),
+    (f'{BOTH}\nThen the workload cannot reach the address "nobody:1"', "skipped", "is unresolved"),
+    (
+        f'{GUARDED}\nThen the workload can reach the address "database:5432"',
+        "failed",
+        "does not reach database:5432",
+    ),
     (f'{WEB}\nThen the command "false" succeeds in the workload', "failed", "exit code"),
     (f'{WEB}\nThen the command "nope" succeeds in the workload', "failed", "not found"),
     (f'{WEB}\nThen the command "id" succeeds in the workload and prints "root"', "failed", "65534"),
@@ -41,21 +61,36 @@ CASES = [
 ]
 
 
-def run(folder, scenarios, *wrapper):
+def run(folder, scenarios):
+    require_real_nodes()
     manifests = with_manifests(folder, *scenarios) / "manifests"
-    for file in manifests.rglob("*.yaml"):
-        file.write_text(re.sub(r"image: .*busybox.*", f"image: {IMAGE}", file.read_text()))
-    training = (manifests / "training.yaml").read_text()
+    training, database = ((manifests / f"{n}.yaml").read_text() for n in ("training", "database"))
     (manifests / "broken.yaml").write_text(training.replace("echo loss converged", "exit 3"))
-    return Command(*HARNESS, *wrapper, *KUBEVET, "run", *SETTINGS, cwd=folder).wait(900)
+    (manifests / "guarded.yaml").write_text(database + SERVICE)
+    (manifests / "open.yaml").write_text(database.partition("---")[0] + SERVICE)
+    return Command(*ON_REAL_NODES, "run", "-Dtimeouts.max=2m", "--jobs=6", cwd=folder).wait(900)
 
 
-def test_the_cookbooks_last_three_pass(tmp_path):
-    isolation = sys.executable, Path(__file__).with_name("node_isolation.py")
-    assert len(run(tmp_path, RECIPES[3:], *isolation).passes().run.scenarios) == 3
+@pytest.mark.parametrize("enforcer", ["the stand-in", "kube-router"])
+def test_the_cookbooks_recipes_pass(enforcer, tmp_path, monkeypatch):
+    if enforcer == "the stand-in":
+        monkeypatch.delenv(setup.ENFORCER, raising=False)
+    elif not setup.policy_enforcer():
+        pytest.skip(f"set {setup.ENFORCER} to a binary of kube-router")
+    assert len(run(tmp_path, RECIPES).passes().run.scenarios) == 6
 
 
 def test_each_step_can_fail(tmp_path):
     done = run(tmp_path, [f"Scenario: {n}\n{case[0]}" for n, case in enumerate(CASES)]).ends(1)
     for (steps, status, words), result in zip(CASES, done.run.scenarios, strict=True):
         assert (result.status, words in result.message) == (status, True), steps + result.message
+
+
+def test_a_probe_whose_program_crashes_is_an_error(tmp_path):
+    (scripts := tmp_path / "suite/templates/scripts").mkdir(parents=True)
+    scripts.joinpath("connect.sh").write_text("ask sh -c 'kill -SEGV $$'")
+    steps = f'{BOTH}\nThen the workload cannot reach "database" on port 5432'
+    result = run(tmp_path / "suite", [f"Scenario: A crash\n{steps}"]).only
+    assert result.status == "error"
+    assert "probe 'connect' broke" in result.message
+    assert "died of signal 11" in result.message

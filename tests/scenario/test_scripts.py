@@ -1,4 +1,4 @@
-"""The lab runs no container, so each probe's script is run here, on its own."""
+"""The plain lab runs no container, so each probe's script is run here, on its own."""
 
 import os
 import signal
@@ -155,12 +155,48 @@ def test_connect(probe):
     [
         ({"nc": "echo \"nc: bad address '$4'\" >&2; exit 1"}, (0, "unresolved db:5432")),
         ({"nc": "echo nc: getaddrinfo for host failed >&2; exit 1"}, (0, "unresolved db:5432")),
-        ({"nc": "echo nc: invalid option >&2; exit 1"}, (1, "nc failed: nc: invalid option")),
-        ({}, (1, "the image has no nc")),
+        (
+            {"nc": "echo nc: invalid option >&2; exit 1"},
+            (126, "nc refuses its arguments. nc: invalid option"),
+        ),
     ],
 )
 def test_a_connection_that_was_never_tried_is_not_blocked(probe, programs, expected):
     assert probe("connect", "db", 5432, **programs) == expected
+
+
+@pytest.mark.parametrize(
+    ("answers", "tried"), [('echo "Name: $1"', "db.shop.svc.corp.example"), ("exit 1", "db")]
+)
+def test_a_short_name_means_what_it_does_in_that_namespace(probe, answers, tried):
+    nc = f'[ "$4" = {tried} ]'
+    assert probe("connect", "db", 1, "shop", nslookup=answers, nc=nc) == (0, "connected db:1")
+
+
+@pytest.mark.parametrize(
+    ("words", "tool"),
+    [
+        (("connect", "db", 5432), "nc"),
+        (("connect", "db", 5432, "shop"), "nslookup"),
+        (("resolve",), "nslookup"),
+        (("scrape", "url", "GPU-a", 0), "wget"),
+        (("devices", "nvidia.com/gpu"), "nvidia-smi"),
+        (("devices", "habana.ai/gaudi"), "hl-smi"),
+        (("driver",), "nvidia-smi"),
+        (("health",), "nvidia-smi"),
+    ],
+)
+@pytest.mark.parametrize(
+    ("body", "said"), [("kill -SEGV $$", "died of signal 11"), ("exit 127", "cannot be run")]
+)
+def test_a_tool_that_breaks_gives_no_verdict(probe, words, tool, body, said):
+    status, text = probe(*words, **{tool: body})
+    assert (status, f"{tool} {said}" in text) == (126, True), text
+
+
+def test_an_image_without_the_tool_gives_no_verdict(probe):
+    status, text = probe("connect", "db", 5432)
+    assert (status, text.startswith("nc cannot be run")) == (126, True)
 
 
 def test_a_mark_is_left_once(probe, tmp_path):
