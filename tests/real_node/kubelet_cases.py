@@ -248,7 +248,7 @@ CASES = [
     ),
     Case(
         "An image that cannot be pulled",
-        "Pending sandbox; main waiting ImagePullBackOff with a message",
+        "Pending sandbox; main waiting ErrImagePull with a message",
         {"Failed"},
         "image-pulled",
         ("not found", "waiting cannot help"),

@@ -197,8 +197,11 @@ class Kubelet(Controller):
             if error := pull_error(image, node):
                 message = f'Failed to pull image "{image}": {error}'
                 world.say("kubelet", pod, "Failed", message, True)
-                backing_off = f'Back-off pulling image "{image}": ErrImagePull: {error}'
-                self._write(pod, statuses.held_up(pod, "ImagePullBackOff", backing_off))
+                state = "ErrImagePull", error
+                if "ErrImagePull" in pod.summary:
+                    backing_off = f'Back-off pulling image "{image}": ErrImagePull: {error}'
+                    state = "ImagePullBackOff", backing_off
+                self._write(pod, statuses.held_up(pod, *state))
                 return
         if error := references.variable_error(world.client, pod):
             world.say("kubelet", pod, "Failed", f"Error: {error}", True)
