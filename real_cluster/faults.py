@@ -12,6 +12,8 @@ from dataclasses import replace
 from http import HTTPStatus
 from typing import Any
 
+from grpclib import GRPCError, Status
+
 from kubevet.cluster.names import POOL
 from kubevet.cluster.objects import Json, Node
 from kubevet.cluster.quantities import MI
@@ -45,9 +47,11 @@ IMPOSSIBLE = {
     "gpu-admits-one-process": "nothing computes, so no process holds a GPU",
 }
 NEED_NVIDIA = {
-    *("gpu-dead", "gpus-leak", "gpu-lost-later", "gpu-memory-errors", "exporter-blind"),
+    *("gpu-lost", "gpus-leak", "gpu-lost-later", "gpu-memory-errors", "exporter-blind"),
     *("driver-library-missing", "runtime-ignores-mounts", "claim-driver-dead"),
 }
+NEED_OUR_PLUGIN = {"gpu-dead", "devices-hidden"}
+"""Under these, NVIDIA's programs are left out even if they were given."""
 _interfaces = itertools.count(1)
 
 
@@ -73,6 +77,10 @@ def _exporter_gets_no_gpu(real: Wrapper, name: str, node: Node, setup: Setup) ->
     found: images.Contents = real(name, node, setup)
     blind = {**found.variables, "NVIDIA_VISIBLE_DEVICES": "void"}
     return replace(found, variables=blind) if "dcgm-exporter" in name else found
+
+
+def _cannot_allocate(*_: object) -> object:
+    raise GRPCError(Status.UNKNOWN, "GPU is lost")
 
 
 def _first_gpu_only(real: Wrapper, node: Node) -> object:
@@ -129,7 +137,8 @@ CAUSES: dict[str, Mapping["decision[..., Any]", Wrapper]] = {
             ["unsupported driver"] if cloud.image_on(node).kernel == BAD_KERNEL else []
         )
     },
-    "gpu-dead": {nvidia.gpus_are_lost: lambda _, offered, users: offered},
+    "gpu-dead": {device_plugin.allocation: _cannot_allocate},
+    "gpu-lost": {nvidia.gpus_are_lost: lambda _, offered, users: offered},
     "gpu-lost-later": {nvidia.gpus_are_lost: lambda _, offered, users: bool(users)},
     "devices-hidden": {device_plugin.allocation: always(device_plugin.ContainerResponse())},
     "gpus-leak": {

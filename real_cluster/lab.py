@@ -41,6 +41,8 @@ class RealLab(Lab):
         """With `gpu_runtime`, its only node has this host's GPUs."""
         host.check()
         nvidia = setup.nvidia_programs(for_host_gpus=bool(gpu_runtime))
+        if faults.NEED_OUR_PLUGIN & {*fault_names}:
+            nvidia = None
         enforcer = setup.policy_enforcer()
         faults.check(fault_names, with_nvidia=bool(nvidia))
         if gpu_runtime:

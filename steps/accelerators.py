@@ -20,7 +20,7 @@ from kubevet.devices.checks import (
     sees_what_it_asked_for,
     shares_on,
 )
-from kubevet.devices.names import NEURON_CORE
+from kubevet.devices.names import NEURON_CORE, NVIDIA_GPU
 from kubevet.devices.offer_links import resource_offered
 from kubevet.devices.plugins import accelerated_pool, use_gpu_machines
 from kubevet.devices.requests import DeviceRequest, as_offering, asking_for, computing, request_for
@@ -148,7 +148,8 @@ def ask_scheduler(context: Context, count: int, device: Hardware) -> None:
 @when("a workload asks for {count:d} NVIDIA GPU and keeps checking on it")
 def ask_and_check(context: Context, count: int) -> None:
     check = {"periodSeconds": 2, "timeoutSeconds": 20, "failureThreshold": 1}
-    ask(context, count, NVIDIA, readiness={"exec": {"command": ["nvidia-smi", "-L"]}, **check})
+    command = sandbox(context).script("devices", NVIDIA_GPU, "again")
+    ask(context, count, NVIDIA, readiness={"exec": {"command": command}, **check})
 
 
 @when("a workload asks for more GPUs than any machine has")

@@ -122,7 +122,8 @@ def gpu_is_healthy(context: Context) -> None:
 @then("it reports that GPU")
 def exporter_reports(context: Context) -> None:
     box = sandbox(context)
-    (pod,) = box.eventually(box.pods(SCRAPER), Every(checks.healthy()), within="start")
+    done = Every(checks.healthy())
+    (pod,) = box.eventually(box.pods(SCRAPER), done, within="start", plus=COLLECTION_SECONDS)
     if (error := probes.reported(pod, probes.METRICS, "unreachable")) is not None:
         raise NotAllowed(
             f"a pod of ours cannot reach the exporter, which is ready ({' '.join(error)}); "

@@ -1,5 +1,6 @@
 """Where a scenario's machines come from, and how many it takes."""
 
+import time
 from collections.abc import Callable
 
 from behave import given, then
@@ -19,6 +20,7 @@ from kubevet.planning.plan import FIRST
 from kubevet.report.conformance import NO_LAUNCH
 from kubevet.scenario import Every, Final, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.machines import Machines
+from kubevet.scenario.waits import Unmet
 from kubevet.scenario.workloads import node_of
 
 
@@ -80,7 +82,10 @@ def left_waiting(context: Context) -> None:
 
 @then("every background service on its machine is ready")
 def services_are_ready(context: Context) -> None:
-    """Every DaemonSet that reaches the node has a healthy pod there. Any kept off is named."""
+    """Every DaemonSet that reaches the node has a pod there that stays healthy for `hold.quiet`.
+
+    Any that is kept off is named.
+    """
     box = sandbox(context)
     node = node_of(box)
     on_node = box.informer(kinds.POD, fields=f"spec.nodeName={node.name}")
@@ -98,7 +103,22 @@ def services_are_ready(context: Context) -> None:
         box.note("No background service runs on its machine.")
     if kept_off:
         box.note(f"Weaker check: the pool's own taint kept off {', '.join(kept_off)}.")
-    box.eventually(lambda: [p for p in on_node() if p.daemon], all_ready(due), within="start")
+    await_steady(box, lambda: [pod for pod in on_node() if pod.daemon], due)
+
+
+def await_steady(box: Sandbox, daemons: Callable[[], list[Pod]], due: dict[str, str]) -> None:
+    """A container with no readiness probe is ready between any two of its crashes.
+
+    A new node's services may well restart while it is set up, so a broken hold starts over.
+    """
+    deadline = time.monotonic() + box.settings.timeouts.seconds("start")
+    while ready := box.eventually(daemons, all_ready(due), within="start"):
+        try:
+            box.consistently(daemons, Every(checks.undisturbed({p.uid: p.restarts for p in ready})))
+            return
+        except Unmet:
+            if time.monotonic() > deadline:
+                raise
 
 
 @matcher("exactly {count} machine(s), launched and in use")

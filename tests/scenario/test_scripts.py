@@ -92,6 +92,20 @@ def test_devices(probe, resource, surroundings, expected):
     assert probe("devices", resource, **surroundings) == expected
 
 
+@pytest.mark.parametrize("reading", ["[GPU is lost]", "[GPU requires reset]"])
+@pytest.mark.parametrize("again", [(), ("again",)])
+def test_a_gpu_that_is_listed_but_does_not_answer_fails(probe, reading, again):
+    tool = f"case $1 in -L) {listing(GPU_A)} ;; *) echo 'GPU-a, {reading}' ;; esac"
+    status, text = probe("devices", "nvidia.com/gpu", *again, nvidia_smi=tool)
+    assert (status, reading in text) == (1, True)
+
+
+@pytest.mark.parametrize(("tool", "status"), [(listing(GPU_A), 0), ("echo No devices; exit 6", 1)])
+def test_looking_again_fails_without_a_device(probe, tool, status):
+    words = "devices", "nvidia.com/gpu", "again"
+    assert probe(*words, files=["report"], nvidia_smi=tool)[0] == status
+
+
 def test_the_drivers_version_is_reported_or_left_empty(probe):
     assert probe("driver") == (0, "driver:")
     assert probe("driver", nvidia_smi="echo NVML error; exit 9") == (0, "driver:")

@@ -27,6 +27,12 @@ def _service_crashes(real: Wrapper, container: Json, given: Surroundings) -> obj
     return Behaviour(1, "unsupported kernel") if struck else real(container, given)
 
 
+def _gpu_does_not_answer(real: Wrapper, container: Json, given: Surroundings) -> object:
+    asked = container.get("command", [])[3:] == ["devices", NVIDIA_GPU] and given.devices
+    lost = Behaviour(1, "a GPU does not answer; nvidia-smi says: [GPU is lost]")
+    return lost if asked else real(container, given)
+
+
 def _gpu_is_lost(real: Wrapper, pod: Pod, node: Node) -> object:
     lost = ("UnexpectedAdmissionError", "Allocate failed due to rpc error: GPU is lost")
     return lost if NVIDIA_GPU in pod.requests else real(pod, node)
@@ -108,6 +114,11 @@ FAULTS = [
         "The kubelet cannot hand over a GPU that it offers",
         {kubelet.rejection: _gpu_is_lost},
         "NVIDIA/k8s-device-plugin#231",
+    ),
+    Fault(
+        "gpu-lost",
+        "A GPU has fallen off the bus, and its plugin still offers it",
+        {programs.behaviour: _gpu_does_not_answer, programs.cuda_error: always("GPU is lost")},
     ),
     Fault(
         "devices-hidden",

@@ -76,7 +76,8 @@ def probe_failure(probe: Json, given: Surroundings, seconds: float) -> str | Non
     command = dig(probe, "exec", "command", default=[])
     if command == ["false"]:
         return "exit code 1"
-    return "No devices were found" if "nvidia-smi" in command and not given.devices else None
+    asks_for_gpus = any("nvidia-smi" in word for word in command)
+    return "No devices were found" if asks_for_gpus and not given.devices else None
 
 
 @decision
