@@ -26,7 +26,7 @@ def program(variable, what):
         pytest.skip(f"set {variable} to {what}")
     if not (Path(path).is_file() and os.access(path, os.X_OK)):
         pytest.fail(f"{variable}: {path} is not a program.", pytrace=False)
-    return Path(path).resolve()
+    return str(Path(path).resolve())
 
 
 def met_karpenter(scenario):
