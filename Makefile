@@ -32,7 +32,7 @@ lint: .venv/.tests
 	$(BIN)/lint-imports --no-logo
 
 test-real-node: .venv/.tests
-	$(BIN)/python -m real_cluster doctor >/dev/null
+	$(BIN)/python -m real_cluster check
 	$(BIN)/pytest -m real $(ARGS)
 ifndef ARGS
 	$(BIN)/python -m real_cluster prove

@@ -8,10 +8,10 @@ from kubevet import cli
 from kubevet.errors import KubevetError
 from kubevet.lab.lab import new_lab
 from kubevet.settings import read_settings
-from real_cluster import proof
+from real_cluster import host, proof
 from real_cluster.lab import RealLab
 
-COMMANDS = ("run", "doctor", "lab", "prove")
+COMMANDS = ("run", "lab", "prove", "check")
 
 
 def refuse_a_named_cluster(words: list[str]) -> None:
@@ -35,6 +35,10 @@ def main(words: list[str]) -> int:
     os.environ["KUBECONFIG"] = os.devnull
     os.environ.pop("KUBERNETES_SERVICE_HOST", None)
     try:
+        if words[0] == "check":
+            host.check()
+            print("This host can run real nodes.")
+            return 0
         if words[0] == "prove":
             return proof.prove(words[1:])
         refuse_a_named_cluster(words)

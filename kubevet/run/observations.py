@@ -1,6 +1,7 @@
 """What a scenario met on its way, for the reports: machines, images and how long things took."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 
 from kubevet.cluster import kinds
@@ -12,6 +13,8 @@ from kubevet.report import record
 from kubevet.scenario.outliving import caused_by, started
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.scrubbing import scrubbed
+
+MOST_NODES_READ = 10
 
 
 def observe(box: Sandbox, result: record.Scenario) -> None:
@@ -32,6 +35,7 @@ def observe(box: Sandbox, result: record.Scenario) -> None:
     used = {pod.node for pod in pods}
     claim_of = {claim.status.get("nodeName"): claim for claim in claims}
     nodes = [node for node in box.ever(kinds.NODE) if node.name in used]
+    nodes += _nodes_named(box, used - {"", *(node.name for node in nodes)})
     nodes += [each for each in box.observed if isinstance(each, Node)]
     drivers = {pod.node: scrubbed(seen) for pod in pods if (seen := driver_seen(pod))}
     machines = (_machine(n, claim_of.get(n.name), drivers.get(n.name, "")) for n in nodes)
@@ -50,6 +54,14 @@ def observe(box: Sandbox, result: record.Scenario) -> None:
         )
         if first and first.created <= claim.created and claim.status.get("providerID"):
             result.timelines.append(_timeline(claim, first))
+
+
+def _nodes_named(box: Sandbox, names: set[str]) -> Iterator[Node]:
+    """A scenario watches no Node if its pods ran on those that the cluster already had."""
+    with suppress(KubevetError):
+        for name in sorted(names)[:MOST_NODES_READ]:
+            if node := box.client.find(kinds.NODE, name):
+                yield node
 
 
 def _usage(box: Sandbox) -> Iterator[record.Usage]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from kubevet import interrupts
 from kubevet.cluster import kinds
-from kubevet.errors import Absent, KubevetError, SkipKind
+from kubevet.errors import Absent, KubevetError
 from kubevet.interrupts import Interrupted
 from kubevet.lab.components import NOT_MODELLED
 from kubevet.machines.pool_owner import PoolOwner
@@ -142,18 +142,18 @@ class ScenarioRun:
 
     def _may_be_the_machines_doing(self, absent: Absent) -> bool:
         """Then only the second try, which has a new one, is held to what the settings expect."""
-        return self.allotment.inherits and _kind_of(absent) == "inconclusive"
+        return self.allotment.inherits and absent.kind == "inconclusive"
 
     def _judge_absence(self, absent: Absent) -> tuple[Status, str] | None:
         if self._may_be_the_machines_doing(absent):
             self.case.entry.skip(scrubbed(str(absent)), "inconclusive")
             return None
         lacking = absent.capability if absent.capability in self.box.settings.expect else ""
-        if _kind_of(absent) == "inconclusive" and (expected := self._expected or lacking):
+        if absent.kind == "inconclusive" and (expected := self._expected or lacking):
             return "failed", f"The settings expect {expected}, but the result is {absent}"
         if lacking:
             return "error", f"The settings expect {lacking}, but {absent}."
-        self.case.entry.skip(scrubbed(str(absent)), _kind_of(absent))
+        self.case.entry.skip(scrubbed(str(absent)), absent.kind)
         return None
 
     def _judge_failure(self, failure: AssertionError) -> tuple[Status, str] | None:
@@ -164,7 +164,7 @@ class ScenarioRun:
         if (expected := self._expected) and not self._may_be_the_machines_doing(excuse):
             self.box.note(f"It would have skipped, but the settings expect {expected}: {excuse}")
             return "failed", message
-        entry.skip(scrubbed(str(excuse)), _kind_of(excuse))
+        entry.skip(scrubbed(str(excuse)), excuse.kind)
         return None
 
     def end(self) -> None:
@@ -200,11 +200,6 @@ class ScenarioRun:
     @property
     def kept(self) -> bool:
         return self.case.result.red and self.box.settings.keep and bool(self.box.namespaces)
-
-
-def _kind_of(absent: Absent) -> SkipKind:
-    # Steps that were written before skips had kinds say it in words.
-    return "inconclusive" if str(absent).startswith("inconclusive") else absent.kind
 
 
 def _beyond_the_lab(words: str) -> Absent | None:

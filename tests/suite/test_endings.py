@@ -54,8 +54,8 @@ def _(context): raise Absent("it is missing at https://me:hunter2hunter2@host")
 @step("an opt-in is missing")
 def _(context): raise NotAllowed("opt in")
 
-@step("a released step is inconclusive")
-def _(context): raise Absent("inconclusive, since a neighbour moved in")
+@step("a step is inconclusive")
+def _(context): raise Inconclusive("a neighbour moved in")
 
 @step("it fails with an excuse")
 def _(context):
@@ -95,13 +95,13 @@ SCENARIOS = """Feature: F
       | once      |
   Scenario: Spoiled twice
     Given it leaves the mark twice
-    And a released step is inconclusive
+    And a step is inconclusive
   Scenario: Excused
     Given it fails with an excuse
   @requires.node-access
   Scenario: Expected
     Given it leaves the mark once
-    And a released step is inconclusive
+    And a step is inconclusive
   @requires.node-access
   Scenario: Expected and excused
     Given it fails with an excuse

@@ -1,17 +1,23 @@
-"""A team may have copied a release's suite, and built on it. It must run on today's package."""
+"""A team may have copied a release's features, or begun with its starter. Both must still run."""
 
 import subprocess
 
 import pytest
 from sites import ROOT, kubevet
 
-RELEASE = "9cdfa53"
-PARTS = ("features", "steps", "templates", "environment.py")
+RELEASE = "be221a3"
+
+
+def unpack(tree, folder):
+    archive = subprocess.run(["git", "archive", f"{RELEASE}:{tree}"], cwd=ROOT, capture_output=True)
+    assert archive.returncode == 0, f"This needs the whole git history: {archive.stderr}"
+    folder.mkdir(exist_ok=True)
+    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
 
 
 @pytest.mark.heavy
-def test_the_released_suite_passes_as_a_teams_own(tmp_path):
-    archive = subprocess.run(["git", "archive", RELEASE, *PARTS], cwd=ROOT, capture_output=True)
-    assert archive.returncode == 0, f"This needs the whole git history: {archive.stderr}"
-    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=tmp_path, check=True)
-    assert len(kubevet("run", "--jobs=24", cwd=tmp_path).passes().run.scenarios) == 72
+@pytest.mark.long
+def test_the_released_features_pass_in_the_released_starter(tmp_path):
+    unpack("kubevet/starter", tmp_path)
+    unpack("features", tmp_path / "features")
+    assert len(kubevet("run", "--jobs=24", cwd=tmp_path).passes().run.scenarios) > 114
