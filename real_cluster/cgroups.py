@@ -32,7 +32,7 @@ def own_scope() -> list[str]:
 
 
 @contextmanager
-def cluster_cgroups(name: str, memory: int) -> Iterator[list[Path]]:
+def cluster_cgroups(name: str, memory: int, threads: int) -> Iterator[list[Path]]:
     """In each hierarchy, a child of this process's cgroup, to be the parent of every node's."""
     with ExitStack() as stack:
         if is_v2():
@@ -43,6 +43,7 @@ def cluster_cgroups(name: str, memory: int) -> Iterator[list[Path]]:
             parents = _parents_v1()
         groups = stack.enter_context(bounded_cgroups(parents, name, memory))
         for group in groups:
+            _set_if_there(group / "pids.max", threads)
             # Together the nodes weigh as much as the control plane's and the suite's processes.
             _set_if_there(group / "cpu.shares", 1024 * WEIGHT)
             _set_if_there(group / "cpu.weight", 100 * WEIGHT)

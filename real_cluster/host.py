@@ -26,6 +26,9 @@ TOOLS = {
 }
 """Each with the Debian package that has it."""
 LEAST_MEMORY = 8 * GI
+"""For each lab."""
+MOST_MACHINES = 48
+"""As many as fit in that memory. A broken autoscaler would launch them without end."""
 LEAST_FREE_DISK = 0.15
 """The highest of the disk thresholds that the lab's kubelets have."""
 LEAST_WATCHERS = 512
@@ -78,6 +81,11 @@ def available_memory() -> int:
     files = (Path("/sys/fs/cgroup", n) for n in ("memory.max", "memory/memory.limit_in_bytes"))
     limits = (file.read_text().strip() for file in files if file.exists())
     return min([int(kibibytes) * 1024, *(int(each) for each in limits if each != "max")])
+
+
+def most_threads() -> int:
+    """How many the kernel lets the whole host have."""
+    return min(int(Path("/proc/sys/kernel", n).read_text()) for n in ("pid_max", "threads-max"))
 
 
 def disk_is_an_overlay() -> bool:

@@ -22,8 +22,8 @@ from real_cluster import cgroups, host
 PREFIX = "kubevet-nodes-"
 RECORD = "cgroups.json"
 """In the folder. Its keeper holds a lock on it for as long as that lives."""
-MEMORY_SHARE = 0.85
-"""Of the host's available memory, what all nodes may use together."""
+MEMORY_SHARE, THREAD_SHARE = 0.85, 0.33
+"""What all nodes may use together, of the host's available memory and of its threads."""
 
 
 @contextmanager
@@ -65,10 +65,11 @@ def _remove_abandoned() -> None:
 def _keep() -> None:
     _remove_abandoned()
     memory = int(host.available_memory() * MEMORY_SHARE)
+    threads = int(host.most_threads() * THREAD_SHARE)
     with (
         tempfile.TemporaryDirectory(prefix=PREFIX, dir=host.DISK) as folder,
         Path(folder, RECORD).open("w") as record,
-        cgroups.cluster_cgroups(Path(folder).name, memory) as groups,
+        cgroups.cluster_cgroups(Path(folder).name, memory, threads) as groups,
     ):
         fcntl.flock(record, fcntl.LOCK_EX)
         print(json.dumps([*map(str, groups)]), file=record, flush=True)

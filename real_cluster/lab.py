@@ -61,6 +61,7 @@ class RealLab(Lab):
                 programs=programs,
                 folder=folder,
                 cgroups=cgroups,
+                most_machines=host.MOST_MACHINES,
                 nvidia=nvidia,
                 enforcer=enforcer,
                 host_gpus=gpu_runtime,

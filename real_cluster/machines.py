@@ -62,7 +62,12 @@ class Machines(Controller):
         self._leaving = [machine for machine in self._leaving if not machine.gone]
         taken = {machine.address for machine in self._leaving}
         for uid, node in wanted.items():
-            if uid not in self._machines and cloud.address_of(node) not in taken:
+            if uid in self._machines or cloud.address_of(node) in taken:
+                continue
+            if len(self._machines) + len(self._leaving) >= (most := self._setup.most_machines):
+                why = f"The lab runs {most} real machines at most. This one starts when one goes."
+                self.world.say("lab", node, "NoRoomOnHost", why, warning=True)
+            else:
                 name = str(next(self._numbers))
                 self._machines[uid] = Machine(node, name, self._setup, self._kubeconfig)
         for node, machine in self.running():

@@ -46,5 +46,6 @@ def prove(words: list[str]) -> int:
     parser.set_defaults(jobs=os.cpu_count() or 1)
     given = parser.parse_args(words)
     host.check()
+    labs = min(given.jobs, host.available_memory() // host.LEAST_MEMORY)
     with_nvidia = bool(setup.nvidia_programs())
-    return proof.prove(given.fault or [], given.jobs, ground(with_nvidia=with_nvidia))
+    return proof.prove(given.fault or [], labs, ground(with_nvidia=with_nvidia))

@@ -27,6 +27,7 @@ class Setup(BaseModel):
     """Each machine has a folder in it."""
     cgroups: list[Path]
     """Each machine has a cgroup below each of these."""
+    most_machines: int
     nvidia: Path | None
     """The folder of NVIDIA's programs, if they were given."""
     enforcer: Path | None

@@ -19,6 +19,8 @@ from sites import (
 )
 
 from kubevet.cluster import kinds
+from kubevet.lab import catalog
+from kubevet.lab.standins import cloud
 from kubevet.settings import Settings
 from real_cluster import host, keeper, network, setup
 
@@ -124,6 +126,30 @@ def test_what_a_killed_keeper_left_goes_with_the_next_lab(tmp_path):
     lab.wait_for_every_process()
     with keeper.kept_place():
         assert lab.traces() == []
+
+
+@pytest.mark.long
+def test_a_machine_that_the_host_has_no_room_for_waits_for_another_to_go(monkeypatch):
+    monkeypatch.setattr(host, "MOST_MACHINES", 2)
+    with real_site(platform="k3s") as site:
+        (own,) = site.client.each(kinds.NODE)
+
+        def launch(number):
+            machine = cloud.Machine(catalog.TYPES["c5.large"])
+            manifest = cloud.node_manifest(machine, site.client.version, f"extra-{number}")
+            manifest["status"]["addresses"][0]["address"] = f"198.19.0.{number}"
+            return site.client.create(manifest)
+
+        def until_ready(*names):
+            site.until(kinds.NODE, lambda nodes: {n.name for n in nodes if n.ready} == {*names})
+
+        first = launch(1)
+        until_ready(own.name, "extra-1")
+        launch(2)
+        site.until(kinds.EVENT, lambda seen: "NoRoomOnHost" in {e.get("reason") for e in seen})
+        until_ready(own.name, "extra-1")
+        site.client.delete(first)
+        until_ready(own.name, "extra-2")
 
 
 @pytest.mark.long
