@@ -27,6 +27,7 @@ from kubevet.devices.requests import DeviceRequest, as_offering, asking_for, com
 from kubevet.diagnosis.chains import GPU_MACHINES, WORKLOAD
 from kubevet.diagnosis.machines import release
 from kubevet.errors import Absent
+from kubevet.notes import NoteKind
 from kubevet.planning.hardware import Hardware
 from kubevet.platforms.aks.sizes import GPU_SERIES, is_gpu_series
 from kubevet.scenario import Every, Final, matcher, sandbox
@@ -212,7 +213,9 @@ def sees_its_devices(context: Context, name: str = MAIN) -> None:
     box = sandbox(context)
     pods = box.eventually(box.pods(name), Every(sees_what_it_asked_for()), within="start")
     if NEURON_CORE in pods[0].requests:
-        box.note("Weaker check: the pod sees its cores' device; which cores it has is not checked.")
+        box.note(
+            "the pod sees its cores' device; which cores it has is not checked.", NoteKind.WEAKER
+        )
 
 
 @then("that pod sees no GPU")
@@ -263,7 +266,7 @@ def machine_offers_all(context: Context, device: Hardware) -> None:
         what = f"a {node.instance_type}" if node.instance_type else f"node {node.name}"
         name = _offered_as(node, device, resource)
         if counts.built_in(node, box.machines.claim_of(node), name) is None:
-            box.note(f"Nothing says how many devices {what} has, so any would do.")
+            box.note(f"nothing says how many devices {what} has, so any would do.", NoteKind.WEAKER)
         elif device.gpu_settings and (shares := shares_on(box, node) or 1) > 1:
             box.note(f"{what[0].upper()}{what[1:]} offers each of its devices {shares} times over.")
 

@@ -10,6 +10,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.objects import Obj, Pod
 from kubevet.diagnosis.links import Chain, Finding, Findings, broken
 from kubevet.errors import Absent, Inconclusive
+from kubevet.notes import NoteKind
 from kubevet.planning.cloud import Cloud, Orphans, Remains, Resource, Sort, pause
 from kubevet.platforms.clouds import cloud_of
 from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
@@ -54,8 +55,9 @@ def see(box: Sandbox, obj: Obj, look: Callable[[], list[Resource]], *sorts: Sort
         found = box.eventually(
             look, including(sorts), within="reaction", chain=(), every=pause(box.settings)
         )
-    except Unmet as unmet:
-        what = f"{unmet.seen.removeprefix('it lists no ')} for {obj}"
+    except Unmet:
+        listed = {each.sort for each in look()}
+        what = f"{next((sort for sort in sorts if sort not in listed), sorts[0])} for {obj}"
         raise Inconclusive(cloud_of(box.survey).not_the_clusters(f"any {what}")) from None
     box.remember(Seen(obj, found))
     box.cloud_ids.update(each.id for each in found)
@@ -195,10 +197,11 @@ def no_orphans(context: Context) -> None:
     finally:
         if undated := ", ".join(each.id for each in suspects.undated):
             box.note(
-                f"Not judged: detached interfaces whose age the cloud does not tell: {undated}."
+                f"detached interfaces whose age the cloud does not tell: {undated}.",
+                NoteKind.NOT_JUDGED,
             )
         if suspects.blind_spot:
-            box.note(f"Not judged: {suspects.blind_spot}.")
+            box.note(f"{suspects.blind_spot}.", NoteKind.NOT_JUDGED)
 
 
 @matcher("the cloud to list it")

@@ -19,6 +19,7 @@ from kubevet.devices.published import Device
 from kubevet.devices.requests import Claim, asking_for, published_on
 from kubevet.diagnosis.chains import WORKLOAD
 from kubevet.errors import Absent, Inconclusive
+from kubevet.notes import NoteKind
 from kubevet.planning.survey import TEAMS_NODES
 from kubevet.scenario import Every, Final, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.workloads import MAIN, made, pod_of, running
@@ -110,7 +111,7 @@ def claims_by_id(context: Context) -> None:
         raise Inconclusive("every GPU is claimed; run it when there is room")
     if len(free) == 1:
         box.note(
-            "Weaker check: one GPU was free, which the claim would have got with any selector."
+            "one GPU was free, which the claim would have got with any selector.", NoteKind.WEAKER
         )
     start_pod(box, MAIN, claim=MAIN, id=box.remember(Wanted(free[-1].id)))
 
@@ -124,7 +125,10 @@ def claims_in_vain(context: Context) -> None:
         terms = place["affinity"]["nodeAffinity"][REQUIRED]["nodeSelectorTerms"]
         terms.append({"matchExpressions": launchable})
     else:
-        box.note("No autoscaler may launch such a machine here, so only the scheduler was judged.")
+        box.note(
+            "no autoscaler may launch such a machine here, so only the scheduler was judged.",
+            NoteKind.WEAKER,
+        )
     start_pod(box, MAIN, claim=MAIN, id=NO_SUCH_GPU, fate="waits", place=place)
 
 
@@ -155,7 +159,7 @@ def sees_allocated(context: Context, name: str = MAIN) -> None:
     devices = allocation(box, pod)
     box.now(pod, sees_just(box.watch(kinds.RESOURCE_CLAIM)(), devices))
     if not (devices[0].id and (probes.devices_seen(pod) or "/")[0].startswith(("GPU-", "MIG-"))):
-        box.note("Weaker check: the driver or the container gave no id, so none was compared.")
+        box.note("the driver or the container gave no id, so none was compared.", NoteKind.WEAKER)
 
 
 @then("each sees a different GPU, the one that was allocated")

@@ -16,6 +16,7 @@ from kubevet.devices.plugins import use_gpu_machines
 from kubevet.devices.requests import asking_for, published_on
 from kubevet.diagnosis.chains import WORKLOAD
 from kubevet.errors import Absent, KubevetError, NotAllowed
+from kubevet.notes import NoteKind
 from kubevet.scenario import Every, Final, checks, matcher, sandbox
 from kubevet.scenario.workloads import MAIN, beside, node_of, pod_of, running
 
@@ -78,7 +79,7 @@ def scrape(context: Context) -> None:
     if not (id := next(iter(probes.devices_seen(pod_of(box)) or []), "")):
         raise KubevetError("This step needs an earlier one that starts a workload on a GPU.")
     if id.startswith("MIG-"):
-        box.note("Weaker check: the exporter gives a slice no id, so any slice would do.")
+        box.note("the exporter gives a slice no id, so any slice would do.", NoteKind.WEAKER)
     text = "GPU_I_ID=" if id.startswith("MIG-") else f'"{id.removeprefix("/dev/")}"'
     command = box.script("scrape", f"http://{host}:{port}/metrics", text, COLLECTION_SECONDS)
     beside(box, MAIN, SCRAPER, probes={probes.METRICS: command})
@@ -99,8 +100,10 @@ def driver_is_right(context: Context) -> None:
     expected = has_driver(advertised, least, bool(reaching(node_of(box), labellers)))
     box.eventually(lambda: pod, expected, within="reaction", chain=chain)
     if not advertised():
-        weaker = "" if least else "Weaker check: gpu.min_driver is not set. "
-        box.note(f"{weaker}Its machine advertises no driver version to compare with.")
+        unset = "" if least else ", and gpu.min_driver is not set"
+        box.note(
+            f"its machine advertises no driver version to compare with{unset}.", NoteKind.WEAKER
+        )
 
 
 @then("that job completes")
@@ -116,7 +119,9 @@ def gpu_is_healthy(context: Context) -> None:
     if not (answered := fitness.answers(pod)):
         raise Absent("this GPU tells a pod nothing of its health")
     if unknown := [words for name, words in fitness.SIGNS.items() if name not in answered]:
-        box.note(f"This GPU or its driver does not report {', or '.join(unknown)}.")
+        box.note(
+            f"this GPU or its driver does not report {', or '.join(unknown)}.", NoteKind.WEAKER
+        )
 
 
 @then("it reports that GPU")
@@ -132,7 +137,9 @@ def exporter_reports(context: Context) -> None:
     names = probes.reported(pod, probes.METRICS) or []
     box.now(names, some_metrics(), chain=EXPORTED)
     if MEMORY not in names or not set(USE) & set(names):
-        box.note("Weaker check: the exporter does not report both that GPU's use and its memory.")
+        box.note(
+            "the exporter does not report both that GPU's use and its memory.", NoteKind.WEAKER
+        )
 
 
 def reaching(node: Node, daemon_sets: list[Obj]) -> list[Obj]:

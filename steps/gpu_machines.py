@@ -17,6 +17,7 @@ from kubevet.devices.requests import as_offering
 from kubevet.diagnosis.chains import PLACEMENT
 from kubevet.errors import Absent, Inconclusive
 from kubevet.machines.shared import Reserved
+from kubevet.notes import NoteKind
 from kubevet.planning.blueprints import installs_drivers
 from kubevet.planning.groups import template
 from kubevet.scenario import Every, Final, matcher, sandbox
@@ -71,7 +72,10 @@ def all_healthy(context: Context) -> None:
     if not nodes:
         raise Inconclusive("every GPU node left before it was healthy; run it again")
     for node in (each for each in nodes if not health.has_known_count(each, found.node_claims)):
-        box.note(f"Nothing says how many GPUs {node.name} has, so only its peers were compared.")
+        box.note(
+            f"nothing says how many GPUs {node.name} has, so only its peers were compared.",
+            NoteKind.WEAKER,
+        )
     box.note(f"GPU nodes judged: {len(sound) + len(nodes) - len(examples)}.")
 
 
@@ -85,7 +89,7 @@ def ordinary_pods(context: Context) -> None:
         box.apply("pod", name=name, fate="waits", place=Reserved(box, each.expressions).place())
     box.note(f"Judged: {'; '.join(each.name for each in machines)}.")
     for reason in left_out:
-        box.note(f"Not judged: {reason}.")
+        box.note(f"{reason}.", NoteKind.NOT_JUDGED)
 
 
 @then("it is kept off them, and none is launched for it")

@@ -13,6 +13,7 @@ from kubevet.diagnosis import cleanup
 from kubevet.diagnosis.links import Link
 from kubevet.errors import Inconclusive
 from kubevet.machines.pools import OwnPool, own_pool
+from kubevet.notes import NoteKind
 from kubevet.planning.plan import require_rights
 from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.admission import under_rules
@@ -105,7 +106,7 @@ def retire_machine(context: Context) -> None:
         return
     require_rights(box.survey, "node-access")
     drain(box, node)
-    box.note("Weaker check: its machine was drained, and not terminated.")
+    box.note("its machine was drained, and not terminated.", NoteKind.WEAKER)
 
 
 @when("its machine reports that it is unhealthy")

@@ -14,10 +14,10 @@ from kubevet.devices.components import is_plugin
 from kubevet.errors import KubevetError
 from kubevet.machines import spare
 from kubevet.machines.pools import OwnPool, own_pool
+from kubevet.notes import NoteKind
 from kubevet.planning import sources
 from kubevet.planning.hardware import GENERAL, Hardware
 from kubevet.planning.plan import FIRST
-from kubevet.report.conformance import NO_LAUNCH
 from kubevet.scenario import Every, Final, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.machines import Machines
 from kubevet.scenario.waits import Unmet
@@ -55,7 +55,9 @@ def took_machines(context: Context, _: str, count: int) -> None:
     box.refresh()
     box.now(box.machines, amount_to(count))
     if not box.machines.launched():
-        box.note(NO_LAUNCH)
+        box.note(
+            "it ran on a machine that was already there, so no launch was judged.", NoteKind.WEAKER
+        )
 
 
 @then("the pool launches no machine")
@@ -100,9 +102,9 @@ def services_are_ready(context: Context) -> None:
         ):
             kept_off.append(each.qualified)
     if not due:
-        box.note("No background service runs on its machine.")
+        box.note("no background service runs on its machine.", NoteKind.WEAKER)
     if kept_off:
-        box.note(f"Weaker check: the pool's own taint kept off {', '.join(kept_off)}.")
+        box.note(f"the pool's own taint kept off {', '.join(kept_off)}.", NoteKind.WEAKER)
     await_steady(box, lambda: [pod for pod in on_node() if pod.daemon], due)
 
 

@@ -7,6 +7,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.names import DO_NOT_DISRUPT
 from kubevet.diagnosis.machines import kubelet_version
 from kubevet.errors import Absent
+from kubevet.notes import NoteKind
 from kubevet.planning.groups import zero_budgets
 from kubevet.planning.survey import TEAMS_NODES
 from kubevet.scenario import sandbox
@@ -58,7 +59,7 @@ def read_pool_budgets(context: Context) -> None:
         try:
             opening = stalls.next_opening(zero_budgets(pool, "Drifted"), now)
         except ValueError as error:
-            box.note(f"Not judged: {pool}, whose schedule could not be read ({error}).")
+            box.note(f"{pool}, whose schedule could not be read ({error}).", NoteKind.NOT_JUDGED)
             continue
         if not opening:
             found.append(stalls.never_drifting(pool))
@@ -105,5 +106,5 @@ def none_too_old(context: Context) -> None:
     if not judged:
         raise Absent("no node reports a kubelet's version; it runs while there is one")
     if unknown:
-        box.note(f"Not judged: nodes that report no kubelet's version: {some(unknown)}.")
+        box.note(f"nodes that report no kubelet's version: {some(unknown)}.", NoteKind.NOT_JUDGED)
     require_none(box, found, f"kubelets that are too old for 1.{minor + 1}", "skew-supported")

@@ -18,6 +18,7 @@ from kubevet.machines import pools, spare
 from kubevet.machines.groups import Selected
 from kubevet.machines.pools import OwnPool, own_pool
 from kubevet.machines.shared import TeamPool, use_team_pool
+from kubevet.notes import NoteKind
 from kubevet.planning import node_groups, sources
 from kubevet.planning.choices import cleanup_pool
 from kubevet.planning.groups import consolidate_after
@@ -153,8 +154,9 @@ def judge_the_window(box: Sandbox, lifted: datetime) -> None:
         took = first - lifted.timestamp()
         if took > box.settings.hold.consolidation:
             box.note(
-                f"Weaker check: once free to, the autoscaler took {format_duration(took)} to act, "
-                "which is longer than the machines were watched. Raise hold.consolidation."
+                f"once free to, the autoscaler took {format_duration(took)} to act, "
+                "which is longer than the machines were watched. Raise hold.consolidation.",
+                NoteKind.WEAKER,
             )
 
 

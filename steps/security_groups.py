@@ -5,6 +5,7 @@ from behave.runner import Context
 
 from kubevet.cluster import kinds
 from kubevet.errors import Absent, Inconclusive
+from kubevet.notes import NoteKind
 from kubevet.platforms.eks import auto_groups, cni
 from kubevet.platforms.eks.group_checks import (
     announced,
@@ -32,10 +33,11 @@ def pod_eni_is_on(context: Context) -> None:
         node_class = box.survey.can_launch() and box.survey.node_class()
         nodes = node_class and (node_class.status.get("securityGroups") or groups_named(node_class))
         box.note(
-            "Weaker check: the groups are the nodes' own, from the NodeClass. "
+            "the groups are the nodes' own, from the NodeClass. "
             "Set security_groups.ids to groups that the nodes do not have."
             if nodes
-            else "The groups are those of one of the team's own policies."
+            else "The groups are those of one of the team's own policies.",
+            NoteKind.WEAKER,
         )
 
 
@@ -123,8 +125,9 @@ def has_interface(context: Context, app: str) -> None:
     await_interfaces(box, app)
     if auto_groups.in_use(box.survey):
         box.note(
-            "Weaker check: on Auto Mode no object names a pod's interface. "
-            "With cloud.provider=aws, another scenario reads its groups in EC2."
+            "on Auto Mode no object names a pod's interface. "
+            "With cloud.provider=aws, another scenario reads its groups in EC2.",
+            NoteKind.WEAKER,
         )
         return
     pods, groups = box.pods(app), sorted(box.survey.security_groups())

@@ -7,6 +7,7 @@ from behave.runner import Context
 
 from kubevet.cluster.objects import dig
 from kubevet.diagnosis.chains import EVICTION
+from kubevet.notes import NoteKind
 from kubevet.scenario import Every, Sandbox, checks, sandbox
 from kubevet.scenario.admission import Refused, under_rules
 from kubevet.scenario.workloads import NEIGHBOUR, beside, start
@@ -26,7 +27,7 @@ def may_write_to_root(box: Sandbox) -> bool:
         main = next(each for each in pod.spec["containers"] if each["name"] == "main")
         writable = not dig(main, "securityContext", "readOnlyRootFilesystem")
     if not writable:
-        box.note("Weaker check: the cluster allows no writable root, so it wrote into a folder.")
+        box.note("the cluster allows no writable root, so it wrote into a folder.", NoteKind.WEAKER)
     return writable
 
 

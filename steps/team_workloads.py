@@ -11,6 +11,7 @@ from hamcrest import has_item
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Obj, Pod
 from kubevet.errors import KubevetError
+from kubevet.notes import NoteKind
 from kubevet.scenario import Every, Final, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.adoption import start_manifest
 from kubevet.scenario.waits import Unmet
@@ -104,7 +105,7 @@ def together(context: Context, name: str, within: str = "provisioning") -> None:
         if unmet.hopeless:
             raise
         waited = format_duration(box.settings.timeouts.seconds(within))
-        box.note(f"Weaker check: none of its {count} pods got a machine in {waited}.")
+        box.note(f"none of its {count} pods got a machine in {waited}.", NoteKind.WEAKER)
         return
     quiet = box.settings.hold.quiet
     box.eventually(pods, placed(count), within=f"{quiet}s")

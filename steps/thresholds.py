@@ -13,6 +13,7 @@ from kubevet.diagnosis import eviction
 from kubevet.diagnosis.chains import THRESHOLDS, UPGRADE
 from kubevet.diagnosis.machines import kubelet_version, release
 from kubevet.errors import Absent
+from kubevet.notes import NoteKind
 from kubevet.planning.survey import TEAMS_NODES, group_of
 from kubevet.scenario import Every, Sandbox, matcher, sandbox
 from kubevet.scenario.matchers import Check
@@ -69,7 +70,7 @@ def read_configurations(context: Context) -> None:
             judged.add(group)
     for each in box.survey.groups:
         if (each.label, each.name) not in judged:
-            box.note(f"Not judged: {each}, which has no node in service.")
+            box.note(f"{each}, which has no node in service.", NoteKind.NOT_JUDGED)
 
 
 @when("the version of each machine is read")

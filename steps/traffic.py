@@ -5,6 +5,7 @@ from behave.runner import Context
 
 from kubevet.cluster.objects import Json
 from kubevet.errors import Inconclusive
+from kubevet.notes import NoteKind
 from kubevet.platforms.eks import auto_groups, cni, network
 from kubevet.platforms.eks.group_checks import (
     LISTENS,
@@ -58,8 +59,9 @@ def servers_start(context: Context, count: int, app: str) -> None:
     if not auto_groups.in_use(box.survey) and cni.drops_tcp_probes(box.client):
         readiness = LISTENS
         box.note(
-            "Weaker check: the health check ran inside the pods. The kubelet's TCP and HTTP probes "
-            f"cannot reach them, as the CNI is in strict mode and {cni.DEMUX} is off."
+            "the health check ran inside the pods. The kubelet's TCP and HTTP probes "
+            f"cannot reach them, as the CNI is in strict mode and {cni.DEMUX} is off.",
+            NoteKind.WEAKER,
         )
     probes = {"resolve": box.script("resolve")}
     start_pods(box, app, replicas=count, command=SERVE, readiness=readiness, probes=probes)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from kubevet import __version__
 from kubevet.errors import KubevetError
+from kubevet.lab import conda_forge
 
 STARTER = Path(__file__).resolve().parents[1] / "starter"
 
@@ -45,11 +46,12 @@ def execute(arguments: Namespace) -> int:
 
 def _requirement() -> str:
     """This very kubevet, from where pip installed it (PEP 610)."""
+    name = "kubevet[lab]" if conda_forge.is_usable() else "kubevet"
     for text in filter(
         None, (d.read_text("direct_url.json") for d in distributions(name="kubevet"))
     ):
         source = json.loads(text)
         if vcs := source.get("vcs_info"):
-            return f"kubevet @ {vcs['vcs']}+{source['url']}@{vcs['commit_id']}"
-        return f"kubevet @ {source['url']}"
-    return f"kubevet=={__version__}"
+            return f"{name} @ {vcs['vcs']}+{source['url']}@{vcs['commit_id']}"
+        return f"{name} @ {source['url']}"
+    return f"{name}=={__version__}"

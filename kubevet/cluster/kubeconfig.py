@@ -3,7 +3,6 @@
 Each entry carries `folder`, against which its relative file names are resolved.
 """
 
-import json
 import os
 from pathlib import Path
 
@@ -39,15 +38,10 @@ def kubeconfig_entry(context: str) -> tuple[Json, Json]:
 
 def parse_kubeconfig(data: bytes, origin: str) -> Json:
     what = f"The kubeconfig {origin}"
-    try:
-        # PyYAML refuses JSON that is indented with tabs.
-        documents = [json.loads(data)]
-    except (ValueError, RecursionError):
-        documents = _yaml_documents(data, what)
+    documents = _yaml_documents(data, what)
     document, *others = list(filter(None, documents)) or [{}]
     if others or not isinstance(document, dict):
         raise KubevetError(f"{origin} is not a kubeconfig.")
-    limits.check_nesting(document, what)
     return document
 
 

@@ -9,7 +9,7 @@ from kubevet.devices.counts import in_its_type
 from kubevet.devices.names import NVIDIA_GPU
 from kubevet.devices.probes import devices_seen
 from kubevet.devices.published import Device
-from kubevet.diagnosis.links import Findings, broken, link, ok
+from kubevet.diagnosis.links import Findings, OperatorAdvice, broken, link, ok
 from kubevet.diagnosis.snapshot import Snapshot
 
 SELECTED = "kubevet.dev/selects"
@@ -33,9 +33,9 @@ def claim_allocated(snapshot: Snapshot) -> Findings:
         if pod.node:
             yield ok(f"the claim of pod {pod.name} was allocated")
         elif not own:
-            yield broken(f"no claim was made for pod {pod.name}", pod.summary)
+            yield broken(f"no claim was made for pod {pod.name}", pod.summary, pods=[pod])
         elif "claim" in pod.summary or "class" in pod.summary:
-            yield broken(f"{own[0]} was not allocated", pod.summary)
+            yield broken(f"{own[0]} was not allocated", pod.summary, pods=[pod])
 
 
 @link("claim-prepared", "Read the log of the driver's kubelet plugin on that node.", kinds.POD)
@@ -43,7 +43,11 @@ def claim_prepared(snapshot: Snapshot) -> Findings:
     for pod in snapshot.pods:
         failures = snapshot.events(pod, "FailedPrepareDynamicResources")
         if failures and pod.phase == "Pending" and devices_seen(pod) is None:
-            yield broken(f"node {pod.node} cannot prepare the GPU of pod {pod.name}", failures[-1])
+            yield broken(
+                f"node {pod.node} cannot prepare the GPU of pod {pod.name}",
+                failures[-1],
+                pods=[pod],
+            )
 
 
 @link("claim-selected", "Look for a webhook that changes claims, and read the scheduler's log.")
@@ -55,7 +59,10 @@ def claim_selected(snapshot: Snapshot) -> Findings:
             yield broken(f"{each} selects {wanted}, and was given {' '.join(given)}", final=True)
 
 
-@link("launch-needed", "Read the autoscaler's log: does it take resource claims into account?")
+@link(
+    "launch-needed",
+    OperatorAdvice("Read the autoscaler's log: does it take resource claims into account?"),
+)
 def launch_in_vain(snapshot: Snapshot) -> Findings:
     for pod in snapshot.fated("waits"):
         for event in snapshot.events(pod, "Nominated", "TriggeredScaleUp"):

@@ -86,4 +86,6 @@ def gpu_exported(snapshot: Snapshot) -> Findings:
         if pod.daemon and is_exporter(pod.name, pod) and not pod.healthy:
             yield in_trouble(snapshot, pod, f"the exporter {pod.qualified} is not running")
         if probes.reported(pod, probes.METRICS) == []:
-            yield broken(f"the exporter on node {pod.node} has no metric of the workload's GPU")
+            yield broken(
+                f"the exporter on node {pod.node} has no metric of the workload's GPU", pods=[pod]
+            )

@@ -16,14 +16,14 @@ from kubevet.devices.probes import (
     seen_by_both,
     wrong_view,
 )
-from kubevet.diagnosis.links import Findings, broken, link, ok
+from kubevet.diagnosis.links import Findings, OperatorAdvice, broken, link, ok
 from kubevet.diagnosis.pods import CRASHES
 from kubevet.diagnosis.snapshot import Snapshot
 
 
 @link(
     "device-allocated",
-    "A device on that node may be dead: read the plugin's log and dmesg.",
+    OperatorAdvice("A device on that node may be dead: read the plugin's log and dmesg."),
     kinds.NODE,
 )
 def device_allocated(snapshot: Snapshot) -> Findings:

@@ -17,13 +17,15 @@ from kubevet.devices.names import NVIDIA_GPU
 from kubevet.devices.probes import NON_DEVICES, claims_gpus, devices_asked
 from kubevet.devices.published import devices_in, with_published
 from kubevet.diagnosis.containers import in_trouble
-from kubevet.diagnosis.links import Finding, Findings, Link, broken, link, ok
+from kubevet.diagnosis.links import Finding, Findings, Link, OperatorAdvice, broken, link, ok
 from kubevet.diagnosis.pods import pull_trouble
 from kubevet.diagnosis.snapshot import Snapshot
 from kubevet.planning.hardware import Hardware
 from kubevet.platforms.known import PLATFORMS
 
-_SOME_MISSING = "Read the device plugin's log: the driver works, but some devices are missing."
+_SOME_MISSING = OperatorAdvice(
+    "Read the device plugin's log: the driver works, but some devices are missing."
+)
 _SHARES_DIFFER = "Compare the device plugin's sharing with the node's labels and with gpu.shares."
 
 
@@ -63,7 +65,7 @@ def pool_size(snapshot: Snapshot) -> Findings:
 
 @link(
     "plugin-running",
-    "Check the device plugin's image, tolerations and log, and the driver.",
+    OperatorAdvice("Check the device plugin's image, tolerations and log, and the driver."),
     kinds.DAEMON_SET,
     kinds.NODE,
 )
@@ -129,7 +131,7 @@ def _kept_off(spec: Json, node: Node) -> str:
 def resource_offered(promised_shares: int | None = None) -> Link:
     @link(
         "resource-offered",
-        "Does the node's image have the driver, and support, for this family?",
+        OperatorAdvice("Does the node's image have the driver, and support, for this family?"),
         kinds.NODE_CLAIM,
         kinds.NODE,
     )

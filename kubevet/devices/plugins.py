@@ -10,6 +10,7 @@ from kubevet.cluster.selectors import node_terms, untolerated
 from kubevet.devices import team
 from kubevet.devices.serving import serving, team_has
 from kubevet.machines.pools import OwnPool, own_pool
+from kubevet.notes import NoteKind
 from kubevet.planning.blueprints import blueprint_for
 from kubevet.planning.hardware import Hardware
 from kubevet.scenario.sandbox import Sandbox
@@ -26,14 +27,14 @@ def accelerated_pool(box: Sandbox, hardware: Hardware, limits: Json | None = Non
     pool = own_pool(box, hardware, limits=limits, usual_taint=served.needs_soft_taint)
     match served.by:
         case "image":
-            box.note(f"Device plugin: none installed; {pool.blueprint.system} brings its own.")
+            box.note(f"none installed; {pool.blueprint.system} brings its own.", NoteKind.PLUGIN)
         case "operator":
-            box.note("Device plugin: the GPU operator's, so the pool has the usual GPU taint.")
+            box.note("the GPU operator's, so the pool has the usual GPU taint.", NoteKind.PLUGIN)
         case "installed":
             for original in served.installed:
                 copied = _copy_if_kept_off(box, original, pool)
                 box.note(
-                    f"Device plugin: {'a copy of ' if copied else ''}the cluster's {original}."
+                    f"{'a copy of ' if copied else ''}the cluster's {original}.", NoteKind.PLUGIN
                 )
         case "ours":
             annex = pool.owner.annex("plugin", privileged=True)
@@ -45,18 +46,22 @@ def accelerated_pool(box: Sandbox, hardware: Hardware, limits: Json | None = Non
                 into=annex,
                 hardened=bool(_HARDENED.search(str(pool.node_class.spec))),
             )
+            box.note(f"kubevet's own for {hardware.resource}.", NoteKind.PLUGIN)
             box.note(
-                f"Device plugin: kubevet's own for {hardware.resource}, since the cluster has no "
-                "plugin, pool or node for it. A team's pod would not get that device here yet.",
+                f"the cluster has no plugin, pool or node for {hardware.resource}, "
+                "so kubevet installed its own plugin. "
+                "A team's pod would not get that device here yet.",
+                NoteKind.WEAKER,
                 caveat=True,
             )
         case "nothing":
-            box.note(f"Device plugin: the cluster has none for {hardware.resource}.")
+            box.note(f"the cluster has none for {hardware.resource}.", NoteKind.PLUGIN)
     theirs = (survey.provider.may_launch(each, hardware) for each in survey.pools)
     if served.by != "ours" and not (team_has(survey, hardware) or any(theirs)):
         box.note(
-            f"Weaker check: no pool of the team's launches machines with {hardware.resource}, "
+            f"no pool of the team's launches machines with {hardware.resource}, "
             "so a team's pod would not get that device here yet.",
+            NoteKind.WEAKER,
             caveat=True,
         )
     if pool.blueprint.model and pool.blueprint.same_instances:

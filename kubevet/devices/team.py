@@ -13,6 +13,7 @@ from kubevet.devices.serving import serving, tolerated_by_plugin
 from kubevet.errors import Absent, KubevetError, nearest
 from kubevet.machines.groups import Existing, Selected
 from kubevet.machines.shared import use_team_pool
+from kubevet.notes import NoteKind
 from kubevet.planning import choices
 from kubevet.planning.blueprints import blueprint_for
 from kubevet.planning.hardware import LARGE_CPUS, MOST_CPUS
@@ -153,7 +154,7 @@ def use_pool(box: Sandbox, name: str | None) -> None:
     name = name or first_pool(box.survey).name
     if not _use_what_is_there(box, f"{POOL}={name}"):
         pool = use_team_pool(box, "gpu.pool", name)
-        box.note(f"Device plugin: whatever the cluster runs on {pool}.")
+        box.note(f"whatever the cluster runs on {pool}.", NoteKind.PLUGIN)
 
 
 def use_selected(box: Sandbox, selector: str, machines: type[Selected] = Selected) -> None:
@@ -168,7 +169,7 @@ def use_selected(box: Sandbox, selector: str, machines: type[Selected] = Selecte
     if not box.client.first(kinds.NODE, labels=selector) or scaled_behind(survey, selector).unseen:
         usual += tolerated_by_plugin(survey, NVIDIA)
     box.machines = machines(box, selector, (*BY_RESOURCE, *usual))
-    box.note(f"Device plugin: whatever the cluster runs on nodes with {selector}.")
+    box.note(f"whatever the cluster runs on nodes with {selector}.", NoteKind.PLUGIN)
 
 
 def use_existing(box: Sandbox, nodes: list[Node]) -> None:
@@ -181,7 +182,7 @@ def _use_what_is_there(box: Sandbox, selector: str) -> bool:
     if not (nodes := fixed_for_claims(box.survey, selector, box.settings.gpu.request)):
         return False
     use_existing(box, nodes)
-    box.note(f"Device plugin: none; nodes with {selector} serve their GPUs by resource claim.")
+    box.note(f"none; nodes with {selector} serve their GPUs by resource claim.", NoteKind.PLUGIN)
     box.note("Nothing shows that the autoscaler launches for a claim, so existing nodes were used.")
     return True
 

@@ -6,7 +6,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.autoscaler import SCALED_GROUP, TO_BE_DELETED
 from kubevet.cluster.names import DO_NOT_DISRUPT, FATE
 from kubevet.cluster.objects import Node, Obj, Pod
-from kubevet.diagnosis.links import Findings, broken, link, ok
+from kubevet.diagnosis.links import Findings, OperatorAdvice, broken, link, ok
 from kubevet.diagnosis.snapshot import Snapshot
 
 MARK = "mark-volume"
@@ -49,7 +49,7 @@ def node_empty(snapshot: Snapshot) -> Findings:
 
 @link(
     "node-chosen",
-    "Check the pool's disruption settings and budgets, and the autoscaler's log.",
+    OperatorAdvice("Check the pool's disruption settings and budgets, and the autoscaler's log."),
     kinds.NODE_POOL,
     kinds.NODE_CLAIM,
     kinds.NODE,
@@ -73,7 +73,7 @@ def node_chosen(snapshot: Snapshot) -> Findings:
 
 @link(
     "node-removed",
-    "The instance may still cost money. Read the autoscaler's log.",
+    OperatorAdvice("The instance may still cost money. Read the autoscaler's log."),
     kinds.NODE_CLAIM,
     kinds.NODE,
 )
@@ -84,7 +84,11 @@ def node_removed(snapshot: Snapshot) -> Findings:
         yield broken(text, finalizers, *_holders(snapshot, node), *snapshot.warnings(node))
 
 
-@link("claim-removed", "The instance may still cost money. Read Karpenter's log.", kinds.NODE_CLAIM)
+@link(
+    "claim-removed",
+    OperatorAdvice("The instance may still cost money. Read Karpenter's log."),
+    kinds.NODE_CLAIM,
+)
 def node_claim_removed(snapshot: Snapshot) -> Findings:
     names = {node.name for node in snapshot.of(kinds.NODE)}
     for node_claim in snapshot.of(kinds.NODE_CLAIM):
@@ -96,7 +100,11 @@ def node_claim_removed(snapshot: Snapshot) -> Findings:
             )
 
 
-@link("volume-provisioned", "Read the log of the storage class's provisioner.", kinds.VOLUME_CLAIM)
+@link(
+    "volume-provisioned",
+    OperatorAdvice("Read the log of the storage class's provisioner."),
+    kinds.VOLUME_CLAIM,
+)
 def volume_provisioned(snapshot: Snapshot) -> Findings:
     claims = {claim.name: claim for claim in snapshot.of(kinds.VOLUME_CLAIM)}
     for pod in snapshot.pending:
@@ -152,7 +160,10 @@ def volume_attached(snapshot: Snapshot) -> Findings:
             yield finding
 
 
-@link("volume-mounted", "Check that volume in the pod, and the kubelet's log on that node.")
+@link(
+    "volume-mounted",
+    OperatorAdvice("Check that volume in the pod, and the kubelet's log on that node."),
+)
 def volume_mounted(snapshot: Snapshot) -> Findings:
     for pod in _awaiting_volumes(snapshot):
         for event in snapshot.events(pod, "FailedMount", "FailedMapVolume")[-1:]:

@@ -29,7 +29,7 @@ def in_trouble(snapshot: Snapshot, pod: Pod, text: str, *, final: bool = False) 
     unhealthy = snapshot.events(pod, "Unhealthy") if ended else []
     killed_by = [e for e in unhealthy if e.message.startswith(("Liveness", "Startup"))][-1:]
     evidence = [pod.summary, _end_of_log(snapshot, pod, status), *killed_by]
-    finding = broken(text, *evidence, final=final)
+    finding = broken(text, *evidence, final=final, pods=[pod])
     if ended.get("reason") == "OOMKilled":
         return replace(finding, advice=OUT_OF_MEMORY)
     refused = dig(status, "state", "waiting", "message") and not ended

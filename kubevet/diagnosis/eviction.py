@@ -223,4 +223,6 @@ def taint_enforced(snapshot: Snapshot) -> Findings:
 def preempted(snapshot: Snapshot) -> Findings:
     for high, low in product(snapshot.pending, snapshot.fated("goes")):
         if low.running and low.spec.get("priority", 0) < high.spec.get("priority", 0):
-            yield broken(f"pod {low.name} has not made way for {high.name}", high.summary)
+            yield broken(
+                f"pod {low.name} has not made way for {high.name}", high.summary, pods=[low, high]
+            )

@@ -10,7 +10,7 @@ from kubevet.cluster.autoscaler import declined, scale_ups
 from kubevet.cluster.names import FATE, SANDBOX
 from kubevet.cluster.objects import Event, Node, Obj, Pod, events_about
 from kubevet.cluster.selectors import untolerated
-from kubevet.diagnosis.links import Finding, Findings, broken, link, ok
+from kubevet.diagnosis.links import Finding, Findings, OperatorAdvice, broken, link, ok
 from kubevet.diagnosis.snapshot import Snapshot
 from kubevet.errors import Inconclusive
 
@@ -58,7 +58,7 @@ def unready_pools(snapshot: Snapshot, for_good: re.Pattern[str] | None = None) -
 
 @link(
     "pool-ready",
-    "Read the conditions of the NodePool and its NodeClass; is Karpenter running?",
+    OperatorAdvice("Read the conditions of the NodePool and its NodeClass; is Karpenter running?"),
     kinds.NODE_POOL,
 )
 def pool_ready(snapshot: Snapshot) -> Findings:
@@ -92,7 +92,7 @@ def pool_admits(snapshot: Snapshot) -> Findings:
 
 @link(
     "claim-made",
-    "Read the autoscaler's log: it saw no machine that would suit this pod.",
+    OperatorAdvice("Read the autoscaler's log: it saw no machine that would suit this pod."),
     kinds.NODE_POOL,
     kinds.POD,
 )
@@ -109,7 +109,7 @@ def claim_made(snapshot: Snapshot) -> Findings:
                 events = snapshot.events(pod, "FailedScheduling", "NotTriggerScaleUp")
                 latest = {event.source: event for event in events}
                 text = f"no node suits pod {pod.name}, and no machine was requested"
-                finding = broken(text, *latest.values() or [pod.summary])
+                finding = broken(text, *latest.values() or [pod.summary], pods=[pod])
                 yield replace(finding, advice=_advice_on_no_launch(snapshot, latest))
 
 
@@ -140,7 +140,7 @@ def _advice_on_no_launch(snapshot: Snapshot, by_source: dict[str, Event]) -> str
 
 @link(
     "launch-needed",
-    "Read the autoscaler's log for why it launched, and check the pool's limits.",
+    OperatorAdvice("Read the autoscaler's log for why it launched, and check the pool's limits."),
     kinds.NODE_CLAIM,
 )
 def launch_needed(snapshot: Snapshot) -> Findings:
@@ -183,7 +183,7 @@ def cloud_refusal(said: object, *, quota: bool) -> Finding:
 
 @link(
     "instance-launched",
-    "Read the autoscaler's log, and check its rights in the cloud account.",
+    OperatorAdvice("Read the autoscaler's log, and check its rights in the cloud account."),
     kinds.NODE_CLAIM,
     kinds.NODE_POOL,
 )

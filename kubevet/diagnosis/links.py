@@ -25,6 +25,13 @@ _ROUTINE = {
 _RESTATED = {"ContainersNotReady", "ContainersNotInitialized"}
 
 
+class OperatorAdvice(str):
+    """Advice that needs access to the autoscaler, a plugin, a kubelet or a node's image.
+
+    A platform whose vendor runs those gives its own advice instead.
+    """
+
+
 @dataclass(frozen=True)
 class Finding:
     ok: bool
@@ -39,6 +46,8 @@ class Finding:
     advice: str = ""
     node: Node | None = None
     """Its subject, where a platform's default could be the cause."""
+    pods: tuple[Pod, ...] = ()
+    """The pods that it is about. Only their conditions and events join its evidence."""
     default: str = ""
     """That default, if it is."""
     link: str = ""
@@ -72,9 +81,15 @@ def ok(text: str, at: datetime | None = None) -> Finding:
     return Finding(True, text, at=at)
 
 
-def broken(text: str, *evidence: object, final: bool = False, node: Node | None = None) -> Finding:
+def broken(
+    text: str,
+    *evidence: object,
+    final: bool = False,
+    node: Node | None = None,
+    pods: Sequence[Pod] = (),
+) -> Finding:
     quoted = tuple(str(each) for each in evidence if each)
-    return Finding(False, text, quoted, final=final, node=node)
+    return Finding(False, text, quoted, final=final, node=node, pods=tuple(pods))
 
 
 def link(name: str, advice: str, *path: Kind[Obj]) -> Callable[[Link], Link]:
@@ -132,7 +147,7 @@ def _with_testimony(finding: Finding, snapshot: Snapshot) -> Finding:
         f"{obj}: {words}"
         for kind in finding.path
         for obj in snapshot.of(kind)
-        if not isinstance(obj, Pod) or obj.name in finding.text.split()
+        if not isinstance(obj, Pod) or obj.uid in {pod.uid for pod in finding.pods}
         for words in _testimony(obj, snapshot)
         if words not in quoted
     ]

@@ -8,7 +8,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.objects import Node
 from kubevet.cluster.taints import startup_taints_on, written
 from kubevet.diagnosis.containers import in_trouble
-from kubevet.diagnosis.links import Findings, broken, link, ok
+from kubevet.diagnosis.links import Findings, OperatorAdvice, broken, link, ok
 from kubevet.diagnosis.snapshot import Snapshot
 
 
@@ -19,7 +19,7 @@ def lost_readiness(versions: list[Node]) -> Node | None:
 
 @link(
     "node-ready",
-    "Read the kubelet's log; check the memory reserved for it, and the CNI.",
+    OperatorAdvice("Read the kubelet's log; check the memory reserved for it, and the CNI."),
     kinds.NODE,
     kinds.NODE_CLAIM,
 )

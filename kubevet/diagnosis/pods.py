@@ -7,7 +7,7 @@ from kubevet.cluster.errors import admission_lags
 from kubevet.cluster.names import FATE
 from kubevet.cluster.objects import Obj, Pod, dig
 from kubevet.diagnosis.containers import in_trouble, restarts_since_ready
-from kubevet.diagnosis.links import Findings, broken, link, ok
+from kubevet.diagnosis.links import Findings, OperatorAdvice, broken, link, ok
 from kubevet.diagnosis.snapshot import Snapshot
 
 _REFUSED = re.compile(r"forbidden|denied|is invalid")
@@ -78,15 +78,19 @@ def scheduled(snapshot: Snapshot) -> Findings:
         node = next((each for each in snapshot.of(kinds.NODE) if each.name == pod.node), None)
         by_node = [] if pod.status.get("extendedResourceClaimStatus") else pod.requests
         for name in (name for name in by_node if node and not node.allocatable.get(name)):
-            yield broken(f"pod {pod.name} was put on {pod.node}, which offers no {name}")
+            yield broken(
+                f"pod {pod.name} was put on {pod.node}, which offers no {name}", pods=[pod]
+            )
         if (reason := pod.status.get("reason", "")).startswith("OutOf"):
-            yield broken(f"pod {pod.name} was put on a node without room", reason, final=True)
+            yield broken(
+                f"pod {pod.name} was put on a node without room", reason, final=True, pods=[pod]
+            )
         elif pod.node:
             yield ok(f"pod {pod.name} was scheduled", pod.condition("PodScheduled").since)
         else:
             scheduler = f"its scheduler is {pod.spec.get('schedulerName')}"
             events = [*map(str, snapshot.warnings(pod))] or [pod.summary, scheduler]
-            yield broken(f"pod {pod.name} was not scheduled", *events)
+            yield broken(f"pod {pod.name} was not scheduled", *events, pods=[pod])
 
 
 @link("disk-space", "Give the nodes a larger disk; Karpenter's default is 20Gi.", kinds.NODE)
@@ -146,13 +150,16 @@ def _starting(pod: Pod) -> bool:
 
 
 @link(
-    "running", "Read the pod's events, and the kubelet's log on that node.", kinds.POD, kinds.NODE
+    "running",
+    OperatorAdvice("Read the pod's events, and the kubelet's log on that node."),
+    kinds.POD,
+    kinds.NODE,
 )
 def started(snapshot: Snapshot) -> Findings:
     """It comes after the links that read a probe's report, as a pod is still Pending by then."""
     for pod in snapshot.pods:
         if _starting(pod):
-            yield broken(f"pod {pod.name} is not running", pod.summary)
+            yield broken(f"pod {pod.name} is not running", pod.summary, pods=[pod])
 
 
 def failing_probes(snapshot: Snapshot, pods: list[Pod]) -> Findings:

@@ -20,6 +20,7 @@ PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager
 WAYS_OUT = (
     "Name a cluster with -D context=NAME, or set lab.binaries to a folder that holds "
     f"{', '.join(PROGRAMS)}."
+    + ("" if conda_forge.is_usable() else " With kubevet[lab] installed, conda-forge serves them.")
 )
 
 
@@ -41,7 +42,8 @@ def binaries(version: str, folder: Path | None = None, mirror: str | None = None
             "A cluster that you name with -D context=NAME needs no lab."
         )
     release, architecture = conda_forge.KUBERNETES.get(wanted[1], wanted[1]), ARCHITECTURES[machine]
-    if release in conda_forge.KUBERNETES.values() and architecture == "amd64" and not mirror:
+    packaged = release in conda_forge.KUBERNETES.values() and architecture == "amd64"
+    if packaged and conda_forge.is_usable() and not mirror:
         packages = {"kubernetes-server": release, "etcd": conda_forge.ETCD}
         name, fetch = f"{release}-etcd-{conda_forge.ETCD}", partial(conda_forge.fetch, packages)
     else:

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
 
 from kubevet.errors import KubevetError
@@ -13,6 +14,11 @@ KUBERNETES = {"1.31": "1.31.4", "1.32": "1.32.3", "1.33": "1.33.4", "1.34": "1.3
 ETCD = "3.4.16"
 INDEX_SECONDS = 120
 DOWNLOAD_SECONDS = 1800
+
+
+def is_usable() -> bool:
+    """py-rattler is large, so only the extra `lab` installs it."""
+    return find_spec("rattler") is not None
 
 
 def fetch(wanted: Mapping[str, str], scratch: Path) -> None:

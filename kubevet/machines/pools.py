@@ -12,6 +12,7 @@ from kubevet.cluster.taints import written
 from kubevet.diagnosis.launches import NO_TYPES, nominated, pool_admits
 from kubevet.errors import Absent, Inconclusive, KubevetError, NotAllowed
 from kubevet.machines.pool_owner import PoolOwner
+from kubevet.notes import NoteKind
 from kubevet.planning.blueprints import blueprint_for
 from kubevet.planning.hardware import GENERAL, Hardware
 from kubevet.scenario import checks
@@ -68,8 +69,9 @@ class OwnPool(Machines):
         self.node_class = self._node_class()
         for taint in blueprint.left_out:
             box.note(
-                f"Weaker check: its machines lack the start-up taint {written(taint)}, "
-                "since the agent that removes it would not reach a pool of ours."
+                f"its machines lack the start-up taint {written(taint)}, "
+                "since the agent that removes it would not reach a pool of ours.",
+                NoteKind.WEAKER,
             )
 
         self._nodes = box.informer(kinds.NODE, labels=self.selector)
@@ -221,7 +223,7 @@ class OwnPool(Machines):
         said = events_about(self.events_of_pools(), self.pools[0], NO_TYPES)
         if said and self.box.diagnose((pool_admits,), self.box.snapshot()):
             how, wanted = f"stopped, {CANNOT_HELP}", "a pool that can launch something"
-            raise Unmet(how, wanted, Final(said[-1]), (pool_admits,))
+            raise Unmet(how, wanted, Final(said[-1]), (pool_admits,), hopeless=True)
 
     def _limits_now(self) -> Json:
         """Leave room for one largest machine for each that the scenario may still launch.

@@ -6,6 +6,7 @@ from kubevet.cluster.objects import Json, Node, Obj, Pod, events_about
 from kubevet.diagnosis.launches import at_its_limits, nominated
 from kubevet.errors import Absent, Inconclusive, NotAllowed
 from kubevet.machines.groups import Selected
+from kubevet.notes import NoteKind
 from kubevet.planning import choices, groups
 from kubevet.planning.hardware import MOST_CPUS, Hardware
 from kubevet.scenario.crowding import lodgers, pinned_to
@@ -96,7 +97,7 @@ class TeamPool(Selected):
             return False
         if not any(lodgers(self.box.client, self.nodes(), self.box.namespaces)):
             return False  # the older machine went for a reason of its own
-        self.box.note("Weaker check: the pool kept our machine, and gave back an older one.")
+        self.box.note("the pool kept our machine, and gave back an older one.", NoteKind.WEAKER)
         return True
 
     def launched(self) -> int:

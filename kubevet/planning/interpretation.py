@@ -1,22 +1,16 @@
 """What a broken link means on this platform."""
 
-import re
 from dataclasses import replace
 
-from kubevet.diagnosis.links import Finding
+from kubevet.diagnosis.links import Finding, OperatorAdvice
 from kubevet.errors import Absent
 from kubevet.planning.survey import Survey
-
-_COMPONENT_LOG = re.compile(
-    r"(autoscaler|Karpenter|plugin|kubelet)'s (log|image)|provisioner|is Karpenter running"
-    r"|node's image have the driver"
-)
 
 
 def interpret(survey: Survey, finding: Finding) -> Finding:
     if finding.node and (default := survey.default_behind(finding.link, finding.node)):
         fixed = None if default.cure else Absent(f"{finding.text}: {default}")
         return replace(finding, default=default.what, advice=default.cure, excuse=fixed)
-    if _COMPONENT_LOG.search(finding.advice) and survey.classes_for("linux"):
+    if isinstance(finding.advice, OperatorAdvice) and survey.classes_for("linux"):
         return replace(finding, advice=survey.provider.instead_of_logs or finding.advice)
     return finding

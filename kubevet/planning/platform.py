@@ -14,6 +14,7 @@ from kubevet.cluster.objects import Json, Kind, Node, Obj, Pod
 from kubevet.diagnosis.links import Link, Stage
 from kubevet.diagnosis.snapshot import Snapshot
 from kubevet.errors import NotAllowed
+from kubevet.notes import Note
 from kubevet.planning.hardware import MOST_CPUS, Hardware
 from kubevet.planning.permissions import BASIC, POWERFUL, Right
 from kubevet.settings import Settings
@@ -146,7 +147,7 @@ class ClassChange:
     """How a node class must differ from the cluster's own to serve a wish."""
 
     spec: Json
-    note: str = ""
+    note: Note | None = None
 
 
 class KarpenterPlatform(Platform):

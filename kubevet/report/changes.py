@@ -21,7 +21,6 @@ MACHINE_LABELS = {
     "runtime": "Container runtime",
     "driver": "GPU driver",
 }
-PLUGIN = "Device plugin:"
 _HEADINGS = (
     "Newly failing",
     "Newly skipped",
@@ -128,8 +127,7 @@ def _of_run(run: Run) -> dict[str, set[str]]:
 
 
 def plugin_judged(scenario: Scenario) -> str:
-    notes = (note.removeprefix(PLUGIN) for note in scenario.notes if note.startswith(PLUGIN))
-    return " and ".join(sorted(note.partition(", since")[0].strip(" .") for note in notes))
+    return " and ".join(sorted(scenario.device_plugins))
 
 
 def _plugins(pairs: list[tuple[Scenario, Scenario]]) -> Iterator[Change]:

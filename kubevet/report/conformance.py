@@ -14,7 +14,6 @@ IDS = (
     *("secure_accelerator_access", "cluster_autoscaling", "driver_runtime_management"),
     *("gpu_sharing", "accelerator_metrics"),
 )
-NO_LAUNCH = "It ran on a machine that was already there, so no launch was judged."
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,5 @@ def evidence(run: Run) -> list[Evidence]:
 def _evidence(id: str, run: Run) -> Evidence:
     tagged = [each for each in run.scenarios if f"conformance.{id}" in each.tags]
     passed = [each for each in tagged if outcome(each) == "passed"]
-    if id == "cluster_autoscaling":
-        passed = [each for each in passed if NO_LAUNCH not in each.notes]
     failed = [each for each in tagged if each.status == "failed"]
     return Evidence(id, passed, failed, [each for each in tagged if each not in passed + failed])

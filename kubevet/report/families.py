@@ -19,7 +19,6 @@ OTHER, OWN_TOOLS = "other", "kubevet"
 GROUPS = FAMILIES | {OTHER: "Other promises", OWN_TOOLS: "kubevet's own tools"}
 """Every scenario is in one, and reports show them in this order."""
 
-_WEAKER = ("Weaker check", "Not judged", "Device plugin: kubevet's own")
 _TONES: dict[State, str] = {
     "holds": "passed",
     "broken": "failed",
@@ -85,7 +84,7 @@ def group_of(scenario: Scenario) -> str:
 
 def weaknesses(scenario: Scenario) -> list[str]:
     """The notes which say that its pass shows less than its promise."""
-    return [n for n in scenario.notes if n.startswith(_WEAKER) and scenario.status == "passed"]
+    return scenario.weaknesses if scenario.status == "passed" else []
 
 
 def is_not_offered(scenario: Scenario) -> bool:

@@ -17,6 +17,7 @@ from kubevet.report.html import report_html
 from kubevet.report.junit import junit_xml
 from kubevet.report.markdown import summary_md
 from kubevet.report.metrics import metrics_prom
+from kubevet.report.migration import read_record
 from kubevet.report.record import FORMAT, Run
 from kubevet.report.text import one_line, printable, tidied
 from kubevet.report.verdict import verdict
@@ -144,7 +145,7 @@ def read_run(folder: Path, role: str = "baseline") -> Run:
             "Upgrade kubevet."
         )
     try:
-        return Run.model_validate(record)
+        return read_record(record)
     except ValidationError as error:
         first = error.errors()[0]
         place = one_line(printable(".".join(map(str, first["loc"]))))

@@ -157,11 +157,7 @@ def _met(scenario: Scenario) -> Facts:
 
 
 def _gpu_waits(scenario: Scenario) -> list[float]:
-    """Earlier releases recorded only timelines."""
-    if scenario.timings or not any("GPU" in step.text for step in scenario.steps):
-        return [each.seconds for each in scenario.timings if each.objective == "gpu"]
-    stages = (each.stages for each in scenario.timelines)
-    return [each["pod running"] for each in stages if {"device offered", "pod running"} <= {*each}]
+    return [each.seconds for each in scenario.timings if each.objective == "gpu"]
 
 
 # Most runs repeat the one before, and so can share its objects.

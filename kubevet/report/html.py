@@ -1,6 +1,5 @@
 """report.html: one file that needs nothing else. Its parts are in `page/`."""
 
-import re
 import shlex
 from base64 import b64encode
 from hashlib import sha256
@@ -14,7 +13,6 @@ from kubevet.report.upgrades import old_and_new
 from kubevet.settings.values import format_duration
 
 _PAGE = Path(__file__).with_name("page")
-_CHAIN = re.compile(r"(?:^ +(?:ok|BROKEN) .*(?:\n {8}.*)*\n?)+", re.MULTILINE)
 
 
 def render(template: str, **values: object) -> str:
@@ -60,7 +58,6 @@ def report_html(run: Run, comparison: Comparison | None, folder: Path) -> str:
         machine_labels=[MACHINE_LABELS[field] for field in columns],
         images=sorted({image for scenario in run.scenarios for image in scenario.images}),
         excerpts=excerpts(run, folder),
-        around_chain=_around_chain,
         gist=gist,
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
@@ -70,14 +67,6 @@ def report_html(run: Run, comparison: Comparison | None, folder: Path) -> str:
 def anchor(key: str) -> str:
     """The same in every run, so that a link to a scenario keeps working."""
     return f"s-{sha256(key.encode()).hexdigest()[:10]}"
-
-
-def _around_chain(scenario: Scenario) -> list[str]:
-    """The message before and after its chain, which the page draws; else the message whole."""
-    message = verdict.reason(scenario)
-    drawn = scenario.diagnosis and scenario.diagnosis.links
-    parts = _CHAIN.split(message, maxsplit=1) if drawn else [message]
-    return [part.strip("\n") for part in parts]
 
 
 def gist(scenario: Scenario) -> str:

@@ -78,7 +78,8 @@ def _registry(run: Run) -> "CollectorRegistry":
         kind = each.skip_kind or ""
         gauge("scenario_result", "1 for its result.", 1, **which, result=result, skip_kind=kind)
         gauge("scenario_duration_seconds", "How long it took.", each.seconds, **which)
-        slowest = {t.objective: t for t in sorted(each.timings, key=lambda t: t.seconds)}
+        bounded = (timing for timing in each.timings if timing.objective)
+        slowest = {t.objective: t for t in sorted(bounded, key=lambda t: t.seconds)}
         for objective, timing in slowest.items():
             for phase, seconds in timing.phases.items():
                 meaning = "How long a phase of what an objective bounds took."

@@ -1,6 +1,6 @@
 """The record of a run. It is stored as `run.json`, and every report is written from it.
 
-Later releases must open it: add fields with defaults, and migrate when FORMAT changes.
+Later releases must open it: add fields with defaults, and see `migration.py`.
 """
 
 from datetime import date, datetime
@@ -41,25 +41,21 @@ class Diagnosis(Model):
     """The cloud said no (quota, capacity), which is not a broken cluster."""
     platform_default: str = ""
     """What the platform does as it is shipped, if that is the cause."""
+    headline: str = ""
+    """The scenario's message has this, the links, `mismatch`, the default, and `closing`."""
+    mismatch: str = ""
+    closing: str = ""
 
     @property
     def broken(self) -> Link | None:
         return next((link for link in self.links if not link.ok), None)
 
 
-class Timeline(Model):
-    """One provisioning: seconds from the pod's creation to each stage that was reached."""
-
-    title: str
-    stages: dict[str, float]
-    """In order, some of: `launched`, `registered`, `device offered`, `pod running`."""
-
-
 class Timing(Model):
-    """Something that an objective can bound, by the cluster's clock."""
+    """How long something took, by the cluster's clock."""
 
     objective: str
-    """Its key under `[objectives]`."""
+    """The key under `[objectives]` that bounds it; empty if none can."""
     title: str
     phases: dict[str, float]
     """In order, the seconds that each took."""
@@ -151,11 +147,14 @@ class Scenario(Model):
     """What qualifies the result: the plugin used, a weaker check, a kept sandbox."""
     caveats: list[str] = Field(default_factory=list)
     """Those of its notes that qualify the whole run."""
+    weaknesses: list[str] = Field(default_factory=list)
+    """Those of its notes that make a pass a weaker one."""
+    device_plugins: list[str] = Field(default_factory=list)
+    """The device plugins that it judged."""
     launched: list[str] = Field(default_factory=list)
     """Machines of the team's that were launched for it, as `nodeclaim/NAME` or `node/NAME`."""
     cloud_ids: list[str] = Field(default_factory=list)
     """Of the instances, interfaces and disks that it caused, if `cloud.provider` was set."""
-    timelines: list[Timeline] = Field(default_factory=list)
     timings: list[Timing] = Field(default_factory=list)
     machines: list[Machine] = Field(default_factory=list)
     usage: list[Usage] = Field(default_factory=list)
@@ -232,6 +231,8 @@ class CloudAudit(Model):
     """Why that could not be told."""
     left: list[str] = Field(default_factory=list)
     """Kubernetes no longer had these, and they did not go in time."""
+    collectors: dict[str, str] = Field(default_factory=dict)
+    """For some of `left`, what should have removed it."""
     in_use: list[str] = Field(default_factory=list)
     """Kubernetes still had these, such as a machine that the team's autoscaler launched."""
 

@@ -13,11 +13,12 @@ from kubevet.report.text import few, one_line, printable, tidied
 from kubevet.settings.values import format_duration
 
 
-def closing_words(run: Run, folder: Path, baseline: Run | None = None) -> str:
+def closing_words(run: Run, folder: Path | None, baseline: Run | None = None) -> str:
+    """`folder` is None if the reports could not be written."""
     run = arranged(tidied(run))
-    report = f"Report: {printable(str(folder / 'report.html'))}"
+    report = [f"Report: {printable(str(folder / 'report.html'))}"] if folder else []
     if run.error:
-        return f"{run.error}\n{report}"
+        return "\n".join([run.error, *report])
     found, rerun = verdict.verdict(run), rerun_command(run)
     totals = f"{verdict.counts(run.scenarios)} in {format_duration(run.seconds)}"
     return "\n\n".join(
@@ -31,7 +32,7 @@ def closing_words(run: Run, folder: Path, baseline: Run | None = None) -> str:
                 f"{found.word.upper()}: {found.headline} ({totals}).",
                 (f"{each.name:20}{each.state:17}{each.detail}" for each in families(run)),
             ),
-            "\n".join([*verdict.fine_print(run), report]),
+            "\n".join([*verdict.fine_print(run), *report]),
         ]
     )
 

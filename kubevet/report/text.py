@@ -6,7 +6,7 @@ from typing import Any
 
 from kubevet.report.record import Run
 
-LONG_FIELDS = {"message", "error", "doc", "description"}
+LONG_FIELDS = {"message", "error", "doc", "description", "mismatch", "closing"}
 LONG, SHORT = 16_000, 2_000
 
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")

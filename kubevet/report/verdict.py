@@ -96,8 +96,10 @@ def problems(run: Run) -> list[Problem]:
         found.append(Problem("The run was interrupted", text))
     if run.leftovers:
         found.append(Problem("Teardown left something behind", _leftovers(run)))
-    if run.left_in_cloud:
-        lines = [*map(one_line, few(run.left_in_cloud)), "", "kubevet deletes nothing in a cloud."]
+    if run.cloud and run.cloud.left:
+        collectors = run.cloud.collectors
+        left = [f"{e}; {collectors[e]}" if e in collectors else e for e in run.cloud.left]
+        lines = [*map(one_line, few(left)), "", "kubevet deletes nothing in a cloud."]
         found.append(Problem("Gone from Kubernetes, but still in the cloud", "\n".join(lines)))
     if run.failed_on:
         lines = few([one_line(each, 800) for each in run.failed_on])
@@ -168,9 +170,8 @@ def weaker_passes(run: Run) -> dict[str, list[Scenario]]:
 def reason(scenario: Scenario) -> str:
     """Why it did not pass, and for a skip, of which kind that is."""
     if scenario.status == "skipped" and (kind := scenario.skip_kind):
-        return (
-            scenario.message if scenario.message.startswith(kind) else f"{kind}: {scenario.message}"
-        )
+        # The message of an inconclusive scenario says so itself.
+        return scenario.message if kind == "inconclusive" else f"{kind}: {scenario.message}"
     unfinished = scenario.status == "interrupted"
     fallback = "The run ended before this scenario did." if unfinished else "No reason was given."
     return scenario.message if scenario.message.strip() else fallback
@@ -221,7 +222,7 @@ def _in_the_cloud(audit: CloudAudit) -> str:
     if audit.unknown:
         return f"what is left in {audit.cloud} is not known, since {audit.unknown}"
     parts = [
-        f"{', '.join(each.partition(';')[0] for each in few(things, 6))}, which Kubernetes {how}"
+        f"{', '.join(few(things, 6))}, which Kubernetes {how}"
         for things, how in ((audit.left, "has forgotten"), (audit.in_use, "still has"))
         if things
     ]

@@ -49,7 +49,7 @@ class Case:
         """What the first try launched, saved and qualified stays on the record."""
         result = self.result
         self.first_try, self.ended = result.message, False
-        result.message, result.skip_kind, result.diagnosis, result.timelines = "", None, None, []
+        result.message, result.skip_kind, result.diagnosis = "", None, None
 
     def take_result(self) -> None:
         self.ended = True

@@ -53,7 +53,8 @@ def audit(session: Session, run: record.Run) -> record.CloudAudit | None:
     try:
         ids = {id for scenario in run.scenarios for id in scenario.cloud_ids}
         left, in_use = _still_there(session, cloud, ids)
-        result.left = [f"{e}; {e.collector}" if e.collector else str(e) for e in left]
+        result.left = list(map(str, left))
+        result.collectors = {str(each): each.collector for each in left if each.collector}
         result.in_use = list(map(str, in_use))
     except Inconclusive as trouble:
         result.unknown = scrubbed(trouble.cause)

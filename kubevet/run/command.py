@@ -11,16 +11,16 @@ from kubevet.run.cases import Case
 from kubevet.run.dry_run import dry_run
 from kubevet.run.output import say
 from kubevet.run.parallel import WorkerPool
-from kubevet.run.reports import meant_folder
 from kubevet.run.run import Run, break_off, run_of
 from kubevet.settings import format_duration
+from kubevet.settings.loading import reports_folder
 
 
 def execute(arguments: Sequence[str], contexts: Sequence[str], jobs: int) -> int:
     if len(contexts) > 1 and (defines := defines_for_many(arguments)) is not None:
         from kubevet.run.clusters import judge_all
 
-        return judge_all(contexts, [f"--jobs={jobs}", *arguments], meant_folder(defines))
+        return judge_all(contexts, [f"--jobs={jobs}", *arguments], reports_folder(defines))
 
     def drive(suite: Suite, terminal_is_ours: bool) -> bool:
         run = run_of(suite)

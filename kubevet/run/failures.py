@@ -28,8 +28,9 @@ def explain(
     Returns the whole message, and why the failure is no verdict on the cluster, if it is none.
     """
     how, chain = (failure.how, failure.chain) if isinstance(failure, Unmet) else ("", WORKLOAD)
-    parts = [what_failed(steps, how)]
-    result.diagnosis = diagnosis = record.Diagnosis()
+    result.diagnosis = diagnosis = record.Diagnosis(
+        headline=scrubbed(what_failed(steps, how)), mismatch=scrubbed(str(failure))
+    )
     closing, excuse = [], None
     try:
         box.client.send("GET", "/version")  # or a server that is away is awaited for each kind
@@ -38,7 +39,7 @@ def explain(
         began = min((pod.created for pod in snapshot.pods), default=None)
         diagnosis.links = [_link(finding, began) for finding in findings]
         if diagnosis.broken:
-            diagnosis.advice, diagnosis.cloud_refused = findings[-1].advice, findings[-1].cloud
+            diagnosis.advice, diagnosis.cloud_refused = str(findings[-1].advice), findings[-1].cloud
             diagnosis.platform_default, excuse = findings[-1].default, findings[-1].excuse
         if isinstance(failure, Unmet) and not excuse:
             excuse = box.machines.excuse(diagnosis.broken.name if diagnosis.broken else "")
@@ -49,7 +50,7 @@ def explain(
         closing = [f"Evidence: {folder}/"] if files else []
     except (KubevetError, OSError) as error:
         closing = [f"The evidence is incomplete: {error}"]
-    parts += ["\n".join(map(_lines, diagnosis.links)), str(failure)]
+    parts = [diagnosis.headline, "\n".join(map(_lines, diagnosis.links)), diagnosis.mismatch]
     verdict = (
         f"Next: {diagnosis.advice}"
         if diagnosis.broken
@@ -59,8 +60,8 @@ def explain(
         parts.append(f"This is the platform's default: {diagnosis.platform_default}.")
         if not result.accepted:
             closing.insert(0, _how_to_accept(result, diagnosis.platform_default))
-    message = "\n\n".join(filter(None, [*parts, "\n".join([verdict, *closing])]))
-    return scrubbed(message), excuse
+    diagnosis.closing = scrubbed("\n".join([verdict, *closing]))
+    return scrubbed("\n\n".join(filter(None, [*parts, diagnosis.closing]))), excuse
 
 
 def what_failed(steps: list[record.Step], how: str) -> str:

@@ -9,7 +9,7 @@ from kubevet.settings.schema import Objectives
 
 def judge(result: record.Scenario, objectives: Objectives) -> None:
     misses = []
-    for timing in result.timings:
+    for timing in (each for each in result.timings if each.objective):
         timing.limit = getattr(objectives, timing.objective)
         if timing.limit and timing.seconds > timing.limit:
             misses.append(_miss(timing, timing.limit))

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
 
 from kubevet.cluster import kinds
-from kubevet.cluster.objects import Node, Pod
+from kubevet.cluster.objects import Node
 from kubevet.devices.accelerators import of_resource
 from kubevet.devices.probes import devices_asked, driver_seen
 from kubevet.errors import KubevetError
+from kubevet.notes import Note, NoteKind
 from kubevet.report import record
 from kubevet.scenario.outliving import caused_by, started
 from kubevet.scenario.sandbox import Sandbox
@@ -30,7 +30,7 @@ def observe(box: Sandbox, result: record.Scenario) -> None:
         result.usage += _usage(box)
     except KubevetError as error:
         box.note(f"Machines that were launched for it may remain, unnamed: {error}", caveat=True)
-    result.notes, result.caveats = list(map(scrubbed, box.notes)), list(map(scrubbed, box.caveats))
+    _record_notes(box.notes, result)
     pods, claims = box.ever(kinds.POD), box.ever(kinds.NODE_CLAIM)
     used = {pod.node for pod in pods}
     claim_of = {claim.status.get("nodeName"): claim for claim in claims}
@@ -47,13 +47,14 @@ def observe(box: Sandbox, result: record.Scenario) -> None:
         for name, (old, new) in box.old_and_new.items()
     ]
     result.images = sorted({image for pod in pods for image in pod.images})
-    for claim in claims:
-        tenants = [p for p in pods if not p.daemon and p.node == claim.status.get("nodeName", "")]
-        first = min(
-            tenants or [p for p in pods if not p.node], key=lambda p: p.created, default=None
-        )
-        if first and first.created <= claim.created and claim.status.get("providerID"):
-            result.timelines.append(_timeline(claim, first))
+
+
+def _record_notes(notes: list[Note], result: record.Scenario) -> None:
+    result.notes = list(dict.fromkeys(scrubbed(str(note)) for note in notes))
+    result.caveats = [scrubbed(str(note)) for note in notes if note.caveat]
+    result.weaknesses = [scrubbed(str(note)) for note in notes if note.weakens]
+    plugins = (note.text.rstrip(".") for note in notes if note.kind is NoteKind.PLUGIN)
+    result.device_plugins = list(map(scrubbed, plugins))
 
 
 def _nodes_named(box: Sandbox, names: set[str]) -> Iterator[Node]:
@@ -90,19 +91,3 @@ def _machine(node: Node, claim: Node | None, driver: str) -> record.Machine:
         runtime=info.get("containerRuntimeVersion", ""),
         driver=driver,
     )
-
-
-def _timeline(claim: Node, pod: Pod) -> record.Timeline:
-    def when(condition: str) -> datetime | None:
-        return claim.condition(condition).since if claim.condition(condition).true else None
-
-    started = pod.condition("Initialized")
-    moments = {
-        "launched": when("Launched"),
-        "registered": when("Registered"),
-        # Karpenter calls a node initialized once it offers every resource that was requested.
-        "device offered": when("Initialized") if devices_asked(pod) else None,
-        "pod running": started.since if started.true and pod.phase != "Pending" else None,
-    }
-    stages = {name: (at - pod.created).total_seconds() for name, at in moments.items() if at}
-    return record.Timeline(title=f"{claim.instance_type} for pod {pod.name}", stages=stages)

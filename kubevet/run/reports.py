@@ -1,14 +1,10 @@
 """One run's use of the reports folder, which never shows an earlier result as this one's."""
 
-import json
 import os
-import re
-import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from kubevet import limits
 from kubevet.errors import KubevetError
 from kubevet.report import archive, earlier, metrics
 from kubevet.report.files import INDEX, RECORD, folder_for, write_reports
@@ -16,15 +12,15 @@ from kubevet.report.record import Run
 from kubevet.report.terminal import closing_words
 from kubevet.report.text import printable, tidied
 from kubevet.run.output import say
-from kubevet.settings import Settings, validate
-from kubevet.settings.loading import DEFAULT_FILE
+from kubevet.settings import Settings
+from kubevet.settings.loading import reports_folder
 
 UNFINISHED = "The run is still under way, or it ended before it could clean up and report."
 
 
 class Reports:
     def __init__(self, defines: Mapping[str, str]) -> None:
-        self.folder = meant_folder(defines)
+        self.folder = reports_folder(defines)
         self.baseline: Run | None = None
         self.earlier_seconds: dict[str, float] = {}
         self._settings = Settings()
@@ -63,18 +59,16 @@ class Reports:
                 metrics.push(tidied(run), gateway)
             except KubevetError as error:
                 run.warnings.append(str(error))
-        words = closing_words(run, self.folder, self.baseline)
         try:
             self._write(run, self.baseline)
         except KubevetError as error:
-            without_link = re.sub(r"\nReport: .*\Z", "", words)
-            say(f"\n{without_link}")
+            say(f"\n{closing_words(run, None, self.baseline)}")
             if str(error) != run.error:
                 say(printable(str(error)))
             return run.exit_status or 2
         if earlier.is_complete(run):
             earlier.discard(self.folder / earlier.ASIDE)
-        say(f"\n{words}")
+        say(f"\n{closing_words(run, self.folder, self.baseline)}")
         try:
             if most := self._settings.keep_runs:
                 archive.keep(run, self.folder, most)
@@ -88,17 +82,3 @@ class Reports:
             earlier.clear(self.folder)
             self._cleared = True
         write_reports(run, self.folder, baseline)
-
-
-def meant_folder(defines: Mapping[str, str]) -> Path:
-    """The one that the settings name, even if they have a slip elsewhere and cannot be loaded."""
-    with suppress(KubevetError, OSError, ValueError, RecursionError):
-        if "reports" in defines:
-            return Path(validate({"reports": defines["reports"]}).reports)
-        path = Path(os.path.expanduser(defines.get("settings", DEFAULT_FILE)))  # noqa: PTH111
-        if path.is_file():  # a pipe can be read only once
-            data = limits.read_limited(path, limits.SETTINGS_BYTES, "it")
-            text = data.decode(json.detect_encoding(data), errors="replace")
-            if line := re.search(r"^[ \t]*reports[ \t]*=[^\r\n]*", text, re.MULTILINE):
-                return Path(validate(tomllib.loads(line[0])).reports)
-    return Path(Settings().reports)

@@ -32,7 +32,7 @@ from kubevet.scenario.outliving import still_there
 from kubevet.scenario.scrubbing import scrubbed
 from kubevet.scenario.session import Session
 from kubevet.scenario.sweep import release_all
-from kubevet.scenario.teardown import GAVE_UP
+from kubevet.scenario.teardown import ServerAway
 from kubevet.scenario.templates import Templates
 from kubevet.scenario.waits import Progress
 from kubevet.settings import read_settings, validate
@@ -273,7 +273,7 @@ class Run:
     def _leave(self, session: Session) -> None:
         """Put back what was changed for the whole run, and name the machines that outlive it."""
         run = self.record
-        away = any(line.startswith(GAVE_UP) for line in run.leftovers)
+        away = any(isinstance(line, ServerAway) for line in run.leftovers)
         # A step may take the CNI's Lease even where no tag has announced it.
         if any(case.plan.holds for case in self.cases) or "cni" in session.settings.allow:
             seconds = 0 if away else session.settings.timeouts.seconds("teardown")

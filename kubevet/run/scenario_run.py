@@ -11,6 +11,7 @@ from kubevet.interrupts import Interrupted
 from kubevet.lab.components import NOT_MODELLED
 from kubevet.machines.pool_owner import PoolOwner
 from kubevet.machines.pools import OwnPool
+from kubevet.notes import NoteKind
 from kubevet.planning.plan import required
 from kubevet.report.record import Status
 from kubevet.run import cloud_audit, objectives
@@ -57,7 +58,7 @@ class ScenarioRun:
                 f"Tried once more, in a fresh sandbox. The first try was {case.first_try}"
             )
             for caveat in case.result.caveats:
-                self.box.note(caveat, caveat=True)
+                self.box.note(caveat, NoteKind.INFO, caveat=True)
 
     def _stop_if_beyond_the_lab(self) -> None:
         """Steps cannot tell the lab from a cluster, so they would wait out their deadline."""
@@ -194,7 +195,9 @@ class ScenarioRun:
             result.timings = self._stopwatch.timings() if result.status != "skipped" else []
         except KubevetError as error:
             if any(limit for _, limit in self.box.settings.objectives):
-                self.box.note(f"Not judged: its objectives, as its times are unknown: {error}")
+                self.box.note(
+                    f"its objectives, as its times are unknown: {error}", NoteKind.NOT_JUDGED
+                )
         objectives.judge(result, self.box.settings.objectives)
 
     @property

@@ -3,9 +3,8 @@
 One that is certain stops the run. One that could be a team's own tag or text is a warning.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from kubevet.errors import KubevetError, nearest
@@ -21,11 +20,10 @@ from kubevet.planning.plan import (
 from kubevet.run.behave_adapter.parts import Part
 from kubevet.run.behave_adapter.steps import is_step
 from kubevet.run.behave_adapter.suite import Suite
+from kubevet.typos import is_typo, meant_by
 
 OPT_INS = ("disruptive", "expensive")
 OTHER_GUARDS = ("alone", "read-only", ONE_LATER, *REUSE)
-# These begin ordinary sentences, and are a letter away from a keyword.
-_PROSE = {"the", "they", "them", "than", "ten", "give", "gives", "an", "any", "end", "add", "put"}
 
 
 @dataclass(frozen=True)
@@ -50,29 +48,15 @@ def check_suite(suite: Suite) -> list[str]:
     return [*(slip.text for slip in slips), *_unknown_terms(suite.tag_terms, tags)]
 
 
-def _close(word: str, known: Iterable[str], cutoff: float) -> str:
-    by_lower = {each.lower(): each for each in known}
-    found = get_close_matches(word.lower(), by_lower, n=1, cutoff=cutoff)
-    return by_lower[found[0]] if found else ""
-
-
-def _mistypings(word: str) -> set[str]:
-    """With a letter dropped, doubled or swapped. Changing one may make another real word."""
-    cuts = [(word[:index], word[index:]) for index in range(len(word))]
-    return {head + slip for head, s in cuts for slip in (s, s[1:], s[0] + s, s[1::-1] + s[2:])}
-
-
 def _lost_steps(part: Part) -> Iterator[Slip]:
     """Before the first step, behave takes any line for a description."""
     for line in part.description if part.type not in ("feature", "rule") else []:
         word, _, rest = line.partition(" ")
-        typed, step = word.lower().rstrip(":,"), is_step(rest.strip())
-        mistyped = (each for each in part.step_keywords if typed in _mistypings(each.lower()))
-        keyword = next(mistyped, "") or _close(typed, part.step_keywords, 0.6 if step else 0.75)
         lost = f"{line!r} is read as a description, and never runs."
-        if keyword.isalpha() and (step or typed not in _PROSE):
-            yield Slip(f"{lost} Did you mean {keyword!r}?", certain=step and typed not in _PROSE)
-        elif step or is_step(line):
+        keyword = meant_by(word.rstrip(":,"), filter(str.isalpha, part.step_keywords))
+        if keyword and is_step(rest.strip()):
+            yield Slip(f"{lost} Did you mean {keyword!r}?", certain=True)
+        elif is_step(rest.strip()) or is_step(line):
             yield Slip(f"{lost} If it is a step, begin it with a keyword.")
 
 
@@ -81,7 +65,7 @@ def _lost_scenarios(part: Part) -> Iterator[Slip]:
     heading = ""
     for line in part.description if part.type in ("feature", "rule") else []:
         word, _, rest = line.partition(" ")
-        if meant := _close(line.partition(":")[0] if ":" in line else word, part.headings, 0.8):
+        if meant := meant_by(line.partition(":")[0] if ":" in line else word, part.headings):
             heading = f"{line!r} and its steps are read as a description, and never run."
             heading += f" Did you mean '{meant}:'?"
         elif word in part.step_keywords and is_step(rest.strip()):
@@ -107,18 +91,10 @@ def _lost_guards(part: Part) -> Iterator[Slip]:
         # An unknown capability is the plan's to name, and `<column>` is filled in later.
         if tag in guards or tag.startswith("requires.") or "<" in tag:
             continue
-        meant = _close(tag, guards, 0.8)
-        if not meant or (meant in tag and len(tag) > len(meant) + 1):  # such as @non-disruptive
-            continue
-        (prefix, dot, name), (our_prefix, _, our_name) = tag.partition("."), meant.partition(".")
-        if our_name and dot and not _close(name, [our_name], 0.75):
-            continue
-        certain = (
-            tag.lower() in _mistypings(meant)
-            if meant in OPT_INS
-            else bool(dot and name == our_name and _close(prefix, [our_prefix], 0.75))
-        )
-        yield Slip(f"The tag @{tag} means nothing to kubevet. Did you mean '@{meant}'?", certain)
+        if meant := meant_by(tag.replace("-", "."), guards) or meant_by(tag, guards):
+            certain = meant in OPT_INS or "." in meant
+            text = f"The tag @{tag} means nothing to kubevet. Did you mean '@{meant}'?"
+            yield Slip(text, certain and is_typo(tag, meant))
 
 
 def _guards() -> list[str]:
@@ -133,7 +109,7 @@ def _unknown_terms(terms: list[tuple[str, bool]], tags: Collection[str]) -> Iter
     for term, left_out in dict.fromkeys(terms):
         if any(fnmatchcase(tag, term) for tag in tags) or (left_out and term in _guards()):
             continue
-        if not left_out or _close(term, tags, 0.8):
+        if not left_out or meant_by(term, tags):
             hint = nearest(f"@{term}", (f"@{tag}" for tag in tags))
             yield f"--tags names @{term}, which no scenario here has. {hint}"
 

@@ -77,9 +77,10 @@ class _ObjectHistory:
         large = self._box.settings.eviction.large_image in pod.images
         if gpu:
             yield _timing("gpu", f"Starting pod {pod.name} on a GPU", asked, ends)
-        elif new and new.os == "linux" and not (devices or large):
+        elif new:
+            ordinary = new.os == "linux" and not (devices or large)
             title = f"Starting pod {pod.name} on a new machine"
-            yield _timing("provisioning", title, asked, ends)
+            yield _timing("provisioning" if ordinary else "", title, asked, ends)
 
     def moves(self) -> Iterator[Timing]:
         """A pod that came back on another machine, with the claims that it had."""

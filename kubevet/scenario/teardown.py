@@ -21,9 +21,12 @@ from kubevet.scenario.ownership import OURS
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.waits import Progress
 
-GAVE_UP = "The API server did not come back within timeouts.teardown."
 REQUEST_SECONDS = 5
 Callback = Callable[[], None] | None
+
+
+class ServerAway(str):
+    """A teardown's problem which shows that further requests would be in vain."""
 
 
 class Teardown:
@@ -56,7 +59,8 @@ class Teardown:
                 self.attempt(work)
             except Unreachable as error:
                 self._retryable_error = str(error)
-                self._problems.append(f"{GAVE_UP} {error}")
+                gave_up = f"The API server did not come back within timeouts.teardown. {error}"
+                self._problems.append(ServerAway(gave_up))
             self._met.update(self._problems)
             if not self._starts_over:
                 return list(dict.fromkeys(self._problems))

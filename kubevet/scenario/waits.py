@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from hamcrest.core.matcher import Matcher
@@ -16,6 +17,7 @@ from kubevet.diagnosis.chains import WORKLOAD
 from kubevet.diagnosis.links import Chain, Finding, walk
 from kubevet.diagnosis.snapshot import Snapshot
 from kubevet.errors import Inconclusive
+from kubevet.notes import Note, NoteKind, from_text
 from kubevet.planning.interpretation import interpret
 from kubevet.planning.survey import Survey
 from kubevet.scenario.hold_window import Window, gap_in
@@ -33,10 +35,13 @@ CANNOT_HELP = "as waiting cannot help"
 class Unmet(AssertionError):
     """A promise was not kept."""
 
-    def __init__(self, how: str, expected: object, seen: str, chain: Chain) -> None:
+    def __init__(
+        self, how: str, expected: object, seen: str, chain: Chain, *, hopeless: bool = False
+    ) -> None:
+        """`hopeless` says that the wait ended early, since waiting cannot help."""
         self.how, self.seen, self.chain = how, seen, chain
         self.final = isinstance(seen, Final)
-        self.hopeless = how.endswith(CANNOT_HELP)
+        self.hopeless = hopeless
         super().__init__(f"Expected: {expected}\n     but: {seen}")
 
 
@@ -74,8 +79,7 @@ class Waiter:
         self.survey = survey
         self.extensions = survey.extensions
         self.namespaces: list[str] = []
-        self.notes: list[str] = []
-        self.caveats: list[str] = []
+        self.notes: list[Note] = []
         self.upkeep: list[Callable[[], None]] = []
         """Called at each change during a wait. One may end the wait by raising."""
         self.polled: list[Obj] = []
@@ -87,12 +91,14 @@ class Waiter:
         # The cluster counts in whole seconds, and so may begin a little early.
         self._ends = time.time() + settings.lifetime - 2
 
-    def note(self, text: str, *, caveat: bool = False) -> None:
+    def note(self, text: str | Note, kind: NoteKind | None = None, *, caveat: bool = False) -> None:
         """Qualify the scenario's result in the reports, and with `caveat` the whole run's."""
-        if text not in self.notes:
-            self.notes.append(text)
-        if caveat and text not in self.caveats:
-            self.caveats.append(text)
+        if isinstance(text, Note):
+            note = text
+        else:
+            note = replace(Note(text, kind) if kind else from_text(text), caveat=caveat)
+        if note not in self.notes:
+            self.notes.append(note)
 
     def informer(
         self,
@@ -184,7 +190,7 @@ class Waiter:
                 doomed = any(each.final for each in self.diagnose(chain, self.snapshot()))
             if doomed or isinstance(seen, Final):
                 how = f"stopped after {format_duration(progress.elapsed)}, {CANNOT_HELP}"
-                raise Unmet(how, expected, seen, chain)
+                raise Unmet(how, expected, seen, chain, hopeless=True)
             progress.report(f"waiting for {expected}; so far {seen}")
         capped = "max" if limit == self.settings.timeouts.max else within
         setting = "" if capped[0].isdigit() else f", timeouts.{capped}"

@@ -1,11 +1,12 @@
 """From a settings file and `-D key=value` pairs to validated settings."""
 
-import json
+import io
 import os
 import re
 import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from pydantic import ValidationError
 from kubevet import limits
 from kubevet.errors import KubevetError, nearest
 from kubevet.settings.schema import Acceptance, Section, Settings
+from kubevet.typos import meant_by
 
 DEFAULT_FILE = Path("kubevet.toml")
 SECTIONS = {
@@ -40,8 +42,8 @@ def read_settings(defines: Mapping[str, str]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     if not defines.get("settings", "given").strip():
         raise KubevetError("-D settings is empty; name a file or leave it out.")
-    if "settings" in defines or os.path.lexists(DEFAULT_FILE):
-        values = _read_file(_home(defines.get("settings", DEFAULT_FILE)), defines.get("context"))
+    if path := _file_named(defines):
+        values = _read_file(path, defines.get("context"))
     for key, value in defines.items():
         section, dot, name = key.partition(".")
         if key in KEYS:
@@ -56,7 +58,7 @@ def read_settings(defines: Mapping[str, str]) -> dict[str, Any]:
     # Another word for `context` may be the user's own key, but must not quietly run the lab.
     if "context" not in values:
         for key in defines:
-            if _letters(key) in CONTEXT_ALIASES:
+            if _letters(key) in CONTEXT_ALIASES or _resembles_context(key):
                 raise KubevetError(f"-D {key}: no such setting. Did you mean 'context'?")
     return values
 
@@ -77,23 +79,15 @@ def validate(*layers: Mapping[str, Any]) -> Settings:
 
 
 def _near_miss(key: str) -> str | None:
-    """Our key that this one is a slip of. Keys that merely look like ours are the user's."""
-    parts = key.split(".")
-    for known in ("settings", *KEYS):
-        ours = known.split(".")
-        if _slip(key, known) or (len(parts) == len(ours) and all(map(_slip, parts, ours))):
-            return known
-    return None
+    """Our key that this one is a typo of. Keys that merely look like ours are the user's."""
+    by_letters = {_letters(known): known for known in ("settings", *KEYS)}
+    typed = _letters(key)
+    meant = meant_by(typed, by_letters) or typed.removesuffix("s")
+    return by_letters.get(meant)
 
 
-def _slip(typed: str, known: str) -> bool:
-    """Whether they differ only in case, separators, and one wrong, odd or swapped letter."""
-    typed, known = _letters(typed), _letters(known)
-    same = len(os.path.commonprefix([typed, known]))  # noqa: RUF071
-    if not same and known != "context":  # `vault` is no slip of `fault`
-        return False
-    a, b = typed[same:], known[same:]
-    return a[1:] in (b, b[1:]) or b[1:] == a or a == b[1::-1] + b[2:]
+def _resembles_context(key: str) -> bool:
+    return bool(get_close_matches(_letters(key), ["context"], cutoff=0.8))
 
 
 def _letters(key: str) -> str:
@@ -143,20 +137,45 @@ def _for_cluster(values: dict[str, Any], context: str | None) -> dict[str, Any]:
     return _merged(values, own)
 
 
+def _file_named(defines: Mapping[str, str]) -> Path | None:
+    if "settings" in defines or os.path.lexists(DEFAULT_FILE):
+        return _home(defines.get("settings", DEFAULT_FILE))
+    return None
+
+
+def reports_folder(defines: Mapping[str, str]) -> Path:
+    """The folder that the settings name, even if another setting is wrong."""
+    with suppress(KubevetError):
+        values: Mapping[str, Any] = defines
+        path = _file_named(defines)
+        if "reports" not in defines and path and path.is_file():  # A pipe can be read only once.
+            values = _read_toml(path)
+        if "reports" in values:
+            return Path(validate({"reports": values["reports"]}).reports)
+    return Path(Settings().reports)
+
+
 def _read_file(path: Path, context: str | None) -> dict[str, Any]:
+    values = _read_toml(path)
     try:
-        data = limits.read_limited(path, limits.SETTINGS_BYTES, "it")
-        # UTF-8, 16 or 32, with or without a byte order mark.
-        text = data.decode(json.detect_encoding(data)).lstrip("\ufeff")
-        if _DEEP_KEY.search(text):
-            raise limits.TooDeep("it")
-        values = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
-        limits.check_nesting(values, "it")
         values = _for_cluster(values, context)
         for key in PATHS:
             section, name = key.split(".")
             if name in values.get(section, {}):
                 values[section][name] = _path(key, values[section][name], path.parent)
+    except KubevetError as error:
+        raise KubevetError(f"{path}: {error}") from None
+    return values
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        data = limits.read_limited(path, limits.SETTINGS_BYTES, "it")
+        text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
+        if _DEEP_KEY.search(text):
+            raise limits.TooDeep("it")
+        values = tomllib.loads(text)
+        limits.check_nesting(values, "it")
     except OSError as error:
         raise KubevetError(f"Cannot read the settings file {path}: {error.strerror}.") from None
     except UnicodeDecodeError as error:

@@ -6,6 +6,7 @@ from kubevet.cluster.names import ARCH
 from kubevet.cluster.objects import Obj
 from kubevet.errors import Absent, KubevetError, NotAllowed, nearest
 from kubevet.machines.pools import OwnPool
+from kubevet.notes import Note
 from kubevet.planning.blueprints import Blueprint, installs_drivers
 from kubevet.planning.survey import Survey
 from kubevet.scenario.matchers import Every, matcher
@@ -15,7 +16,7 @@ from kubevet.scenario.matchers import Every, matcher
 class Candidate:
     words: str
     node_class: Obj
-    note: str = ""
+    note: Note | None = None
 
 
 def setting_of(survey: Survey) -> str:
@@ -43,8 +44,10 @@ def planned(survey: Survey, blueprint: Blueprint, base: Obj) -> Candidate:
         return Candidate(
             "the same image",
             base,
-            "No candidate is named, so it was rehearsed onto the same image. "
-            "Name one in upgrade.image or upgrade.node_class.",
+            Note(
+                "No candidate is named, so it was rehearsed onto the same image. "
+                "Name one in upgrade.image or upgrade.node_class."
+            ),
         )
     accelerator = blueprint.wish.accelerator
     another_system = provider.system(candidate.node_class) != provider.system(base)

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Node, Pod
-from kubevet.diagnosis.links import Findings, Link, broken, link
+from kubevet.diagnosis.links import Findings, Link, OperatorAdvice, broken, link
 from kubevet.diagnosis.snapshot import Snapshot
 from kubevet.settings import format_duration, parse_duration
 
@@ -70,7 +70,9 @@ def _versions(snapshot: Snapshot, pod: Pod) -> list[Pod]:
 
 def expired(node_claim: Node) -> Link:
     @link(
-        "expired", "Read Karpenter's log, and check the NodeClaim's expireAfter.", kinds.NODE_CLAIM
+        "expired",
+        OperatorAdvice("Read Karpenter's log, and check the NodeClaim's expireAfter."),
+        kinds.NODE_CLAIM,
     )
     def inspect(snapshot: Snapshot) -> Findings:
         now = _now(snapshot, node_claim)
@@ -117,7 +119,7 @@ def drain_held(node_claim: Node, pod: Pod) -> Link:
     @link("drain-held", "Read the pod's events for what removed it.", kinds.POD, kinds.NODE_CLAIM)
     def inspect(snapshot: Snapshot) -> Findings:
         if early := let_go_early(_now(snapshot, node_claim), _versions(snapshot, pod)):
-            yield broken(early, final=True)
+            yield broken(early, final=True, pods=[pod])
 
     return inspect
 
@@ -125,7 +127,7 @@ def drain_held(node_claim: Node, pod: Pod) -> Link:
 def drain_ended(pod: Pod) -> Link:
     @link(
         "drain-ended",
-        "One pod could stall a real rollout for ever. Read Karpenter's log.",
+        OperatorAdvice("One pod could stall a real rollout for ever. Read Karpenter's log."),
         kinds.NODE_CLAIM,
         kinds.NODE,
     )

@@ -7,7 +7,17 @@ from kubevet.cluster import kinds
 from kubevet.cluster.names import CANDIDATE
 from kubevet.cluster.objects import Node, Obj
 from kubevet.diagnosis import launches, machines
-from kubevet.diagnosis.links import Chain, Finding, Findings, Link, Stage, broken, link, ok
+from kubevet.diagnosis.links import (
+    Chain,
+    Finding,
+    Findings,
+    Link,
+    OperatorAdvice,
+    Stage,
+    broken,
+    link,
+    ok,
+)
 from kubevet.diagnosis.snapshot import Snapshot
 
 History = Iterable[tuple[Node, bool]]
@@ -103,7 +113,10 @@ def drift_noticed(snapshot: Snapshot) -> Findings:
 
 @link(
     "rollout-begun",
-    "Read Karpenter's log. It disrupts nothing while any NodeClaim in the cluster is unlaunched.",
+    OperatorAdvice(
+        "Read Karpenter's log. "
+        "It disrupts nothing while any NodeClaim in the cluster is unlaunched."
+    ),
     kinds.NODE_POOL,
     kinds.NODE_CLAIM,
     kinds.NODE,
@@ -136,7 +149,10 @@ def old_drained(snapshot: Snapshot) -> Findings:
 
 
 def paced(limit: int) -> Link:
-    @link("rollout-paced", "Check the budgets as the cluster stored them, and Karpenter's log.")
+    @link(
+        "rollout-paced",
+        OperatorAdvice("Check the budgets as the cluster stored them, and Karpenter's log."),
+    )
     def inspect(snapshot: Snapshot) -> Findings:
         if too_many := too_many_at_once(_history(snapshot), limit):
             pools = snapshot.of(kinds.NODE_POOL)
@@ -147,7 +163,10 @@ def paced(limit: int) -> Link:
 
 
 def _replacement_ready(diagnose: Diagnose, old: Sequence[Node]) -> Link:
-    @link("replacement-ready", "Read the new instance's console output, and the kubelet's log.")
+    @link(
+        "replacement-ready",
+        OperatorAdvice("Read the new instance's console output, and the kubelet's log."),
+    )
     def inspect(snapshot: Snapshot) -> Findings:
         new = _new(snapshot)
         if not new or (newest := max(new, key=lambda each: each.created)).ready:

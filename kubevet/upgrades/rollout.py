@@ -7,6 +7,7 @@ from kubevet.diagnosis import chains
 from kubevet.diagnosis.links import Chain, Link
 from kubevet.errors import Inconclusive, KubevetError
 from kubevet.machines.pools import OwnPool
+from kubevet.notes import NoteKind
 from kubevet.planning.survey import TEAMS_NODES
 from kubevet.scenario import checks
 from kubevet.scenario.matchers import Check, Every
@@ -49,8 +50,9 @@ class Rollout:
             )
             return
         box.note(
-            "Weaker check: its machine was drained, and replaced from the same group. "
-            "The order and pace of the group's own upgrade were not judged."
+            "its machine was drained, and replaced from the same group. "
+            "The order and pace of the group's own upgrade were not judged.",
+            NoteKind.WEAKER,
         )
         for node in nodes:
             drain(box, node)

@@ -30,8 +30,9 @@ def program(variable, what):
 
 
 def met_karpenter(scenario):
-    """A timeline is that of a NodeClaim, and only a NodeClaim tells a machine's image."""
-    ran_there = scenario.timelines or any(each.image_id for each in scenario.machines)
+    """Only a NodeClaim tells when a machine was launched, and what its image is."""
+    launched = any("launching the machine" in each.phases for each in scenario.timings)
+    ran_there = launched or any(each.image_id for each in scenario.machines)
     broken = scenario.diagnosis and scenario.diagnosis.broken
     refused = broken and "NodeClaim" in " ".join(broken.evidence)
     return bool(ran_there or refused or KARPENTERS_OWN & {*required(scenario.tags)})

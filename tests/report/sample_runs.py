@@ -14,7 +14,6 @@ from kubevet.report.record import (
     Scenario,
     Step,
     Target,
-    Timeline,
     Timing,
     Trait,
 )
@@ -87,7 +86,10 @@ def mixed_run(**fields):
             evidence=["ImagePullBackOff: pull access denied (9 times)"],
         ),
     ]
-    stages = {"launched": 10, "registered": 50, "device offered": 75, "pod running": 100}
+    phases = {"launching": 10, "joining": 40, "offering the device": 25, "starting": 25}
+    headline, _, mismatch, closing = FAILURE.split("\n\n")
+    parts = {"headline": headline, "mismatch": mismatch, "closing": closing}
+    advice = "new nodes cannot pull the plugin's image"
     eviction, cleanup = "features/eviction/storage.feature", "features/cleanup/janitor.feature"
     return run_of(
         scenario(
@@ -96,7 +98,7 @@ def mixed_run(**fields):
             rule="Asking is enough",
             tags=["gpu", "nvidia"],
             message=FAILURE,
-            diagnosis=Diagnosis(links=links, advice="new nodes cannot pull the plugin's image"),
+            diagnosis=Diagnosis(links=links, advice=advice, **parts),
             evidence=[EVIDENCE],
         ),
         scenario(
@@ -104,7 +106,7 @@ def mixed_run(**fields):
             rule="Asking is enough",
             tags=["gpu", "neuron"],
             notes=[NOTE],
-            timelines=[Timeline(title="Pod workload-0", stages=stages)],
+            timings=[Timing(objective="", title="Pod workload-0", phases=phases)],
             machines=[Machine(instance_type="inf2.xlarge", image_id="ami-0a1", kubelet="v1.34.1")],
             images=["registry.invalid/neuron-plugin:2.1"],
         ),
@@ -124,11 +126,12 @@ def run_saying(text):
         "images": [text],
         "machines": [Machine(**dict.fromkeys(Machine.model_fields, text))],
         "old_and_new": [Trait(name=text, old=text, new=f"{text}2")],
-        "timelines": [Timeline(title=text, stages={"launched": 1})],
+        "timings": [Timing(objective="", title=text, phases={text: 1})],
     }
     chained = f"{text}\n\n  BROKEN  a link\n\n{text}"
+    diagnosis = Diagnosis(links=[link], headline=text, mismatch=text, closing=text)
     return run_of(
-        scenario("Chained", "failed", message=chained, diagnosis=Diagnosis(links=[link]), **met),
+        scenario("Chained", "failed", message=chained, diagnosis=diagnosis, **met),
         scenario("Plain", "error", message=text, evidence=[EVIDENCE]),
         scenario("Skipped", "skipped", message=text),
         target=Target(name=text, server=text, version=text, simulated=[text], faults=[text]),

@@ -25,8 +25,8 @@ def test_only_a_full_pass_is_evidence():
         tagged("Held"),
         tagged("Broke", "failed"),
         tagged("Skipped", "skipped"),
-        tagged("Weaker", notes=["Weaker check: no id"]),
-        tagged("No launch", id="cluster_autoscaling", notes=[conformance.NO_LAUNCH]),
+        tagged("Weaker", weaknesses=["No id"]),
+        tagged("No launch", id="cluster_autoscaling", weaknesses=["No launch"]),
     )
     assert listed(run) == {
         ("gpu_sharing", "For"): ["Held"],

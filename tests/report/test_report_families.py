@@ -12,9 +12,9 @@ from kubevet.report.verdict import skips, verdict
 KINDS = {
     "pass": {},
     "fail": {"status": "failed"},
-    "weak": {"notes": ["Weaker check: only the device is seen."]},
-    "unjudged": {"notes": ["Not judged: one group."]},
-    "our-plugin": {"notes": ["Device plugin: kubevet's own for a/gpu, since there is none."]},
+    "weak": dict.fromkeys(("notes", "weaknesses"), ("Weaker check: only the device is seen.",)),
+    "unjudged": {"weaknesses": ["Not judged: one group."]},
+    "our-plugin": {"weaknesses": ["The plugin was kubevet's own."]},
     "their-plugin": {"notes": ["Device plugin: the cluster's DaemonSet a/b."]},
     "absent": {"status": "skipped", "skip_kind": "not offered"},
     "lost": {"status": "skipped", "skip_kind": "not offered", "regressed": True},

@@ -73,9 +73,9 @@ def test_the_verdict_leads_and_a_failure_is_told_once(page, tmp_path):
 
 def test_a_message_in_another_shape_is_shown_whole(page, tmp_path):
     run = mixed_run()
-    run.scenarios[0].message = "It broke.\nHere is why."
+    run.scenarios[0].status, run.scenarios[0].message = "error", "It broke.\nHere is why."
     show(page, tmp_path, run)
-    assert page.inner_text(".failed .failure").split() == run.scenarios[0].message.split()
+    assert page.inner_text(".error .failure").split() == run.scenarios[0].message.split()
     assert f"{EVIDENCE} could not be read" in page.inner_text(".evidence")
 
 

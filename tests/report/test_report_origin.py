@@ -42,13 +42,13 @@ def test_an_add_on_and_its_version(name, images, found):
 
 def on(plugin, settings, **versions):
     found = [AddOn(role="CNI", name=name, version=version) for name, version in versions.items()]
-    judged = scenario(notes=[f"Device plugin: {plugin}."])
+    judged = scenario(device_plugins=[plugin])
     return run_of(judged, add_ons=found, origin=Origin(settings=settings))
 
 
 def test_a_comparison_lists_add_ons_the_plugin_judged_and_settings():
     before = on("the cluster's", {"allow": "", "reports": "a"}, same="1", old="1", moved="1")
-    now = on("ours, since it has none", {"allow": "cni", "reports": "b"}, same="1", moved="2")
+    now = on("ours", {"allow": "cni", "reports": "b"}, same="1", moved="2")
     assert compare(now, before).lines == {
         "What it ran on": [
             "Device plugin judged: the cluster's -> ours",

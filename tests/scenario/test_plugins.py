@@ -57,20 +57,24 @@ def test_a_plugin_that_tolerates_everything_is_not_copied(cluster):
         "nvidia", "mirror/gpu-device-plugin", tolerations=[{"operator": "Exists"}]
     )
     box, made = served(cluster)
-    assert (made, box.notes[0]) == ([], f"Device plugin: the cluster's {plugin}.")
+    assert (made, str(box.notes[0])) == ([], f"Device plugin: the cluster's {plugin}.")
 
 
 def test_a_gpu_pool_with_no_plugin_does_not_get_ours(cluster):
     cluster.daemon_set("gpu-feature-discovery", IMAGE)
     box, made = served(cluster)
-    assert (made, box.notes[0]) == ([], "Device plugin: the cluster has none for nvidia.com/gpu.")
+    assert (made, str(box.notes[0])) == (
+        [],
+        "Device plugin: the cluster has none for nvidia.com/gpu.",
+    )
 
 
 def test_ours_serves_only_a_cluster_with_no_gpu_pool_or_node_and_qualifies_the_run(bare):
     bare.node_class()
     box, (ours,) = served(bare)
     assert reaches_our_node(ours, box)
-    assert "kubevet's own" in box.caveats[0]
+    assert "kubevet's own" in box.notes[0].text
+    assert box.notes[1].weakens and box.notes[1].caveat
     bare.node("gpu-1", offers=ONE_GPU)
     assert served(bare)[1] == []
 
@@ -79,7 +83,7 @@ def test_ours_serves_only_a_cluster_with_no_gpu_pool_or_node_and_qualifies_the_r
 def test_the_operator_is_the_plugin_only_if_it_runs_one(cluster, enabled, words):
     cluster.operator(devicePlugin={"enabled": enabled})
     box, _ = served(cluster)
-    assert words in box.notes[0]
+    assert words in str(box.notes[0])
     assert reaches_our_node({"tolerations": GPUS}, box)
 
 

@@ -96,7 +96,7 @@ def test_an_ordinary_pool_takes_the_start_up_taints_whose_agents_can_reach_it(ba
     pool = own_pool(box)
     assert template_of(pool)["spec"]["startupTaints"] == [STARTUP]
     assert ("instance-family", "In") not in required(pool)
-    assert "lack the start-up taint example.com/agent:NoSchedule" in box.notes[0]
+    assert "lack the start-up taint example.com/agent:NoSchedule" in box.notes[0].text
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from kubevet.machines.pools import own_pool
 from kubevet.scenario import Sandbox, teardown
 from kubevet.scenario.leases import find_lease, hold, release, set_variable
 from kubevet.scenario.sweep import leftovers, release_all
-from kubevet.scenario.teardown import GAVE_UP, tear_down
+from kubevet.scenario.teardown import tear_down
 
 SHARED = """
 apiVersion: apps/v1
@@ -100,7 +100,9 @@ def test_teardown_outlasts_an_outage_that_no_single_request_does(bare, proxy, mo
     assert bare.client.find(kinds.NAMESPACE, box.name) is None
 
 
-@pytest.mark.parametrize(("trouble", "words"), [(DROP, GAVE_UP), (UNAVAILABLE, "(503)")])
+@pytest.mark.parametrize(
+    ("trouble", "words"), [(DROP, "did not come back"), (UNAVAILABLE, "(503)")]
+)
 def test_an_outage_that_lasts_ends_teardown_at_its_deadline(bare, proxy, trouble, words):
     box = bare.sandbox(timeouts={"teardown": "0.1s"})
     box.apply("service-account", name="any")

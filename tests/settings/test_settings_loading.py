@@ -37,13 +37,18 @@ def test_no_file_means_the_defaults():
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_files_as_they_are_saved(encoding, newline):
     settings = load(SAMPLE.replace("\n", newline).encode(encoding))
     assert settings.context == "staging"
     assert settings.allow == {"disruptive", "expensive"}
     assert settings.timeouts.max == 90
     assert settings.workloads.labels == {"team": "ml"}
+
+
+def test_another_encoding_is_refused_with_its_cure():
+    with pytest.raises(KubevetError, match="Save it as UTF-8"):
+        load(SAMPLE.encode("utf-16"))
 
 
 @pytest.mark.parametrize("form", ["90", "90.0", '"90"', '"90s"', '"1m30s"', '" 1M 30 S"', '"1.5m"'])
@@ -156,7 +161,7 @@ def test_a_broken_define(key, value, words):
     [
         *((key, "context") for key in ("contxt", "Context", "CONTEXT", "conetxt", "kontext")),
         *((key, "context") for key in ("contexts", "--context", "kube_context", "ctx")),
-        *((key, "timeouts.max") for key in ("timeout.max", "timeouts_max", "timeout.maxx")),
+        *((key, "timeouts.max") for key in ("timeout.max", "timeouts_max", "timeouts.maxx")),
         ("max-nodes", "max_nodes"),
         ("faults", "fault"),
         ("setting", "settings"),

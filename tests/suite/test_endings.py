@@ -210,7 +210,7 @@ def assert_red(folder):
         ("kubevet", "features/web.feature", GREEN + "    Thne x\n", "Thne x"),
         ("behave", "steps/bad.py", "\nimport nowhere", "bad.py, line 2: ModuleNotFoundError"),
         ("kubevet", "environment.py", "def (", "environment.py, line 1: SyntaxError"),
-        ("behave", "kubevet.toml", 'reports = "out"\nkeep = maybe', "not valid TOML"),
+        ("behave", "kubevet.toml", 'reports = "out"\nkeep = "maybe"', "Setting keep"),
     ],
     indirect=["runner"],
 )

@@ -182,7 +182,7 @@ def scripts(example):
 @pytest.mark.parametrize("example", ["github-actions.yml", "gitlab-ci.yml"])
 def test_the_ci_examples_work_for_a_new_suite_and_find_their_baseline(start, suite, example):
     (suite / "features/web.feature").write_text(GREEN)
-    assert (suite / "requirements.txt").read_text() == f"kubevet @ {ROOT.as_uri()}\n"
+    assert (suite / "requirements.txt").read_text() == f"kubevet[lab] @ {ROOT.as_uri()}\n"
     secret = (suite.parent / "config").read_text()
     for _ in range(2):
         if "gitlab" in example:  # which caches only `earlier`

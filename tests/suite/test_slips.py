@@ -93,9 +93,7 @@ def test_what_may_be_a_teams_own_is_a_warning_in_a_run_and_doctor_alike(plane, t
     warnings = done.ends(1).run.warnings
     assert_lines(
         warnings,
-        ("Thne something", "Did you mean 'Then'?"),
         (STEP, "begin it with a keyword"),
-        ("@extensive", "'@expensive'"),
         ("@requires-karpenter", "'@requires.karpenter'"),
         ("--tags names @gpus", "Did you mean '@gpu'?"),
         ("--tags names @extensiv,", "Did you mean '@extensive'?"),

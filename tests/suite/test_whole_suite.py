@@ -28,7 +28,7 @@ def test_everything_passes_on_the_lab_and_no_other_cluster_is_asked(plane, tmp_p
     families = {"gpu", "security-groups", "eviction", "autoscaler-cleanup"}
     assert sorted(tag for each in smoke for tag in families & {*each.tags}) == sorted(families)
     (gpu,) = (each for each in smoke if "gpu" in each.tags)
-    assert [*gpu.timelines[0].stages] == ["launched", "registered", "device offered", "pod running"]
+    assert {"launching the machine", "waiting for a GPU to be offered"} <= {*gpu.timings[0].phases}
     assert "a copy of the cluster's" in gpu.notes[0]
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kubevet.cluster import kinds
 from kubevet.diagnosis.launches import cloud_refusal, refusals, unready_pools
-from kubevet.diagnosis.links import Findings, broken, link
+from kubevet.diagnosis.links import Findings, OperatorAdvice, broken, link
 from kubevet.diagnosis.snapshot import Snapshot
 
 _MISCONFIGURED = re.compile(
@@ -31,7 +31,10 @@ _FOR_GOOD = re.compile(
 )
 
 
-@link("pool-ready", "Read the conditions of the NodePool and its NodeClass; is Karpenter running?")
+@link(
+    "pool-ready",
+    OperatorAdvice("Read the conditions of the NodePool and its NodeClass; is Karpenter running?"),
+)
 def class_usable(snapshot: Snapshot) -> Findings:
     return (each for each in unready_pools(snapshot, _MISCONFIGURED) if each.final)
 

@@ -6,6 +6,7 @@ import re
 from kubevet.cluster.client import Client
 from kubevet.cluster.objects import Json, Obj
 from kubevet.errors import KubevetError, NotAllowed
+from kubevet.notes import Note, NoteKind
 from kubevet.planning.hardware import Hardware
 from kubevet.planning.platform import ClassChange, architectures_of
 from kubevet.scenario.templates import render_text
@@ -29,7 +30,7 @@ def architectures(node_class: Obj) -> list[str]:
 def class_for(
     base: Obj, wish: Hardware, pool: str, has_drivers: bool, settings: Settings, client: Client
 ) -> ClassChange:
-    spec, family, note = base.spec, image_family(base), ""
+    spec, family, note = base.spec, image_family(base), None
     pinned = not any("alias" in term for term in spec["amiSelectorTerms"])
     if wish.custom_image:
         spec = _with_custom_image(base, wish, pool, settings, client)
@@ -44,9 +45,10 @@ def class_for(
             )
         # Only an alias makes Karpenter pick the variant of an image that has drivers.
         spec = spec | {"amiSelectorTerms": [{"alias": f"{family}@latest"}]}
-        note = (
+        note = Note(
             f"{base} pins its image, which may lack drivers, so {family}@latest was judged. "
-            f"{cure} to judge the team's own image."
+            f"{cure} to judge the team's own image.",
+            NoteKind.WEAKER,
         )
     if wish.accelerator == "efa":
         spec = on_private_subnets(spec, settings.efa.subnets)
@@ -66,8 +68,11 @@ def with_image(base: Obj, image: str) -> ClassChange:
         return ClassChange(base.spec | {"amiSelectorTerms": [{"alias": image}]})
     return ClassChange(
         _in_another_family(base.spec, image),
-        f"Weaker check: {image} is of another family than {base}, so it ran without that class's "
-        "user data and disks. To rehearse with your own, name a class in upgrade.node_class.",
+        Note(
+            f"{image} is of another family than {base}, so it ran without that class's "
+            "user data and disks. To rehearse with your own, name a class in upgrade.node_class.",
+            NoteKind.WEAKER,
+        ),
     )
 
 
