@@ -22,12 +22,12 @@ SETTINGS = (
     *(f"timeouts.{name}={limit}" for limit, names in _DEADLINES.items() for name in names),
     *("hold.quiet=10s", "hold.consolidation=15s", "lab.launch_delay=2s"),
 )
-_SIMULATED = {"windows": "Windows", "requires.gpu-slices": "MIG"}
-_ON_NVIDIAS = {"dra", "requires.gpu-metrics"}
+_SIMULATED = {"windows": "Windows", "gpu-slices": "MIG"}
+_ON_NVIDIAS = {"dra", "gpu-metrics"}
 
 
 def cannot_show(scenarios: dict[str, Scenario], with_nvidia: bool, pair: Pair) -> str | None:
-    tags = {*scenarios[pair.scenario].tags}
+    tags = {*scenarios[pair.scenario].tags, *scenarios[pair.scenario].capabilities}
     for tag in tags & _SIMULATED.keys():
         return f"{_SIMULATED[tag]} nodes have no real kubelet"
     if tags & _ON_NVIDIAS and not with_nvidia:

@@ -10,7 +10,7 @@ from kubevet.cluster.names import INITIALIZED, POOL
 from kubevet.cluster.objects import Node, Pod
 from kubevet.devices import counts, probes, team
 from kubevet.devices.accelerators import NVIDIA, of_resource
-from kubevet.devices.capabilities import has_neuron_scheduler
+from kubevet.devices.capabilities import capabilities_for, has_neuron_scheduler
 from kubevet.devices.checks import (
     NOT_MEANT,
     apart_from,
@@ -28,7 +28,9 @@ from kubevet.diagnosis.chains import GPU_MACHINES, WORKLOAD
 from kubevet.diagnosis.machines import release
 from kubevet.errors import Absent
 from kubevet.notes import NoteKind
+from kubevet.planning.demand import Arguments, Demand, Need, Use, needs, provides_nodes
 from kubevet.planning.hardware import Hardware
+from kubevet.planning.props import Prop
 from kubevet.platforms.aks.sizes import GPU_SERIES, is_gpu_series
 from kubevet.scenario import Every, Final, matcher, sandbox
 from kubevet.scenario.machines import Machines
@@ -41,7 +43,17 @@ class SchedulerName(str):
     """The scheduler that has Neuron's extension."""
 
 
+def pool_for_hardware(_: Demand, arguments: Arguments) -> Need:
+    return Need(capabilities_for(arguments["hardware"]))
+
+
+def spare_if_it_could_fit(_: Demand, arguments: Arguments) -> Need:
+    """With room for one more node, only the limit under test holds the launch back."""
+    return Need(spare="count" in arguments)
+
+
 @given("{hardware:Nvidia} machines")
+@provides_nodes("gpu")
 def gpu_machines(context: Context, hardware: Hardware) -> None:
     """A pool of the scenario's own, the team's pool, or selected nodes: see `gpu.machines`."""
     box = sandbox(context)
@@ -52,43 +64,60 @@ def gpu_machines(context: Context, hardware: Hardware) -> None:
 @given("an empty pool of {hardware:NeuronGeneration} machines")
 @given("an empty pool of NVIDIA GPU machines that run {hardware:NvidiaImage}")
 @given("an empty pool of NVIDIA GPU machines of the {hardware:NvidiaFamily} family")
+@provides_nodes(besides=pool_for_hardware, use=Use.PRIVATE)
 def empty_pool(context: Context, hardware: Hardware) -> None:
     accelerated_pool(sandbox(context), hardware)
 
 
 @given("an empty pool that is limited to {count:d} {hardware:Accelerator}")
+@provides_nodes(besides=pool_for_hardware)
 def limited_pool(context: Context, count: int, hardware: Hardware) -> None:
     accelerated_pool(sandbox(context), hardware, {hardware.resource: count})
 
 
 @given("the team's own GPU pool")
 @given('the team\'s own GPU pool "{name:PoolName}"')
-@given('the team\'s own pool "{name:PoolName}"')
+@provides_nodes("gpu-pool", gives=(Prop.REMOVABLE_NODES,))
 def team_pool(context: Context, name: str = "") -> None:
     """With no name, the one in `gpu.pool`, or else the first that is found."""
     box = sandbox(context)
     team.use_pool(box, name or box.settings.gpu.pool)
 
 
+@given('the team\'s own pool "{name:PoolName}"')
+@provides_nodes(gives=(Prop.REMOVABLE_NODES,))
+def named_pool(context: Context, name: str) -> None:
+    team.use_pool(sandbox(context), name)
+
+
 @given("the team's own GPU machines")
 @given('the team\'s own GPU machines "{name:GroupName}"')
-@given('the team\'s own machines "{name:GroupName}"')
+@provides_nodes("gpu-selector", gives=(Prop.REMOVABLE_NODES,))
 def team_machines(context: Context, name: str = "") -> None:
     """With no name, those of `gpu.selector`, or else the first group that is found."""
     box = sandbox(context)
     if name:
-        team.use_selected(box, team.group_named(box.survey, name))
+        named_machines(context, name)
     else:
         team.use_selected(box, box.settings.gpu.selector or team.first_group(box.survey))
 
 
+@given('the team\'s own machines "{name:GroupName}"')
+@provides_nodes(gives=(Prop.REMOVABLE_NODES,))
+def named_machines(context: Context, name: str) -> None:
+    box = sandbox(context)
+    team.use_selected(box, team.group_named(box.survey, name))
+
+
 @given("the Azure GPU machines")
+@provides_nodes("azure")
 def azure_machines(context: Context) -> None:
     box = sandbox(context)
     team.use_selected(box, box.settings.azure.selector)
 
 
 @given("the Neuron scheduler is in place")
+@needs("neuron-scheduler", gives=(Prop.SCHEDULER,))
 def neuron_scheduler(context: Context) -> None:
     """The cluster's own; without one, ours, which needs `allow=disruptive`."""
     box = sandbox(context)
@@ -108,6 +137,7 @@ def neuron_scheduler(context: Context) -> None:
 
 
 @given("a workload is running on {count:d} {device:Accelerator}")
+@needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.DEVICES))
 def running_on(context: Context, count: int, device: Hardware) -> None:
     ask(context, count, device)
     running(sandbox(context))
@@ -115,6 +145,7 @@ def running_on(context: Context, count: int, device: Hardware) -> None:
 
 
 @given("a workload is computing on {count:d} NVIDIA GPU")
+@needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.DEVICES, Prop.CALCULATION))
 def computing_on(context: Context, count: int) -> None:
     """Each of its pods notes the driver's version and adds two vectors before it starts."""
     ask_and_compute(context, count)
@@ -122,6 +153,7 @@ def computing_on(context: Context, count: int) -> None:
 
 
 @given("a workload has a GPU machine to itself")
+@needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.DEVICES))
 def alone_on_a_gpu(context: Context) -> None:
     box = sandbox(context)
     box.machines.affinity = apart_from_others(box)
@@ -129,12 +161,14 @@ def alone_on_a_gpu(context: Context) -> None:
 
 
 @when("a workload asks for {count:d} {device:Accelerator}")
+@needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.DEVICES))
 def ask(context: Context, count: int, device: Hardware, **more: Any) -> None:
     box = sandbox(context)
     box.apply("workload", name=MAIN, **asking_for(box, device, count), **more)
 
 
 @when("a workload asks for {count:d} NVIDIA GPU and computes on it")
+@needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.DEVICES, Prop.CALCULATION))
 def ask_and_compute(context: Context, count: int) -> None:
     """It notes the driver's version and adds two vectors before it starts."""
     box = sandbox(context)
@@ -142,11 +176,13 @@ def ask_and_compute(context: Context, count: int) -> None:
 
 
 @when("a workload asks the Neuron scheduler for {count:d} {device:Accelerator}")
+@needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.DEVICES), after=(Prop.SCHEDULER,))
 def ask_scheduler(context: Context, count: int, device: Hardware) -> None:
     ask(context, count, device, scheduler=sandbox(context).recall(SchedulerName))
 
 
 @when("a workload asks for {count:d} NVIDIA GPU and keeps checking on it")
+@needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.DEVICES))
 def ask_and_check(context: Context, count: int) -> None:
     check = {"periodSeconds": 2, "timeoutSeconds": 20, "failureThreshold": 1}
     command = sandbox(context).script("devices", NVIDIA_GPU, "again")
@@ -155,6 +191,7 @@ def ask_and_check(context: Context, count: int) -> None:
 
 @when("a workload asks for more GPUs than any machine has")
 @when("another workload asks for {count:d} {device:Accelerator}")
+@needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.HOPEFUL,), besides=spare_if_it_could_fit)
 def ask_in_vain(
     context: Context, count: int = MORE_THAN_ANY_MACHINE_HAS, device: Hardware = NVIDIA
 ) -> None:
@@ -166,6 +203,7 @@ def ask_in_vain(
 
 
 @when("a job adds two vectors on the GPU")
+@needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.GPU_JOB))
 def add_vectors(context: Context) -> None:
     box = sandbox(context)
     values = asking_for(box, NVIDIA, 1)
@@ -174,6 +212,7 @@ def add_vectors(context: Context) -> None:
 
 
 @when("a second pod asks for a GPU on the same machine")
+@needs(after=(Prop.DEVICES,), gives=(Prop.SECOND_POD,))
 def second_pod(context: Context) -> None:
     """Not offered where the machine shares its GPUs, unless `gpu.shares` is 1."""
     box = sandbox(context)
@@ -188,12 +227,14 @@ def second_pod(context: Context) -> None:
 
 
 @when("a pod with GPU software starts on the same machine without asking for a GPU")
+@needs(after=(Prop.WORKLOAD,), gives=(Prop.FREELOADER,))
 def freeloader(context: Context) -> None:
     box = sandbox(context)
     beside(box, MAIN, "freeloader", **asking_for(box, NVIDIA, 0))
 
 
 @when("a workload asks for 1 NVIDIA GPU in only one of its containers")
+@needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.DEVICES, Prop.BYSTANDER))
 def with_bystander(context: Context) -> None:
     """The other has the same GPU software."""
     box = sandbox(context)
@@ -203,12 +244,14 @@ def with_bystander(context: Context) -> None:
 
 
 @then("its other container sees no GPU")
+@needs(after=(Prop.BYSTANDER,))
 def bystander_sees_none(context: Context) -> None:
     box = sandbox(context)
     box.eventually(box.pods(MAIN), Every(hides_from_bystander()), within="start")
 
 
 @then("it sees what it asked for")
+@needs(after=(Prop.DEVICES,))
 def sees_its_devices(context: Context, name: str = MAIN) -> None:
     box = sandbox(context)
     pods = box.eventually(box.pods(name), Every(sees_what_it_asked_for()), within="start")
@@ -219,11 +262,13 @@ def sees_its_devices(context: Context, name: str = MAIN) -> None:
 
 
 @then("that pod sees no GPU")
+@needs(after=(Prop.FREELOADER,))
 def sees_none(context: Context) -> None:
     sees_its_devices(context, "freeloader")
 
 
 @then("it gets another GPU or has to wait")
+@needs(after=(Prop.SECOND_POD,))
 def does_not_share(context: Context) -> None:
     box = sandbox(context)
     first, request = pod_of(box), request_for(NVIDIA, box)
@@ -236,6 +281,7 @@ def does_not_share(context: Context) -> None:
 
 
 @then("the job completes and reports the right answer")
+@needs(after=(Prop.GPU_JOB,))
 def job_completes(context: Context) -> None:
     box = sandbox(context)
     await_job(box, MAIN)
@@ -244,12 +290,14 @@ def job_completes(context: Context) -> None:
 
 @then("its calculation gave the right answer")
 @then("its calculation gave the right answer on each")
+@needs(after=(Prop.CALCULATION,))
 def computed(context: Context) -> None:
     box = sandbox(context)
     judge_calculations(box, running(box)[0])
 
 
 @then("that machine is ready for work and offers every {device:Accelerator} it has")
+@needs(after=(Prop.WORKLOAD,))
 def machine_offers_all(context: Context, device: Hardware) -> None:
     """Ready, initialized, and with its instance type's devices, times the pods that share one."""
     box = sandbox(context)

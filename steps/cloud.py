@@ -12,6 +12,8 @@ from kubevet.diagnosis.links import Chain, Finding, Findings, broken
 from kubevet.errors import Absent, Inconclusive
 from kubevet.notes import NoteKind
 from kubevet.planning.cloud import Cloud, Orphans, Remains, Resource, Sort, pause
+from kubevet.planning.demand import needs
+from kubevet.planning.props import Prop
 from kubevet.platforms.clouds import cloud_of
 from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.waits import Unmet
@@ -94,6 +96,7 @@ def await_gone(box: Sandbox) -> None:
 
 
 @given("the cloud's own records can be read")
+@needs("cloud")
 def cloud_is_readable(context: Context) -> None:
     """It is inconclusive, before anything is launched, if the credentials lack a right."""
     cloud = cloud_of(sandbox(context).survey)
@@ -102,6 +105,7 @@ def cloud_is_readable(context: Context) -> None:
 
 
 @given("the cloud has its machine, with interfaces and a root disk")
+@needs("cloud", after=(Prop.WORKLOAD,), gives=(Prop.INSTANCE,))
 def cloud_has_machine(context: Context) -> None:
     box = sandbox(context)
     cloud, node = cloud_of(box.survey), node_of(box)
@@ -110,6 +114,7 @@ def cloud_has_machine(context: Context) -> None:
 
 
 @given("the cloud has its volume's disk")
+@needs("cloud", after=(Prop.VOLUMES_IN_USE,), gives=(Prop.RESOURCE,))
 def cloud_has_disk(context: Context) -> None:
     box = sandbox(context)
     cloud, (volume, *_) = cloud_of(box.survey), box.ever(kinds.VOLUME)
@@ -118,6 +123,7 @@ def cloud_has_disk(context: Context) -> None:
 
 
 @given('the cloud has the interface of the "{app}" pod')
+@needs("cloud", gives=(Prop.RESOURCE,))
 def cloud_has_interface(context: Context, app: str) -> None:
     see_interface(sandbox(context), app)
 
@@ -130,6 +136,7 @@ def remove_pod(context: Context, app: str) -> None:
 
 
 @when("the cloud is searched for what has the cluster's tags")
+@needs("cloud", gives=(Prop.SEARCH,))
 def search_for_orphans(context: Context) -> None:
     box = sandbox(context)
     cloud = cloud_of(box.survey)
@@ -137,6 +144,7 @@ def search_for_orphans(context: Context) -> None:
 
 
 @then("the cloud no longer has the machine, its interfaces or its root disk")
+@needs(after=(Prop.INSTANCE,))
 def machine_is_gone(context: Context) -> None:
     """Within `timeouts.cloud`, two looks running find none. A stopped instance is not gone."""
     box = sandbox(context)
@@ -148,11 +156,13 @@ def machine_is_gone(context: Context) -> None:
 
 @then("the cloud no longer has that disk")
 @then("the cloud no longer has that interface")
+@needs(after=(Prop.RESOURCE,))
 def it_is_gone(context: Context) -> None:
     await_gone(sandbox(context))
 
 
 @then("the cloud gives the \"{app}\" pod's interface exactly those groups, and the pod's address")
+@needs("cloud")
 def interface_is_as_promised(context: Context, app: str) -> None:
     box = sandbox(context)
     cloud, pod, node = cloud_of(box.survey), see_interface(box, app), node_of(box, app)
@@ -173,6 +183,7 @@ def interface_is_as_promised(context: Context, app: str) -> None:
 
 
 @then("none of it is an instance, a detached interface or a disk that Kubernetes has forgotten")
+@needs(after=(Prop.SEARCH,))
 def no_orphans(context: Context) -> None:
     """What is found has `timeouts.cloud` to go, since it may just be on its way out."""
     box = sandbox(context)

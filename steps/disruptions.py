@@ -10,6 +10,8 @@ from kubevet.cluster import taints
 from kubevet.cluster.errors import ApiError
 from kubevet.cluster.objects import Json, Pod, timestamp
 from kubevet.diagnosis.chains import DISRUPTION
+from kubevet.planning.demand import Use, needs
+from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Final, checks, matcher, sandbox
 from kubevet.scenario.admission import under_rules
 from kubevet.scenario.memory import free_resources
@@ -48,6 +50,7 @@ def tolerating(seconds: int | None) -> list[Json]:
 
 
 @when("one of its pods is asked to leave")
+@needs(after=(Prop.WORKLOAD,), gives=(Prop.EVICTION,))
 def ask_to_leave(context: Context) -> None:
     """Through the eviction API."""
     box = sandbox(context)
@@ -56,17 +59,20 @@ def ask_to_leave(context: Context) -> None:
 
 
 @when("the budget is relaxed to {minimum:d} available replica{:Plural}")
+@needs(after=(Prop.WORKLOAD,))
 def relax_budget(context: Context, _: str, minimum: int) -> None:
     set_budget(sandbox(context), minimum)
 
 
 @then("the request is refused because of the budget")
+@needs(after=(Prop.EVICTION,))
 def refused(context: Context) -> None:
     box = sandbox(context)
     box.now(box.recall(EvictionRequest), refused_by_budget(), chain=DISRUPTION)
 
 
 @then("that pod is evicted and replaced")
+@needs(after=(Prop.EVICTION,))
 def evicted_and_replaced(context: Context) -> None:
     box = sandbox(context)
     request = box.recall(EvictionRequest)
@@ -77,6 +83,7 @@ def evicted_and_replaced(context: Context) -> None:
 
 
 @when("its machine is drained")
+@needs("node-access", spare=True, use=Use.EXCLUSIVE, after=(Prop.NODES, Prop.WORKLOAD))
 def drain_machine(context: Context) -> None:
     """As `kubectl drain` does it, but to the scenario's own pods only."""
     box = sandbox(context)
@@ -84,6 +91,7 @@ def drain_machine(context: Context) -> None:
 
 
 @then("the workload runs on another machine")
+@needs(after=(Prop.WORKLOAD,))
 def moved(context: Context) -> None:
     box = sandbox(context)
     elsewhere = Every(checks.away_from(pod_of(box).node), replicas_of(workload_of(box)))
@@ -91,11 +99,13 @@ def moved(context: Context) -> None:
 
 
 @given("a neighbour is running that tolerates maintenance for ever")
+@needs(pods=True, gives=(Prop.NEIGHBOUR,))
 def tolerant_neighbour(context: Context) -> None:
     start(sandbox(context), "pod", NEIGHBOUR, fate="stays", tolerations=tolerating(None))
 
 
 @given("a pod on the same machine tolerates maintenance for {seconds:d}s")
+@needs(after=(Prop.NEIGHBOUR,), gives=(Prop.IMPATIENT,))
 def impatient_pod(context: Context, seconds: int) -> None:
     box = sandbox(context)
     beside(box, NEIGHBOUR, "impatient", fate="goes", tolerations=tolerating(seconds))
@@ -103,6 +113,7 @@ def impatient_pod(context: Context, seconds: int) -> None:
 
 
 @when("the machine is marked for maintenance")
+@needs("node-access", use=Use.EXCLUSIVE, after=(Prop.NODES, Prop.NEIGHBOUR), gives=(Prop.TAINT,))
 def mark_for_maintenance(context: Context) -> None:
     """A NoExecute taint. On an existing node it sends other people's pods away too."""
     box = sandbox(context)
@@ -114,6 +125,7 @@ def mark_for_maintenance(context: Context) -> None:
 
 
 @then("that pod is sent away, but not before its time")
+@needs(after=(Prop.IMPATIENT, Prop.TAINT))
 def sent_away(context: Context) -> None:
     box = sandbox(context)
     tolerations = pod_of(box, "impatient").spec["tolerations"]
@@ -127,6 +139,7 @@ def sent_away(context: Context) -> None:
 
 
 @given("a pod of priority {priority:d} takes most of that machine")
+@needs(use=Use.EXCLUSIVE, after=(Prop.NEIGHBOUR,), gives=(Prop.LOW,))
 def low_priority_pod(context: Context, priority: int) -> None:
     box = sandbox(context)
     free = free_resources(box.client, node_of(box, NEIGHBOUR))["cpu"]
@@ -136,6 +149,7 @@ def low_priority_pod(context: Context, priority: int) -> None:
 
 
 @when("a pod of priority {priority:d} needs as much of that machine")
+@needs(after=(Prop.LOW,), gives=(Prop.HIGH,))
 def high_priority_pod(context: Context, priority: int) -> None:
     box = sandbox(context)
     as_much = taking(str(pod_of(box, "low").requests["cpu"]))
@@ -144,6 +158,7 @@ def high_priority_pod(context: Context, priority: int) -> None:
 
 
 @then("the lower-priority pod makes way for it")
+@needs(after=(Prop.HIGH,))
 def preempted(context: Context) -> None:
     box = sandbox(context)
     gone = Every(disrupted("PreemptionByScheduler"))

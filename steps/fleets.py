@@ -17,6 +17,8 @@ from kubevet.housekeeping.advisor import Advice, advise
 from kubevet.limits import check_count
 from kubevet.machines import fleet
 from kubevet.machines.fleet import Fleet
+from kubevet.planning.demand import needs, provides_nodes
+from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.workloads import MAIN, replicas_of, taking, workload_of
 
@@ -56,8 +58,9 @@ def strategies(context: Context) -> list[tuple[int, fleet.Strategy]]:
 
 
 @given("{count:d} synthetic machines with {cpus:d} CPUs each")
+@provides_nodes("synthetic-nodes", gives=(Prop.FLEET,))
 def synthetic_machines(context: Context, count: int, cpus: int) -> None:
-    """Tainted Node objects with no machine behind them. It needs `@requires.synthetic-nodes`.
+    """Tainted Node objects with no machine behind them.
 
     A table of `machines`, `get`, `name` and `value` gives so many of them a `resource`, a `label`
     or a `unique label` from the start, which takes half the time of a later step.
@@ -66,22 +69,26 @@ def synthetic_machines(context: Context, count: int, cpus: int) -> None:
 
 
 @given('{count:d} synthetic machines from the template "{template}"')
+@provides_nodes("synthetic-nodes", gives=(Prop.FLEET,))
 def synthetic_machines_from(context: Context, count: int, template: str) -> None:
     """The template is given `name`, `index` and `count`. It takes the same table."""
     fleet.of(sandbox(context)).add(count, template, strategies(context))
 
 
 @given('{count:d} of them offer {amount} "{resource}"')
+@needs(after=(Prop.FLEET,))
 def some_offer(context: Context, count: int, amount: str, resource: str) -> None:
     sandbox(context).recall(Fleet).prepare(count, strategy("resource", resource, amount))
 
 
 @given('{count:d} of them are labelled "{key}" with "{values}" in turn')
+@needs(after=(Prop.FLEET,))
 def some_are_labelled(context: Context, count: int, key: str, values: str) -> None:
     sandbox(context).recall(Fleet).prepare(count, strategy("label", key, values))
 
 
 @given('{count:d} of them are labelled "{key}", each with a value of its own')
+@needs(after=(Prop.FLEET,))
 def some_are_labelled_uniquely(context: Context, count: int, key: str) -> None:
     sandbox(context).recall(Fleet).prepare(count, strategy("unique label", key))
 
@@ -94,6 +101,7 @@ def pods_ask(context: Context, count: int, amount: int, resource: str) -> None:
 
 
 @step("pods take {percent:d}% of their CPUs")
+@needs(after=(Prop.FLEET,))
 def pods_take(context: Context, percent: int) -> None:
     check_count(percent, 100, "The percentage")
     box = sandbox(context)
@@ -115,6 +123,7 @@ def job_waits(context: Context, cpus: int, what: str) -> None:
 
 
 @then('each pod is placed on a machine of its own that offers "{resource}"')
+@needs(after=(Prop.FLEET,))
 def placed_where_offered(context: Context, resource: str) -> None:
     box = sandbox(context)
     count = replicas_of(workload_of(box))
@@ -127,6 +136,7 @@ def placed_where_offered(context: Context, resource: str) -> None:
 
 @then("the advice is {count:d} machines")
 @then("the advice is {count:d} machines if the pool had {previous:d} before")
+@needs(after=(Prop.FLEET,))
 def advice_is(context: Context, count: int, previous: int | None = None) -> None:
     box = sandbox(context)
     box.now(advice(box, previous).target, equal_to(count), chain=())

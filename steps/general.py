@@ -10,6 +10,7 @@ from kubevet.cluster.errors import ApiError
 from kubevet.cluster.informer import Informer
 from kubevet.cluster.objects import Event, Obj
 from kubevet.errors import KubevetError, nearest
+from kubevet.planning.demand import Use, needs
 from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.fields import as_value, field_that
 
@@ -44,6 +45,7 @@ def watched(box: Sandbox, kind: str, name: str) -> Informer[Obj]:
 
 
 @step('the template "{template}" is applied')
+@needs(use=Use.EXCLUSIVE, opaque=True)
 def apply_template(context: Context, template: str) -> None:
     """With a table of `name` and `value`, if the template has variables."""
     sandbox(context).apply(template, **values_for(context, template))
@@ -107,6 +109,7 @@ def is_gone(context: Context, kind: str, name: str) -> None:
 
 
 @then('an event "{reason}" is seen for ' + RESOURCE)
+@needs(use=Use.FRESH)
 def event_is_seen(context: Context, reason: str, kind: str, name: str) -> None:
     box = sandbox(context)
     found = watched(box, kind, name).kind

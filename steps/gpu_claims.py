@@ -20,6 +20,8 @@ from kubevet.devices.requests import Claim, asking_for, published_on
 from kubevet.diagnosis.chains import WORKLOAD
 from kubevet.errors import Absent, Inconclusive
 from kubevet.notes import NoteKind
+from kubevet.planning.demand import needs, provides_nodes
+from kubevet.planning.props import Prop
 from kubevet.planning.survey import TEAMS_NODES
 from kubevet.scenario import Every, Final, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.workloads import MAIN, made, pod_of, running
@@ -51,14 +53,16 @@ def known_devices(box: Sandbox) -> list[Device]:
 
 
 @given("machines that serve their GPUs by resource claim")
+@provides_nodes("gpu-claims", gives=(Prop.CLAIM_NODES,))
 def claim_machines(context: Context) -> None:
-    """Those that are there. It needs `@requires.gpu-claims`."""
+    """Those that are there."""
     box = sandbox(context)
     team.use_existing(box, special.with_claims(box.survey))
     box.note("It used the nodes that are there, as few autoscalers launch one for a claim.")
 
 
 @given("a pod holds a GPU by claim")
+@needs(after=(Prop.CLAIM_NODES,), gives=(Prop.WORKLOAD, Prop.DEVICES, Prop.CLAIMING))
 def holds_one(context: Context) -> None:
     box = sandbox(context)
     start_pod(box, MAIN, claim=MAIN)
@@ -67,6 +71,7 @@ def holds_one(context: Context) -> None:
 
 
 @given("another pod waits for that very GPU")
+@needs(after=(Prop.CLAIMING,))
 def waits_for_it(context: Context) -> None:
     box = sandbox(context)
     (device,) = allocation(box, pod_of(box))
@@ -77,11 +82,13 @@ def waits_for_it(context: Context) -> None:
 
 
 @when("a pod claims a GPU")
+@needs(after=(Prop.CLAIM_NODES,), gives=(Prop.WORKLOAD, Prop.DEVICES, Prop.CLAIMING))
 def claims_one(context: Context) -> None:
     start_pod(sandbox(context), MAIN)
 
 
 @when("two pods each claim a GPU")
+@needs(after=(Prop.CLAIM_NODES,), gives=(Prop.WORKLOAD, Prop.DEVICES, Prop.CLAIMING))
 def claim_one_each(context: Context) -> None:
     box = sandbox(context)
     if len(known := known_devices(box)) == 1:
@@ -95,6 +102,7 @@ def claim_one_each(context: Context) -> None:
 
 
 @when("two pods share one claim")
+@needs(after=(Prop.CLAIM_NODES,), gives=(Prop.WORKLOAD, Prop.DEVICES, Prop.CLAIMING))
 def share_one(context: Context) -> None:
     box = sandbox(context)
     for name in (MAIN, probes.SHARER):
@@ -102,6 +110,7 @@ def share_one(context: Context) -> None:
 
 
 @when("a pod claims one particular GPU by its id")
+@needs(after=(Prop.CLAIM_NODES,), gives=(Prop.WORKLOAD, Prop.DEVICES, Prop.CLAIMING))
 def claims_by_id(context: Context) -> None:
     """The last that is free, as the scheduler would take the first."""
     box = sandbox(context)
@@ -117,6 +126,7 @@ def claims_by_id(context: Context) -> None:
 
 
 @when("a pod claims a GPU with an id that none has")
+@needs(after=(Prop.CLAIM_NODES,), gives=(Prop.WORKLOAD, Prop.DEVICES, Prop.CLAIMING))
 def claims_in_vain(context: Context) -> None:
     """It would also take a new machine of the same group, unless that is a large one."""
     box = sandbox(context)
@@ -133,12 +143,14 @@ def claims_in_vain(context: Context) -> None:
 
 
 @when("the first pod ends")
+@needs(after=(Prop.CLAIMING,))
 def first_ends(context: Context) -> None:
     box = sandbox(context)
     box.remove(made(box, "Pod"))
 
 
 @when("every node that serves GPUs is looked at")
+@needs("claim-driver", gives=(Prop.SERVING,))
 def look_at_serving(context: Context) -> None:
     box = sandbox(context)
     devices = published.devices_in(slices := list(box.client.each(kinds.RESOURCE_SLICE)))
@@ -152,6 +164,7 @@ def look_at_serving(context: Context) -> None:
 
 
 @then("it sees the very GPU that was allocated")
+@needs(after=(Prop.CLAIMING,))
 def sees_allocated(context: Context, name: str = MAIN) -> None:
     box = sandbox(context)
     pods = Every(sees_what_it_asked_for())
@@ -163,6 +176,7 @@ def sees_allocated(context: Context, name: str = MAIN) -> None:
 
 
 @then("each sees a different GPU, the one that was allocated")
+@needs(after=(Prop.CLAIMING,))
 def see_two(context: Context) -> None:
     box = sandbox(context)
     for name in (MAIN, SECOND):
@@ -171,6 +185,7 @@ def see_two(context: Context) -> None:
 
 
 @then("both see the one GPU that was allocated")
+@needs(after=(Prop.CLAIMING,))
 def see_one(context: Context) -> None:
     for name in (MAIN, probes.SHARER):
         sees_allocated(context, name)
@@ -178,6 +193,7 @@ def see_one(context: Context) -> None:
 
 @then("it gets that GPU")
 @then("the waiting pod gets that GPU")
+@needs(after=(Prop.CLAIMING,))
 def gets_wanted(context: Context) -> None:
     box = sandbox(context)
     name = SECOND if ("Pod", SECOND) in box.made else MAIN
@@ -186,6 +202,7 @@ def gets_wanted(context: Context) -> None:
 
 
 @then("it stays without a GPU, and no machine is launched for it")
+@needs(after=(Prop.CLAIMING,))
 def stays_without(context: Context) -> None:
     """The scheduler declines, and no autoscaler acts for `hold.consolidation`."""
     box = sandbox(context)
@@ -196,6 +213,7 @@ def stays_without(context: Context) -> None:
 
 
 @then("its claim lets go of the GPU")
+@needs(after=(Prop.CLAIMING,))
 def released(context: Context) -> None:
     box = sandbox(context)
     box.eventually(
@@ -207,6 +225,7 @@ def released(context: Context) -> None:
 
 
 @then("none hands out a GPU through both a device plugin and a driver for claims")
+@needs(after=(Prop.SERVING,))
 def served_once(context: Context) -> None:
     box = sandbox(context)
     box.now(box.recall(Served), each_once(), chain=(claim_links.served_once,))

@@ -17,6 +17,8 @@ from kubevet.devices.requests import asking_for, published_on
 from kubevet.diagnosis.chains import WORKLOAD
 from kubevet.errors import Absent, KubevetError, NotAllowed
 from kubevet.notes import NoteKind
+from kubevet.planning.demand import Use, needs, provides_nodes
+from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Final, checks, matcher, sandbox
 from kubevet.scenario.workloads import MAIN, beside, node_of, pod_of, running
 
@@ -29,13 +31,15 @@ EXPORTED = (*WORKLOAD, fitness.gpu_exported)
 
 
 @given("GPU machines that a metrics exporter watches")
+@provides_nodes("gpu-metrics")
 def watched_machines(context: Context) -> None:
-    """The team's own pool or group. It needs `@requires.gpu-metrics`."""
+    """The team's own pool or group."""
     box = sandbox(context)
     use_gpu_machines(box, NVIDIA, special.watched_way(box.survey))
 
 
 @when("a workload asks for 1 NVIDIA GPU and reads its {probe:GpuProbe}")
+@needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.DEVICES))
 def ask_and_read(context: Context, probe: str) -> None:
     box = sandbox(context)
     values = asking_for(box, NVIDIA, 1)
@@ -44,6 +48,7 @@ def ask_and_read(context: Context, probe: str) -> None:
 
 
 @when("a job runs the team's own image on a GPU")
+@needs("gpu-image", pods=True, use=Use.CONSUMED, gives=(Prop.TEAMS_JOB,))
 def run_teams_image(context: Context) -> None:
     """`gpu.image` with `gpu.command`, as a user other than root whose home is /tmp."""
     box = sandbox(context)
@@ -60,6 +65,7 @@ def run_teams_image(context: Context) -> None:
 
 
 @when("the exporter on its machine is asked about that GPU")
+@needs(after=(Prop.DEVICES,), gives=(Prop.SCRAPE,))
 def scrape(context: Context) -> None:
     """By a pod on the same machine."""
     box = sandbox(context)
@@ -86,6 +92,7 @@ def scrape(context: Context) -> None:
 
 
 @then("its driver is the one that the machine advertises, and new enough")
+@needs(after=(Prop.DEVICES,))
 def driver_is_right(context: Context) -> None:
     """Advertised in slices or by feature discovery; new enough for `gpu.min_driver`."""
     box = sandbox(context)
@@ -107,11 +114,13 @@ def driver_is_right(context: Context) -> None:
 
 
 @then("that job completes")
+@needs(after=(Prop.TEAMS_JOB,))
 def teams_job_completes(context: Context) -> None:
     await_job(sandbox(context), probes.TEAMS_JOB)
 
 
 @then("that GPU reports no uncorrected memory error, pending row remap or hardware slowdown")
+@needs(after=(Prop.DEVICES,))
 def gpu_is_healthy(context: Context) -> None:
     box = sandbox(context)
     pod = running(box)[0]
@@ -125,6 +134,7 @@ def gpu_is_healthy(context: Context) -> None:
 
 
 @then("it reports that GPU")
+@needs(after=(Prop.SCRAPE,))
 def exporter_reports(context: Context) -> None:
     box = sandbox(context)
     done = Every(checks.healthy())

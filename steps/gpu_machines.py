@@ -19,7 +19,9 @@ from kubevet.errors import Absent, Inconclusive
 from kubevet.machines.shared import Reserved
 from kubevet.notes import NoteKind
 from kubevet.planning.blueprints import installs_drivers
+from kubevet.planning.demand import needs
 from kubevet.planning.groups import template
+from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Final, matcher, sandbox
 
 KEPT_OFF = (gpu_reserved, *PLACEMENT)
@@ -36,6 +38,7 @@ class AskedFor(dict[str, team.GpuMachines]):
 
 
 @when("every GPU machine in the cluster is looked at")
+@needs("gpu-nodes", gives=(Prop.GPU_NODES,))
 def look_at_gpu_nodes(context: Context) -> None:
     """Each node that offers an NVIDIA GPU, or should by its type, its pool or its peers."""
     box = sandbox(context)
@@ -44,6 +47,7 @@ def look_at_gpu_nodes(context: Context) -> None:
 
 
 @then("each is ready, has finished starting, and offers all its GPUs like the others of its group")
+@needs(after=(Prop.GPU_NODES,))
 def all_healthy(context: Context) -> None:
     """A node has `timeouts.device_plugin` from its creation, or `driver_install` if need be."""
     box = sandbox(context)
@@ -80,6 +84,7 @@ def all_healthy(context: Context) -> None:
 
 
 @when("a pod that needs no GPU asks for the team's GPU machines")
+@needs("mixed-machines", gives=(Prop.ORDINARY,))
 def ordinary_pods(context: Context) -> None:
     """One pod for each GPU pool and group. It tolerates nothing, as an ordinary pod does."""
     box = sandbox(context)
@@ -93,6 +98,7 @@ def ordinary_pods(context: Context) -> None:
 
 
 @then("it is kept off them, and none is launched for it")
+@needs(after=(Prop.ORDINARY,))
 def kept_off(context: Context) -> None:
     """The scheduler declines, and for a NodePool Karpenter too. It stays so for `hold.quiet`."""
     box = sandbox(context)

@@ -20,6 +20,8 @@ from kubevet.devices.checks import (
 from kubevet.devices.plugins import accelerated_pool, use_gpu_machines
 from kubevet.devices.requests import ExtendedResource, asking_for, computing
 from kubevet.errors import Absent
+from kubevet.planning.demand import Use, needs, provides_nodes
+from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.workloads import MAIN, beside, node_of, pod_of, running
 
@@ -29,8 +31,9 @@ ONLY_ONE_SHARE = "maximum request size for shared resources"
 
 
 @given("machines that share their GPUs")
+@provides_nodes("shared-gpus", use=Use.PRIVATE)
 def sharing_machines(context: Context) -> None:
-    """Those that are there, or else the usual ones. It needs `@requires.shared-gpus`."""
+    """Those that are there, or else the usual ones."""
     box = sandbox(context)
     if nodes := special.shared(box.survey):
         team.use_existing(box, nodes)
@@ -39,15 +42,17 @@ def sharing_machines(context: Context) -> None:
 
 
 @given("machines whose GPUs are cut into slices")
+@provides_nodes("gpu-slices")
 def partitioned_machines(context: Context) -> None:
-    """Those that are there. It needs `@requires.gpu-slices`."""
+    """Those that are there."""
     box = sandbox(context)
     team.use_existing(box, special.partitioned(box.survey))
 
 
 @given("machines with several GPUs each")
+@provides_nodes("several-gpus", use=Use.PRIVATE)
 def large_machines(context: Context) -> None:
-    """Those that are there, or else a pool of its own. It needs `@requires.several-gpus`."""
+    """Those that are there, or else a pool of its own."""
     box = sandbox(context)
     if nodes := special.with_several(box.survey):
         team.use_existing(box, nodes)
@@ -56,6 +61,7 @@ def large_machines(context: Context) -> None:
 
 
 @when("more pods than it has GPUs compute on one machine")
+@needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.DEVICES, Prop.CALCULATION))
 def crowd_one_machine(context: Context) -> None:
     """One more. The plugin spreads pods over the GPUs, so fewer would not have to share."""
     box = sandbox(context)
@@ -73,6 +79,12 @@ def crowd_one_machine(context: Context) -> None:
 
 
 @when("two pods each compute on a slice of one machine")
+@needs(
+    "gpu-slices",
+    pods=True,
+    use=Use.EXCLUSIVE,
+    gives=(Prop.WORKLOAD, Prop.DEVICES, Prop.CALCULATION),
+)
 def two_slices(context: Context) -> None:
     box = sandbox(context)
     request = ExtendedResource(special.slice_resource(special.partitioned(box.survey)[0]))
@@ -83,12 +95,14 @@ def two_slices(context: Context) -> None:
 
 
 @when("a workload asks for {count:d} NVIDIA GPUs and computes on each")
+@needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.DEVICES, Prop.CALCULATION))
 def ask_for_several(context: Context, count: int) -> None:
     box = sandbox(context)
     box.apply("pod", name=MAIN, **computing(box, asking_for(box, NVIDIA, count), count))
 
 
 @then("each gets the right answer, and two of them on the same GPU")
+@needs(after=(Prop.CALCULATION,))
 def two_share(context: Context) -> None:
     box = sandbox(context)
     pods = all_computed(box)
@@ -98,6 +112,7 @@ def two_share(context: Context) -> None:
 
 
 @then("each gets the right answer, on a slice of its own")
+@needs(after=(Prop.CALCULATION,))
 def slices_differ(context: Context) -> None:
     box = sandbox(context)
     pods = all_computed(box)
@@ -107,6 +122,7 @@ def slices_differ(context: Context) -> None:
 
 
 @then("it sees that many different GPUs")
+@needs(after=(Prop.CALCULATION,))
 def sees_several(context: Context) -> None:
     box = sandbox(context)
     # Karpenter's word counts only for a pool of our own: it launches none of the others.

@@ -11,6 +11,7 @@ from kubevet.cluster.objects import Pod
 from kubevet.diagnosis.links import Chain, Findings, broken, link
 from kubevet.diagnosis.snapshot import Snapshot
 from kubevet.errors import Inconclusive, KubevetError
+from kubevet.planning.demand import needs
 from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.inside_pods import Outcome, add_probe, execute, logs_of, state_of_probe
 from kubevet.scenario.workloads import running, workload_of
@@ -47,6 +48,7 @@ def healthy_pods(box: Sandbox, name: str) -> list[Pod]:
 
 @then(COMMAND)
 @then(COMMAND + ' and prints "{text}"')
+@needs("pod-access")
 def command_succeeds(context: Context, command: str, name: str, text: str = "") -> None:
     """Once in each of its pods, with no shell. Either of its two outputs must contain the text."""
     box = sandbox(context)
@@ -100,6 +102,7 @@ def control_pod(box: Sandbox, name: str) -> Pod:
 
 @then("{name:Workload} can reach " + PEER)
 @then("{name:Workload} can reach " + ADDRESS)
+@needs("pod-access")
 def can_reach(
     context: Context, name: str, other: str = "", port: int = 0, address: str = ""
 ) -> None:
@@ -121,6 +124,7 @@ def can_reach(
 @then("{name:Workload} cannot reach " + PEER + CONTROL)
 @then("{name:Workload} cannot reach " + ADDRESS)
 @then("{name:Workload} cannot reach " + ADDRESS + CONTROL)
+@needs("pod-access")
 def cannot_reach(
     context: Context,
     name: str,

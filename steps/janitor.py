@@ -14,6 +14,8 @@ from kubevet.cluster.objects import Obj
 from kubevet.diagnosis.chains import VOLUMES
 from kubevet.errors import KubevetError
 from kubevet.housekeeping.janitor import Janitor
+from kubevet.planning.demand import needs
+from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.workloads import MAIN, NEIGHBOUR, pod_of, running
 
@@ -72,6 +74,7 @@ def waiting_pod(context: Context) -> None:
 
 
 @given("two pods are running, each with a claim that the cleanup looks after")
+@needs("storage", pods=True)
 def pods_with_claims(context: Context) -> None:
     box = sandbox(context)
     storage_class = box.survey.storage_class().name
@@ -86,6 +89,7 @@ def pods_with_claims(context: Context) -> None:
 
 
 @step("the cleanup runs")
+@needs(gives=(Prop.CLEANUP,))
 def cleanup_runs(context: Context) -> None:
     """With `cleanup.controller` the cluster's own is at work. Otherwise ours, in the sandbox."""
     box = sandbox(context)
@@ -96,6 +100,7 @@ def cleanup_runs(context: Context) -> None:
 
 
 @when("one of the two pods is removed")
+@needs(after=(Prop.CLEANUP,))
 def remove_pod(context: Context) -> None:
     box = sandbox(context)
     box.recall(Cleanup).detached = time.monotonic()
@@ -117,6 +122,7 @@ def other_pod_stays(context: Context) -> None:
 
 
 @then("its claim is deleted, but not before the delay has passed")
+@needs(after=(Prop.CLEANUP,))
 def claim_is_deleted(context: Context) -> None:
     box = sandbox(context)
     cleanup = box.recall(Cleanup)

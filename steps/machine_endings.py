@@ -14,7 +14,9 @@ from kubevet.diagnosis.links import Link
 from kubevet.errors import Inconclusive
 from kubevet.machines.pools import OwnPool, own_pool
 from kubevet.notes import NoteKind
+from kubevet.planning.demand import Arguments, Demand, Need, Use, needs, provides_nodes
 from kubevet.planning.plan import require_rights
+from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.admission import under_rules
 from kubevet.scenario.matchers import Check
@@ -65,7 +67,13 @@ def versions(box: Sandbox, pod: Pod) -> list[Pod]:
     return [each for each, _ in box.watch(kinds.POD).history() if each.uid == pod.uid]
 
 
+def for_retiring(earlier: Demand, _: Arguments) -> Need:
+    """Nothing replaces a pod that has no controller, so no node is left to pass on."""
+    return Need(use=Use.CONSUMED) if Prop.BARE_POD in earlier.given else Need(spare=True)
+
+
 @given("an empty pool that lets a drain last only a short while")
+@provides_nodes("karpenter", use=Use.PRIVATE)
 def impatient_pool(context: Context) -> None:
     """Its `terminationGracePeriod` is `hold.grace`."""
     box = sandbox(context)
@@ -73,6 +81,7 @@ def impatient_pool(context: Context) -> None:
 
 
 @given("a pod is running that takes all the time it is given to stop")
+@needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.BARE_POD))
 def lingering_pod(context: Context) -> None:
     """Its grace period is `hold.grace`."""
     box = sandbox(context)
@@ -80,6 +89,7 @@ def lingering_pod(context: Context) -> None:
 
 
 @when("a workload starts on a machine that will soon expire")
+@provides_nodes("karpenter", nodes=1, use=Use.PRIVATE, gives=(Prop.WORKLOAD, Prop.EXPIRY))
 def expiring_machine(context: Context) -> None:
     """In a pool of its own, whose `expireAfter` is `hold.expiry` for this one machine."""
     box = sandbox(context)
@@ -94,6 +104,12 @@ def expiring_machine(context: Context) -> None:
 
 
 @when("its machine is retired")
+@needs(
+    use=Use.EXCLUSIVE,
+    after=(Prop.NODES, Prop.WORKLOAD),
+    gives=(Prop.REMOVABLE_NODES,),
+    besides=for_retiring,
+)
 def retire_machine(context: Context) -> None:
     """Its NodeClaim is deleted, so that Karpenter drains and terminates it. Others are drained."""
     box = sandbox(context)
@@ -110,8 +126,15 @@ def retire_machine(context: Context) -> None:
 
 
 @when("its machine reports that it is unhealthy")
+@needs(
+    "node-repair",
+    spare=True,
+    use=Use.PRIVATE,
+    after=(Prop.NODES, Prop.WORKLOAD),
+    gives=(Prop.FAULT,),
+)
 def stage_a_fault(context: Context) -> None:
-    """A node condition that repair acts on is set to False. It needs `@requires.node-repair`."""
+    """A node condition that repair acts on is set to False."""
     box = sandbox(context)
     type = box.survey.provider.repaired_condition
     # Karpenter up to 1.14 then acts at once. Later ones count from the node's creation.
@@ -130,6 +153,7 @@ def stage_a_fault(context: Context) -> None:
 
 
 @then("that machine goes when it expires, and not before")
+@needs(after=(Prop.EXPIRY,))
 def goes_on_expiry(context: Context) -> None:
     box = sandbox(context)
     machine, claim = Machine(box), claim_of_workload(box)
@@ -143,6 +167,7 @@ def goes_on_expiry(context: Context) -> None:
 
 
 @then("that machine is taken away for repair")
+@needs(after=(Prop.FAULT,))
 def goes_for_repair(context: Context) -> None:
     """Within `timeouts.repair`."""
     box = sandbox(context)
@@ -162,6 +187,7 @@ def goes_for_repair(context: Context) -> None:
 
 
 @then("the pod is told to stop, and gets its whole grace period")
+@needs(after=(Prop.BARE_POD,))
 def gets_its_grace(context: Context) -> None:
     """By its own count of the seconds from SIGTERM until it was killed."""
     box = sandbox(context)
@@ -183,6 +209,7 @@ def gets_its_grace(context: Context) -> None:
 
 
 @then("the workload holds its machine for the pool's grace period, and no longer")
+@needs("karpenter", after=(Prop.NODES, Prop.WORKLOAD))
 def holds_for_a_while(context: Context) -> None:
     box = sandbox(context)
     machine, claim, pod = Machine(box), claim_of_workload(box), pod_of(box)

@@ -16,15 +16,22 @@ from kubevet.machines import spare
 from kubevet.machines.pools import OwnPool, own_pool
 from kubevet.notes import NoteKind
 from kubevet.planning import sources
+from kubevet.planning.demand import Arguments, Demand, Need, Use, needs, provides_nodes
 from kubevet.planning.hardware import GENERAL, Hardware
 from kubevet.planning.plan import FIRST
+from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Final, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.machines import Machines
 from kubevet.scenario.waits import Unmet
 from kubevet.scenario.workloads import node_of
 
 
+def empty_if_none_may_launch(_: Demand, arguments: Arguments) -> Need:
+    return Need(use=Use.EXCLUSIVE if arguments.get("count") else Use.FRESH)
+
+
 @given("machines for ordinary workloads")
+@provides_nodes("ordinary-nodes", use=Use.SHARED)
 def ordinary_machines(context: Context) -> None:
     """A pool of the scenario's own under Karpenter; otherwise the cluster's Linux nodes."""
     box = sandbox(context)
@@ -33,21 +40,21 @@ def ordinary_machines(context: Context) -> None:
 
 
 @given("machines that may be disturbed")
+@provides_nodes("spare-linux")
 def spare_machines(context: Context) -> None:
-    """A pool of its own, or nodes that a group launches for it, or with the opt-in existing ones.
-
-    It needs `@requires.spare-linux`.
-    """
+    """A pool of its own, nodes that a group launches for it, or with the opt-in existing ones."""
     box = sandbox(context)
     spare.use(box, sources.spare_machines(box.survey, count=sources.at_once(box.node_limit)))
 
 
 @given("an empty pool of {hardware:Burstable} machines")
+@provides_nodes("ec2", use=Use.PRIVATE)
 def burstable_machines(context: Context, hardware: Hardware) -> None:
     own_pool(sandbox(context), hardware)
 
 
 @then("it took {count:d} machine{:Plural}")
+@needs(use=Use.FRESH)
 def took_machines(context: Context, _: str, count: int) -> None:
     """Exactly so many were launched. Among shared machines, one that was there counts too."""
     box = sandbox(context)
@@ -62,6 +69,7 @@ def took_machines(context: Context, _: str, count: int) -> None:
 
 @then("the pool launches no machine")
 @then("the pool launches no more than {count:d} machine{:Plural}")
+@needs(besides=empty_if_none_may_launch)
 def launches_no_more(context: Context, _: str = "", count: int = 0) -> None:
     box = sandbox(context)
     if not count:
@@ -75,6 +83,7 @@ def require_an_empty_start(box: Sandbox) -> None:
 
 
 @then("that workload is left waiting")
+@needs("karpenter", after=(Prop.HOPEFUL,))
 def left_waiting(context: Context) -> None:
     """Karpenter has considered its pod and declined."""
     box = sandbox(context)
@@ -83,6 +92,7 @@ def left_waiting(context: Context) -> None:
 
 
 @then("every background service on its machine is ready")
+@needs(use=Use.FRESH, after=(Prop.WORKLOAD,))
 def services_are_ready(context: Context) -> None:
     """Every DaemonSet that reaches the node has a pod there that stays healthy for `hold.quiet`.
 

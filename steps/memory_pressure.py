@@ -17,6 +17,8 @@ from kubevet.diagnosis.eviction import threshold
 from kubevet.diagnosis.machines import lost_readiness
 from kubevet.errors import Absent, Inconclusive
 from kubevet.machines import spare
+from kubevet.planning.demand import Arguments, Demand, Need, Use, needs, provides_nodes
+from kubevet.planning.props import Prop
 from kubevet.planning.sources import spare_machines
 from kubevet.scenario import (
     Every,
@@ -97,7 +99,13 @@ def remove_distorting_pods(box: Sandbox, node: Node) -> None:
                 box.note(f"Removed {pod}, which eviction.remove_pods names.")
 
 
+def spare_node_of_that_system(_: Demand, arguments: Arguments) -> Need:
+    os = arguments["os"]
+    return Need((f"spare-{os}",), use=Use.EXCLUSIVE if os == "linux" else Use.PRIVATE)
+
+
 @given("a {os:System} machine that may be filled, where a modest pod uses less than its 500 MiB")
+@provides_nodes("kubelet-access", gives=(Prop.FILLABLE,), besides=spare_node_of_that_system)
 def machine_to_fill(context: Context, os: str) -> None:
     """One launched for the scenario if the cluster can; otherwise an existing one."""
     box = sandbox(context)
@@ -121,6 +129,7 @@ def machine_to_fill(context: Context, os: str) -> None:
 
 
 @given("a small pod of the lowest priority uses a little more than it asked for")
+@needs(after=(Prop.FILLABLE,))
 def small_pod(context: Context) -> None:
     box = sandbox(context)
     lowest = {"priority_class": priority_class(box, -9), "fate": "goes", "requests": {}}
@@ -129,6 +138,7 @@ def small_pod(context: Context) -> None:
 
 
 @when("a greedy pod of low priority takes more and more memory")
+@needs(after=(Prop.FILLABLE,), gives=(Prop.GREED,))
 def greedy_pod(context: Context) -> None:
     """On Linux a ballast pod fills the node first, so that the threshold is crossed slowly."""
     box = sandbox(context)
@@ -152,6 +162,7 @@ def greedy_pod(context: Context) -> None:
 
 
 @when("a new pod asks for that machine")
+@needs(after=(Prop.FILLABLE,))
 def new_pod(context: Context) -> None:
     box = sandbox(context)
     take_memory(box, box.recall(Filling).kubelet.os, NEW, 1, 1, fate="waits", requests={})
@@ -163,6 +174,7 @@ def await_eviction(box: Sandbox, name: str) -> None:
 
 
 @then("the greedy pod is evicted for memory")
+@needs(after=(Prop.GREED,))
 def greedy_is_evicted(context: Context) -> None:
     """By its status and by a Warning event. An OOM kill or a rejection is no eviction."""
     box = sandbox(context)
@@ -172,6 +184,7 @@ def greedy_is_evicted(context: Context) -> None:
 
 
 @then("the small pod is evicted for memory, before the greedy one")
+@needs(after=(Prop.GREED,))
 def small_goes_first(context: Context) -> None:
     box = sandbox(context)
 
@@ -191,6 +204,7 @@ def versions_of_node(box: Sandbox) -> list[Node]:
 
 
 @then("the machine reports memory pressure")
+@needs(after=(Prop.GREED,))
 def reports_pressure(context: Context) -> None:
     """It has had the condition and the taint. Either may come only after the eviction."""
     box = sandbox(context)
@@ -200,6 +214,7 @@ def reports_pressure(context: Context) -> None:
 
 
 @then("the machine recovers")
+@needs(after=(Prop.FILLABLE,))
 def recovers(context: Context) -> None:
     """The taint comes, and then goes."""
     box = sandbox(context)
@@ -209,6 +224,7 @@ def recovers(context: Context) -> None:
 
 
 @then("the machine was in service throughout")
+@needs(after=(Prop.FILLABLE,))
 def stayed_ready(context: Context) -> None:
     box = sandbox(context)
     node = box.named(kinds.NODE, box.recall(Filling).kubelet.name)

@@ -8,7 +8,9 @@ from kubevet.cluster.names import DO_NOT_DISRUPT
 from kubevet.diagnosis.machines import kubelet_version
 from kubevet.errors import Absent
 from kubevet.notes import NoteKind
+from kubevet.planning.demand import needs
 from kubevet.planning.groups import zero_budgets
+from kubevet.planning.props import Prop
 from kubevet.planning.survey import TEAMS_NODES
 from kubevet.scenario import sandbox
 from kubevet.upgrades import stalls
@@ -21,6 +23,7 @@ class Found(list[Blocker]):
 
 
 @when("every pod and disruption budget in the cluster is read")
+@needs(gives=(Prop.CENSUS,))
 def take_census(context: Context) -> None:
     box = sandbox(context)
     census = box.remember(Census(box.client))
@@ -28,6 +31,7 @@ def take_census(context: Context) -> None:
 
 
 @then("no budget forbids every eviction")
+@needs(after=(Prop.CENSUS,))
 def budgets_allow(context: Context) -> None:
     """Even with all its pods healthy. Pods that need care in a rollout are listed in notes."""
     box = sandbox(context)
@@ -44,6 +48,7 @@ def budgets_allow(context: Context) -> None:
 
 
 @then("no pod is under more than one budget")
+@needs(after=(Prop.CENSUS,))
 def one_budget_each(context: Context) -> None:
     box = sandbox(context)
     found = list(box.recall(Census).overlapping())
@@ -51,6 +56,7 @@ def one_budget_each(context: Context) -> None:
 
 
 @when("the budgets of every pool are read")
+@needs("node-pools", gives=(Prop.BUDGETS,))
 def read_pool_budgets(context: Context) -> None:
     """Of the team's NodePools, with their schedules for the coming year."""
     box = sandbox(context)
@@ -68,12 +74,14 @@ def read_pool_budgets(context: Context) -> None:
 
 
 @then("each pool allows its machines to be replaced at some time")
+@needs(after=(Prop.BUDGETS,))
 def pools_allow(context: Context) -> None:
     box = sandbox(context)
     require_none(box, box.recall(Found), "pools that never allow drift", "drift-allowed")
 
 
 @when("every machine in the cluster is looked at")
+@needs(gives=(Prop.MACHINES,))
 def look_at_machines(context: Context) -> None:
     box = sandbox(context)
     if not any(
@@ -83,6 +91,7 @@ def look_at_machines(context: Context) -> None:
 
 
 @then("none has been out of date, or on its way out, for too long")
+@needs(after=(Prop.MACHINES,))
 def none_stuck(context: Context) -> None:
     """Drifted for `upgrade.drifted_for`, or terminating for `upgrade.terminating_for`."""
     box = sandbox(context)
@@ -91,6 +100,7 @@ def none_stuck(context: Context) -> None:
 
 
 @then("none is too old for the next minor version of Kubernetes")
+@needs(after=(Prop.MACHINES,))
 def none_too_old(context: Context) -> None:
     """A kubelet may be three minor versions behind its API server."""
     box = sandbox(context)

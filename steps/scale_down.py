@@ -13,7 +13,7 @@ from kubevet.cluster.names import FATE
 from kubevet.cluster.objects import Node
 from kubevet.diagnosis.chains import SCALE_DOWN
 from kubevet.diagnosis.cleanup import leaving
-from kubevet.errors import Absent, Inconclusive, KubevetError
+from kubevet.errors import Absent, Inconclusive
 from kubevet.machines import pools, spare
 from kubevet.machines.groups import Selected
 from kubevet.machines.pools import OwnPool, own_pool
@@ -21,7 +21,9 @@ from kubevet.machines.shared import TeamPool, use_team_pool
 from kubevet.notes import NoteKind
 from kubevet.planning import node_groups, sources
 from kubevet.planning.choices import cleanup_pool
+from kubevet.planning.demand import Arguments, Demand, Need, Use, needs, provides_nodes
 from kubevet.planning.groups import consolidate_after
+from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.crowding import lodgers
 from kubevet.scenario.leases import hold
@@ -47,24 +49,40 @@ class Protection(str):
     """What keeps the workload's machines: `mark`, `budget` or `pool`."""
 
 
+def pool_if_it_protects(_: Demand, arguments: Arguments) -> Need:
+    return Need(("karpenter",) if arguments["protection"] == "pool" else ())
+
+
+def for_giving_back(earlier: Demand, _: Arguments) -> Need:
+    """Of several pools only the first is shared, and that is not the workload's."""
+    return Need(
+        ("gpu-cleanup",) if "gpu-pool" in earlier.capabilities else (),
+        use=Use.EXCLUSIVE if earlier.sources > 1 else Use.CONSUMED,
+    )
+
+
 @given("an empty pool that gives back empty machines")
+@provides_nodes("karpenter", gives=(Prop.REMOVABLE_NODES,))
 def eager_pool(context: Context) -> None:
     own_pool(sandbox(context), disruption=pools.WHEN_EMPTY)
 
 
 @given("machines that are given back once they are empty")
+@provides_nodes("autoscaling", gives=(Prop.REMOVABLE_NODES,))
 def autoscaled_machines(context: Context) -> None:
-    """A pool of its own, or nodes that a group launches. It needs `@requires.autoscaling`."""
+    """A pool of its own, or nodes that a group launches."""
     box = sandbox(context)
     spare.use(box, sources.new_machines(box.survey), disruption=pools.WHEN_EMPTY)
 
 
 @given("an empty pool that keeps empty machines")
+@provides_nodes("karpenter")
 def patient_pool(context: Context) -> None:
     own_pool(sandbox(context))
 
 
 @given("a neighbour is running in a pool of its own")
+@provides_nodes("karpenter", gives=(Prop.NEIGHBOUR,))
 def neighbour_pool(context: Context) -> None:
     box = sandbox(context)
     own_pool(box, suffix="-neighbour")
@@ -72,6 +90,7 @@ def neighbour_pool(context: Context) -> None:
 
 
 @given("the team's own pool")
+@provides_nodes("team-pool", gives=(Prop.REMOVABLE_NODES,))
 def team_pool(context: Context) -> None:
     """The NodePool that `cleanup.pool` names, or else one for ordinary workloads."""
     box = sandbox(context)
@@ -79,6 +98,7 @@ def team_pool(context: Context) -> None:
 
 
 @given("the team's autoscaled group of machines")
+@provides_nodes("cluster-autoscaler", gives=(Prop.REMOVABLE_NODES,))
 def autoscaled_group(context: Context) -> None:
     """The nodes that `cleanup.selector` chooses, or else a group for ordinary workloads."""
     box = sandbox(context)
@@ -87,6 +107,7 @@ def autoscaled_group(context: Context) -> None:
 
 
 @given("a workload is running on a machine to itself")
+@needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD,))
 def workload_alone(context: Context) -> None:
     box = sandbox(context)
     box.machines.affinity = apart_from_others(box)
@@ -94,6 +115,7 @@ def workload_alone(context: Context) -> None:
 
 
 @given("a background service is running on its machine")
+@needs(after=(Prop.WORKLOAD,))
 def background_service(context: Context) -> None:
     """A DaemonSet."""
     box = sandbox(context)
@@ -102,6 +124,7 @@ def background_service(context: Context) -> None:
 
 
 @given("a workload is spread thinly over 2 machines")
+@provides_nodes("autoscaling", "node-access", nodes=1, gives=(Prop.WORKLOAD,))
 def spread_workload(context: Context) -> None:
     """One small pod on each, in a pool that does not merge machines yet.
 
@@ -132,6 +155,7 @@ def launch_two_at_once(box: Sandbox) -> None:
 
 
 @given("it is protected by {protection:Protection}")
+@needs(after=(Prop.WORKLOAD,), gives=(Prop.PROTECTION,), besides=pool_if_it_protects)
 def protect(context: Context, protection: str) -> None:
     box = sandbox(context)
     box.remember(Protection(protection))
@@ -139,6 +163,7 @@ def protect(context: Context, protection: str) -> None:
 
 
 @when("the protection is lifted")
+@needs(after=(Prop.PROTECTION,))
 def lift_protection(context: Context) -> None:
     box = sandbox(context)
     set_protection(box, on=False)
@@ -175,6 +200,7 @@ def set_protection(box: Sandbox, on: bool) -> None:
 
 
 @when("the pool is allowed to merge underused machines")
+@needs(spare=True, after=(Prop.NODES,), gives=(Prop.REMOVABLE_NODES,))
 def allow_merging(context: Context) -> None:
     """A group under cluster-autoscaler always is."""
     box = sandbox(context)
@@ -183,6 +209,7 @@ def allow_merging(context: Context) -> None:
 
 
 @when("a workload needs a machine that the group does not have yet")
+@needs("cluster-autoscaler", after=(Prop.REMOVABLE_NODES,), gives=(Prop.WORKLOAD,))
 def workload_needs_new_machine(context: Context) -> None:
     box = sandbox(context)
     box.machines.avoided = [node.hostname for node in box.recall(Selected).before]
@@ -190,12 +217,14 @@ def workload_needs_new_machine(context: Context) -> None:
 
 
 @when("the workload's pool is deleted")
+@needs("karpenter", after=(Prop.NODES,), gives=(Prop.REMOVABLE_NODES,))
 def delete_pool(context: Context) -> None:
     box = sandbox(context)
     box.remove(made(box, "NodePool", box.recall(OwnPool).name))
 
 
 @then("its machine is given back")
+@needs(after=(Prop.REMOVABLE_NODES,), besides=for_giving_back)
 def given_back(context: Context) -> None:
     """Node and NodeClaim are gone, within the pool's `consolidateAfter` plus the deadline.
 
@@ -206,11 +235,11 @@ def given_back(context: Context) -> None:
     if isinstance(machines, spare.Launched):
         await_removal(box, machines.surplus, machines.removal_deadline)
         return
+    if isinstance(machines, Selected):
+        group_shrinks(context)
+        return
     if not machines.pools:
-        raise KubevetError(
-            "Only a NodePool's machine is given back in a known time. "
-            "For a node group, write: Then the group is back to its former size"
-        )
+        raise Absent("no autoscaler manages its node, so nothing promises to give that back")
     plus = 0 if machines.exclusive else consolidate_after(machines.pools[0])
     if plus == float("inf"):
         raise Absent(f"{machines.pools[0]} has consolidateAfter: Never, so it promises no cleanup")
@@ -237,10 +266,14 @@ def await_removal(
 
 
 @then("the group is back to its former size")
+@needs(after=(Prop.REMOVABLE_NODES,), besides=for_giving_back)
 def group_shrinks(context: Context) -> None:
     """Our node is gone, or another went in its place; and the group has no further ones."""
     box = sandbox(context)
-    group = box.recall(Selected)
+    group = box.machines
+    if not isinstance(group, Selected):
+        given_back(context)
+        return
     before = {node.uid for node in group.before}
 
     def added() -> list[Node]:
@@ -254,6 +287,7 @@ def group_shrinks(context: Context) -> None:
 
 
 @then("the pool shrinks to {count:d} machine{:Plural}")
+@needs(after=(Prop.REMOVABLE_NODES, Prop.WORKLOAD))
 def pool_shrinks(context: Context, _: str, count: int) -> None:
     box = sandbox(context)
     machines = box.machines
@@ -263,6 +297,7 @@ def pool_shrinks(context: Context, _: str, count: int) -> None:
 
 
 @then("the pool keeps both machines, and the workload is not moved")
+@needs(after=(Prop.NODES, Prop.WORKLOAD))
 def pool_keeps(context: Context) -> None:
     """For `hold.consolidation`. Before and after it, neither has cluster-autoscaler's soft taint.
 

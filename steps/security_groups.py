@@ -6,6 +6,7 @@ from behave.runner import Context
 from kubevet.cluster import kinds
 from kubevet.errors import Absent, Inconclusive
 from kubevet.notes import NoteKind
+from kubevet.planning.demand import Use, needs
 from kubevet.platforms.eks import auto_groups, cni
 from kubevet.platforms.eks.group_checks import (
     announced,
@@ -24,6 +25,7 @@ from kubevet.scenario.workloads import node_of, pod_of, running
 
 
 @given("pods can have security groups of their own")
+@needs("pod-eni")
 def pod_eni_is_on(context: Context) -> None:
     """If ENABLE_POD_ENI is off, this switches it on for the run, which needs `allow=cni`."""
     box = sandbox(context)
@@ -42,12 +44,14 @@ def pod_eni_is_on(context: Context) -> None:
 
 
 @step('a policy gives the security groups to the "{app}" pods')
+@needs("pod-eni")
 def policy_for_pods(context: Context, app: str) -> None:
     box = sandbox(context)
     give_groups(box, app, box.survey.security_groups())
 
 
 @given('a policy gives the security groups to the "{account}" service account')
+@needs("pod-eni")
 def policy_for_account(context: Context, account: str) -> None:
     box = sandbox(context)
     box.apply("service-account", name=account)
@@ -55,6 +59,7 @@ def policy_for_account(context: Context, account: str) -> None:
 
 
 @given('two policies each give some of the security groups to the "{app}" pods')
+@needs("pod-eni", "two-security-groups")
 def two_policies(context: Context, app: str) -> None:
     box = sandbox(context)
     first, *others = box.survey.security_groups()
@@ -63,12 +68,14 @@ def two_policies(context: Context, app: str) -> None:
 
 
 @given('a "{app:App}" pod is running')
+@needs(pods=True)
 def pod_is_running(context: Context, app: str) -> None:
     start_pods(sandbox(context), app)
     running(sandbox(context), app)
 
 
 @given('"{app:App}" pods hold every interface of one machine')
+@needs("karpenter", "vpc-controller", pods=True, use=Use.PRIVATE)
 def take_every_interface(context: Context, app: str) -> None:
     box = sandbox(context)
     start_pods(box, first := "placeholder")
@@ -95,23 +102,27 @@ def delete_one(context: Context, app: str) -> None:
 
 @when('a "{app:App}" pod starts')
 @when('a "{app:App}" pod and a "{other:App}" pod start')
+@needs(pods=True)
 def pods_start(context: Context, app: str, other: str = "") -> None:
     start_pods(sandbox(context), *filter(None, (app, other)))
 
 
 @when('a "{app:App}" pod with the "{account}" service account and a "{other}" pod start')
+@needs(pods=True)
 def pods_start_with_account(context: Context, app: str, account: str, other: str) -> None:
     start_pods(sandbox(context), app, account=account)
     start_pods(sandbox(context), other)
 
 
 @when('a "{app:App}" pod starts in another namespace')
+@needs(pods=True)
 def pod_starts_elsewhere(context: Context, app: str) -> None:
     box = sandbox(context)
     start_pods(box, app, into=box.annex("other"))
 
 
 @when('the "{app}" pod is replaced')
+@needs(spare=True, use=Use.EXCLUSIVE)
 def replace_pod(context: Context, app: str) -> None:
     box = sandbox(context)
     box.remove(old := pod_of(box, app))
@@ -152,12 +163,14 @@ def has_no_interface(context: Context, app: str) -> None:
 
 
 @then('the "{app}" pod stays as it is')
+@needs("vpc-controller")
 def stays(context: Context, app: str) -> None:
     box = sandbox(context)
     box.consistently(box.pods(app, ever=True), Every(on_shared_interface(), 1))
 
 
 @then("its machine is not a burstable one")
+@needs("vpc-controller")
 def not_burstable(context: Context) -> None:
     box = sandbox(context)
     box.now(node_of(box, box.all_pods()[0].labels["app"]), has_trunk())

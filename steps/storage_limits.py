@@ -8,6 +8,8 @@ from behave.runner import Context
 from kubevet.cluster.objects import dig
 from kubevet.diagnosis.chains import EVICTION
 from kubevet.notes import NoteKind
+from kubevet.planning.demand import Use, needs
+from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Sandbox, checks, sandbox
 from kubevet.scenario.admission import Refused, under_rules
 from kubevet.scenario.workloads import NEIGHBOUR, beside, start
@@ -41,6 +43,7 @@ def writing(box: Sandbox, size: int, what: str, limit: int) -> dict[str, Any]:
 
 
 @given("a neighbour is running within a {what:Disk} limit of {limit:d} MiB")
+@needs(pods=True, gives=(Prop.NEIGHBOUR,))
 def neighbour_within_limit(context: Context, what: str, limit: int) -> None:
     """It writes half of that."""
     box = sandbox(context)
@@ -48,12 +51,14 @@ def neighbour_within_limit(context: Context, what: str, limit: int) -> None:
 
 
 @when("a pod on the same machine writes {size:d} MiB under a {what:Disk} limit of {limit:d} MiB")
+@needs(use=Use.EXCLUSIVE, after=(Prop.NEIGHBOUR,), gives=(Prop.WRITER,))
 def write_too_much(context: Context, size: int, what: str, limit: int) -> None:
     box = sandbox(context)
     beside(box, NEIGHBOUR, "writer", fate="goes", **writing(box, size, what, limit))
 
 
 @then("that pod is evicted for exceeding its {what:Disk} limit")
+@needs(after=(Prop.WRITER,))
 def evicted_for_storage(context: Context, what: str) -> None:
     box = sandbox(context)
     evicted = Every(checks.evicted(rf"{_KUBELET_SAYS[what]}.* (limit|exceed)", f"its {what} limit"))

@@ -12,6 +12,8 @@ from kubevet.cluster import kinds
 from kubevet.cluster.objects import Obj, Pod
 from kubevet.errors import KubevetError
 from kubevet.notes import NoteKind
+from kubevet.planning.demand import Use, needs
+from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Final, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.adoption import start_manifest
 from kubevet.scenario.waits import Unmet
@@ -24,12 +26,14 @@ TOGETHER = "the pods of {name:Workload} start all together or not at all"
 
 
 @when(STARTED)
+@needs(use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD,))
 def start(context: Context, path: str, name: str) -> None:
     """Plain YAML with one Deployment, StatefulSet or Job. It does not wait."""
     start_manifest(sandbox(context), path, name)
 
 
 @given(STARTED)
+@needs(use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD,))
 def start_and_wait(context: Context, path: str, name: str) -> None:
     """The same, and it waits until that runs."""
     start(context, path, name)
@@ -49,6 +53,7 @@ def first_up(box: Sandbox, name: str) -> list[datetime]:
 
 
 @then("it was running within {limit:Time} of being asked for")
+@needs(use=Use.FRESH, after=(Prop.WORKLOAD,))
 def ran_in_time(context: Context, limit: str) -> None:
     """From the workload's creation until every replica was ready, by the cluster's own times."""
     box = sandbox(context)
@@ -91,6 +96,7 @@ def fails(context: Context, name: str, within: str = "job") -> None:
 
 @then(TOGETHER)
 @then(TOGETHER + " within {within:Time}")
+@needs(use=Use.FRESH)
 def together(context: Context, name: str, within: str = "provisioning") -> None:
     """Once one has a machine, all must have one within `hold.quiet`, and then run."""
     box = sandbox(context)

@@ -14,6 +14,8 @@ from kubevet.diagnosis.chains import THRESHOLDS, UPGRADE
 from kubevet.diagnosis.machines import kubelet_version, release
 from kubevet.errors import Absent
 from kubevet.notes import NoteKind
+from kubevet.planning.demand import needs
+from kubevet.planning.props import Prop
 from kubevet.planning.survey import TEAMS_NODES, group_of
 from kubevet.scenario import Every, Sandbox, matcher, sandbox
 from kubevet.scenario.matchers import Check
@@ -55,6 +57,7 @@ def observed(box: Sandbox) -> list[Node]:
 
 
 @when("the configuration of each kind of machine is read")
+@needs("kubelet-access", gives=(Prop.KUBELETS,))
 def read_configurations(context: Context) -> None:
     """From one ready node for each pool, role, system, instance type and reservation."""
     box = sandbox(context)
@@ -74,6 +77,7 @@ def read_configurations(context: Context) -> None:
 
 
 @when("the version of each machine is read")
+@needs(gives=(Prop.VERSIONS,))
 def read_versions(context: Context) -> None:
     box = sandbox(context)
     nodes = box.client.each(kinds.NODE, labels=TEAMS_NODES)
@@ -82,6 +86,7 @@ def read_versions(context: Context) -> None:
 
 
 @then("each has a hard threshold for memory and for disk")
+@needs(after=(Prop.KUBELETS,))
 def hard_thresholds(context: Context) -> None:
     box = sandbox(context)
     wanted = Check("a node with hard memory and disk thresholds", eviction.missing_thresholds)
@@ -89,6 +94,7 @@ def hard_thresholds(context: Context) -> None:
 
 
 @then("each soft threshold is reached before its hard one")
+@needs(after=(Prop.KUBELETS,))
 def soft_before_hard(context: Context) -> None:
     box = sandbox(context)
     if not (soft := [kubelet for kubelet in observed(box) if kubelet.spec.get("evictionSoft")]):
@@ -98,6 +104,7 @@ def soft_before_hard(context: Context) -> None:
 
 
 @then("none is older than the intended one")
+@needs("kubelet-version", after=(Prop.VERSIONS,))
 def none_older(context: Context) -> None:
     """The intended one is `cleanup.kubelet_version`."""
     box = sandbox(context)

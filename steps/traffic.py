@@ -6,6 +6,7 @@ from behave.runner import Context
 from kubevet.cluster.objects import Json
 from kubevet.errors import Inconclusive
 from kubevet.notes import NoteKind
+from kubevet.planning.demand import Use, needs
 from kubevet.platforms.eks import auto_groups, cni, network
 from kubevet.platforms.eks.group_checks import (
     LISTENS,
@@ -36,6 +37,7 @@ def require_control(box: Sandbox, app: str, probe: str, outcome: str, otherwise:
 
 
 @given('a policy gives the group that admits nothing to the "{app}" pods')
+@needs("pod-eni", "closed-group")
 def closed_policy(context: Context, app: str) -> None:
     """The one in `security_groups.closed`."""
     box = sandbox(context)
@@ -43,6 +45,7 @@ def closed_policy(context: Context, app: str) -> None:
 
 
 @given('a "{app:App}" pod and a "{other:App}" pod are serving on one machine')
+@needs(pods=True)
 def both_serve(context: Context, app: str, other: str) -> None:
     box = sandbox(context)
     start_pods(box, app, command=SERVE, readiness=LISTENS)
@@ -53,6 +56,7 @@ def both_serve(context: Context, app: str, other: str) -> None:
 
 
 @when('{count:d} "{app}" pods start, to serve requests and look up a name')
+@needs("karpenter", pods=True, nodes=1, use=Use.FRESH)
 def servers_start(context: Context, count: int, app: str) -> None:
     box = sandbox(context)
     readiness: Json = {"tcpSocket": {"port": PORT}, "periodSeconds": 2}
@@ -68,6 +72,7 @@ def servers_start(context: Context, count: int, app: str) -> None:
 
 
 @when('a "{app:App}" pod and a "{other:App}" pod try to reach the guarded service')
+@needs("guarded-target", pods=True)
 def pods_connect(context: Context, app: str, other: str) -> None:
     box = sandbox(context)
     host, _, port = box.survey.setting("security_groups.target").rpartition(":")
@@ -75,6 +80,7 @@ def pods_connect(context: Context, app: str, other: str) -> None:
 
 
 @when('a pod on another machine tries to reach the "{app}" pod and the "{other}" pod')
+@needs(spare=True, use=Use.EXCLUSIVE)
 def visit(context: Context, app: str, other: str) -> None:
     """Another machine, since in the CNI's standard mode groups do not apply within one."""
     box = sandbox(context)

@@ -12,7 +12,9 @@ from kubevet.diagnosis.chains import WORKLOAD
 from kubevet.machines import spare
 from kubevet.machines.pools import OwnPool
 from kubevet.planning import sources
+from kubevet.planning.demand import Arguments, Demand, Need, Use, needs, provides_nodes
 from kubevet.planning.hardware import Hardware
+from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Final, checks, matcher, sandbox
 from kubevet.scenario.matchers import Check
 from kubevet.scenario.workloads import MAIN, away_from_pods, replicas_of, start
@@ -20,17 +22,22 @@ from kubevet.upgrades import links
 from kubevet.upgrades.rollout import Rollout
 
 
+def a_node_for_each(_: Demand, arguments: Arguments) -> Need:
+    return Need(nodes=max(0, arguments["count"] - 1))
+
+
 @given("machines that can be upgraded")
+@provides_nodes("rollout", use=Use.PRIVATE, gives=(Prop.UPGRADABLE,))
 def upgradable(context: Context) -> None:
-    """A pool of its own, or nodes that a group launches. It needs `@requires.rollout`."""
+    """A pool of its own, or nodes that a group launches."""
     box = sandbox(context)
     spare.use(box, sources.new_machines(box.survey, count=2))
     box.remember(Rollout(box))
 
 
 @given("{hardware:Nvidia} machines that can be upgraded")
+@provides_nodes("gpu-rollout", use=Use.PRIVATE, gives=(Prop.UPGRADABLE,))
 def upgradable_gpus(context: Context, hardware: Hardware) -> None:
-    """It needs `@requires.gpu-rollout`."""
     box = sandbox(context)
     if team.gpu_way(box.survey) == "own":
         accelerated_pool(box, hardware)
@@ -40,6 +47,7 @@ def upgradable_gpus(context: Context, hardware: Hardware) -> None:
 
 
 @given("a workload is running with 1 replica on each of {count:d} machines")
+@needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD,), besides=a_node_for_each)
 def one_on_each(context: Context, count: int) -> None:
     box = sandbox(context)
     box.machines.affinity = away_from_pods(MAIN)
@@ -48,23 +56,27 @@ def one_on_each(context: Context, count: int) -> None:
 
 @given("the pool may replace {count:d} machine{:Plural} at a time")
 @given("the pool may replace no machine")
+@needs("karpenter", use=Use.PRIVATE, after=(Prop.NODES,))
 def limit_drift(context: Context, _: str = "", count: int = 0) -> None:
     """A budget for the reason `Drifted`."""
     sandbox(context).recall(OwnPool).limit_drift(str(count))
 
 
 @when("the pool may replace machines again")
+@needs("karpenter", use=Use.PRIVATE, after=(Prop.NODES,))
 def lift_limit(context: Context) -> None:
     sandbox(context).recall(OwnPool).limit_drift("100%")
 
 
 @when("the upgrade is rolled out")
+@needs(spare=True, after=(Prop.UPGRADABLE,), gives=(Prop.ROLLOUT,))
 def roll_out(context: Context) -> None:
     """Its own pool drifts onto the candidate. A group's machine is drained instead."""
     sandbox(context).recall(Rollout).begin()
 
 
 @then("a new machine is ready before the old one is drained")
+@needs(after=(Prop.ROLLOUT,))
 def replaced_first(context: Context) -> None:
     """On a group, where the drain is ours, only that a new machine becomes ready."""
     box = sandbox(context)
@@ -76,6 +88,7 @@ def replaced_first(context: Context) -> None:
 
 
 @then("no more than {limit:d} machine{:Plural} is replaced at a time")
+@needs(after=(Prop.ROLLOUT,))
 def paced(context: Context, _: str, limit: int) -> None:
     """Each replacement has `timeouts.provisioning`."""
     box = sandbox(context)
@@ -87,6 +100,7 @@ def paced(context: Context, _: str, limit: int) -> None:
 
 
 @then("the machines are marked as out of date, and kept")
+@needs(after=(Prop.ROLLOUT,))
 def marked_and_kept(context: Context) -> None:
     """Their NodeClaims are `Drifted`, and none is touched for `hold.consolidation`."""
     box = sandbox(context)
@@ -102,6 +116,7 @@ def marked_and_kept(context: Context) -> None:
 
 
 @then("the workload comes back on the new image")
+@needs(after=(Prop.ROLLOUT,))
 def comes_back(context: Context) -> None:
     """Every replica of each of the scenario's workloads is healthy, on a new machine."""
     box = sandbox(context)
@@ -123,6 +138,7 @@ def comes_back(context: Context) -> None:
 
 
 @then("the old machines are gone")
+@needs(after=(Prop.ROLLOUT,))
 def old_are_gone(context: Context) -> None:
     """Their Nodes and NodeClaims. A group's node may be parked instead."""
     box = sandbox(context)
@@ -134,6 +150,7 @@ def old_are_gone(context: Context) -> None:
 
 
 @then("the new machines stay")
+@needs(after=(Prop.ROLLOUT,))
 def new_stay(context: Context) -> None:
     """For `hold.consolidation`, none is marked as drifted or taken away."""
     box = sandbox(context)

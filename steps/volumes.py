@@ -11,6 +11,8 @@ from kubevet.cluster import kinds
 from kubevet.cluster.objects import Obj, Pod
 from kubevet.diagnosis.chains import VOLUMES
 from kubevet.diagnosis.cleanup import MARK
+from kubevet.planning.demand import Use, needs
+from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Final, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.workloads import MAIN, made, start
 
@@ -57,6 +59,7 @@ def await_gone(box: Sandbox, replicas: list[Replica]) -> None:
 
 
 @given("a stateful workload is running with {replicas:d} replica{:Plural}")
+@needs("storage", pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.VOLUMES_IN_USE))
 def stateful_workload(context: Context, _: str, replicas: int) -> None:
     """Each replica leaves a random mark on its volume."""
     box = sandbox(context)
@@ -80,6 +83,7 @@ def scale_down(context: Context, _: str, replicas: int) -> None:
 
 
 @when("its volume claim and its pod are deleted")
+@needs(after=(Prop.VOLUMES_IN_USE,))
 def delete_claim_and_pod(context: Context) -> None:
     box = sandbox(context)
     replica = box.recall(Replicas)[0]
@@ -88,18 +92,21 @@ def delete_claim_and_pod(context: Context) -> None:
 
 
 @then("the volumes of the removed replicas are gone")
+@needs(after=(Prop.VOLUMES_IN_USE,))
 def removed_volumes_are_gone(context: Context) -> None:
     box = sandbox(context)
     await_gone(box, box.recall(Replicas)[made(box, "StatefulSet").spec["replicas"] :])
 
 
 @then("the old volume is gone")
+@needs(after=(Prop.VOLUMES_IN_USE,))
 def old_volume_is_gone(context: Context) -> None:
     box = sandbox(context)
     await_gone(box, box.recall(Replicas))
 
 
 @then("the remaining replica keeps its volume")
+@needs(after=(Prop.VOLUMES_IN_USE,))
 def keeps_volume(context: Context) -> None:
     box = sandbox(context)
     box.consistently(box.recall(Replicas)[0].remains, intact(), chain=VOLUMES)
@@ -107,6 +114,7 @@ def keeps_volume(context: Context) -> None:
 
 
 @then("the pod comes back with a new volume")
+@needs(after=(Prop.VOLUMES_IN_USE,))
 def comes_back_afresh(context: Context) -> None:
     box = sandbox(context)
     successor = Every(back(box.recall(Replicas)[0].pod, data="new"))
@@ -114,6 +122,7 @@ def comes_back_afresh(context: Context) -> None:
 
 
 @then("the pod comes back on another machine in good time, with its data")
+@needs(after=(Prop.VOLUMES_IN_USE,))
 def comes_back_elsewhere(context: Context) -> None:
     """Within `timeouts.volume_move`, which is under the 6 minutes of a forced detach."""
     box = sandbox(context)

@@ -7,6 +7,8 @@ from kubevet.cluster import kinds
 from kubevet.cluster.objects import Obj, Pod
 from kubevet.diagnosis.chains import DISRUPTION
 from kubevet.diagnosis.eviction import fewest_healthy
+from kubevet.planning.demand import Use, needs
+from kubevet.planning.props import Prop
 from kubevet.scenario import Every, checks, matcher, sandbox
 from kubevet.scenario.workloads import (
     MAIN,
@@ -20,27 +22,32 @@ from kubevet.scenario.workloads import (
 
 
 @given("a workload is running with {replicas:d} replica{:Plural}")
+@needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD,))
 def workload_is_running(context: Context, _: str, replicas: int) -> None:
     start(sandbox(context), "workload", replicas=replicas)
 
 
 @given("a neighbour is running")
+@needs(pods=True, gives=(Prop.NEIGHBOUR,))
 def neighbour_is_running(context: Context) -> None:
     start(sandbox(context), "pod", NEIGHBOUR, fate="stays")
 
 
 @given("its budget demands {minimum:d} available replica{:Plural}")
+@needs(after=(Prop.WORKLOAD,))
 def budget_demands(context: Context, _: str, minimum: int) -> None:
     set_budget(sandbox(context), minimum)
 
 
 @when("a workload starts from the team's large image")
+@needs("large-image", pods=True, use=Use.FRESH, gives=(Prop.WORKLOAD,))
 def large_workload(context: Context) -> None:
     box = sandbox(context)
     box.apply("pod", name=MAIN, image=box.survey.setting("eviction.large_image"))
 
 
 @when("the workload is removed")
+@needs(after=(Prop.WORKLOAD,))
 def remove_workload(context: Context) -> None:
     box = sandbox(context)
     box.machines.nodes()  # from now on they are watched, though their pods are gone
@@ -48,6 +55,7 @@ def remove_workload(context: Context) -> None:
 
 
 @then("the workload runs")
+@needs(after=(Prop.WORKLOAD,))
 def workload_runs(context: Context) -> None:
     running(sandbox(context))
 
@@ -64,6 +72,7 @@ def keeps_running(context: Context, name: str) -> None:
 
 
 @then("it never had fewer than {minimum:d} available replica{:Plural}")
+@needs(after=(Prop.WORKLOAD,))
 def stayed_available(context: Context, _: str, minimum: int) -> None:
     box = sandbox(context)
     pods = box.watch(kinds.POD)

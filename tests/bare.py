@@ -13,6 +13,7 @@ from kubevet.devices.names import GPU_POLICY
 from kubevet.extensions import EXTENSIONS
 from kubevet.lab.definitions import definitions, established, minimal
 from kubevet.lab.platforms import named
+from kubevet.planning.demand import demand_of
 from kubevet.planning.plan import plan_for
 from kubevet.planning.survey import Survey
 from kubevet.scenario import Sandbox
@@ -110,7 +111,8 @@ class Bare:
         return Survey(Client(self.client.connection).contact(), validate(settings), EXTENSIONS)
 
     def plan(self, tags, *named, asked=(), **settings):
-        return plan_for(self.survey(**settings), tags.split(), list(named), asked)
+        demand = demand_of([], tags.split(), list)
+        return plan_for(self.survey(**settings), tags.split(), demand, list(named), asked)
 
     def sandbox(self, node_limit=1, **settings):
         survey, templates = self.survey(**settings), Templates([ROOT / "templates"])

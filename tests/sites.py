@@ -8,6 +8,7 @@ import tempfile
 import threading
 import time
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,7 @@ from kubevet.cluster.informer import Informer
 from kubevet.cluster.names import RUN
 from kubevet.lab.lab import Lab
 from kubevet.planning.permissions import RBAC
+from kubevet.prove.proof import shipped_scenarios
 from kubevet.report.files import read_run
 from kubevet.settings import schema
 from real_cluster import host, setup
@@ -228,6 +230,21 @@ def real_site(**options):
         yield Site(lab)
 
 
+@cache
+def shipped():
+    return [*shipped_scenarios().values()]
+
+
+def places(chosen):
+    """The shipped scenarios that a function chooses, as arguments of a run."""
+    return [f"{ROOT / each.file}:{each.line}" for each in shipped() if chosen(each)]
+
+
+def needing(*capabilities):
+    """The shipped scenarios that need any of those, as arguments of a run."""
+    return places(lambda each: {*capabilities} & {*each.capabilities})
+
+
 def not_passed(run):
     return {each.name: each.status for each in run.scenarios if each.status != "passed"}
 
@@ -237,7 +254,7 @@ def skipped_for_lack_of_nvidia(run):
 
     def needs_them(scenario):
         reads_health = scenario.name == "The GPU that a pod got reports no fault"
-        return reads_health or {"dra", "requires.gpu-metrics"} & {*scenario.tags}
+        return reads_health or "dra" in scenario.tags or "gpu-metrics" in scenario.capabilities
 
     lacking = [] if setup.nvidia_programs() else filter(needs_them, run.scenarios)
     return {each.name: "skipped" for each in lacking}

@@ -1,4 +1,4 @@
-@autoscaler-cleanup @advisor @requires.synthetic-nodes
+@autoscaler-cleanup @advisor
 Feature: Advice on a pool's capacity
   `kubevet capacity` says how many machines a pool should have: so many that it is 70% used.
   These scenarios judge that advice, on made-up machines, and say nothing about the cluster.

@@ -1,4 +1,4 @@
-@autoscaler-cleanup @cloud @aws @requires.cloud
+@autoscaler-cleanup @cloud @aws
 Feature: What is given back is gone from the cloud
   The bill stops when the cloud says so, and not when Kubernetes forgets.
   These scenarios only read the cloud's records.
@@ -9,7 +9,6 @@ Feature: What is given back is gone from the cloud
   Rule: What Kubernetes gives back, the cloud removes
     A machine is a Node, and on AWS an EC2 instance. A volume is a PersistentVolume, and an EBS disk.
 
-    @requires.autoscaling @reuse.last
     Scenario: A machine that is given back is terminated, with its interfaces and root disk
       Given machines that are given back once they are empty
       And a workload is running with 1 replica
@@ -18,7 +17,6 @@ Feature: What is given back is gone from the cloud
       Then its machine is given back
       And the cloud no longer has the machine, its interfaces or its root disk
 
-    @requires.storage
     Scenario: A deleted volume's disk is gone from the cloud
       Given a stateful workload is running with 1 replica
       And the cloud has its volume's disk

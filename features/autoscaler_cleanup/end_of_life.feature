@@ -5,7 +5,7 @@ Feature: The end of a machine's life
   Rule: A machine does not outlive its age limit
     That is the NodePool's expireAfter.
 
-    @slow @machines.2 @requires.karpenter
+    @slow
     Scenario: An expired machine is replaced
       When a workload starts on a machine that will soon expire
       Then that machine goes when it expires, and not before
@@ -14,14 +14,14 @@ Feature: The end of a machine's life
   Rule: A drain is patient, but not for ever
     A pod is told to stop by SIGTERM. Pods and NodePools each have a termination grace period.
 
-    @slow @requires.spare-linux @reuse.last
+    @slow
     Scenario: A pod gets its whole grace period when its machine goes
       Given machines that may be disturbed
       And a pod is running that takes all the time it is given to stop
       When its machine is retired
       Then the pod is told to stop, and gets its whole grace period
 
-    @slow @machines.2 @machines.one-later @requires.karpenter
+    @slow
     Scenario Outline: A drain that is blocked by <protection> ends with the pool's grace period
       Given an empty pool that lets a drain last only a short while
       And a workload is running with 1 replica
@@ -37,7 +37,7 @@ Feature: The end of a machine's life
   Rule: An unhealthy machine is not kept
     Karpenter calls that node repair.
 
-    @slow @machines.2 @machines.one-later @requires.node-repair
+    @slow
     Scenario: An unhealthy machine is replaced
       Given an empty pool that keeps empty machines
       And a workload is running with 1 replica

@@ -1,4 +1,4 @@
-@autoscaler-cleanup @requires.synthetic-nodes
+@autoscaler-cleanup
 Feature: Scheduling across a fleet
   Made-up machines show how the cluster places work at a size that would be costly to launch.
 

@@ -20,7 +20,6 @@ Feature: Stuck pods and forgotten volume claims are cleared away
   Rule: A claim that nothing has used for a while is deleted
     That is a PersistentVolumeClaim that no pod mounts. Its disk costs money meanwhile.
 
-    @requires.storage
     Scenario: One claim falls out of use, another stays in use
       Given two pods are running, each with a claim that the cleanup looks after
       And the cleanup runs

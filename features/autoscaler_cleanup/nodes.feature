@@ -7,14 +7,13 @@ Feature: Idle machines are given back
     Karpenter calls that consolidation, and cluster-autoscaler scale-down.
     A background service is a DaemonSet.
 
-    @smoke @requires.autoscaling @reuse.last
+    @smoke
     Scenario: The last workload leaves
       Given machines that are given back once they are empty
       And a workload is running with 1 replica
       When the workload is removed
       Then its machine is given back
 
-    @requires.autoscaling @reuse.last
     Scenario: Background services do not keep a machine
       Given machines that are given back once they are empty
       And a workload is running with 1 replica
@@ -22,14 +21,14 @@ Feature: Idle machines are given back
       When the workload is removed
       Then its machine is given back
 
-    @slow @requires.team-pool
+    @slow
     Scenario: The team's own pool gives a machine back in its own time
       Given the team's own pool
       And a workload is running on a machine to itself
       When the workload is removed
       Then its machine is given back
 
-    @slow @requires.cluster-autoscaler
+    @slow
     Scenario: A group under cluster-autoscaler grows and shrinks
       Given the team's autoscaled group of machines
       When a workload needs a machine that the group does not have yet
@@ -42,7 +41,6 @@ Feature: Idle machines are given back
     That is consolidation too. The protections are the do-not-disrupt annotation,
     a PodDisruptionBudget, and a NodePool's disruption budget.
 
-    @machines.3 @machines.one-later @requires.autoscaling @requires.node-access @reuse.in-turn
     Scenario: Two underused machines become one
       Given a workload is spread thinly over 2 machines
       And its budget demands 1 available replica
@@ -50,7 +48,7 @@ Feature: Idle machines are given back
       Then the pool shrinks to 1 machine
       And it never had fewer than 1 available replica
 
-    @slow @machines.3 @machines.one-later @requires.autoscaling @requires.node-access @reuse.in-turn
+    @slow
     Scenario Outline: Machines are kept by <protection> until it is lifted
       Given a workload is spread thinly over 2 machines
       And it is protected by <protection>
@@ -64,7 +62,6 @@ Feature: Idle machines are given back
         | a do-not-disrupt mark |
         | the workload's budget |
 
-      @requires.karpenter
       Examples: What a pool's owner can do
         | protection                      |
         | the pool's budget of no changes |
@@ -72,7 +69,6 @@ Feature: Idle machines are given back
   Rule: Deleting a pool takes its machines and no others
     A pool is a NodePool, and its machines are NodeClaims.
 
-    @machines.2 @requires.karpenter @reuse.in-turn
     Scenario: One of two pools is deleted
       Given a neighbour is running in a pool of its own
       And an empty pool that keeps empty machines
@@ -84,7 +80,7 @@ Feature: Idle machines are given back
   Rule: An upgrade leaves no old machines behind
     A machine's Kubernetes version is that of its kubelet.
 
-    @read-only @requires.kubelet-version
+    @read-only
     Scenario: Every machine runs the intended Kubernetes version
       When the version of each machine is read
       Then none is older than the intended one

@@ -5,7 +5,6 @@ Feature: Machines that would block a rollout
   Rule: A rollout can start, and the last one has ended
     Karpenter calls an out-of-date machine drifted.
 
-    @requires.node-pools
     Scenario: Every pool lets its machines be replaced
       When the budgets of every pool are read
       Then each pool allows its machines to be replaced at some time

@@ -6,7 +6,7 @@ Feature: Rehearsing an upgrade
   Rule: Replacing a machine causes no outage
     Karpenter calls an out-of-date machine drifted. A node group's machine is drained instead.
 
-    @slow @machines.2 @machines.one-later @requires.rollout
+    @slow
     Scenario: A service stays up while its machine is replaced
       Given machines that can be upgraded
       And a workload is running with 2 replicas
@@ -16,7 +16,7 @@ Feature: Rehearsing an upgrade
       And the workload comes back on the new image
       And it never had fewer than 1 available replica
 
-    @slow @machines.2 @machines.one-later @requires.rollout @requires.storage
+    @slow
     Scenario: A stateful pod comes through an upgrade with its data
       Given machines that can be upgraded
       And a stateful workload is running with 1 replica
@@ -27,7 +27,7 @@ Feature: Rehearsing an upgrade
   Rule: The pool's owner sets the pace
     With a disruption budget on the NodePool.
 
-    @slow @machines.4 @machines.one-later @requires.karpenter @requires.rollout
+    @slow
     Scenario: A budget of one replaces three machines one at a time
       Given machines that can be upgraded
       And the pool may replace 1 machine at a time
@@ -36,7 +36,7 @@ Feature: Rehearsing an upgrade
       Then no more than 1 machine is replaced at a time
       And the workload comes back on the new image
 
-    @slow @machines.2 @machines.one-later @requires.karpenter @requires.rollout
+    @slow
     Scenario: A budget of none holds a rollout until it is lifted
       Given machines that can be upgraded
       And the pool may replace no machine
@@ -49,7 +49,7 @@ Feature: Rehearsing an upgrade
   Rule: A rollout comes to an end
     No new NodeClaim is marked as Drifted in its turn.
 
-    @slow @machines.2 @machines.one-later @requires.rollout
+    @slow
     Scenario: The old machines go, and the new ones stay
       Given machines that can be upgraded
       And a workload is running with 1 replica

@@ -1,4 +1,4 @@
-@autoscaler-cleanup @requires.storage
+@autoscaler-cleanup
 Feature: Volumes follow their workload
   A volume that is no longer needed is deleted, all the way down.
   One that is still needed keeps its data.
@@ -21,7 +21,6 @@ Feature: Volumes follow their workload
       Then the pod comes back with a new volume
       And the old volume is gone
 
-    @machines.2 @machines.one-later @requires.spare-linux @reuse.in-turn
     Scenario: A pod moves to another machine with its data
       Given machines that may be disturbed
       And a stateful workload is running with 1 replica

@@ -5,14 +5,12 @@ Feature: Planned disruptions
   Rule: A disruption budget keeps enough of a workload running
     A budget is a PodDisruptionBudget. To drain a machine is to evict its pods, one by one.
 
-    @requires.linux
     Scenario: The budget refuses an eviction
       Given a workload is running with 2 replicas
       And its budget demands 2 available replicas
       When one of its pods is asked to leave
       Then the request is refused because of the budget
 
-    @requires.linux
     Scenario: A relaxed budget lets a pod go
       Given a workload is running with 2 replicas
       And its budget demands 2 available replicas
@@ -20,7 +18,6 @@ Feature: Planned disruptions
       And one of its pods is asked to leave
       Then that pod is evicted and replaced
 
-    @machines.2 @machines.one-later @requires.spare-linux @requires.node-access @reuse.in-turn
     Scenario: Draining a machine moves a workload without an outage
       Given machines that may be disturbed
       And a workload is running with 2 replicas
@@ -32,7 +29,6 @@ Feature: Planned disruptions
   Rule: A machine that is closed to a pod sends it away
     It is closed by a NoExecute taint, and a pod's tolerance is its tolerationSeconds.
 
-    @requires.spare-linux @requires.node-access @reuse.in-turn
     Scenario: A pod leaves when its tolerance runs out
       Given machines that may be disturbed
       And a neighbour is running that tolerates maintenance for ever
@@ -44,7 +40,6 @@ Feature: Planned disruptions
   Rule: More urgent work comes first
     Kubernetes calls that preemption, and urgency a PriorityClass.
 
-    @requires.spare-linux @reuse.in-turn
     Scenario: A pod of higher priority takes the place of a lower one
       Given machines that may be disturbed
       And a neighbour is running

@@ -1,4 +1,4 @@
-@eviction @slow @requires.kubelet-access
+@eviction @slow
 Feature: Memory pressure
   When a machine runs short of memory, it evicts the pod that caused the shortage, in good time.
   Pods that keep to what they asked for are spared, and the machine itself stays in service.
@@ -14,12 +14,11 @@ Feature: Memory pressure
       And the machine recovers
       And the machine was in service throughout
 
-      @requires.spare-linux @reuse.in-turn
       Examples: Linux
         | system |
         | Linux  |
 
-      @windows @disruptive @requires.spare-windows
+      @windows @disruptive
       Examples: Windows
         | system  |
         | Windows |
@@ -33,12 +32,11 @@ Feature: Memory pressure
       And the modest pod keeps running
       And the machine recovers
 
-      @requires.spare-linux @reuse.in-turn
       Examples: Linux
         | system |
         | Linux  |
 
-      @windows @disruptive @requires.spare-windows
+      @windows @disruptive
       Examples: Windows
         | system  |
         | Windows |
@@ -55,12 +53,11 @@ Feature: Memory pressure
       And the machine recovers
       And the new pod runs
 
-      @requires.spare-linux @reuse.in-turn
       Examples: Linux
         | system |
         | Linux  |
 
-      @windows @disruptive @requires.spare-windows
+      @windows @disruptive
       Examples: Windows
         | system  |
         | Windows |

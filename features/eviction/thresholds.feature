@@ -1,4 +1,4 @@
-@eviction @read-only @requires.kubelet-access
+@eviction @read-only
 Feature: Eviction thresholds
   A machine protects itself only if it has been told when to start evicting.
   These scenarios read that configuration from one machine of each kind, and change nothing.

@@ -6,7 +6,7 @@ Feature: Accelerators on demand
   Rule: Asking for an NVIDIA GPU is enough to get one
     A pod asks for the extended resource nvidia.com/gpu, which a device plugin offers.
 
-    @smoke @nvidia @requires.gpu @conformance.cluster_autoscaling @reuse.first
+    @smoke @nvidia @conformance.cluster_autoscaling
     Scenario: A workload gets its NVIDIA GPU
       Given NVIDIA GPU machines
       When a workload asks for 1 NVIDIA GPU and computes on it
@@ -16,7 +16,7 @@ Feature: Accelerators on demand
       And it took 1 machine
       And that machine is ready for work and offers every NVIDIA GPU it has
 
-    @nvidia @aws @requires.ec2
+    @nvidia @aws
     Scenario Outline: A workload gets its NVIDIA GPU on <system>
       Given an empty pool of NVIDIA GPU machines that run <system>
       When a workload asks for 1 NVIDIA GPU
@@ -43,12 +43,12 @@ Feature: Accelerators on demand
       And that machine is ready for work and offers every NVIDIA GPU it has
       And every background service on its machine is ready
 
-      @requires.gpu-pool @each.gpu-pool
+      @each.gpu-pool
       Examples: A pool that the team's real workloads use
         | machines                |
         | the team's own GPU pool |
 
-      @requires.gpu-selector @each.gpu-group
+      @each.gpu-group
       Examples: A fixed set of machines, or a group that grows from none
         | machines                    |
         | the team's own GPU machines |
@@ -56,7 +56,7 @@ Feature: Accelerators on demand
   Rule: The other accelerators work the same way
     Each is an extended resource with a device plugin of its own.
 
-    @neuron @aws @requires.ec2 @requires.neuron-plugin
+    @neuron @aws
     Scenario Outline: A workload gets a <part> of generation <generation>
       Given an empty pool of generation <generation> Neuron machines
       When a workload asks for 1 <part>
@@ -72,7 +72,7 @@ Feature: Accelerators on demand
         | 2          | Neuron device |
         | 2          | Neuron core   |
 
-    @neuron @aws @requires.ec2 @requires.neuron-plugin @requires.neuron-scheduler
+    @neuron @aws
     Scenario: A workload gets several Neuron cores through the Neuron scheduler
       Given an empty pool of generation 1 Neuron machines
       And the Neuron scheduler is in place
@@ -82,7 +82,7 @@ Feature: Accelerators on demand
       And it took 1 machine
       And that machine is ready for work and offers every Neuron core it has
 
-    @aws @requires.ec2
+    @aws
     Scenario Outline: A workload gets its <accelerator>
       Given an empty pool of <accelerator> machines
       When a workload asks for 1 <accelerator>
@@ -91,17 +91,17 @@ Feature: Accelerators on demand
       And it took 1 machine
       And that machine is ready for work and offers every <accelerator> it has
 
-      @amd @slow @requires.amd-image
+      @amd @slow
       Examples: On the team's own system image, which installs the driver as it starts
         | accelerator |
         | AMD GPU     |
 
-      @gaudi @slow @expensive @requires.gaudi-image
+      @gaudi @slow @expensive
       Examples: On the team's own system image
         | accelerator       |
         | Gaudi accelerator |
 
-      @efa @expensive @requires.private-subnets
+      @efa @expensive
       Examples: Fast networking between machines, on private subnets
         | accelerator   |
         | EFA interface |

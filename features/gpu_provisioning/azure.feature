@@ -1,4 +1,4 @@
-@gpu @nvidia @azure @slow @requires.azure
+@gpu @nvidia @azure @slow
 Feature: GPUs on Azure
   The cluster's GPU machines on Azure are the right kind, and their GPUs compute,
   also where those machines are reserved for GPU work.

@@ -6,19 +6,18 @@ Feature: GPUs by claim
   Rule: A claim brings the very GPU that was set aside for it
     To set it aside is to allocate it, from a driver's ResourceSlice.
 
-    @requires.gpu-claims @conformance.secure_accelerator_access
+    @conformance.secure_accelerator_access
     Scenario: A pod sees the GPU that its claim was allocated
       Given machines that serve their GPUs by resource claim
       When a pod claims a GPU
       Then it sees the very GPU that was allocated
 
-    @requires.gpu-claims @conformance.secure_accelerator_access
+    @conformance.secure_accelerator_access
     Scenario: Two claims get two GPUs
       Given machines that serve their GPUs by resource claim
       When two pods each claim a GPU
       Then each sees a different GPU, the one that was allocated
 
-    @requires.gpu-claims
     Scenario: Two pods that share a claim see one GPU
       Given machines that serve their GPUs by resource claim
       When two pods share one claim
@@ -27,13 +26,11 @@ Feature: GPUs by claim
   Rule: A claim gets only what it describes
     The description is a selector on a device's attributes.
 
-    @requires.gpu-claims
     Scenario: A claim for one particular GPU gets that GPU
       Given machines that serve their GPUs by resource claim
       When a pod claims one particular GPU by its id
       Then it gets that GPU
 
-    @requires.gpu-claims
     Scenario: A claim that no GPU meets launches nothing
       Given machines that serve their GPUs by resource claim
       When a pod claims a GPU with an id that none has
@@ -42,7 +39,6 @@ Feature: GPUs by claim
   Rule: A GPU is free again once its pod has ended
     Its ResourceClaim is then deallocated.
 
-    @requires.gpu-claims
     Scenario: A claimed GPU is released, and can be had again
       Given machines that serve their GPUs by resource claim
       And a pod holds a GPU by claim
@@ -54,7 +50,7 @@ Feature: GPUs by claim
   Rule: No GPU is handed out in two ways
     A device plugin and a driver for claims know nothing of each other's pods.
 
-    @read-only @requires.claim-driver @conformance.secure_accelerator_access
+    @read-only @conformance.secure_accelerator_access
     Scenario: No machine serves one GPU through both a plugin and a driver
       When every node that serves GPUs is looked at
       Then none hands out a GPU through both a device plugin and a driver for claims

@@ -5,7 +5,7 @@ Feature: GPUs that are fit for the team's work
   Rule: The driver is the one that the team counts on
     A node advertises it in its labels, or in a ResourceSlice.
 
-    @requires.gpu @conformance.driver_runtime_management @reuse.in-turn
+    @conformance.driver_runtime_management
     Scenario: A pod sees the advertised driver
       The gpu.min_driver setting names the oldest that will do.
 
@@ -13,7 +13,7 @@ Feature: GPUs that are fit for the team's work
       When a workload asks for 1 NVIDIA GPU and reads its driver's version
       Then its driver is the one that the machine advertises, and new enough
 
-    @requires.gpu @requires.gpu-image @conformance.driver_runtime_management @reuse.last
+    @conformance.driver_runtime_management
     Scenario: The team's own image runs on a GPU
       That is how a driver shows that is too old for the team's CUDA.
 
@@ -24,7 +24,6 @@ Feature: GPUs that are fit for the team's work
   Rule: The GPU is sound
     Its node can be Ready all the same, so the pod asks the GPU itself, with nvidia-smi.
 
-    @requires.gpu @reuse.in-turn
     Scenario: The GPU that a pod got reports no fault
       Given NVIDIA GPU machines
       When a workload asks for 1 NVIDIA GPU and reads its health
@@ -33,7 +32,7 @@ Feature: GPUs that are fit for the team's work
   Rule: The GPU shows on the team's dashboards
     They are fed by a metrics exporter, NVIDIA's dcgm-exporter.
 
-    @requires.gpu-metrics @conformance.accelerator_metrics
+    @conformance.accelerator_metrics
     Scenario: The metrics exporter reports the GPU that a pod got
       Given GPU machines that a metrics exporter watches
       And a workload is running on 1 NVIDIA GPU

@@ -5,7 +5,7 @@ Feature: Shared GPUs, and several at once
   Rule: A shared GPU serves several pods
     They take turns, which is time-slicing, or run side by side under NVIDIA's MPS.
 
-    @requires.shared-gpus @conformance.gpu_sharing
+    @conformance.gpu_sharing
     Scenario: Two pods compute on a shared GPU
       Given machines that share their GPUs
       When more pods than it has GPUs compute on one machine
@@ -15,7 +15,7 @@ Feature: Shared GPUs, and several at once
   Rule: A slice of a GPU belongs to one pod
     NVIDIA's name for cutting a GPU into slices is MIG.
 
-    @requires.gpu-slices @conformance.gpu_sharing
+    @conformance.gpu_sharing
     Scenario: Two pods get different slices of a GPU
       Given machines whose GPUs are cut into slices
       When two pods each compute on a slice of one machine
@@ -24,7 +24,6 @@ Feature: Shared GPUs, and several at once
   Rule: A pod can have several GPUs
     Its limit for nvidia.com/gpu is then more than one.
 
-    @requires.several-gpus
     Scenario: A pod that asks for two GPUs computes on both
       Given machines with several GPUs each
       When a workload asks for 2 NVIDIA GPUs and computes on each

@@ -6,7 +6,6 @@ Feature: No needless GPU machines
   Rule: A request that no machine can meet costs nothing
     The pod stays Pending, and no NodeClaim is made for it.
 
-    @requires.karpenter
     Scenario: A workload asks for more GPUs than any machine has
       Given an empty pool of NVIDIA GPU machines
       When a workload asks for more GPUs than any machine has
@@ -16,7 +15,6 @@ Feature: No needless GPU machines
   Rule: A pool stays within its limit
     That is the NodePool's limits.
 
-    @machines.2 @machines.one-later @requires.karpenter @reuse.in-turn
     Scenario: A second workload would exceed the pool's limit
       Given an empty pool that is limited to 1 NVIDIA GPU
       And a workload is running on 1 NVIDIA GPU
@@ -27,7 +25,7 @@ Feature: No needless GPU machines
   Rule: Nobody pays for a GPU machine that sits idle
     Karpenter calls giving a machine back consolidation.
 
-    @slow @requires.gpu-pool @requires.gpu-cleanup @each.gpu-pool @conformance.cluster_autoscaling
+    @slow @each.gpu-pool @conformance.cluster_autoscaling
     Scenario Outline: An idle GPU machine is given back by <pool>
       Given <pool>
       And a workload has a GPU machine to itself
@@ -41,7 +39,6 @@ Feature: No needless GPU machines
   Rule: GPU machines are kept for GPU work
     What keeps other pods off a machine is a taint.
 
-    @requires.mixed-machines
     Scenario: A pod that needs no GPU is kept off GPU machines
       When a pod that needs no GPU asks for the team's GPU machines
       Then it is kept off them, and none is launched for it

@@ -6,13 +6,12 @@ Feature: GPUs that work
   Rule: The GPU computes
     A Job runs NVIDIA's CUDA sample on it.
 
-    @requires.gpu @reuse.in-turn
     Scenario: A calculation on the GPU gives the right answer
       Given NVIDIA GPU machines
       When a job adds two vectors on the GPU
       Then the job completes and reports the right answer
 
-    @aws @requires.ec2 @each.gpu-family
+    @aws @each.gpu-family
     Scenario Outline: The <family> family of machines computes
       Drivers break one family at a time, so each gets a fresh machine.
       The gpu.families setting replaces this list with the team's own.
@@ -30,7 +29,7 @@ Feature: GPUs that work
   Rule: A GPU belongs to the workload that asked for it
     The device plugin hands it out, and the container runtime hides it from other containers.
 
-    @requires.gpu @conformance.secure_accelerator_access @reuse.in-turn
+    @conformance.secure_accelerator_access
     Scenario: Two pods never share one GPU
       This is not promised where the machines share their GPUs on purpose.
 
@@ -39,14 +38,14 @@ Feature: GPUs that work
       When a second pod asks for a GPU on the same machine
       Then it gets another GPU or has to wait
 
-    @requires.gpu @conformance.secure_accelerator_access @reuse.in-turn
+    @conformance.secure_accelerator_access
     Scenario: A pod that asks for no GPU sees none
       Given NVIDIA GPU machines
       And a workload is running on 1 NVIDIA GPU
       When a pod with GPU software starts on the same machine without asking for a GPU
       Then that pod sees no GPU
 
-    @requires.gpu @conformance.secure_accelerator_access @reuse.in-turn
+    @conformance.secure_accelerator_access
     Scenario: A container that asks for no GPU sees none
       Given NVIDIA GPU machines
       When a workload asks for 1 NVIDIA GPU in only one of its containers
@@ -54,7 +53,6 @@ Feature: GPUs that work
       And it sees what it asked for
       And its other container sees no GPU
 
-    @requires.gpu @reuse.in-turn
     Scenario: A workload keeps its GPU
       Given NVIDIA GPU machines
       When a workload asks for 1 NVIDIA GPU and keeps checking on it
@@ -64,7 +62,6 @@ Feature: GPUs that work
   Rule: A new GPU machine is a healthy one
     A background service is a DaemonSet.
 
-    @requires.gpu @reuse.first
     Scenario: The background services on a GPU machine start
       Given NVIDIA GPU machines
       When a workload asks for 1 NVIDIA GPU
@@ -74,7 +71,7 @@ Feature: GPUs that work
   Rule: So is every GPU machine that the cluster already has
     A machine has finished starting once its start-up taints are gone.
 
-    @read-only @requires.gpu-nodes
+    @read-only
     Scenario: Every GPU machine is healthy
       When every GPU machine in the cluster is looked at
       Then each is ready, has finished starting, and offers all its GPUs like the others of its group
@@ -82,7 +79,7 @@ Feature: GPUs that work
   Rule: GPUs still work after an upgrade
     The new image is the one that the settings name, and otherwise the same.
 
-    @upgrade @slow @machines.2 @machines.one-later @requires.gpu-rollout
+    @upgrade @slow
     Scenario: A GPU workload comes through an upgrade and computes
       Given NVIDIA GPU machines that can be upgraded
       And a workload is computing on 1 NVIDIA GPU

@@ -1,4 +1,4 @@
-@security-groups @aws @requires.pod-eni
+@security-groups @aws
 Feature: Security groups for pods
   A policy gives chosen pods a network interface of their own, guarded by the policy's
   security groups. Every other pod shares its machine's interface and groups.
@@ -9,7 +9,7 @@ Feature: Security groups for pods
   Rule: A policy gives its groups to the pods it selects, and to no others
     A policy is a SecurityGroupPolicy, and a security group is AWS's firewall.
 
-    @smoke @reuse.side-by-side
+    @smoke
     Scenario: A selected pod gets the policy's groups
       Given machines for ordinary workloads
       And a policy gives the security groups to the "payments" pods
@@ -17,7 +17,6 @@ Feature: Security groups for pods
       Then each "payments" pod has its own interface, with exactly those groups
       And the "website" pod has no interface of its own
 
-    @reuse.side-by-side
     Scenario: A policy selects pods by their service account
       Given machines for ordinary workloads
       And a policy gives the security groups to the "payments" service account
@@ -25,21 +24,18 @@ Feature: Security groups for pods
       Then each "worker" pod has its own interface, with exactly those groups
       And the "website" pod has no interface of its own
 
-    @requires.two-security-groups @reuse.side-by-side
     Scenario: Two policies add up
       Given machines for ordinary workloads
       And two policies each give some of the security groups to the "payments" pods
       When a "payments" pod starts
       Then each "payments" pod has its own interface, with exactly those groups
 
-    @reuse.side-by-side
     Scenario: A policy does not reach into another namespace
       Given machines for ordinary workloads
       And a policy gives the security groups to the "payments" pods
       When a "payments" pod starts in another namespace
       Then the "payments" pod has no interface of its own
 
-    @machines.2 @machines.one-later @requires.vpc-controller @reuse.in-turn
     Scenario: A pod that is older than the policy gets the groups only when it is replaced
       Given machines for ordinary workloads
       And a "payments" pod is running
@@ -51,7 +47,6 @@ Feature: Security groups for pods
   Rule: Pods with their own groups work, even on a machine that has only just started
     Such a node must first offer the extended resource vpc.amazonaws.com/pod-eni.
 
-    @machines.2 @requires.karpenter @reuse.first
     Scenario: Many selected pods start on a cold machine
       A fault that strikes one pod in five shows in 14 pods 95 times in 100.
 
@@ -61,7 +56,6 @@ Feature: Security groups for pods
       Then each "payments" pod has its own interface, with exactly those groups
       And each "payments" pod answers its health check and resolves names
 
-    @requires.ec2 @requires.vpc-controller
     Scenario: A cheaper machine that cannot give pods an interface is passed over
       Given an empty pool of burstable or regular machines
       And a policy gives the security groups to the "payments" pods
@@ -69,7 +63,6 @@ Feature: Security groups for pods
       Then each "payments" pod has its own interface, with exactly those groups
       And its machine is not a burstable one
 
-    @requires.karpenter @requires.vpc-controller
     Scenario: A deleted pod frees its interface for the next
       Given machines for ordinary workloads
       And a policy gives the security groups to the "payments" pods
@@ -80,7 +73,6 @@ Feature: Security groups for pods
   Rule: The groups decide what a pod can reach, and what can reach it
     That is its egress and its ingress. A pod without the groups serves as the control.
 
-    @requires.guarded-target @reuse.side-by-side
     Scenario: Only the selected pod reaches a guarded service
       Given machines for ordinary workloads
       And a policy gives the security groups to the "payments" pods
@@ -88,7 +80,6 @@ Feature: Security groups for pods
       Then the "payments" pod is connected
       And the "website" pod is blocked
 
-    @machines.2 @machines.one-later @requires.closed-group @reuse.in-turn
     Scenario: Nothing reaches a pod whose group admits nothing
       Given machines for ordinary workloads
       And a policy gives the group that admits nothing to the "vault" pods
@@ -99,7 +90,7 @@ Feature: Security groups for pods
   Rule: A pod keeps its groups through an upgrade
     The new image is the one that the settings name, and otherwise the same.
 
-    @upgrade @slow @machines.2 @machines.one-later @requires.rollout
+    @upgrade @slow
     Scenario: A selected pod has its groups on the new machine
       Given machines that can be upgraded
       And a policy gives the security groups to the "payments" pods

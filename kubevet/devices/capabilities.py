@@ -14,6 +14,7 @@ from kubevet.errors import Absent, NotAllowed
 from kubevet.planning import capabilities, choices
 from kubevet.planning.blueprints import blueprint_for
 from kubevet.planning.groups import GroupName, PoolName, template
+from kubevet.planning.hardware import Hardware
 from kubevet.planning.node_groups import GPU_LEASE
 from kubevet.planning.plan import TAG_CAPABILITIES, WHOLE_CLUSTER, Needs, capability, rows, rule
 from kubevet.planning.survey import NOT_OURS, Survey
@@ -26,6 +27,14 @@ _ITS_CAPABILITIES = {
     "gaudi": {"gaudi-image"},
     "efa": {"private-subnets"},
 }
+
+
+def capabilities_for(hardware: Hardware) -> tuple[str, ...]:
+    """What a NodePool of kubevet's own needs in order to launch that hardware."""
+    if hardware == NVIDIA:
+        return ("karpenter",)
+    own = _ITS_CAPABILITIES.get(hardware.accelerator, set()) - {"neuron-scheduler"}
+    return ("ec2", *sorted(own))
 
 
 def has_neuron_scheduler(survey: Survey) -> bool:

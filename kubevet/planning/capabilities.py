@@ -26,6 +26,14 @@ def linux(needs: Needs) -> None:
     needs.plan.launches.append("whatever the cluster's autoscaler adds if its nodes are full")
 
 
+@capability("ordinary-nodes")
+def ordinary_nodes(needs: Needs) -> None:
+    if needs.survey.can_launch():
+        needs.own_pools.append(GENERAL)
+    else:
+        linux(needs)
+
+
 @capability("kubelet-access")
 def kubelet_access(needs: Needs) -> None:
     needs.rights("kubelet-access")

@@ -1,4 +1,4 @@
-"""From a scenario's tags to a plan: whether it can run here, where, and what it takes."""
+"""From a scenario's demand to a plan: whether it can run here, where, and what it takes."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from kubevet.cluster.official import official_client
 from kubevet.errors import Absent, KubevetError, NotAllowed, SkipKind, nearest
 from kubevet.planning.blueprints import blueprint_for
+from kubevet.planning.demand import Demand, Use
 from kubevet.planning.hardware import Hardware
 from kubevet.planning.permissions import Right
 from kubevet.planning.platform import edition_behind, powerful_rights
@@ -59,6 +60,7 @@ class Needs:
     survey: Survey
     plan: Plan
     tags: Collection[str]
+    demand: Demand
     named: Sequence[object]
     """The values in its `Given` steps, and the manifests in any."""
     asked_tags: Collection[str]
@@ -74,9 +76,8 @@ class Needs:
 
     @property
     def machines(self) -> int:
-        """What its `@machines.N` says; 0 if it has none."""
-        counts = (tag.removeprefix("machines.") for tag in self.tags)
-        return max(map(int, filter(str.isdecimal, counts)), default=0)
+        """The most nodes that it needs. A tag `@machines.N` overrides what its steps declare."""
+        return _tagged_machines(self.tags) or 1 + self.demand.further_nodes
 
     def api_client(self) -> Any:
         return official_client(self.survey.client.connection)
@@ -90,6 +91,11 @@ class Needs:
     def share(self, thing: str, launches: str) -> None:
         self.plan.holds.add(thing)
         self.plan.launches.append(launches)
+
+
+def _tagged_machines(tags: Collection[str]) -> int:
+    counts = (tag.removeprefix("machines.") for tag in tags if tag.startswith("machines."))
+    return max(map(int, filter(str.isdecimal, counts)), default=0)
 
 
 def require_rights(survey: Survey, name: str) -> None:
@@ -131,10 +137,6 @@ def rows(tag: str) -> Callable[[Rows], Rows]:
     return lambda source: ROWS.setdefault(tag, source)
 
 
-def required(tags: Collection[str]) -> list[str]:
-    return sorted(tag.removeprefix("requires.") for tag in tags if tag.startswith("requires."))
-
-
 def check_expectations(expected: Iterable[str]) -> None:
     for name in sorted(set(expected) - CAPABILITIES.keys()):
         hint = nearest(name, CAPABILITIES)
@@ -148,13 +150,16 @@ def judges_our_tools(tags: Collection[str], settings: Settings) -> bool:
 def plan_for(
     survey: Survey,
     tags: Collection[str],
+    demand: Demand,
     named: Sequence[object],
     asked_tags: Collection[str] = (),
 ) -> Plan:
     settings, plan = survey.settings, Plan()
-    needs = Needs(survey, plan, tags, named, asked_tags)
+    if demand.errors:
+        return Plan(error="\n".join(demand.errors))
+    needs = Needs(survey, plan, tags, demand, named, asked_tags)
     # A tag that is a capability's own name, as an accelerator's is, requires that capability.
-    names = [*(tag for tag in tags if tag in TAG_CAPABILITIES), *required(tags)]
+    names = [*(tag for tag in tags if tag in TAG_CAPABILITIES), *sorted(demand.capabilities)]
     guards = [(name, CAPABILITIES.get(name, partial(_unknown, name))) for name in names]
     guards += [("", each) for each in (*RULES, _own_pools, _opt_ins)]
     skips, absent = [], set[str]()
@@ -170,12 +175,20 @@ def plan_for(
             return Plan(error=str(error))
     if "alone" in tags:
         plan.holds.add(WHOLE_CLUSTER)
-    plan.machines = needs.machines or int(bool(plan.launches or needs.hardware))
+    plan.launches = list(dict.fromkeys(plan.launches))
+    plan.machines = needs.machines if _may_launch(needs) else 0
     if plan.machines > settings.max_nodes:
         skips.append(NotAllowed(f"it needs {plan.machines} nodes; raise max_nodes"))
     if skips:
         return Plan(str(skips[0]), skips[0].kind, missing=plan.missing, absent=absent)
     return _with_reuse(needs)
+
+
+def _may_launch(needs: Needs) -> bool:
+    demand = needs.demand
+    unknown = demand.opaque and not demand.sources and "read-only" not in needs.tags
+    counted = _tagged_machines(needs.tags) or demand.further_nodes
+    return bool(needs.plan.launches or needs.hardware or counted or unknown)
 
 
 def _with_reuse(needs: Needs) -> Plan:
@@ -187,10 +200,22 @@ def _with_reuse(needs: Needs) -> Plan:
         return Plan(error=f"@{SIDE_BY_SIDE} is for one machine; use @{IN_TURN}.")
     plan.pool = next(iter(wishes), None)
     if wishes and not (plan.holds or needs.survey.settings.keep):
-        plan.one_later = ONE_LATER in needs.tags and plan.machines > 1
-        if tags and all(each == wishes[0] for each in wishes):
-            plan.reuse = tags[0]
+        later = ONE_LATER in needs.tags if _tagged_machines(needs.tags) else needs.demand.spare
+        plan.one_later = later and plan.machines > 1
+        if all(each == wishes[0] for each in wishes):
+            plan.reuse = tags[0] if tags else reuse_for(needs.demand.use, plan.machines)
     return plan
+
+
+def reuse_for(use: Use, machines: int) -> str:
+    """How a scenario shares its node if no tag says so; empty if it does not."""
+    if Use.PRIVATE in use:
+        return ""
+    if Use.FRESH in use:
+        return FIRST
+    if Use.CONSUMED in use:
+        return LAST
+    return IN_TURN if use or machines > 1 else SIDE_BY_SIDE
 
 
 def unknown_tag(name: str) -> str:
@@ -211,7 +236,9 @@ def _opt_ins(needs: Needs) -> None:
     survey, tags, images = needs.survey, needs.tags, needs.survey.settings.images
     if "expensive" in tags or any(each.expensive for each in needs.hardware):
         survey.require("expensive")
-    if "disruptive" in tags and not any(name.startswith("spare-") for name in required(tags)):
+    if "disruptive" in tags and not any(
+        name.startswith("spare-") for name in needs.demand.capabilities
+    ):
         survey.require("disruptive")
         needs.plan.holds.add(WHOLE_CLUSTER)
     if images.private and not images.mirror and "read-only" not in tags:

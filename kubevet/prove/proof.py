@@ -14,7 +14,6 @@ from textwrap import indent
 from kubevet.errors import KubevetError
 from kubevet.lab import faults
 from kubevet.lab.binaries import binaries
-from kubevet.planning.plan import required
 from kubevet.prove import table
 from kubevet.report.files import read_run
 from kubevet.report.record import Run, Scenario
@@ -72,7 +71,7 @@ def prove(only: Sequence[str], labs: int, ground: Ground = PLAIN_LAB) -> int:
         options = [f"fault={fault}", "timeouts.teardown=0.1s"]
         failing = [scenarios[pair.scenario] for pair in mine]
         # Only where its capability is expected is a cloud's refusal red, and not inconclusive.
-        options.append(f"expect={','.join(name for s in failing for name in required(s.tags))}")
+        options.append(f"expect={','.join(name for s in failing for name in s.capabilities)}")
         run = run_on_lab(ground, failing, *options)
         results = {each.name: each for each in run.scenarios}
         misses = {pair: table.miss(pair, results[pair.scenario]) for pair in mine}

@@ -129,6 +129,8 @@ class Scenario(Model):
     description: str = ""
     tags: list[str] = Field(default_factory=list)
     """Inherited ones included, without the `@`."""
+    capabilities: list[str] = Field(default_factory=list)
+    """Those that its steps and its `@requires` tags need."""
     judges: Literal["cluster", "kubevet"] = "cluster"
     """`kubevet`: it judges our janitor or advisor, and so says nothing about the cluster."""
     status: Status = "interrupted"

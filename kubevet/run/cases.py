@@ -5,11 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from kubevet.errors import KubevetError
+from kubevet.planning.demand import UNDECLARED, Declaration, DeclaredStep, Demand, demand_of
 from kubevet.planning.plan import ROWS, Plan, judges_our_tools, plan_for
 from kubevet.planning.survey import Survey
 from kubevet.report import record
 from kubevet.report.families import group_of
 from kubevet.run.behave_adapter.entry import Entry
+from kubevet.run.behave_adapter.steps import phrases_giving
 from kubevet.run.behave_adapter.suite import Suite
 from kubevet.scenario.team_manifests import ManifestPath, read_manifest
 from kubevet.settings import Settings
@@ -35,6 +37,7 @@ class Case:
     number: int
     entry: Entry
     result: record.Scenario
+    demand: Demand = field(default_factory=Demand)
     plan: Plan = field(default_factory=Plan)
     ended: bool = False
     first_try: str = ""
@@ -63,8 +66,15 @@ def select(suite: Suite, settings: Settings) -> tuple[list[record.Feature], list
         for entry in entries:
             if judges_our_tools(entry.result.tags, settings):
                 entry.result.judges = "kubevet"
-            cases.append(Case(len(cases) + 1, entry, entry.result))
+            demand = _demand(suite, entry)
+            entry.result.capabilities = sorted(demand.capabilities)
+            cases.append(Case(len(cases) + 1, entry, entry.result, demand))
     return features, cases
+
+
+def _demand(suite: Suite, entry: Entry) -> Demand:
+    hooks = [DeclaredStep("a hook", Declaration(UNDECLARED))] if suite.has_own_before_hooks else []
+    return demand_of([*hooks, *entry.declared_steps()], entry.result.tags, phrases_giving)
 
 
 def count_unselected(suite: Suite, survey: Survey, cases: list[Case]) -> dict[str, int]:
@@ -80,7 +90,9 @@ def count_unselected(suite: Suite, survey: Survey, cases: list[Case]) -> dict[st
         family, tags = group_of(entry.result), entry.result.tags
         if judges_our_tools(tags, survey.settings):
             continue
-        if family not in in_doubt or offered(plan_for(survey, tags, entry.values("given"))):
+        if family not in in_doubt or offered(
+            plan_for(survey, tags, _demand(suite, entry), entry.values("given"))
+        ):
             counts[family] += 1
     return dict(counts)
 
@@ -95,7 +107,7 @@ def select_and_plan(suite: Suite, survey: Survey) -> tuple[list[record.Feature],
     for case in cases:
         try:
             named = named_in(suite, case.entry)
-            case.plan = plan_for(survey, case.result.tags, named, suite.mentioned_tags)
+            case.plan = plan_for(survey, case.result.tags, case.demand, named, suite.mentioned_tags)
         except KubevetError as error:
             case.plan = Plan(error=str(error))
         if not case.plan.skip and (undefined := case.entry.undefined()):

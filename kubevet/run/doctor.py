@@ -17,7 +17,7 @@ from kubevet.extensions import EXTENSIONS
 from kubevet.planning import choices, node_groups, sources
 from kubevet.planning.groups import UNGROUPED, Group, template
 from kubevet.planning.permissions import FOR_PULL_SECRETS
-from kubevet.planning.plan import check_expectations, required
+from kubevet.planning.plan import check_expectations
 from kubevet.planning.platform import basic_rights, powerful_rights
 from kubevet.planning.survey import Survey, selector_of
 from kubevet.platforms.clouds import cloud_of
@@ -58,7 +58,7 @@ def examine(settings: Settings, behave_arguments: Sequence[str], jobs: int) -> J
     powerful = dict.fromkeys(r for rights in powerful_rights(relevant).values() for r in rights)
     basic = basic_rights(relevant) + (FOR_PULL_SECRETS if copies else [])
     basic = [*dict.fromkeys([*basic, *(right for c in cases for right in c.plan.missing)])]
-    present = {name for case in running for name in required(case.result.tags)}
+    present = {name for case in running for name in case.demand.capabilities}
     return {
         "cluster": name_of(settings),
         "version": survey.client.version,
@@ -68,6 +68,7 @@ def examine(settings: Settings, behave_arguments: Sequence[str], jobs: int) -> J
         "capabilities": sorted(
             present
             - _ON_EXISTING_NODES
+            - {"ordinary-nodes"}  # It adds nothing to `karpenter` and `linux`.
             - _transient_capabilities(survey, found)
             - {n for c in cases for n in c.plan.absent}
         ),

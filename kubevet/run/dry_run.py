@@ -21,7 +21,8 @@ def dry_run(suite: Suite) -> bool:
     for warning in warnings:
         say(f"Warning: {printable(scrubbed(warning))}")
     for case in cases:
-        slips = [*case.entry.undefined(), *unknown_capabilities(case.result.tags)]
+        slips = [*case.entry.undefined(), *case.demand.errors]
+        slips += unknown_capabilities(case.result.capabilities)
         try:
             named_in(suite, case.entry)
         except KubevetError as error:
@@ -31,6 +32,6 @@ def dry_run(suite: Suite) -> bool:
             head = f"{case.result.file}:{case.result.line}: {case.result.name}"
             say(printable(scrubbed("\n".join([head, *slips]).replace("\n", "\n  "))))
     page = write_promises(features, Path(settings.reports))
-    say(f"{counted(len(cases), 'scenario')}, {broken or 'none'} with a slip.")
+    say(f"{counted(len(cases), 'scenario')}, {f'{broken} with errors' if broken else 'no errors'}.")
     say(f"Promises: {page}")
     return failed or bool(broken)

@@ -120,7 +120,7 @@ class Run:
         # A name may be that of a row which only the cluster supplies.
         if not (self.cases or self.suite.selects_by_name):
             return
-        reads_cloud = any("requires.cloud" in case.result.tags for case in self.cases)
+        reads_cloud = any("cloud" in case.demand.capabilities for case in self.cases)
         opened = open_target(written, self._closing, reads_cloud=reads_cloud)
         client = opened.client
         survey = Survey(client, opened.settings, EXTENSIONS, cloud_of_lab(client, opened.settings))

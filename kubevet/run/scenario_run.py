@@ -12,7 +12,6 @@ from kubevet.lab.components import NOT_MODELLED
 from kubevet.machines.pool_owner import PoolOwner
 from kubevet.machines.pools import OwnPool
 from kubevet.notes import NoteKind
-from kubevet.planning.plan import required
 from kubevet.report.record import Status
 from kubevet.run import cloud_audit, objectives
 from kubevet.run.behave_adapter.errors import is_about_sub_step
@@ -112,7 +111,7 @@ class ScenarioRun:
             self._in_step = False
 
     def _get_the_last_machine(self) -> None:
-        """With `@machines.one-later`, once the stage is set."""
+        """Reserve the spare node once the `Given` steps are over."""
         box, machines = self.box, self.case.plan.machines
         if box.node_limit < machines and self.case.entry.steps_so_far[-1].type != "given":
             self._reserve_all()
@@ -138,7 +137,7 @@ class ScenarioRun:
     @property
     def _expected(self) -> str:
         """One of its capabilities that the settings expect, if there is any."""
-        names = required(self.case.result.tags)
+        names = self.case.result.capabilities
         return next((name for name in names if name in self.box.settings.expect), "")
 
     def _may_be_the_machines_doing(self, absent: Absent) -> bool:

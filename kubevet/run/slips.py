@@ -14,7 +14,6 @@ from kubevet.planning.plan import (
     REUSE,
     ROWS,
     TAG_CAPABILITIES,
-    required,
     unknown_tag,
 )
 from kubevet.run.behave_adapter.parts import Part
@@ -118,5 +117,5 @@ def _may_become(tag: str, term: str) -> bool:
     return "<" in tag and term.startswith(tag.partition("<")[0])
 
 
-def unknown_capabilities(tags: Collection[str]) -> list[str]:
-    return [unknown_tag(name) for name in required(tags) if name not in CAPABILITIES]
+def unknown_capabilities(names: Collection[str]) -> list[str]:
+    return [unknown_tag(name) for name in names if name not in CAPABILITIES]

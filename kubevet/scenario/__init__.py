@@ -1,6 +1,7 @@
 """What steps are made of. A team's own steps need no more than this module exports."""
 
 from kubevet.errors import Absent, Inconclusive, NotAllowed
+from kubevet.planning.demand import Use, needs
 from kubevet.planning.plan import Needs, capability
 from kubevet.scenario.matchers import Every, Final, matcher
 from kubevet.scenario.sandbox import Sandbox, sandbox
@@ -13,7 +14,9 @@ __all__ = [
     "Needs",
     "NotAllowed",
     "Sandbox",
+    "Use",
     "capability",
     "matcher",
+    "needs",
     "sandbox",
 ]

@@ -24,14 +24,15 @@ HEADINGS = {
 
 
 class Note(Strict):
-    """About the scenarios that it names, and those with one of its tags."""
+    """About the scenarios that it names, and those with one of its tags or capabilities."""
 
     text: str
     scenarios: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
 
     def covers(self, scenario):
-        return scenario.name in self.scenarios or bool({*self.tags} & {*scenario.tags})
+        marks = {*scenario.tags, *scenario.capabilities}
+        return scenario.name in self.scenarios or bool({*self.tags} & marks)
 
 
 class Notes(Strict):

@@ -3,7 +3,7 @@
 import signal
 
 import pytest
-from sites import GPU_SMOKE, kubevet, named, new_site
+from sites import GPU_SMOKE, kubevet, named, needing, new_site
 
 from kubevet.cluster import kinds
 from kubevet.cluster.autoscaler import SAFE_TO_EVICT, UNNEEDED
@@ -119,10 +119,10 @@ def test_lent_workers_are_disturbed_only_by_an_opt_in_and_put_back():
         return {node.name: node.spec for node in site.client.each(kinds.NODE)}
 
     with new_site(platform="openshift") as site:
-        before, spare = site.inventory(), "--tags=@requires.spare-linux"
-        assert {e.skip_kind for e in site.run(spare).ends(3).run.scenarios} == {"not allowed"}
+        before, spare = site.inventory(), needing("spare-linux")
+        assert {e.skip_kind for e in site.run(*spare).ends(3).run.scenarios} == {"not allowed"}
         was = specs()
-        site.run(spare, "-Dallow=disruptive", "-Deviction.large_image=large").passes()
+        site.run(*spare, "-Dallow=disruptive", "-Deviction.large_image=large").passes()
         assert specs() == was
         assert not [name for name in site.inventory().keys() - before if "Pod " not in name]
 

@@ -14,7 +14,6 @@ import tomli_w
 from sites import KUBEVET, Command, real_lab
 
 from kubevet.lab.control_plane import CONTEXT
-from kubevet.planning.plan import required
 
 # Scenarios that need one of these judge Karpenter even where it launches nothing.
 KARPENTERS_OWN = {"karpenter", "ec2", "node-pools", "mixed-machines", "gpu-pool", "team-pool"}
@@ -35,7 +34,7 @@ def met_karpenter(scenario):
     ran_there = launched or any(each.image_id for each in scenario.machines)
     broken = scenario.diagnosis and scenario.diagnosis.broken
     refused = broken and "NodeClaim" in " ".join(broken.evidence)
-    return bool(ran_there or refused or KARPENTERS_OWN & {*required(scenario.tags)})
+    return bool(ran_there or refused or KARPENTERS_OWN & {*scenario.capabilities})
 
 
 @contextmanager

@@ -2,10 +2,9 @@
 
 from controllers import program
 from fidelity import record
-from sites import GPU_SMOKE
+from sites import GPU_SMOKE, places
 from with_autoscaler import run_with_autoscaler
 
-from kubevet.planning.plan import required
 from real_cluster import setup
 
 AUTOSCALER = "KUBEVET_AUTOSCALER"
@@ -23,13 +22,15 @@ def run(folder, name, about, *words, refusal=""):
 def test_the_node_group_scenarios_pass_on_the_real_autoscaler(tmp_path):
     on_groups = {"gpu", "gpu-selector", "autoscaling", "cluster-autoscaler", "spare-linux"}
     on_groups |= {"rollout", "gpu-rollout"}
-    tags = " or ".join(f"@requires.{each}" for each in on_groups)
-    selection = f"--tags=({tags}) and not @requires.karpenter and not @security-groups"
-    selection += " and not @cloud and not @requires.gpu-image"
+
+    def on_a_group(scenario):
+        needed = {*scenario.capabilities}
+        return on_groups & needed and not {"karpenter", "pod-eni", "cloud", "gpu-image"} & needed
+
     about = "Node groups of real nodes"
-    done = run(tmp_path, "autoscaler-kwok", about, selection, "-Deviction.large_image=i")
+    done = run(tmp_path, "autoscaler-kwok", about, *places(on_a_group), "-Deviction.large_image=i")
     outcomes = {each.name: each.status for each in done.run.scenarios}
-    assert on_groups <= {name for each in done.run.scenarios for name in required(each.tags)}
+    assert on_groups <= {name for each in done.run.scenarios for name in each.capabilities}
     if setup.nvidia_programs():
         for leaking in ("pod", "container"):  # Amazon Linux's way
             assert outcomes.pop(f"A {leaking} that asks for no GPU sees none") == "failed"

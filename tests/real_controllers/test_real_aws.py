@@ -5,17 +5,15 @@ import re
 import pytest
 from controllers import met_karpenter, program
 from fidelity import record
-from sites import GPU_SMOKE, not_passed, skipped_for_lack_of_nvidia, upstream_crds
+from sites import GPU_SMOKE, needing, not_passed, skipped_for_lack_of_nvidia, upstream_crds
 from with_aws import run_with_aws
-
-from kubevet.planning.plan import required
 
 KARPENTER, VPC = "KUBEVET_KARPENTER_AWS", "KUBEVET_VPC_CONTROLLER"
 GROUPS_SMOKE = "--tags=@smoke and @security-groups"
 
 
 def real_in(scenario):
-    met = {"machines": met_karpenter(scenario), "interfaces": "pod-eni" in required(scenario.tags)}
+    met = {"machines": met_karpenter(scenario), "interfaces": "pod-eni" in scenario.capabilities}
     return [role for role in met if met[role]]
 
 
@@ -42,8 +40,8 @@ def test_the_whole_suite_passes(tmp_path):
 @pytest.mark.parametrize("image", ["al2023@v20261201", "bottlerocket@latest"])
 def test_an_upgrade_is_rehearsed_onto_another_image(tmp_path, image):
     name, about = f"aws-upgrade-{image.partition('@')[0]}", f"A rehearsal onto `{image}`"
-    selection = "--tags=@requires.rollout or @requires.gpu-rollout"
-    done = run(tmp_path, name, about, selection, f"-Dupgrade.image={image}", "--jobs=8").passes()
+    selection = needing("rollout", "gpu-rollout")
+    done = run(tmp_path, name, about, *selection, f"-Dupgrade.image={image}", "--jobs=8").passes()
     for scenario in done.run.scenarios:
         (change,) = (each for each in scenario.old_and_new if each.name == "Image")
         assert change.old != change.new != ""

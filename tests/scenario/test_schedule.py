@@ -17,7 +17,7 @@ def case(machines=1, reuse="", *, pool=GENERAL, holds=(), later=False, slow=Fals
     plan = Plan(machines=machines, launches=[pool.accelerator or "plain"], holds=set(holds))
     plan.reuse, plan.pool, plan.one_later = reuse, pool if machines else None, later
     result = SimpleNamespace(tags=["slow"] if slow else [], steps=[None] * 4, key="")
-    return Case(0, None, result, plan)
+    return Case(0, None, result, plan=plan)
 
 
 def schedule_of(cases, jobs, max_nodes):

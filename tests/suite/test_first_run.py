@@ -4,7 +4,7 @@ import json
 import tomllib
 
 import pytest
-from sites import GPU_SMOKE, kubevet, named, new_site, own_suite, upstream_crds
+from sites import GPU_SMOKE, kubevet, named, needing, new_site, own_suite, upstream_crds
 
 from kubevet.cluster import kinds
 from kubevet.cluster.informer import Informer
@@ -184,7 +184,7 @@ def test_a_blocking_budget_is_inconclusive(site, add):
     spec["template"]["spec"]["taints"] = [{"key": "nightly", "effect": "NoSchedule"}]
     spec["disruption"]["budgets"] = [{"nodes": "0", "schedule": "0 0 * * *", "duration": "24h"}]
     add(kinds.NODE_POOL, "nightly", spec)
-    words = ["--tags=@requires.team-pool", "-Dcleanup.pool=nightly", "-Dtimeouts.scale_down=2s"]
+    words = [*needing("team-pool"), "-Dcleanup.pool=nightly", "-Dtimeouts.scale_down=2s"]
     assert "a budget of NodePool nightly holds" in run(site, *words).ends(3).only.message
 
 

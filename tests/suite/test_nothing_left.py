@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from proxy import DROP, LOSE_REPLY, PASS, TroubleProxy
-from sites import BEHAVE, GPU_SMOKE, ROOT, named, new_site, own_suite
+from sites import BEHAVE, GPU_SMOKE, ROOT, named, needing, new_site, own_suite, places
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import RESTORE, RUN
@@ -227,8 +227,9 @@ def test_two_runs_at_once_pass_while_someone_else_scales():
                   containers: [{name: main, image: batch, resources: {requests: {cpu: "1"}}}]
         """)
         before = site.inventory()
-        shared = "--tags=@smoke or @requires.team-pool or @requires.gpu-pool or @requires.azure"
-        runs = [site.run("--jobs=8", shared) for _ in range(2)]
+        shared = places(lambda each: "smoke" in each.tags)
+        shared += needing("team-pool", "gpu-pool", "azure")
+        runs = [site.run("--jobs=8", *shared) for _ in range(2)]
 
         def scale(replicas):
             site.client.patch(theirs, {"spec": {"replicas": replicas}})

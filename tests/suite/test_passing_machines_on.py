@@ -6,14 +6,19 @@ import pytest
 from sites import BEHAVE, new_site, own_suite
 
 from kubevet.cluster import kinds
+from kubevet.cluster.informer import Informer
 from kubevet.cluster.names import EXPIRES, RUN
 
 STEPS = """
 import os, time
-from behave import then, when
+from behave import given, then, when
 from kubevet.cluster import kinds
 from kubevet.scenario import Every, checks, sandbox
 from kubevet.scenario.workloads import node_of, start, taking
+
+@given("a step of ours that hides its machines")
+def hide(context):
+    context.execute_steps("Given machines that may be disturbed")
 
 @when("its node is tainted")
 def taint(context):
@@ -98,6 +103,31 @@ def test_side_by_side_and_as_many_launches_as_doctor_said(site, tmp_path):
     assert machines(run) == [[0]] * 4
     assert [USED in each.notes for each in run.scenarios] == [True, True, True, False]
     assert site.left_by(run.id) == []
+
+
+@pytest.mark.parametrize(
+    "first",
+    ["Given machines that may be disturbed", "Given a step of ours that hides its machines"],
+)
+def test_scenarios_with_no_tag_keep_to_max_nodes_and_to_what_doctor_said(site, tmp_path, first):
+    scenarios = "".join(f"Scenario: S{number}\n{first}\n{RUNS}\n" for number in range(3))
+    folder = own_suite(tmp_path, f"Feature: F\n{scenarios}", steps_own=STEPS)
+    words = ["--jobs=3", "-Dmax_nodes=1"]
+    doctor = site.command("doctor", "--json", *words, folder / "features").ends(0)
+    promised = json.loads(doctor.output)["launches"]
+    before = {each.uid for each in site.client.each(kinds.NODE_CLAIM)}
+    claims = Informer(site.client, kinds.NODE_CLAIM)
+    try:
+        site.run(*words, cwd=folder).passes()
+        alive, launched, most = set(), set(), 0
+        for claim, deleted in (each for each in claims.history() if each[0].uid not in before):
+            (alive.discard if deleted else alive.add)(claim.uid)
+            launched.add(claim.uid)
+            most = max(most, len(alive))
+    finally:
+        claims.stop()
+    assert most == promised["at_once"] == 1
+    assert len(launched) == promised["nodes"] == (3 if "hides" in first else 1)
 
 
 @pytest.mark.long

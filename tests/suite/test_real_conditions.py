@@ -20,7 +20,7 @@ from proxy import (
     UNAVAILABLE,
     TroubleProxy,
 )
-from sites import GPU_SMOKE, ROOT, kubevet, named, new_site, own_suite
+from sites import GPU_SMOKE, ROOT, kubevet, named, needing, new_site, own_suite
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import RUN
@@ -279,7 +279,7 @@ def test_the_gpu_operators_plugin_reaches_a_pool_of_ours():
 def test_our_neuron_scheduler_is_installed_only_when_allowed():
     with new_site(restricted=True) as site:
         site.client.delete(site.client.find(kinds.DEPLOYMENT, "my-scheduler", "kube-system"))
-        scenario = "--tags=@requires.neuron-scheduler"
+        (scenario,) = needing("neuron-scheduler")
         assert "allow=disruptive" in site.run(scenario, "-Dallow=").ends(3).only.message
         done = site.run(scenario).passes()
         assert "Neuron scheduler: kubevet's own, since the cluster has none." in done.only.notes

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from sites import named, own_suite
+from sites import named, needing, own_suite
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import POOL
@@ -114,7 +114,7 @@ def suite(tmp_path_factory):
 
 @pytest.mark.parametrize("way", ["pool", pytest.param("selector", marks=pytest.mark.long)])
 def test_the_nvidia_scenarios_run_on_the_teams_machines(site, pool, way):
-    done = site.run("--jobs=2", "--tags=@requires.gpu", f"-Dgpu.machines={way}", pool).passes()
+    done = site.run("--jobs=2", *needing("gpu"), f"-Dgpu.machines={way}", pool).passes()
     assert len(done.run.scenarios) == 10
     assert all("whatever the cluster runs" in each.notes[0] for each in done.run.scenarios)
 

@@ -1,6 +1,6 @@
 """One scenario, between behave's model and our record."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -9,8 +9,9 @@ from behave.runner import the_step_registry
 
 from kubevet import interrupts
 from kubevet.errors import SkipKind
+from kubevet.planning.demand import UNDECLARED, Declaration, DeclaredStep
 from kubevet.report import record
-from kubevet.run.behave_adapter.steps import no_match
+from kubevet.run.behave_adapter.steps import declared, no_match
 from kubevet.scenario.scrubbing import scrubbed, scrubbed_table
 
 
@@ -39,6 +40,13 @@ class Entry:
         """What the parameter types make of the words in its steps of those types, or of any."""
         matches = (m for step, m in self._matches if m and (step.step_type in types or not types))
         return [each.value for match in matches for each in match.arguments or []]
+
+    def declared_steps(self) -> Iterator[DeclaredStep]:
+        for step, match in self._matches:
+            # An undefined step has an error of its own, which no later step should add to.
+            declaration = declared(match.func) if match else Declaration(UNDECLARED)
+            arguments = {each.name: each.value for each in match.arguments or []} if match else {}
+            yield DeclaredStep(f"{step.keyword} {step.name}", declaration, arguments)
 
     def undefined(self) -> list[str]:
         return [no_match(step) for step, match in self._matches if not match]

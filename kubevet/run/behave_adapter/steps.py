@@ -1,5 +1,6 @@
 """behave's registry of steps."""
 
+import inspect
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -8,7 +9,9 @@ from typing import Any
 from behave import model
 from behave.runner import the_step_registry
 
-from kubevet.run.phrases import nearest_step
+from kubevet.planning.demand import UNDECLARED, Declaration, Need, declaration_of
+from kubevet.planning.props import Prop
+from kubevet.run.phrases import nearest_step, readable
 from kubevet.scenario.bundle import ROOT
 
 STEP_TYPES = ("given", "when", "then")
@@ -30,6 +33,20 @@ def no_match(step: Any) -> str:
     return f"No step matches: {step.keyword} {step.name}\nThe nearest is: {meant}"
 
 
+def declared(function: Any) -> Declaration:
+    """One of kubevet's steps with no declaration needs nothing."""
+    return declaration_of(function) or Declaration(Need() if _is_shipped(function) else UNDECLARED)
+
+
+def phrases_giving(prop: Prop) -> list[str]:
+    return [
+        f"{'Given' if kind == 'step' else kind.title()} {readable(each.pattern)}"
+        for kind, definitions in the_step_registry.steps.items()
+        for each in definitions
+        if prop in declared(each.func).always.gives
+    ]
+
+
 def wrap_steps(wrap: Callable[[Any], Any]) -> None:
     for definition in (each for kind in the_step_registry.steps.values() for each in kind):
         definition.func = wrap(definition.func)
@@ -47,7 +64,7 @@ def add_step(keyword: str, text: str, function: Any) -> None:
 
 
 def _is_shipped(function: Any) -> bool:
-    file = getattr(getattr(function, "__code__", None), "co_filename", "")
+    file = getattr(getattr(inspect.unwrap(function), "__code__", None), "co_filename", "")
     return _is_in_our_steps(file)
 
 

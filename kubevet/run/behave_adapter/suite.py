@@ -17,6 +17,8 @@ from kubevet.run.behave_adapter.entry import Entry
 from kubevet.run.behave_adapter.parts import Part, parts_of
 from kubevet.scenario.bundle import ROOT
 
+_BEFORE_STEPS = ("before_scenario", "before_tag", "before_step")
+
 
 class Suite:
     """behave's runner, with the features and steps that it has loaded."""
@@ -51,6 +53,12 @@ class Suite:
         text = given if isinstance(given, str) else " ".join(given)
         terms = re.findall(r"(\bnot\b[\s(]*|[~-])?@?([^\s(),]+)", text)
         return [(tag, bool(no)) for no, tag in terms if tag not in ("and", "or", "not")]
+
+    @property
+    def has_own_before_hooks(self) -> bool:
+        """Such a hook may set up what a scenario's steps need."""
+        hooks = (hook for name, hook in self.runner.hooks.items() if name in _BEFORE_STEPS)
+        return any(getattr(hook, "__module__", "") != "kubevet.hooks" for hook in hooks)
 
     def parts(self) -> Iterator[Part]:
         for feature in self.runner.features:

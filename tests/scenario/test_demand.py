@@ -1,0 +1,122 @@
+"""From a scenario's steps to its demand. No cluster is needed."""
+
+import pytest
+from behave.parser import parse_feature
+from sites import shipped
+
+from kubevet.planning.demand import Use, demand_of
+from kubevet.planning.plan import reuse_for
+from kubevet.planning.props import Prop
+from kubevet.run.behave_adapter.entry import Entry
+from kubevet.run.behave_adapter.steps import phrases_giving
+
+SPARE = "Given machines that may be disturbed"
+GPUS = "Given NVIDIA GPU machines"
+RUNS = "Given a workload is running with 1 replica"
+MANIFEST = 'Given the manifest "m.yaml" is started as the workload'
+ASKS = "When a workload asks for 1 NVIDIA GPU"
+
+
+@pytest.fixture
+def demand():
+    shipped()  # That registers the steps.
+
+    def of(*steps):
+        (scenario,) = parse_feature("\n".join(["Feature: F", "Scenario: S", *steps])).scenarios
+        return demand_of(Entry(scenario, "f.feature").declared_steps(), [], phrases_giving)
+
+    return of
+
+
+@pytest.mark.parametrize(
+    ("steps", "capabilities", "further_nodes", "reuse"),
+    [
+        ([RUNS], {"linux"}, 0, "reuse.in-turn"),
+        ([SPARE, RUNS], {"spare-linux"}, 0, "reuse.in-turn"),
+        (
+            [SPARE, MANIFEST, "When its machine is drained"],
+            {"spare-linux", "node-access"},
+            1,
+            "reuse.in-turn",
+        ),
+        ([GPUS, ASKS, "Then it took 1 machine"], {"gpu"}, 0, "reuse.first"),
+        (
+            [GPUS, MANIFEST, "Then it was running within 4m of being asked for"],
+            {"gpu"},
+            0,
+            "reuse.first",
+        ),
+        ([GPUS, ASKS, "Then something of the team's own"], {"gpu"}, 0, ""),
+        (
+            ["Given machines for ordinary workloads", 'When a "web" pod starts'],
+            {"ordinary-nodes"},
+            0,
+            "reuse.side-by-side",
+        ),
+        (
+            [
+                "Given machines that are given back once they are empty",
+                RUNS,
+                "When the workload is removed",
+                "Then its machine is given back",
+            ],
+            {"autoscaling"},
+            0,
+            "reuse.last",
+        ),
+        (
+            [
+                "Given machines that can be upgraded",
+                "And a workload is running with 1 replica on each of 5 machines",
+                "When the upgrade is rolled out",
+            ],
+            {"rollout"},
+            5,
+            "",
+        ),
+        (
+            [SPARE, "Given an empty pool of AMD GPU machines"],
+            {"spare-linux", "ec2", "amd-image"},
+            1,
+            "",
+        ),
+    ],
+)
+def test_what_steps_imply(demand, steps, capabilities, further_nodes, reuse):
+    found = demand(*steps)
+    assert (found.errors, found.capabilities) == ([], capabilities)
+    assert found.further_nodes == further_nodes
+    assert reuse_for(found.use, 1 + further_nodes) == reuse
+
+
+@pytest.mark.parametrize(
+    ("steps", "to_write"),
+    [
+        ([GPUS, MANIFEST, "Then it sees what it asked for"], "a workload is running on <count>"),
+        ([RUNS, "When its machine is drained"], "Given <Nvidia> machines"),
+        ([RUNS, SPARE], "Put it before the workload starts"),
+        ([GPUS, ASKS, "Then its machine is given back"], "Given the team's own GPU pool"),
+        ([SPARE, RUNS, "When the upgrade is rolled out"], "Given machines that can be upgraded"),
+        ([GPUS, ASKS, "Then its calculation gave the right answer"], "and computes on it"),
+        (["Then the greedy pod is evicted for memory"], "When a greedy pod of low priority"),
+    ],
+)
+def test_steps_that_cannot_work_say_what_to_write(demand, steps, to_write):
+    (error,) = demand(*steps).errors
+    assert steps[-1] in error
+    assert to_write in error
+
+
+def test_a_template_may_set_up_anything(demand):
+    found = demand('Given the template "t" is applied', "Then the workload runs")
+    assert (found.errors, found.use) == ([], Use.EXCLUSIVE)
+
+
+def test_some_step_sets_up_each_thing():
+    shipped()
+    assert [each for each in Prop if not phrases_giving(each)] == []
+
+
+def test_the_shipped_features_have_no_tag_for_the_planner():
+    tags = {tag.partition(".")[0] for each in shipped() for tag in each.tags}
+    assert not tags & {"requires", "machines", "reuse"}
