@@ -46,7 +46,8 @@ def main() -> None:
             name, argv, env = json.loads(line)
             stop(name)
             Path(f"{name}.exited").unlink(missing_ok=True)
-            with Path(f"{name}.log").open("ab") as log:
+            # Unbuffered, since the lab reads the log as soon as the mark of an exit appears.
+            with Path(f"{name}.log").open("ab", buffering=0) as log:
                 try:
                     children[name] = subprocess.Popen(
                         argv,
