@@ -101,9 +101,10 @@ def device_id(node: Node, resource: str, slot: int) -> str:
 
 
 def gpus_in(node: Node) -> int:
-    """Or its slices, if they are cut."""
-    type = hardware(node)
-    return type.devices.get(NVIDIA_GPU, 0) * (image_on(node).slices or 1) if type else 0
+    """Or its slices, if they are cut. A node that another provider made has what it says."""
+    if not (type := hardware(node)):
+        return int(node.capacity.get(NVIDIA_GPU, 0))
+    return type.devices.get(NVIDIA_GPU, 0) * (image_on(node).slices or 1)
 
 
 def gpu_ids(node: Node) -> list[str]:
