@@ -110,7 +110,7 @@ def named_machines(context: Context, name: str) -> None:
 
 
 @given("the Azure GPU machines")
-@provides_nodes("azure")
+@provides_nodes("azure", gives=(Prop.REMOVABLE_NODES,))
 def azure_machines(context: Context) -> None:
     box = sandbox(context)
     team.use_selected(box, box.settings.azure.selector)

@@ -12,7 +12,7 @@ class Prop(Enum):
     CALCULATION = "a workload that computes"
     VOLUMES_IN_USE = "a stateful workload of kubevet's own"
     HOPEFUL = "a workload that asks for too much"
-    SCHEDULER = "the Neuron scheduler"
+    SCHEDULER = "the accelerator's scheduler"
     GPU_JOB = "a job that computes"
     SECOND_POD = "a second pod that asks for a GPU"
     FREELOADER = "a pod that asks for no GPU"

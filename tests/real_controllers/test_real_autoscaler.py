@@ -1,5 +1,6 @@
 """The unchanged scenarios, with no settings, on cluster-autoscaler with its kwok provider."""
 
+import pytest
 from controllers import program
 from fidelity import record
 from sites import GPU_SMOKE, places
@@ -7,6 +8,7 @@ from with_autoscaler import run_with_autoscaler
 
 from real_cluster import setup
 
+pytestmark = [pytest.mark.heavy, pytest.mark.long]
 AUTOSCALER = "KUBEVET_AUTOSCALER"
 
 

@@ -8,6 +8,7 @@ from fidelity import record
 from sites import GPU_SMOKE, needing, not_passed, skipped_for_lack_of_nvidia, upstream_crds
 from with_aws import run_with_aws
 
+pytestmark = [pytest.mark.heavy, pytest.mark.long]
 KARPENTER, VPC = "KUBEVET_KARPENTER_AWS", "KUBEVET_VPC_CONTROLLER"
 GROUPS_SMOKE = "--tags=@smoke and @security-groups"
 

@@ -1,10 +1,12 @@
 """The unchanged GPU, cleanup and upgrade scenarios, on Karpenter with its kwok provider."""
 
+import pytest
 from controllers import met_karpenter, program
 from fidelity import record
 from sites import places, upstream_crds
 from with_karpenter import run_with_karpenter
 
+pytestmark = [pytest.mark.heavy, pytest.mark.long]
 KARPENTER = "KUBEVET_KARPENTER"
 
 

@@ -41,7 +41,7 @@ FEATURE = """Feature: F
     Then the group is back to its former size
 
   Scenario: No pool
-    Given the Azure GPU machines
+    Given NVIDIA GPU machines
     And a workload is running with 1 replica
     Then its machine is given back
 """
@@ -61,7 +61,8 @@ def test_a_group_that_has_grown_is_not_back_to_its_former_size(site, suite):
 
 
 def test_giving_back_a_machine_of_no_pool_is_a_clear_error(site, suite):
-    assert "Only a NodePool's machine" in site.run(named("No pool"), cwd=suite).ends(1).only.message
+    message = site.run(named("No pool"), cwd=suite).ends(1).only.message
+    assert "needs an earlier step that sets up nodes that are given back" in message
 
 
 @pytest.mark.long

@@ -187,7 +187,7 @@ def test_each_listed_family_gets_a_node_and_a_result(site):
         ("--tags=@expensive -Dallow= -Dexpect=ec2", "allow=expensive"),
         ("--tags=@advisor -Dallow=", "allow=synthetic-nodes"),
         ("--tags=@smoke -Dimages.private=true", "images.mirror"),
-        ("--tags=@machines.3 -Dmax_nodes=2", "max_nodes"),
+        ("--name=^Two.underused -Dmax_nodes=2", "max_nodes"),
     ],
 )
 def test_guards_skip_with_what_would_make_it_run(site, words, reason):

@@ -21,7 +21,7 @@ def test_only_another_family_loses_the_teams_user_data(bare, image, terms, keeps
     change = with_image(bare.node_class(**OWN), image)
     assert (change.spec["amiSelectorTerms"], change.spec.get("amiFamily")) == ([terms], family)
     assert {*OWN} & {*change.spec} == ({*OWN} if keeps else {"role"})
-    assert change.note.startswith("Weaker check") != keeps
+    assert bool(change.note and change.note.weakens) != keeps
 
 
 @pytest.mark.parametrize(
