@@ -15,7 +15,7 @@ from kubevet.diagnosis.chains import SCALE_DOWN
 from kubevet.diagnosis.cleanup import leaving
 from kubevet.errors import Absent, Inconclusive
 from kubevet.machines import pools, spare
-from kubevet.machines.groups import Selected
+from kubevet.machines.groups import Existing, Selected
 from kubevet.machines.pools import OwnPool, own_pool
 from kubevet.machines.shared import TeamPool, use_team_pool
 from kubevet.notes import NoteKind
@@ -274,6 +274,8 @@ def group_shrinks(context: Context) -> None:
     if not isinstance(group, Selected):
         given_back(context)
         return
+    if isinstance(group, Existing):
+        raise Absent("it ran on nodes that were already there, which nothing promises to give back")
     before = {node.uid for node in group.before}
 
     def added() -> list[Node]:

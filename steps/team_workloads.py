@@ -12,12 +12,12 @@ from kubevet.cluster import kinds
 from kubevet.cluster.objects import Obj, Pod
 from kubevet.errors import KubevetError
 from kubevet.notes import NoteKind
-from kubevet.planning.demand import Use, needs
+from kubevet.planning.demand import Arguments, Demand, Need, Use, needs
 from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Final, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.adoption import start_manifest
 from kubevet.scenario.waits import Unmet
-from kubevet.scenario.workloads import MAIN, replicas_of, running, workload_of
+from kubevet.scenario.workloads import MAIN, NEIGHBOUR, replicas_of, running, workload_of
 from kubevet.settings import format_duration
 from kubevet.settings.schema import literal_duration
 
@@ -25,15 +25,20 @@ STARTED = 'the manifest "{path:Manifest}" is started as {name:Workload}'
 TOGETHER = "the pods of {name:Workload} start all together or not at all"
 
 
+def the_role_of_that_name(_: Demand, arguments: Arguments) -> Need:
+    roles = {MAIN: (Prop.WORKLOAD,), NEIGHBOUR: (Prop.NEIGHBOUR,)}
+    return Need(gives=roles.get(arguments["name"], ()))
+
+
 @when(STARTED)
-@needs(use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD,))
+@needs(use=Use.EXCLUSIVE, besides=the_role_of_that_name)
 def start(context: Context, path: str, name: str) -> None:
     """Plain YAML with one Deployment, StatefulSet or Job. It does not wait."""
     start_manifest(sandbox(context), path, name)
 
 
 @given(STARTED)
-@needs(use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD,))
+@needs(use=Use.EXCLUSIVE, besides=the_role_of_that_name)
 def start_and_wait(context: Context, path: str, name: str) -> None:
     """The same, and it waits until that runs."""
     start(context, path, name)

@@ -7,7 +7,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.objects import Obj, Pod
 from kubevet.diagnosis.chains import DISRUPTION
 from kubevet.diagnosis.eviction import fewest_healthy
-from kubevet.planning.demand import Use, needs
+from kubevet.planning.demand import Arguments, Demand, Need, Use, needs
 from kubevet.planning.props import Prop
 from kubevet.scenario import Every, checks, matcher, sandbox
 from kubevet.scenario.workloads import (
@@ -19,6 +19,11 @@ from kubevet.scenario.workloads import (
     start,
     workload_of,
 )
+
+
+def after_that_role(_: Demand, arguments: Arguments) -> Need:
+    roles = {MAIN: Prop.WORKLOAD, NEIGHBOUR: Prop.NEIGHBOUR}
+    return Need(after=(roles.get(arguments["name"], Prop.FILLABLE),))
 
 
 @given("a workload is running with {replicas:d} replica{:Plural}")
@@ -61,6 +66,7 @@ def workload_runs(context: Context) -> None:
 
 
 @then("the {name:Role} keeps running")
+@needs(besides=after_that_role)
 def keeps_running(context: Context, name: str) -> None:
     """It has not restarted since it first was ready, and stays ready for `hold.quiet`."""
     box = sandbox(context)

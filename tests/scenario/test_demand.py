@@ -32,7 +32,12 @@ def demand():
     ("steps", "capabilities", "further_nodes", "reuse"),
     [
         ([RUNS], {"linux"}, 0, "reuse.in-turn"),
-        ([SPARE, RUNS], {"spare-linux"}, 0, "reuse.in-turn"),
+        (
+            [MANIFEST.replace("the workload", '"db"'), SPARE, RUNS],
+            {"spare-linux"},
+            0,
+            "reuse.in-turn",
+        ),
         (
             [SPARE, MANIFEST, "When its machine is drained"],
             {"spare-linux", "node-access"},
