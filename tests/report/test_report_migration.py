@@ -1,6 +1,7 @@
 """What kubevet 0.1.0 stored opens whole."""
 
 import json
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from kubevet.report.migration import read_record
 from kubevet.report.verdict import verdict
 
 FIRST = Path(__file__).with_name("format-1")
-RELEASED = Path(__file__).with_name("reports-0.1.0")
+RELEASED = Path(__file__).with_name("reports-0.1.0.tar.gz")
 """The reports folder of two runs of be221a3 on its lab, the second under a fault."""
 
 
@@ -62,14 +63,16 @@ def holds_all_of(new, old):
 
 
 def test_a_released_reports_folder_opens_whole_with_its_history(tmp_path):
-    (history,), problems = gather([RELEASED])
+    with tarfile.open(RELEASED) as archive:
+        archive.extractall(tmp_path, filter="data")
+    (history,), problems = gather([tmp_path])
     assert problems == []
     assert [each.word for each in history.runs] == ["Passed with reservations", "Failed"]
-    for path in RELEASED.rglob("run.json"):
+    for path in sorted(tmp_path.rglob("run.json")):
         stored, run = json.loads(path.read_text()), read_run(path)
         assert verdict(run).headline == stored["verdict"]["headline"]
-        write_reports(run, tmp_path)
-        written = json.loads((tmp_path / "run.json").read_text())
+        write_reports(run, path.parent)  # It would refuse to replace a file that is not ours.
+        written = json.loads(path.read_text())
         assert holds_all_of(written, stored | {"changes": None})
         assert all(each.timings for each in run.scenarios)
-        assert compare(read_run(tmp_path), run).lines == {}
+        assert compare(read_run(path), run).lines == {}
