@@ -44,7 +44,9 @@ class Policies:
         if not jumps:
             return ""
         hook = "type filter hook forward priority 10; ct state established,related accept"
-        return "\n".join(["table ip policies {", *chains, "chain all {", hook, *jumps, "}", "}"])
+        return "\n".join(
+            ["table ip policies {", *chains, "chain forwarded {", hook, *jumps, "}", "}"]
+        )
 
     def _isolating(self, pod: Pod, direction: Direction) -> list[Obj]:
         return [

@@ -125,6 +125,11 @@ OTHER_STORAGE = (
 LOOP = "waiting CrashLoopBackOff with a message, last terminated"
 NO_SANDBOX = "Pending; main waiting ContainerCreating"
 KILLED = "main terminated Error 137"
+REMOVED_UNSEEN = (
+    "main waiting ContainerCreating, last terminated ContainerStatusUnknown 137 with a message, "
+    "restarted"
+)
+"""A busy kubelet may remove an evicted pod's container before it has read how that ended."""
 
 CASES = [
     Case(

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 
 import pytest
-from kubelet_cases import CASES, STEPS, shape_of
+from kubelet_cases import CASES, KILLED, REMOVED_UNSEEN, STEPS, shape_of
 from sites import new_site, own_suite, real_site
 
 from kubevet.cluster import kinds
@@ -72,7 +72,8 @@ def test_the_kubelet_shows_each_case(kubelet, fault, tmp_path):
         broken = result.diagnosis and result.diagnosis.broken
         wanted = ("failed" if case.link else "passed", case.link, case.warnings, case.words)
         said = tuple(each for each in case.words if each in result.message)
-        got = (result.status, broken.name if broken else "", shapes.get(case.shape), said)
+        warnings = shapes.get(case.shape, shapes.get(case.shape.replace(KILLED, REMOVED_UNSEEN)))
+        got = (result.status, broken.name if broken else "", warnings, said)
         if got != wanted:
             lines = [case.name, f"wanted {wanted}", f"got    {got}", *shapes, result.message]
             differences.append("\n  ".join(lines))
