@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -29,6 +29,10 @@ class Target:
     real: list[str]
     simulated: list[str]
     faults: list[str]
+    check: Callable[[], None] = lambda: None
+    """It raises if a program of the embedded lab has stopped."""
+    program: Sequence[str] = ("kubevet",)
+    """The command that runs a suite on such a target."""
 
 
 def name_of(settings: Settings) -> str:
@@ -45,6 +49,7 @@ def open_target(
     The embedded lab switches its cloud's checks on only for a run that `reads_cloud`.
     """
     settings = validate(written)
+    of_lab: dict[str, Any] = {}
     if settings.context:
         if settings.fault:
             raise KubevetError("`fault` is for the embedded lab; use `kubevet lab up --fault`.")
@@ -60,11 +65,12 @@ def open_target(
         asks = reads_cloud and find_spec("boto3")
         labs = {key: value for key, value in lab.settings.items() if asks or key != "cloud"}
         client, settings = lab.client, validate(labs, written)
+        of_lab = {"check": lab.check_programs, "program": lab.program}
     about: dict[str, str] = {}
     with suppress(ApiError):
         about = found.raw["data"] if (found := client.find(kinds.CONFIG_MAP, *ABOUT)) else {}
     parts = {key: json.loads(about.get(key, "[]")) for key in ("real", "simulated", "faults")}
-    return Target(client, settings, **parts)
+    return Target(client, settings, **parts, **of_lab)
 
 
 def cloud_of_lab(client: Client, settings: Settings) -> SimulatedCloud | None:

@@ -8,7 +8,7 @@ from kubevet import cli
 from kubevet.errors import KubevetError
 from kubevet.lab.lab import new_lab
 from kubevet.settings import read_settings
-from real_cluster import host, proof
+from real_cluster import host, proof, setup
 from real_cluster.lab import RealLab
 
 COMMANDS = ("run", "lab", "prove", "check")
@@ -37,6 +37,8 @@ def main(words: list[str]) -> int:
     try:
         if words[0] == "check":
             host.check()
+            setup.nvidia_programs()
+            setup.policy_enforcer()
             print("This host can run real nodes.")
             return 0
         if words[0] == "prove":
@@ -46,7 +48,7 @@ def main(words: list[str]) -> int:
         print(f"kubevet: {error}", file=sys.stderr)
         return 2
     new_lab.override(lambda _, *arguments: RealLab(*arguments))
-    if words[:2] == ["lab", "up"]:
+    if words[:2] == ["lab", "up"] and any(word.startswith("--kubeconfig") for word in words):
         print(f"To reach this lab, first enter its network: nsenter --net --target={os.getpid()}")
     return cli.main(words)
 

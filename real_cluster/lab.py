@@ -28,6 +28,7 @@ WINDOWS = {"quiet": "5s", "consolidation": "10s", "expiry": "45s", "grace": "10s
 class RealLab(Lab):
     """From its making until it is closed, the thread that made it is in the lab's network."""
 
+    program = ("python", "-m", "real_cluster")
     stand_ins = "real_cluster.simulate"
 
     def __init__(

@@ -16,6 +16,7 @@ from kubevet.lab.standins import claim_driver, cloud, endpoints, seed
 from kubevet.lab.standins.world import Controller, World
 from real_cluster import add_ons, agents, faults, host, host_gpus
 from real_cluster.machines import Machines, can_be_real
+from real_cluster.missing_programs import MissingPrograms
 from real_cluster.policies import NETWORK_POLICY
 from real_cluster.services import Services
 from real_cluster.setup import FILE, Setup
@@ -53,7 +54,7 @@ class Equipment:
         Services(world, setup)
         machines = Machines(world, setup)
         self._plugins = agents.DevicePlugins(world, machines, setup)
-        more: list[type[agents.Agent]] = [agents.StorageDrivers]
+        more: list[type[agents.Agent]] = [agents.StorageDrivers, MissingPrograms]
         more += [agents.MockGpus] if setup.mock_gpus else []
         more.append(agents.KubeRouters if setup.enforcer else agents.PolicyEnforcer)
         ours = [self._plugins, *(each(world, machines, setup) for each in more)]

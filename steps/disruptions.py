@@ -50,7 +50,13 @@ def tolerating(seconds: int | None) -> list[Json]:
 
 
 @when("one of its pods is asked to leave")
-@needs(after=(Prop.WORKLOAD,), gives=(Prop.EVICTION,))
+@needs(
+    after=(Prop.WORKLOAD,),
+    gives=(
+        Prop.DISPLACEMENT,
+        Prop.EVICTION,
+    ),
+)
 def ask_to_leave(context: Context) -> None:
     """Through the eviction API."""
     box = sandbox(context)
@@ -83,7 +89,13 @@ def evicted_and_replaced(context: Context) -> None:
 
 
 @when("its machine is drained")
-@needs("node-access", spare=True, use=Use.EXCLUSIVE, after=(Prop.NODES, Prop.WORKLOAD))
+@needs(
+    "node-access",
+    spare=True,
+    use=Use.EXCLUSIVE,
+    after=(Prop.NODES, Prop.WORKLOAD),
+    gives=(Prop.DISPLACEMENT,),
+)
 def drain_machine(context: Context) -> None:
     """As `kubectl drain` does it, but to the scenario's own pods only."""
     box = sandbox(context)
@@ -91,7 +103,7 @@ def drain_machine(context: Context) -> None:
 
 
 @then("the workload runs on another machine")
-@needs(after=(Prop.WORKLOAD,))
+@needs(after=(Prop.WORKLOAD, Prop.DISPLACEMENT))
 def moved(context: Context) -> None:
     box = sandbox(context)
     elsewhere = Every(checks.away_from(pod_of(box).node), replicas_of(workload_of(box)))
@@ -113,9 +125,17 @@ def impatient_pod(context: Context, seconds: int) -> None:
 
 
 @when("the machine is marked for maintenance")
-@needs("node-access", use=Use.EXCLUSIVE, after=(Prop.NODES, Prop.NEIGHBOUR), gives=(Prop.TAINT,))
+@needs(
+    "node-access",
+    use=Use.EXCLUSIVE,
+    after=(Prop.NODES, Prop.NEIGHBOUR),
+    gives=(
+        Prop.DISPLACEMENT,
+        Prop.TAINT,
+    ),
+)
 def mark_for_maintenance(context: Context) -> None:
-    """A NoExecute taint. On an existing node it sends other people's pods away too."""
+    """A NoExecute taint on the neighbour's node. On an existing one it evicts other pods too."""
     box = sandbox(context)
     machine, taint = node_of(box, NEIGHBOUR), MAINTENANCE | {"timeAdded": timestamp()}
     box.machines.borrow(machine)

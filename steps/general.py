@@ -11,6 +11,7 @@ from kubevet.cluster.informer import Informer
 from kubevet.cluster.objects import Event, Obj
 from kubevet.errors import KubevetError, nearest
 from kubevet.planning.demand import Use, needs
+from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.fields import as_value, field_that
 
@@ -52,6 +53,7 @@ def apply_template(context: Context, template: str) -> None:
 
 
 @step(RESOURCE + " is deleted")
+@needs(gives=(Prop.DISPLACEMENT,))
 def delete(context: Context, kind: str, name: str) -> None:
     """Only something that the scenario made, or that lies in its namespace."""
     box = sandbox(context)

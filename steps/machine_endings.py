@@ -89,7 +89,9 @@ def lingering_pod(context: Context) -> None:
 
 
 @when("a workload starts on a machine that will soon expire")
-@provides_nodes("karpenter", nodes=1, use=Use.PRIVATE, gives=(Prop.WORKLOAD, Prop.EXPIRY))
+@provides_nodes(
+    "karpenter", nodes=1, use=Use.PRIVATE, gives=(Prop.DISPLACEMENT, Prop.WORKLOAD, Prop.EXPIRY)
+)
 def expiring_machine(context: Context) -> None:
     """In a pool of its own, whose `expireAfter` is `hold.expiry` for this one machine."""
     box = sandbox(context)
@@ -107,7 +109,10 @@ def expiring_machine(context: Context) -> None:
 @needs(
     use=Use.EXCLUSIVE,
     after=(Prop.NODES, Prop.WORKLOAD),
-    gives=(Prop.REMOVABLE_NODES,),
+    gives=(
+        Prop.DISPLACEMENT,
+        Prop.REMOVABLE_NODES,
+    ),
     besides=for_retiring,
 )
 def retire_machine(context: Context) -> None:
@@ -131,7 +136,10 @@ def retire_machine(context: Context) -> None:
     spare=True,
     use=Use.PRIVATE,
     after=(Prop.NODES, Prop.WORKLOAD),
-    gives=(Prop.FAULT,),
+    gives=(
+        Prop.DISPLACEMENT,
+        Prop.FAULT,
+    ),
 )
 def stage_a_fault(context: Context) -> None:
     """A node condition that repair acts on is set to False."""

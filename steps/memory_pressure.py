@@ -138,7 +138,13 @@ def small_pod(context: Context) -> None:
 
 
 @when("a greedy pod of low priority takes more and more memory")
-@needs(after=(Prop.FILLABLE,), gives=(Prop.GREED,))
+@needs(
+    after=(Prop.FILLABLE,),
+    gives=(
+        Prop.DISPLACEMENT,
+        Prop.GREED,
+    ),
+)
 def greedy_pod(context: Context) -> None:
     """On Linux a ballast pod fills the node first, so that the threshold is crossed slowly."""
     box = sandbox(context)

@@ -200,7 +200,14 @@ def set_protection(box: Sandbox, on: bool) -> None:
 
 
 @when("the pool is allowed to merge underused machines")
-@needs(spare=True, after=(Prop.NODES,), gives=(Prop.REMOVABLE_NODES,))
+@needs(
+    spare=True,
+    after=(Prop.NODES,),
+    gives=(
+        Prop.DISPLACEMENT,
+        Prop.REMOVABLE_NODES,
+    ),
+)
 def allow_merging(context: Context) -> None:
     """A group under cluster-autoscaler always is."""
     box = sandbox(context)
@@ -217,7 +224,14 @@ def workload_needs_new_machine(context: Context) -> None:
 
 
 @when("the workload's pool is deleted")
-@needs("karpenter", after=(Prop.NODES,), gives=(Prop.REMOVABLE_NODES,))
+@needs(
+    "karpenter",
+    after=(Prop.NODES,),
+    gives=(
+        Prop.DISPLACEMENT,
+        Prop.REMOVABLE_NODES,
+    ),
+)
 def delete_pool(context: Context) -> None:
     box = sandbox(context)
     box.remove(made(box, "NodePool", box.recall(OwnPool).name))

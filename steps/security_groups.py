@@ -7,6 +7,7 @@ from kubevet.cluster import kinds
 from kubevet.errors import Absent, Inconclusive
 from kubevet.notes import NoteKind
 from kubevet.planning.demand import Use, needs
+from kubevet.planning.props import Prop
 from kubevet.platforms.eks import auto_groups, cni
 from kubevet.platforms.eks.group_checks import (
     announced,
@@ -130,6 +131,7 @@ def replace_pod(context: Context, app: str) -> None:
 
 
 @then('each "{app}" pod has its own interface, with exactly those groups')
+@needs(after=(Prop.PODS,))
 def has_interface(context: Context, app: str) -> None:
     """Marked on admission, announced these groups, given an interface, and using its address."""
     box = sandbox(context)
@@ -152,11 +154,13 @@ def has_interface(context: Context, app: str) -> None:
 
 
 @then('the "{app}" pod runs on an interface of its own')
+@needs(after=(Prop.PODS,))
 def runs_on_interface(context: Context, app: str) -> None:
     await_interfaces(sandbox(context), app)
 
 
 @then('the "{app}" pod has no interface of its own')
+@needs(after=(Prop.PODS,))
 def has_no_interface(context: Context, app: str) -> None:
     box = sandbox(context)
     box.eventually(box.pods(app), Every(on_shared_interface()), within=box.machines.deadline)

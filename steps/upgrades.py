@@ -69,7 +69,14 @@ def lift_limit(context: Context) -> None:
 
 
 @when("the upgrade is rolled out")
-@needs(spare=True, after=(Prop.UPGRADABLE,), gives=(Prop.ROLLOUT,))
+@needs(
+    spare=True,
+    after=(Prop.UPGRADABLE, Prop.PODS),
+    gives=(
+        Prop.DISPLACEMENT,
+        Prop.ROLLOUT,
+    ),
+)
 def roll_out(context: Context) -> None:
     """Its own pool drifts onto the candidate. A group's machine is drained instead."""
     sandbox(context).recall(Rollout).begin()

@@ -170,11 +170,15 @@ class ControlPlane:
         raise KubevetError(f"The lab's {what} did not start within {START_SECONDS}s.{last}")
 
     def check(self) -> None:
+        self.check_programs()
+        if self._supervisor.poll() is not None:
+            raise KubevetError("The lab's supervisor was killed.")
+
+    def check_programs(self) -> None:
+        """Unlike `check`, this works in a forked process too."""
         for mark in self.folder.glob("*.exited"):
             last = mark.with_suffix(".log").read_text(errors="replace").strip()[-1500:]
             raise KubevetError(f"The lab's {mark.stem} stopped. Its log ends:\n{last}")
-        if self._supervisor.poll() is not None:
-            raise KubevetError("The lab's supervisor was killed.")
 
     def close(self) -> None:
         self._orders.close()

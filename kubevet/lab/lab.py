@@ -19,6 +19,7 @@ from kubevet.settings import schema
 class Lab(ControlPlane):
     """Making one checks the input; `boot` starts it."""
 
+    program: tuple[str, ...] = ("kubevet",)
     stand_ins = "kubevet.lab.simulate"
     """The module that runs them."""
 

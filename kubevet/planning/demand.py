@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from enum import Flag, auto
 from typing import Any, TypeVar
 
-from kubevet.planning.props import Prop
+from kubevet.errors import KubevetError
+from kubevet.planning.props import USUAL_STEPS, Prop
 
 F = TypeVar("F", bound=Callable[..., Any])
 _DECLARATION = "kubevet_needs"
@@ -86,7 +87,14 @@ class Declaration:
 
 def needs(*capabilities: str, besides: Rule | None = None, **fields: Any) -> Callable[[F], F]:
     """Declare what a step needs. The keywords are the fields of `Need`."""
-    declaration = Declaration(Need(capabilities, **fields), besides)
+    need = Need(capabilities, **fields)
+    if not all(isinstance(name, str) for name in capabilities):
+        raise KubevetError('Write @needs(...) with parentheses, and each capability as "a-name".')
+    if not (isinstance(need.nodes, int) and need.nodes >= 0):
+        raise KubevetError(f"@needs takes a whole number from 0 as nodes, not {need.nodes!r}.")
+    if not isinstance(need.use, Use):
+        raise KubevetError(f"@needs takes a value such as Use.EXCLUSIVE as use, not {need.use!r}.")
+    declaration = Declaration(need, besides)
 
     def declare(step: F) -> F:
         setattr(step, _DECLARATION, declaration)
@@ -136,6 +144,8 @@ def _add(need: Need, demand: Demand) -> None:
     demand.given.update(need.gives)
     demand.nodes += need.nodes + (need.source and demand.sources > 0)
     demand.sources += need.source
+    if need.pods or Prop.WORKLOAD in need.gives:
+        demand.given.add(Prop.PODS)
     demand.pods |= need.pods
     demand.spare |= need.spare
     demand.opaque |= need.opaque
@@ -152,6 +162,6 @@ def _order_errors(
     missing = [thing for thing in need.after if thing not in earlier.given]
     return [
         f'"{text}" needs an earlier step that sets up {thing.value}, such as:\n'
-        + "\n".join(f"  {phrase}" for phrase in giving(thing)[:5])
+        + "\n".join(f"  {phrase}" for phrase in USUAL_STEPS.get(thing) or giving(thing))
         for thing in missing[:1]
     ]

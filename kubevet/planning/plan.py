@@ -221,7 +221,7 @@ def reuse_for(use: Use, machines: int) -> str:
 
 
 def unknown_tag(name: str) -> str:
-    return f"Unknown tag @requires.{name}. {nearest(name, CAPABILITIES)}"
+    return f"A tag or a step needs the unknown capability {name!r}. {nearest(name, CAPABILITIES)}"
 
 
 def _unknown(name: str, _: Needs) -> None:

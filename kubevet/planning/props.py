@@ -6,6 +6,8 @@ from enum import Enum
 class Prop(Enum):
     NODES = "nodes of the scenario's choice"
     REMOVABLE_NODES = "nodes that are given back"
+    PODS = "some pods"
+    DISPLACEMENT = "a reason for the workload to move"
     WORKLOAD = "the workload"
     NEIGHBOUR = "the neighbour"
     DEVICES = "a workload that asks for devices through one of kubevet's steps"
@@ -48,3 +50,20 @@ class Prop(Enum):
     WRITER = "a pod that writes too much"
     KUBELETS = "the kubelets' configurations"
     VERSIONS = "the kubelets' versions"
+
+
+_STARTING = [
+    "Given a workload is running with 2 replicas",
+    'Given the manifest "manifests/web" is started as the workload',
+]
+USUAL_STEPS = {
+    Prop.NODES: ["Given machines that may be disturbed"],
+    Prop.REMOVABLE_NODES: [
+        "Given machines that are given back once they are empty",
+        "Given the team's own pool",
+        "Given the team's own GPU pool",
+    ],
+    Prop.WORKLOAD: _STARTING,
+    Prop.PODS: [*_STARTING, 'Given a "payments" pod is running'],
+}
+"""What an error suggests where many steps would do. For the others it lists all."""

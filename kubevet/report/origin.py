@@ -50,4 +50,4 @@ def rerun_command(run: Run, scenarios: Sequence[Scenario] = ()) -> str:
         chosen = [f"--name=^({names})( -- @|$)", *dict.fromkeys(files)]
     else:
         chosen = [f"{file}:{each.line}" for file, each in zip(files, scenarios, strict=True)]
-    return shlex.join(["kubevet", "run", *(run.origin.rerun_options or named), *chosen])
+    return shlex.join([*run.origin.program, "run", *(run.origin.rerun_options or named), *chosen])

@@ -220,6 +220,8 @@ class Origin(Model):
     """All that were in force, defaults included."""
     selection: list[str] = Field(default_factory=list)
     """The tags, names and paths that chose the scenarios."""
+    program: list[str] = Field(default_factory=lambda: ["kubevet"])
+    """What a rerun begins with."""
     rerun_options: list[str] = Field(default_factory=list)
     suite: str = ""
     """The suite's folder, if a command must name it."""

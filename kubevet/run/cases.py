@@ -13,7 +13,7 @@ from kubevet.report.families import group_of
 from kubevet.run.behave_adapter.entry import Entry
 from kubevet.run.behave_adapter.steps import phrases_giving
 from kubevet.run.behave_adapter.suite import Suite
-from kubevet.scenario.team_manifests import ManifestPath, read_manifest
+from kubevet.scenario.team_manifests import Manifest, ManifestPath, read_manifest
 from kubevet.settings import Settings
 
 
@@ -74,7 +74,12 @@ def select(suite: Suite, settings: Settings) -> tuple[list[record.Feature], list
 
 def _demand(suite: Suite, entry: Entry) -> Demand:
     hooks = [DeclaredStep("a hook", Declaration(UNDECLARED))] if suite.has_own_before_hooks else []
-    return demand_of([*hooks, *entry.declared_steps()], entry.result.tags, phrases_giving)
+    demand = demand_of([*hooks, *entry.declared_steps()], entry.result.tags, phrases_giving)
+    # The plan reports a manifest that cannot be read, and the API server a field of a wrong type.
+    with suppress(KubevetError, AttributeError, TypeError, ValueError):
+        manifests = (each for each in named_in(suite, entry) if isinstance(each, Manifest))
+        demand.nodes += sum(max(0, each.most_nodes - 1) for each in manifests)
+    return demand
 
 
 def count_unselected(suite: Suite, survey: Survey, cases: list[Case]) -> dict[str, int]:

@@ -124,6 +124,7 @@ class Run:
         opened = open_target(written, self._closing, reads_cloud=reads_cloud)
         client = opened.client
         survey = Survey(client, opened.settings, EXTENSIONS, cloud_of_lab(client, opened.settings))
+        self.record.origin.program = list(opened.program)
         target.server, target.version = client.connection.server, client.version
         target.real, target.simulated, target.faults = opened.real, opened.simulated, opened.faults
         self.record.features, self.cases = select_and_plan(self.suite, survey)
@@ -137,7 +138,13 @@ class Run:
             case.entry.repeat_while(partial(self._tries_again, case))
         templates = Templates([self.suite.folder / "templates", ROOT / "templates"])
         session = Session(
-            self.record.id, client, opened.settings, survey, templates, self.suite.folder
+            self.record.id,
+            client,
+            opened.settings,
+            survey,
+            templates,
+            self.suite.folder,
+            opened.check,
         )
         self.teardowns = Teardowns(session, Schedule(self.cases, opened.settings, self.jobs))
         self.session = session

@@ -51,7 +51,7 @@ class ScenarioRun:
         self._message = ""
         self._in_step = False
         self._sub_step_failure: Exception | None = None
-        self.box.upkeep.append(self._stop_if_beyond_the_lab)
+        self.box.upkeep += [session.check_target, self._stop_if_beyond_the_lab]
         if case.first_try:
             self.box.note(
                 f"Tried once more, in a fresh sandbox. The first try was {case.first_try}"

@@ -110,6 +110,7 @@ class Teardowns:
 
         def task() -> list[str]:
             try:
+                self.session.check_target()
                 return work(free_once)
             finally:
                 free_once()

@@ -252,7 +252,8 @@ class Sandbox(Waiter):
     def _require_own(self, obj: Obj) -> None:
         interrupts.check()
         if not (self.owns(obj) or obj.uid in self.borrowed):
-            raise KubevetError(f"{obj} is not this scenario's, so it is left alone.")
+            cure = " Begin with: Given machines that may be disturbed" * (obj.kind is kinds.NODE)
+            raise KubevetError(f"{obj} is not this scenario's, so it is left alone.{cure}")
 
     def render(self, template: str, /, **values: Any) -> list[Json]:
         common = {

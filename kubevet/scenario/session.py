@@ -1,5 +1,6 @@
 """What all scenarios of one run share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +19,8 @@ class Session:
     templates: Templates
     folder: Path = Path()
     """The suite's own."""
+    check_target: Callable[[], None] = lambda: None
+    """It raises once no wait can end well, because the embedded lab has broken down."""
 
     @property
     def sandbox_prefix(self) -> str:

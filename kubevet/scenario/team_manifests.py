@@ -11,14 +11,17 @@ from pathlib import Path
 import yaml
 
 from kubevet import limits
+from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
-from kubevet.cluster.manifests import read_yaml
+from kubevet.cluster.manifests import pod_template, read_yaml
 from kubevet.cluster.objects import Json, dig
+from kubevet.cluster.selectors import REQUIRED
 from kubevet.errors import KubevetError, NotAllowed, nearest
 from kubevet.planning.permissions import rights
 from kubevet.planning.plan import WHOLE_CLUSTER, Needs, rule
 from kubevet.scenario.ownership import pod_parts
 from kubevet.scenario.shapes import check_shape
+from kubevet.scenario.workloads import replicas_of
 
 WORKLOADS = ("Deployment", "StatefulSet", "Job")
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -46,6 +49,21 @@ class Manifest:
     @property
     def workload(self) -> Json:
         return self.objects[-1]
+
+    @property
+    def most_nodes(self) -> int:
+        """One for each pod, if the pods repel each other or each may take a node's devices."""
+        workload = kinds.DEPLOYMENT(self.workload)  # Only its spec is read.
+        pod = pod_template(workload)
+        repels = dig(pod.spec, "affinity", "podAntiAffinity", REQUIRED)
+        spreads = any(
+            each.get("minDomains") for each in pod.spec.get("topologySpreadConstraints") or []
+        )
+        has_port = any(p.get("hostPort") for c in pod.containers for p in c.get("ports") or [])
+        has_device = pod.spec.get("resourceClaims") or any(
+            "/" in name for c in pod.containers for name in dig(c, "resources", "limits") or {}
+        )
+        return replicas_of(workload) if repels or spreads or has_port or has_device else 1
 
 
 def titled(manifest: Json) -> str:

@@ -1,7 +1,10 @@
 """The steps that depend on what a team's container does, on real nodes."""
 
+import json
+
 import pytest
 from cookbook import RECIPES, with_manifests
+from kubelet_cases import Case
 from sites import ON_REAL_NODES, Command, require_real_nodes
 
 from real_cluster import setup
@@ -84,6 +87,44 @@ def test_each_step_can_fail(tmp_path):
     done = run(tmp_path, [f"Scenario: {n}\n{case[0]}" for n, case in enumerate(CASES)]).ends(1)
     for (steps, status, words), result in zip(CASES, done.run.scenarios, strict=True):
         assert (result.status, words in result.message) == (status, True), steps + result.message
+
+
+def test_a_manifest_that_needs_its_images_own_program_skips(tmp_path):
+    require_real_nodes()
+    needs = {
+        "python": ("Deployment", {"command": ["python", "-m", "http.server"]}),
+        "shell": ("Deployment", {"command": ["sh", "-c", "exec python"]}),
+        "nginx": ("Deployment", {"readinessProbe": {"httpGet": {"port": 80}}}),
+        "batch": ("Job", {}),
+    }
+    then = {"Deployment": "keeps running", "Job": "completes"}
+    steps = (f"{JOB.format(n)}\nThen the workload {then[kind]}" for n, (kind, _) in needs.items())
+    with_manifests(tmp_path, *(f"Scenario: {n}\n{each}" for n, each in enumerate(steps)))
+    for name, (kind, container) in needs.items():
+        case = Case(name, "", set(), "", container=container | {"image": name}, kind=kind)
+        manifest = case.manifest
+        if "command" not in container:
+            del manifest["items"][0]["spec"]["template"]["spec"]["containers"][0]["command"]
+        (tmp_path / f"manifests/{name}.yaml").write_text(json.dumps(manifest))
+    words = "run", "-Dlab.platform=k3s", "-Dtimeouts.max=2m", "--jobs=4"
+    for result in Command(*ON_REAL_NODES, *words, cwd=tmp_path).wait(900).run.scenarios:
+        assert result.status == "skipped", result.message
+        assert "the programs of the image" in result.message
+
+
+def test_a_lab_that_breaks_down_ends_its_scenarios_in_error(tmp_path):
+    require_real_nodes()
+    (enforcer := tmp_path / "enforcer").write_text("#!/bin/sh\necho no kube-router; exit 1\n")
+    enforcer.chmod(0o755)
+    steps = 'Given the manifest "manifests/database.yaml" is started as the workload'
+    folder = with_manifests(
+        tmp_path / "suite", f"Scenario: S\n{steps}\nThen the workload keeps running"
+    )
+    words = "run", "-Dlab.platform=k3s"
+    done = Command(*ON_REAL_NODES, *words, cwd=folder, **{setup.ENFORCER: enforcer}).ends(1)
+    assert done.only.status == "error"
+    assert "no kube-router" in done.only.message
+    assert "python -m real_cluster run" in done.output
 
 
 def test_a_probe_whose_program_crashes_is_an_error(tmp_path):

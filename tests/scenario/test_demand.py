@@ -4,11 +4,14 @@ import pytest
 from behave.parser import parse_feature
 from sites import shipped
 
-from kubevet.planning.demand import Use, demand_of
+from kubevet.cluster.selectors import REQUIRED
+from kubevet.errors import KubevetError
+from kubevet.planning.demand import Use, demand_of, needs
 from kubevet.planning.plan import reuse_for
-from kubevet.planning.props import Prop
+from kubevet.planning.props import USUAL_STEPS, Prop
 from kubevet.run.behave_adapter.entry import Entry
 from kubevet.run.behave_adapter.steps import phrases_giving
+from kubevet.scenario.team_manifests import Manifest
 
 SPARE = "Given machines that may be disturbed"
 GPUS = "Given NVIDIA GPU machines"
@@ -98,9 +101,15 @@ def test_what_steps_imply(demand, steps, capabilities, further_nodes, reuse):
     ("steps", "to_write"),
     [
         ([GPUS, MANIFEST, "Then it sees what it asked for"], "a workload is running on <count>"),
-        ([RUNS, "When its machine is drained"], "Given <Nvidia> machines"),
+        ([RUNS, "When its machine is drained"], SPARE),
+        ([SPARE, RUNS, "Then the workload runs on another machine"], "When its machine is drained"),
+        ([RUNS, "Then the neighbour keeps running"], "Given a neighbour is running"),
+        (
+            ["Given machines that can be upgraded", "When the upgrade is rolled out"],
+            "a workload is",
+        ),
         ([RUNS, SPARE], "Put it before the workload starts"),
-        ([GPUS, ASKS, "Then its machine is given back"], "Given the team's own GPU pool"),
+        ([GPUS, ASKS, "Then its machine is given back"], "Given machines that are given back"),
         ([SPARE, RUNS, "When the upgrade is rolled out"], "Given machines that can be upgraded"),
         ([GPUS, ASKS, "Then its calculation gave the right answer"], "and computes on it"),
         (["Then the greedy pod is evicted for memory"], "When a greedy pod of low priority"),
@@ -119,7 +128,42 @@ def test_a_template_may_set_up_anything(demand):
 
 def test_some_step_sets_up_each_thing():
     shipped()
-    assert [each for each in Prop if not phrases_giving(each)] == []
+    assert [each for each in Prop if not (phrases_giving(each) or each in USUAL_STEPS)] == []
+
+
+def test_each_suggested_step_sets_up_its_thing(demand):
+    for prop, steps in USUAL_STEPS.items():
+        assert all(prop in demand(step).given for step in steps)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "keywords"),
+    [
+        ([print], {}),
+        ([["storage"]], {}),
+        ([], {"nodes": "2"}),
+        ([], {"nodes": -3}),
+        ([], {"use": "a"}),
+    ],
+)
+def test_a_faulty_declaration_is_refused_where_it_stands(arguments, keywords):
+    with pytest.raises(KubevetError, match="@needs"):
+        needs(*arguments, **keywords)
+
+
+@pytest.mark.parametrize(
+    ("pod", "container", "nodes"),
+    [
+        ({}, {}, 1),
+        ({"affinity": {"podAntiAffinity": {REQUIRED: [{"topologyKey": "a"}]}}}, {}, 7),
+        ({}, {"ports": [{"containerPort": 80, "hostPort": 80}]}, 7),
+        ({}, {"resources": {"limits": {"nvidia.com/gpu": 1}}}, 7),
+    ],
+)
+def test_a_manifest_whose_pods_cannot_share_a_node_needs_one_for_each(pod, container, nodes):
+    template = {"spec": {"containers": [{"name": "a", **container}], **pod}}
+    workload = {"kind": "Deployment", "metadata": {}, "spec": {"replicas": 7, "template": template}}
+    assert Manifest("m.yaml", [workload], []).most_nodes == nodes
 
 
 def test_the_shipped_features_have_no_tag_for_the_planner():

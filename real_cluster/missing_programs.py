@@ -1,0 +1,46 @@
+"""Says when a team's pod needs a program that the lab's copy of its image does not have.
+
+The run then skips that scenario, as it does on the plain lab, instead of blaming the manifest.
+"""
+
+from kubevet.cluster import kinds
+from kubevet.cluster.names import RUN
+from kubevet.cluster.objects import Json, Pod
+from kubevet.lab.components import NOT_MODELLED
+from real_cluster import images
+from real_cluster.agents import Agent
+
+COMMAND_NOT_FOUND = 127
+_PROBES = ("startupProbe", "readinessProbe", "livenessProbe")
+
+
+def needs_its_own_program(pod: Pod, container: Json) -> bool:
+    """An image's own program only waits here, so it neither ends nor answers a probe."""
+    ended = pod.ended(container["name"])
+    not_found = any(
+        words in ended.get("message", "") for words in ("file not found", "no such file")
+    )
+    if not_found or ended.get("exitCode") == COMMAND_NOT_FOUND:
+        return True
+    initializes = container in pod.spec.get("initContainers", []) and not container.get(
+        "restartPolicy"
+    )
+    must_end = initializes or pod.controller.get("kind") == "Job"
+    probed = any(container.get(probe) for probe in _PROBES)
+    return not container.get("command") and (must_end or probed)
+
+
+class MissingPrograms(Agent):
+    watches = (kinds.POD,)
+
+    def reconcile(self) -> None:
+        placed = self.world.pods_by_node()
+        for node, _ in self.machines.running():
+            for pod in (each for each in placed[node.name] if RUN in each.labels):
+                for container in pod.containers:
+                    image = container["image"]
+                    if "busybox" in image or not needs_its_own_program(pod, container):
+                        continue
+                    if images.contents(image, node, self.setup) == images.Contents():
+                        text = f"{NOT_MODELLED} the programs of the image {image}"
+                        self.world.say("lab", pod, "NotModelled", text, warning=True)
