@@ -128,7 +128,8 @@ class Machine:
         with ours, (self.folder / "boot.log").open("wb") as log:
             with its:
                 first = subprocess.Popen(
-                    [*ISOLATED.split(), "bash", "-ec", JOIN, "join", BOOT, *groups],
+                    # With a socket as its input, bash would otherwise read the host's ~/.bashrc.
+                    [*ISOLATED.split(), "bash", "--norc", "-ec", JOIN, "join", BOOT, *groups],
                     cwd=self.folder,
                     env={"PATH": host.PATH},
                     stdin=its.fileno(),

@@ -10,24 +10,16 @@ from kubevet.lab.components import NOT_MODELLED
 from real_cluster import images
 from real_cluster.agents import Agent
 
-COMMAND_NOT_FOUND = 127
 _PROBES = ("startupProbe", "readinessProbe", "livenessProbe")
 
 
 def needs_its_own_program(pod: Pod, container: Json) -> bool:
-    """An image's own program only waits here, so it neither ends nor answers a probe."""
-    ended = pod.ended(container["name"])
-    not_found = any(
-        words in ended.get("message", "") for words in ("file not found", "no such file")
-    )
-    if not_found or ended.get("exitCode") == COMMAND_NOT_FOUND:
-        return True
-    initializes = container in pod.spec.get("initContainers", []) and not container.get(
-        "restartPolicy"
-    )
-    must_end = initializes or pod.controller.get("kind") == "Job"
-    probed = any(container.get(probe) for probe in _PROBES)
-    return not container.get("command") and (must_end or probed)
+    """An image's own program only waits here, so it takes no command, and never ends or answers."""
+    is_init = container in pod.spec.get("initContainers", [])
+    must_end = (is_init and not container.get("restartPolicy")) or pod.controller.get(
+        "kind"
+    ) == "Job"
+    return must_end or any(container.get(key) for key in ("command", "args", *_PROBES))
 
 
 class MissingPrograms(Agent):
@@ -36,7 +28,9 @@ class MissingPrograms(Agent):
     def reconcile(self) -> None:
         placed = self.world.pods_by_node()
         for node, _ in self.machines.running():
-            for pod in (each for each in placed[node.name] if RUN in each.labels):
+            for pod in (
+                each for each in placed[node.name] if RUN in each.labels and not each.daemon
+            ):
                 for container in pod.containers:
                     image = container["image"]
                     if "busybox" in image or not needs_its_own_program(pod, container):

@@ -16,7 +16,7 @@ COMPONENTS = {
     "volumes": "the storage driver and its disks",
 }
 CONTROL_PLANE = "the control plane (etcd, API server, scheduler and controller manager)"
-NOT_MODELLED = "the lab runs no containers, and does not model"
+NOT_MODELLED = "the lab does not model"
 """How a stand-in begins to refuse. A run skips the scenario that meets those words."""
 ABOUT = ("kubevet-lab", "kube-public")
 """The ConfigMap in which a lab says what it simulates, so that any run's report can."""

@@ -12,6 +12,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.connection import Connection
 from kubevet.cluster.objects import Kind, Obj
+from kubevet.errors import KubevetError
 from kubevet.lab import faults, platforms
 from kubevet.lab.standins import claim_driver, seed
 from kubevet.lab.standins.accounting import Accounting
@@ -48,7 +49,10 @@ def until(holds: Callable[[], bool], seconds: float = float("inf"), every: float
 
 
 def exit_on_error(failure: threading.ExceptHookArgs) -> None:
-    threading.__excepthook__(failure)
+    if isinstance(failure.exc_value, KubevetError):
+        print(failure.exc_value, file=sys.stderr)
+    else:
+        threading.__excepthook__(failure)
     sys.stderr.flush()
     os._exit(1)
 

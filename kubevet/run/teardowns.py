@@ -97,6 +97,14 @@ class Teardowns:
 
         return self._submit(case, work, free)
 
+    def _target_is_lost(self) -> bool:
+        """The run reports that once, as it closes the lab."""
+        try:
+            self.session.check_target()
+        except KubevetError:
+            return True
+        return False
+
     def _submit(
         self, case: Case, work: Callable[[Callback], list[str]], free: Callable[[], None]
     ) -> threading.Event:
@@ -110,8 +118,7 @@ class Teardowns:
 
         def task() -> list[str]:
             try:
-                self.session.check_target()
-                return work(free_once)
+                return [] if self._target_is_lost() else work(free_once)
             finally:
                 free_once()
 

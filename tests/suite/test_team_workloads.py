@@ -28,7 +28,7 @@ def test_the_cookbook_under_the_shipped_roles(tmp_path):
         folder = suite(tmp_path / "ours", RECIPES)
         run = site.run("--jobs=6", cwd=folder, kubeconfig=account).ends(0).run
         assert [each.status for each in run.scenarios] == ["passed"] * 3 + ["skipped"] * 3
-        assert all("the lab runs no containers" in each.message for each in run.scenarios[3:])
+        assert all("the lab does not model" in each.message for each in run.scenarios[3:])
         assert site.left_by(run.id) == []
 
 
