@@ -249,7 +249,7 @@ def given_back(context: Context) -> None:
     if isinstance(machines, spare.Launched):
         await_removal(box, machines.surplus, machines.removal_deadline)
         return
-    if isinstance(machines, Selected):
+    if isinstance(machines, Selected) and not machines.pools:
         group_shrinks(context)
         return
     if not machines.pools:
@@ -285,7 +285,7 @@ def group_shrinks(context: Context) -> None:
     """Our node is gone, or another went in its place; and the group has no further ones."""
     box = sandbox(context)
     group = box.machines
-    if not isinstance(group, Selected):
+    if group.pools or not isinstance(group, Selected):
         given_back(context)
         return
     if isinstance(group, Existing):
