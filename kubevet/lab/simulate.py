@@ -89,6 +89,8 @@ def main(
     if not client.serves(kinds.RESOURCE_CLAIM):
         shipped = shipped.without_claims()
         components = [each for each in components if each in shipped.components]
+    if "claim-driver" not in components:
+        shipped = shipped.without_claimed_gpus()
     ec2 = Ec2(Inventory())
     cloud = f"{ec2.server_port} {ec2.key}"
     for manifest in seed.manifests(shipped, components, fault_names, version, cloud):

@@ -75,9 +75,13 @@ class LabPlatform:
 
     def without_claims(self) -> "LabPlatform":
         """For Kubernetes before 1.34."""
-        groups = [g for g in self.groups if g["machine"]["labels"].get(_SERVED) != "claimed"]
         components = [c for c in self.components if c not in ("claim-driver", "auto-groups")]
-        return replace(self, groups=groups, components=components)
+        return replace(self, components=components)
+
+    def without_claimed_gpus(self) -> "Platform":
+        """With no driver for resource claims, those groups would offer no GPU."""
+        groups = [g for g in self.groups if g["machine"]["labels"].get(_SERVED) != "claimed"]
+        return replace(self, groups=groups)
 
     @property
     def settings(self) -> Json:
