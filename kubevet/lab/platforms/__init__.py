@@ -78,7 +78,7 @@ class LabPlatform:
         components = [c for c in self.components if c not in ("claim-driver", "auto-groups")]
         return replace(self, components=components)
 
-    def without_claimed_gpus(self) -> "Platform":
+    def without_claimed_gpus(self) -> "LabPlatform":
         """With no driver for resource claims, those groups would offer no GPU."""
         groups = [g for g in self.groups if g["machine"]["labels"].get(_SERVED) != "claimed"]
         return replace(self, groups=groups)
