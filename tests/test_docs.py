@@ -33,6 +33,8 @@ def test_each_name_is_documented(page, names):
 def test_fidelity_speaks_only_of_scenarios_that_exist():
     notes, results = fidelity.notes(), (r for each in records().values() for r in each.results)
     named = [name for each in (*notes.reasons, *notes.limits, *results) for name in each.scenarios]
+    # A cluster gives an outline a further row for each of its groups, whose name is in quotes.
+    named = {re.sub(r' "[^"]+"$', "", name) for name in named}
     assert {*named, *notes.decided_by_kubernetes} - shipped_scenarios().keys() == set()
 
 
