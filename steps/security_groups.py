@@ -35,13 +35,14 @@ def pod_eni_is_on(context: Context) -> None:
     if not box.settings.security_groups.ids:
         node_class = box.survey.can_launch() and box.survey.node_class()
         nodes = node_class and (node_class.status.get("securityGroups") or groups_named(node_class))
-        box.note(
-            "the groups are the nodes' own, from the NodeClass. "
-            "Set security_groups.ids to groups that the nodes do not have."
-            if nodes
-            else "The groups are those of one of the team's own policies.",
-            NoteKind.WEAKER,
-        )
+        if nodes:
+            box.note(
+                "the groups are the nodes' own, from the NodeClass. "
+                "Set security_groups.ids to groups that the nodes do not have.",
+                NoteKind.WEAKER,
+            )
+        else:
+            box.note("The groups are those of one of the team's own policies.")
 
 
 @step('a policy gives the security groups to the "{app}" pods')

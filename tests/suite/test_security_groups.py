@@ -96,3 +96,10 @@ def test_traffic_into_a_pod_needs_two_nodes(bare):
 def test_a_target_may_be_an_ipv6_address():
     written = {"security_groups": {"target": "[2001:db8::1]:5432"}}
     assert validate(written).security_groups.target == "[2001:db8::1]:5432"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("platform", "weaker"), [("eks-node-groups", 0), ("eks-karpenter", 1)])
+def test_only_the_nodes_own_groups_make_the_pass_a_weaker_one(platform, weaker):
+    result = kubevet("run", SMOKE, f"-Dlab.platform={platform}").passes().only
+    assert len(result.weaknesses) == weaker, result.notes
