@@ -1,4 +1,4 @@
-"""The one rule by which kubevet takes a word for a typo of another."""
+"""When a keyword, a tag or a setting counts as a typo of a known one."""
 
 from collections.abc import Iterable
 

@@ -14,11 +14,10 @@ _PROBES = ("startupProbe", "readinessProbe", "livenessProbe")
 
 
 def needs_its_own_program(pod: Pod, container: Json) -> bool:
-    """An image's own program only waits here, so it takes no command, and never ends or answers."""
+    """The lab's copy of an unknown image only sleeps: it never exits, and answers no probe."""
     is_init = container in pod.spec.get("initContainers", [])
-    must_end = (is_init and not container.get("restartPolicy")) or pod.controller.get(
-        "kind"
-    ) == "Job"
+    is_sidecar = bool(container.get("restartPolicy"))
+    must_end = (is_init and not is_sidecar) or pod.controller.get("kind") == "Job"
     return must_end or any(container.get(key) for key in ("command", "args", *_PROBES))
 
 

@@ -55,7 +55,7 @@ def known_devices(box: Sandbox) -> list[Device]:
 @given("machines that serve their GPUs by resource claim")
 @provides_nodes("gpu-claims", gives=(Prop.CLAIM_NODES,))
 def claim_machines(context: Context) -> None:
-    """Those that are there."""
+    """It uses existing nodes, and launches none."""
     box = sandbox(context)
     team.use_existing(box, special.with_claims(box.survey))
     box.note("It used the nodes that are there, as few autoscalers launch one for a claim.")

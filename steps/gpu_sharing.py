@@ -33,7 +33,7 @@ ONLY_ONE_SHARE = "maximum request size for shared resources"
 @given("machines that share their GPUs")
 @provides_nodes("shared-gpus", use=Use.PRIVATE)
 def sharing_machines(context: Context) -> None:
-    """Those that are there, or else the usual ones."""
+    """It uses existing nodes that share their GPUs, or else the usual GPU nodes."""
     box = sandbox(context)
     if nodes := special.shared(box.survey):
         team.use_existing(box, nodes)
@@ -44,7 +44,7 @@ def sharing_machines(context: Context) -> None:
 @given("machines whose GPUs are cut into slices")
 @provides_nodes("gpu-slices")
 def partitioned_machines(context: Context) -> None:
-    """Those that are there."""
+    """It uses existing nodes, and launches none."""
     box = sandbox(context)
     team.use_existing(box, special.partitioned(box.survey))
 
@@ -52,7 +52,7 @@ def partitioned_machines(context: Context) -> None:
 @given("machines with several GPUs each")
 @provides_nodes("several-gpus", use=Use.PRIVATE)
 def large_machines(context: Context) -> None:
-    """Those that are there, or else a pool of its own."""
+    """It uses existing nodes, or else a NodePool of the scenario's own."""
     box = sandbox(context)
     if nodes := special.with_several(box.survey):
         team.use_existing(box, nodes)

@@ -54,7 +54,7 @@ def pool_if_it_protects(_: Demand, arguments: Arguments) -> Need:
 
 
 def for_giving_back(earlier: Demand, _: Arguments) -> Need:
-    """Of several pools only the first is shared, and that is not the workload's."""
+    """Only a scenario's first NodePool is shared. With two, the workload runs in the second."""
     return Need(
         ("gpu-cleanup",) if "gpu-pool" in earlier.capabilities else (),
         use=Use.EXCLUSIVE if earlier.sources > 1 else Use.CONSUMED,

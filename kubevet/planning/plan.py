@@ -160,7 +160,7 @@ def plan_for(
     needs = Needs(survey, plan, tags, demand, named, asked_tags)
     # A tag that is a capability's own name, as an accelerator's is, requires that capability.
     names = [*(tag for tag in tags if tag in TAG_CAPABILITIES), *sorted(demand.capabilities)]
-    # The first reason to skip is shown, and the lack of any node at all says the least.
+    # A skip shows only its first reason, so the general guards come after the specific ones.
     names.sort(key=lambda name: name in ("linux", "ordinary-nodes"))
     guards = [(name, CAPABILITIES.get(name, partial(_unknown, name))) for name in names]
     guards += [("", each) for each in (*RULES, _own_pools, _opt_ins)]

@@ -98,7 +98,7 @@ class Teardowns:
         return self._submit(case, work, free)
 
     def _target_is_lost(self) -> bool:
-        """The run reports that once, as it closes the lab."""
+        """Whether the embedded lab has broken down. The run reports the cause when it ends."""
         try:
             self.session.check_target()
         except KubevetError:

@@ -101,7 +101,7 @@ def device_id(node: Node, resource: str, slot: int) -> str:
 
 
 def gpus_in(node: Node) -> int:
-    """Or its slices, if they are cut. A node that another provider made has what it says."""
+    """The GPUs or MIG slices. For a Node that the lab did not launch, its capacity counts."""
     if not (type := hardware(node)):
         return int(node.capacity.get(NVIDIA_GPU, 0))
     return type.devices.get(NVIDIA_GPU, 0) * (image_on(node).slices or 1)
