@@ -11,10 +11,10 @@ from benchmarks.meter import start_api, within
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.objects import Json
+from kubevet.discovery.facts import ClusterFacts
 from kubevet.lab.binaries import binaries
 from kubevet.lab.control_plane import ControlPlane
-from kubevet.machines import fleet
-from kubevet.planning.survey import Survey
+from kubevet.nodes import synthetic
 from kubevet.scenario import Sandbox
 from kubevet.scenario.bundle import ROOT
 from kubevet.scenario.session import Session
@@ -27,14 +27,14 @@ RACK = "example.com/rack"
 
 
 def by_fleet(_: ControlPlane, box: Sandbox) -> Callable[[], None]:
-    racks = [(NODES, fleet.round_robin(RACK, ["a"]))]
-    return lambda: fleet.Fleet(box).add(NODES, "synthetic-node", racks)
+    racks = [(NODES, synthetic.round_robin(RACK, ["a"]))]
+    return lambda: synthetic.Fleet(box).add(NODES, "synthetic-node", racks)
 
 
 def by_typed_client(plane: ControlPlane, box: Sandbox) -> Callable[[], None]:
     """It makes each node, from the very manifest that a fleet sends, and then labels it."""
     api = typed.CoreV1Api(config.new_client_from_config(str(plane.kubeconfig)))
-    sample = fleet.Fleet(box)
+    sample = synthetic.Fleet(box)
     sample.add(1)
     box.client.delete(node := sample.members[0])
     kept = {key: node.metadata[key] for key in ("labels", "annotations", "ownerReferences")}
@@ -54,7 +54,7 @@ def seconds(way: Callable[[ControlPlane, Sandbox], Callable[[], None]]) -> float
         client: Client = start_api(plane)
         settings, templates = Settings(), Templates([ROOT / "templates"])
         box = Sandbox(
-            Session("bench", client, settings, Survey(client, settings, []), templates), 1
+            Session("bench", client, settings, ClusterFacts(client, settings, []), templates), 1
         )
         prepare, began = way(plane, box), time.monotonic()
         prepare()

@@ -14,9 +14,9 @@ from kubevet.cluster.client import Client, connect
 from kubevet.cluster.connection import Connection
 from kubevet.cluster.errors import ApiError
 from kubevet.cluster.kubeconfig import find_context, parse_kubeconfig
+from kubevet.discovery.cloud import SimulatedCloud
 from kubevet.errors import KubevetError
 from kubevet.lab.components import ABOUT
-from kubevet.planning.cloud import SimulatedCloud
 from kubevet.settings import Settings, validate
 
 _SELF_CONTAINED = {"token", "client-certificate-data", "client-key-data", "folder"}

@@ -7,9 +7,9 @@ from typing import Any
 
 from behave.api.step_matchers import register_type
 
-from kubevet.devices.accelerators import ACCELERATORS, NEURON, NVIDIA
-from kubevet.planning.groups import GroupName, PoolName
-from kubevet.planning.hardware import Hardware
+from kubevet.accelerators.known import ACCELERATORS, NEURON, NVIDIA
+from kubevet.discovery.groups import GroupName, PoolName
+from kubevet.discovery.shapes import NodeShape
 from kubevet.platforms.eks import instances
 from kubevet.scenario.fields import RELATIONS
 from kubevet.scenario.team_manifests import ManifestPath
@@ -35,11 +35,11 @@ def _choice(name: str, choices: Mapping[str, Any] | Iterable[str], plural: bool 
     _pattern(name, words, pattern, values.__getitem__)
 
 
-def _generation(text: str) -> Hardware:
+def _generation(text: str) -> NodeShape:
     return replace(NEURON, generation=int(text.split()[1]))
 
 
-def _gpu_family(text: str) -> Hardware:
+def _gpu_family(text: str) -> NodeShape:
     return instances.of_gpu_family(NVIDIA, text)
 
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 from grpclib import GRPCError
 from grpclib.exceptions import StreamTerminatedError
 
+from kubevet.accelerators.names import NVIDIA_GPU
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Node, Pod
-from kubevet.devices.names import NVIDIA_GPU
 from kubevet.lab.standins import cloud, device_plugins, volumes
 from kubevet.lab.standins.world import Controller, World
 from real_cluster import device_plugin, nvidia, storage_driver

@@ -11,8 +11,8 @@ from typing import Annotated
 from pure_protobuf.annotations import Field
 from pure_protobuf.message import BaseMessage
 
+from kubevet.accelerators.names import AMD_GPU, EFA, GAUDI, NEURON, NEURON_CORE, NVIDIA_GPU
 from kubevet.cluster.objects import Node
-from kubevet.devices.names import AMD_GPU, EFA, GAUDI, NEURON, NEURON_CORE, NVIDIA_GPU
 from kubevet.lab.standins import cloud
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.device_plugins import SOCKETS

@@ -6,8 +6,8 @@ import subprocess
 from dataclasses import replace
 from pathlib import Path
 
+from kubevet.accelerators.names import NVIDIA_GPU
 from kubevet.cluster.objects import Json
-from kubevet.devices.names import NVIDIA_GPU
 from kubevet.errors import KubevetError
 from kubevet.lab import catalog
 from kubevet.lab.images import Image

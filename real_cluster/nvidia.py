@@ -6,8 +6,8 @@ from pathlib import Path
 
 import tomli_w
 
+from kubevet.accelerators.names import NVIDIA_GPU
 from kubevet.cluster.objects import Json, Node
-from kubevet.devices.names import NVIDIA_GPU
 from kubevet.lab.standins import cloud, device_plugins
 from kubevet.lab.standins.decisions import decision
 from real_cluster.disk import BootDisk

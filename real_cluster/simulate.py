@@ -8,9 +8,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from kubevet.accelerators.names import NVIDIA_GPU
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Node, Pod
-from kubevet.devices.names import NVIDIA_GPU
 from kubevet.lab import simulate
 from kubevet.lab.standins import claim_driver, cloud, endpoints, seed
 from kubevet.lab.standins.world import Controller, World

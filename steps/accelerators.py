@@ -5,13 +5,9 @@ from typing import Any
 from behave import given, then, when
 from behave.runner import Context
 
-from kubevet.cluster import kinds
-from kubevet.cluster.names import INITIALIZED, POOL
-from kubevet.cluster.objects import Node, Pod
-from kubevet.devices import counts, probes, team
-from kubevet.devices.accelerators import NVIDIA, of_resource
-from kubevet.devices.capabilities import capabilities_for, has_neuron_scheduler
-from kubevet.devices.checks import (
+from kubevet.accelerators import counts, probes, team
+from kubevet.accelerators.capabilities import capabilities_for, has_neuron_scheduler
+from kubevet.accelerators.checks import (
     NOT_MEANT,
     apart_from,
     await_job,
@@ -20,20 +16,30 @@ from kubevet.devices.checks import (
     sees_what_it_asked_for,
     shares_on,
 )
-from kubevet.devices.names import NEURON_CORE, NVIDIA_GPU
-from kubevet.devices.offer_links import resource_offered
-from kubevet.devices.plugins import accelerated_pool, use_gpu_machines
-from kubevet.devices.requests import DeviceRequest, as_offering, asking_for, computing, request_for
+from kubevet.accelerators.known import NVIDIA, of_resource
+from kubevet.accelerators.names import NEURON_CORE, NVIDIA_GPU
+from kubevet.accelerators.offer_links import resource_offered
+from kubevet.accelerators.plugins import accelerated_pool, use_gpu_machines
+from kubevet.accelerators.requests import (
+    DeviceRequest,
+    as_offering,
+    asking_for,
+    computing,
+    request_for,
+)
+from kubevet.cluster import kinds
+from kubevet.cluster.names import INITIALIZED, POOL
+from kubevet.cluster.objects import Node, Pod
 from kubevet.diagnosis.chains import GPU_MACHINES, WORKLOAD
-from kubevet.diagnosis.machines import release
+from kubevet.diagnosis.nodes import version_numbers
+from kubevet.discovery.shapes import NodeShape
 from kubevet.errors import Absent
 from kubevet.notes import NoteKind
 from kubevet.planning.demand import Arguments, Demand, Need, Use, needs, provides_nodes
-from kubevet.planning.hardware import Hardware
 from kubevet.planning.props import Prop
 from kubevet.platforms.aks.sizes import GPU_SERIES, is_gpu_series
 from kubevet.scenario import Every, Final, matcher, sandbox
-from kubevet.scenario.machines import Machines
+from kubevet.scenario.node_set import NodeSet
 from kubevet.scenario.workloads import MAIN, apart_from_others, beside, node_of, pod_of, running
 
 MORE_THAN_ANY_MACHINE_HAS = 1000
@@ -54,10 +60,10 @@ def spare_if_it_could_fit(_: Demand, arguments: Arguments) -> Need:
 
 @given("{hardware:Nvidia} machines")
 @provides_nodes("gpu")
-def gpu_machines(context: Context, hardware: Hardware) -> None:
+def gpu_machines(context: Context, hardware: NodeShape) -> None:
     """A pool of the scenario's own, the team's pool, or selected nodes: see `gpu.machines`."""
     box = sandbox(context)
-    use_gpu_machines(box, hardware, team.gpu_way(box.survey))
+    use_gpu_machines(box, hardware, team.gpu_way(box.facts))
 
 
 @given("an empty pool of {hardware:Accelerator} machines")
@@ -65,13 +71,13 @@ def gpu_machines(context: Context, hardware: Hardware) -> None:
 @given("an empty pool of NVIDIA GPU machines that run {hardware:NvidiaImage}")
 @given("an empty pool of NVIDIA GPU machines of the {hardware:NvidiaFamily} family")
 @provides_nodes(besides=pool_for_hardware, use=Use.PRIVATE)
-def empty_pool(context: Context, hardware: Hardware) -> None:
+def empty_pool(context: Context, hardware: NodeShape) -> None:
     accelerated_pool(sandbox(context), hardware)
 
 
 @given("an empty pool that is limited to {count:d} {hardware:Accelerator}")
 @provides_nodes(besides=pool_for_hardware)
-def limited_pool(context: Context, count: int, hardware: Hardware) -> None:
+def limited_pool(context: Context, count: int, hardware: NodeShape) -> None:
     accelerated_pool(sandbox(context), hardware, {hardware.resource: count})
 
 
@@ -99,14 +105,14 @@ def team_machines(context: Context, name: str = "") -> None:
     if name:
         named_machines(context, name)
     else:
-        team.use_selected(box, box.settings.gpu.selector or team.first_group(box.survey))
+        team.use_selected(box, box.settings.gpu.selector or team.first_group(box.facts))
 
 
 @given('the team\'s own machines "{name:GroupName}"')
 @provides_nodes(gives=(Prop.REMOVABLE_NODES,))
 def named_machines(context: Context, name: str) -> None:
     box = sandbox(context)
-    team.use_selected(box, team.group_named(box.survey, name))
+    team.use_selected(box, team.group_named(box.facts, name))
 
 
 @given("the Azure GPU machines")
@@ -121,15 +127,15 @@ def azure_machines(context: Context) -> None:
 def neuron_scheduler(context: Context) -> None:
     """The cluster's own; without one, ours, which needs `allow=disruptive`."""
     box = sandbox(context)
-    if has_neuron_scheduler(box.survey):
+    if has_neuron_scheduler(box.facts):
         name = box.remember(SchedulerName(box.settings.neuron.scheduler))
         box.note(f"Neuron scheduler: the cluster's {name}.")
     else:
-        box.survey.require("disruptive", "it installs a Neuron scheduler")
+        box.facts.require("disruptive", "it installs a Neuron scheduler")
         images = box.settings.images.resolved()
         if "kube_scheduler" not in box.settings.images.model_fields_set:
             # A scheduler that is newer than its API server waits for kinds that never come.
-            tag = "v{}.{}.0".format(*release(box.client.version))
+            tag = "v{}.{}.0".format(*version_numbers(box.client.version))
             images["kube_scheduler"] = f"{images['kube_scheduler'].rpartition(':')[0]}:{tag}"
         box.apply("neuron-scheduler", name=box.remember(SchedulerName(box.name)), images=images)
         running(box, "neuron-scheduler")
@@ -138,7 +144,7 @@ def neuron_scheduler(context: Context) -> None:
 
 @given("a workload is running on {count:d} {device:Accelerator}")
 @needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.DEVICES))
-def running_on(context: Context, count: int, device: Hardware) -> None:
+def running_on(context: Context, count: int, device: NodeShape) -> None:
     ask(context, count, device)
     running(sandbox(context))
     sees_its_devices(context)
@@ -156,13 +162,13 @@ def computing_on(context: Context, count: int) -> None:
 @needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.DEVICES))
 def alone_on_a_gpu(context: Context) -> None:
     box = sandbox(context)
-    box.machines.affinity = apart_from_others(box)
+    box.node_set.affinity = apart_from_others(box)
     running_on(context, 1, NVIDIA)
 
 
 @when("a workload asks for {count:d} {device:Accelerator}")
 @needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.DEVICES))
-def ask(context: Context, count: int, device: Hardware, **more: Any) -> None:
+def ask(context: Context, count: int, device: NodeShape, **more: Any) -> None:
     box = sandbox(context)
     box.apply("workload", name=MAIN, **asking_for(box, device, count), **more)
 
@@ -177,7 +183,7 @@ def ask_and_compute(context: Context, count: int) -> None:
 
 @when("a workload asks the Neuron scheduler for {count:d} {device:Accelerator}")
 @needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.DEVICES), after=(Prop.SCHEDULER,))
-def ask_scheduler(context: Context, count: int, device: Hardware) -> None:
+def ask_scheduler(context: Context, count: int, device: NodeShape) -> None:
     ask(context, count, device, scheduler=sandbox(context).recall(SchedulerName))
 
 
@@ -193,12 +199,12 @@ def ask_and_check(context: Context, count: int) -> None:
 @when("another workload asks for {count:d} {device:Accelerator}")
 @needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.HOPEFUL,), besides=spare_if_it_could_fit)
 def ask_in_vain(
-    context: Context, count: int = MORE_THAN_ANY_MACHINE_HAS, device: Hardware = NVIDIA
+    context: Context, count: int = MORE_THAN_ANY_MACHINE_HAS, device: NodeShape = NVIDIA
 ) -> None:
     """Where a GPU is shared it asks for another machine, as the first would have room."""
     box = sandbox(context)
-    if device.gpu_settings and any((shares_on(box, n) or 1) > 1 for n in box.machines.nodes()):
-        box.machines.affinity = apart_from_others(box)
+    if device.gpu_settings and any((shares_on(box, n) or 1) > 1 for n in box.node_set.nodes()):
+        box.node_set.affinity = apart_from_others(box)
     box.apply("workload", name="hopeful", fate="waits", **asking_for(box, device, count))
 
 
@@ -298,36 +304,36 @@ def computed(context: Context) -> None:
 
 @then("that machine is ready for work and offers every {device:Accelerator} it has")
 @needs(after=(Prop.WORKLOAD,))
-def machine_offers_all(context: Context, device: Hardware) -> None:
+def machine_offers_all(context: Context, device: NodeShape) -> None:
     """Ready, initialized, and with its instance type's devices, times the pods that share one."""
     box = sandbox(context)
     promised = box.settings.gpu.shares if device.gpu_settings else None
     asked = {name for pod in box.pods(MAIN, ever=True)() for name in pod.requests}
     resource = next((each for each in asked if of_resource(each) == device.accelerator), "")
     nodes = box.eventually(
-        lambda: [as_offering(box, node) for node in box.machines.nodes()],
-        Every(fully_offers(device, box.machines, resource, promised)),
+        lambda: [as_offering(box, node) for node in box.node_set.nodes()],
+        Every(fully_offers(device, box.node_set, resource, promised)),
         within="device_plugin",
         chain=(*WORKLOAD, resource_offered(promised)),
     )
     for node in nodes:
         what = f"a {node.instance_type}" if node.instance_type else f"node {node.name}"
         name = _offered_as(node, device, resource)
-        if counts.built_in(node, box.machines.claim_of(node), name) is None:
+        if counts.built_in(node, box.node_set.node_claim_of(node), name) is None:
             box.note(f"nothing says how many devices {what} has, so any would do.", NoteKind.WEAKER)
         elif device.gpu_settings and (shares := shares_on(box, node) or 1) > 1:
             box.note(f"{what[0].upper()}{what[1:]} offers each of its devices {shares} times over.")
 
 
-def _offered_as(node: Node, device: Hardware, asked: str) -> str:
+def _offered_as(node: Node, device: NodeShape, asked: str) -> str:
     return (asked or counts.resource_on(node)) if device.gpu_settings else device.resource
 
 
 @then("the machines are of Azure's N series")
 def azure_size(context: Context) -> None:
     box = sandbox(context)
-    nodes = box.informer(kinds.NODE, labels=box.machines.selector)
-    box.eventually(nodes, Every(of_gpu_series()), within=box.machines.deadline, chain=GPU_MACHINES)
+    nodes = box.informer(kinds.NODE, labels=box.node_set.selector)
+    box.eventually(nodes, Every(of_gpu_series()), within=box.node_set.deadline, chain=GPU_MACHINES)
 
 
 @matcher("a pod with a GPU, or with none left for it")
@@ -345,9 +351,9 @@ def hides_from_bystander(pod: Pod) -> str | None:
 
 @matcher("an initialized node that offers all of its {device.resource}")
 def fully_offers(
-    node: Node, device: Hardware, machines: Machines, asked: str = "", shares: int | None = None
+    node: Node, device: NodeShape, machines: NodeSet, asked: str = "", shares: int | None = None
 ) -> str | None:
-    claim = machines.claim_of(node)
+    claim = machines.node_claim_of(node)
     if not node.ready:
         return f"{node.name} has {node.condition('Ready')}"
     if wrong := counts.miscount(node, claim, _offered_as(node, device, asked), shares):

@@ -107,7 +107,7 @@ def drain_machine(context: Context) -> None:
 def moved(context: Context) -> None:
     box = sandbox(context)
     elsewhere = Every(checks.away_from(pod_of(box).node), replicas_of(workload_of(box)))
-    box.eventually(box.pods(MAIN), elsewhere, within=box.machines.deadline, chain=DISRUPTION)
+    box.eventually(box.pods(MAIN), elsewhere, within=box.node_set.deadline, chain=DISRUPTION)
 
 
 @given("a neighbour is running that tolerates maintenance for ever")
@@ -138,7 +138,7 @@ def mark_for_maintenance(context: Context) -> None:
     """A NoExecute taint on the neighbour's node. On an existing one it evicts other pods too."""
     box = sandbox(context)
     machine, taint = node_of(box, NEIGHBOUR), MAINTENANCE | {"timeAdded": timestamp()}
-    box.machines.borrow(machine)
+    box.node_set.borrow(machine)
     box.remember(Maintenance(time.monotonic()))
     with under_rules():
         box.rewrite(machine, lambda node: {"spec": {"taints": [*node.taints, taint]}})

@@ -15,8 +15,8 @@ from kubevet.diagnosis.chains import PLACEMENT
 from kubevet.errors import KubevetError
 from kubevet.housekeeping.advisor import Advice, advise
 from kubevet.limits import check_count
-from kubevet.machines import fleet
-from kubevet.machines.fleet import Fleet
+from kubevet.nodes import synthetic
+from kubevet.nodes.synthetic import Fleet
 from kubevet.planning.demand import needs, provides_nodes
 from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
@@ -35,19 +35,19 @@ def advice(box: Sandbox, previous_nodes: int | None = None) -> Advice:
     )
 
 
-def strategy(gets: str, name: str, value: str = "") -> fleet.Strategy:
+def strategy(gets: str, name: str, value: str = "") -> synthetic.Strategy:
     match gets:
         case "resource":
             quantity(value)
-            return fleet.allocatable(name, value)
+            return synthetic.allocatable(name, value)
         case "label":
-            return fleet.round_robin(name, [each.strip() for each in value.split(",")])
+            return synthetic.round_robin(name, [each.strip() for each in value.split(",")])
         case "unique label":
-            return fleet.unique_label(name)
+            return synthetic.unique_label(name)
     raise KubevetError(f"Machines get a resource, a label or a unique label, not {gets!r}.")
 
 
-def strategies(context: Context) -> list[tuple[int, fleet.Strategy]]:
+def strategies(context: Context) -> list[tuple[int, synthetic.Strategy]]:
     if context.table is None:
         return []
     if context.table.headings != ["machines", "get", "name", "value"] or not all(
@@ -65,14 +65,14 @@ def synthetic_machines(context: Context, count: int, cpus: int) -> None:
     A table of `machines`, `get`, `name` and `value` gives so many of them a `resource`, a `label`
     or a `unique label` from the start, which takes half the time of a later step.
     """
-    fleet.of(sandbox(context)).add(count, "synthetic-node", strategies(context), cpus=cpus)
+    synthetic.of(sandbox(context)).add(count, "synthetic-node", strategies(context), cpus=cpus)
 
 
 @given('{count:d} synthetic machines from the template "{template}"')
 @provides_nodes("synthetic-nodes", gives=(Prop.FLEET,))
 def synthetic_machines_from(context: Context, count: int, template: str) -> None:
     """The template is given `name`, `index` and `count`. It takes the same table."""
-    fleet.of(sandbox(context)).add(count, template, strategies(context))
+    synthetic.of(sandbox(context)).add(count, template, strategies(context))
 
 
 @given('{count:d} of them offer {amount} "{resource}"')
@@ -108,7 +108,7 @@ def pods_take(context: Context, percent: int) -> None:
     nodes = box.recall(Fleet).members
     for node in nodes:
         share = taking(f"{int(node.allocatable['cpu'] * 10 * percent)}m", "16Mi")
-        box.apply("pod", name=node.name, place=box.machines.place(node.name), grace=0, **share)
+        box.apply("pod", name=node.name, place=box.node_set.place(node.name), grace=0, **share)
     box.eventually(box.all_pods, Every(checks.placed(), len(nodes)), within="reaction", chain=())
 
 

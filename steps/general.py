@@ -131,7 +131,7 @@ def is_refused(context: Context, template: str, words: str) -> None:
     box = sandbox(context)
     manifests = box.render(template, **{"namespace": box.namespace} | values_for(context, template))
     try:
-        box.rehearse(manifests)
+        box.dry_run(manifests)
         answer = None
     except ApiError as refusal:
         # A pod's PriorityClass is made first, and its refusal says nothing about the template.

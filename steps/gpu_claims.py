@@ -9,20 +9,20 @@ from behave import given, then, when
 from behave.runner import Context
 from hamcrest import anything
 
+from kubevet.accelerators import claim_links, claims, probes, published, special, team
+from kubevet.accelerators.checks import apart_from, sees_what_it_asked_for
+from kubevet.accelerators.known import NVIDIA
+from kubevet.accelerators.published import Device
+from kubevet.accelerators.requests import Claim, asking_for, published_on
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Event, Node, Obj, Pod, events_about
 from kubevet.cluster.selectors import REQUIRED
-from kubevet.devices import claim_links, claims, probes, published, special, team
-from kubevet.devices.accelerators import NVIDIA
-from kubevet.devices.checks import apart_from, sees_what_it_asked_for
-from kubevet.devices.published import Device
-from kubevet.devices.requests import Claim, asking_for, published_on
 from kubevet.diagnosis.chains import WORKLOAD
+from kubevet.discovery.facts import TEAMS_NODES
 from kubevet.errors import Absent, Inconclusive
 from kubevet.notes import NoteKind
 from kubevet.planning.demand import needs, provides_nodes
 from kubevet.planning.props import Prop
-from kubevet.planning.survey import TEAMS_NODES
 from kubevet.scenario import Every, Final, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.workloads import MAIN, made, pod_of, running
 
@@ -47,8 +47,8 @@ def start_pod(box: Sandbox, name: str, claim: str = "", id: str = "", **values: 
 
 
 def known_devices(box: Sandbox) -> list[Device]:
-    hosts = {node.name for node in special.with_claims(box.survey)}
-    found = [each for each in claims.devices(box.survey) if each.node in hosts]
+    hosts = {node.name for node in special.with_claims(box.facts)}
+    found = [each for each in claims.devices(box.facts) if each.node in hosts]
     return [each for each in found if each.whole] or found
 
 
@@ -57,7 +57,7 @@ def known_devices(box: Sandbox) -> list[Device]:
 def claim_machines(context: Context) -> None:
     """It uses existing nodes, and launches none."""
     box = sandbox(context)
-    team.use_existing(box, special.with_claims(box.survey))
+    team.use_existing(box, special.with_claims(box.facts))
     box.note("It used the nodes that are there, as few autoscalers launch one for a claim.")
 
 
@@ -130,8 +130,8 @@ def claims_by_id(context: Context) -> None:
 def claims_in_vain(context: Context) -> None:
     """It would also take a new machine of the same group, unless that is a large one."""
     box = sandbox(context)
-    place = box.machines.place()
-    if launchable := special.launchable_like(box.survey, special.with_claims(box.survey)[0]):
+    place = box.node_set.place()
+    if launchable := special.launchable_like(box.facts, special.with_claims(box.facts)[0]):
         terms = place["affinity"]["nodeAffinity"][REQUIRED]["nodeSelectorTerms"]
         terms.append({"matchExpressions": launchable})
     else:
@@ -168,7 +168,7 @@ def look_at_serving(context: Context) -> None:
 def sees_allocated(context: Context, name: str = MAIN) -> None:
     box = sandbox(context)
     pods = Every(sees_what_it_asked_for())
-    (pod,) = box.eventually(box.pods(name), pods, within=box.machines.deadline)
+    (pod,) = box.eventually(box.pods(name), pods, within=box.node_set.deadline)
     devices = allocation(box, pod)
     box.now(pod, sees_just(box.watch(kinds.RESOURCE_CLAIM)(), devices))
     if not (devices[0].id and (probes.devices_seen(pod) or "/")[0].startswith(("GPU-", "MIG-"))):

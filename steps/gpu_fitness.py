@@ -5,15 +5,15 @@ from collections.abc import Callable
 from behave import given, then, when
 from behave.runner import Context
 
+from kubevet.accelerators import fitness, probes, special
+from kubevet.accelerators.checks import await_job
+from kubevet.accelerators.known import NVIDIA
+from kubevet.accelerators.plugins import use_gpu_machines
+from kubevet.accelerators.requests import asking_for, published_on
 from kubevet.cluster import kinds
 from kubevet.cluster.manifests import pod_template
 from kubevet.cluster.objects import Node, Obj, Pod
 from kubevet.cluster.selectors import reaches
-from kubevet.devices import fitness, probes, special
-from kubevet.devices.accelerators import NVIDIA
-from kubevet.devices.checks import await_job
-from kubevet.devices.plugins import use_gpu_machines
-from kubevet.devices.requests import asking_for, published_on
 from kubevet.diagnosis.chains import WORKLOAD
 from kubevet.errors import Absent, KubevetError, NotAllowed
 from kubevet.notes import NoteKind
@@ -35,7 +35,7 @@ EXPORTED = (*WORKLOAD, fitness.gpu_exported)
 def watched_machines(context: Context) -> None:
     """The team's own pool or group."""
     box = sandbox(context)
-    use_gpu_machines(box, NVIDIA, special.watched_way(box.survey))
+    use_gpu_machines(box, NVIDIA, special.watched_way(box.facts))
 
 
 @when("a workload asks for 1 NVIDIA GPU and reads its {probe:GpuProbe}")
@@ -55,7 +55,7 @@ def run_teams_image(context: Context) -> None:
     gpu, values = box.settings.gpu, asking_for(box, NVIDIA, 1)
     del values["probes"]
     values |= {
-        "image": box.survey.setting("gpu.image"),
+        "image": box.facts.setting("gpu.image"),
         "command": [word.replace("$", "$$") for word in gpu.command],
     }
     home = {"main": [{"name": "HOME", "value": "/tmp"}]}
@@ -70,7 +70,7 @@ def scrape(context: Context) -> None:
     """By a pod on the same machine."""
     box = sandbox(context)
     node = node_of(box)
-    if not (due := {each.uid for each in reaching(node, special.exporters(box.survey))}):
+    if not (due := {each.uid for each in reaching(node, special.exporters(box.facts))}):
         raise Absent(f"no metrics exporter is meant for node {node.name}")
     on_node = box.informer(kinds.POD, fields=f"spec.nodeName={node.name}")
     exporter, *_ = box.eventually(
@@ -97,7 +97,7 @@ def driver_is_right(context: Context) -> None:
     """Advertised in slices or by feature discovery; new enough for `gpu.min_driver`."""
     box = sandbox(context)
     pod, least = running(box)[0], box.settings.gpu.min_driver
-    labellers = [each for each in box.survey.daemon_sets if "gpu-feature-discovery" in each.name]
+    labellers = [each for each in box.facts.daemon_sets if "gpu-feature-discovery" in each.name]
 
     def advertised() -> str:
         return fitness.advertised_driver(node_of(box), published_on(box, pod.node))

@@ -6,19 +6,19 @@ from itertools import combinations
 from behave import given, then, when
 from behave.runner import Context
 
-from kubevet.cluster import kinds
-from kubevet.cluster.objects import Event, Pod, events_about
-from kubevet.devices import counts, probes, special, team
-from kubevet.devices.accelerators import NVIDIA
-from kubevet.devices.checks import (
+from kubevet.accelerators import counts, probes, special, team
+from kubevet.accelerators.checks import (
     NOT_MEANT,
     apart_from,
     judge_calculations,
     sees_what_it_asked_for,
     shares_on,
 )
-from kubevet.devices.plugins import accelerated_pool, use_gpu_machines
-from kubevet.devices.requests import ExtendedResource, asking_for, computing
+from kubevet.accelerators.known import NVIDIA
+from kubevet.accelerators.plugins import accelerated_pool, use_gpu_machines
+from kubevet.accelerators.requests import ExtendedResource, asking_for, computing
+from kubevet.cluster import kinds
+from kubevet.cluster.objects import Event, Pod, events_about
 from kubevet.errors import Absent
 from kubevet.planning.demand import Use, needs, provides_nodes
 from kubevet.planning.props import Prop
@@ -35,10 +35,10 @@ ONLY_ONE_SHARE = "maximum request size for shared resources"
 def sharing_machines(context: Context) -> None:
     """It uses existing nodes that share their GPUs, or else the usual GPU nodes."""
     box = sandbox(context)
-    if nodes := special.shared(box.survey):
+    if nodes := special.shared(box.facts):
         team.use_existing(box, nodes)
     else:
-        use_gpu_machines(box, NVIDIA, team.gpu_way(box.survey))
+        use_gpu_machines(box, NVIDIA, team.gpu_way(box.facts))
 
 
 @given("machines whose GPUs are cut into slices")
@@ -46,7 +46,7 @@ def sharing_machines(context: Context) -> None:
 def partitioned_machines(context: Context) -> None:
     """It uses existing nodes, and launches none."""
     box = sandbox(context)
-    team.use_existing(box, special.partitioned(box.survey))
+    team.use_existing(box, special.partitioned(box.facts))
 
 
 @given("machines with several GPUs each")
@@ -54,7 +54,7 @@ def partitioned_machines(context: Context) -> None:
 def large_machines(context: Context) -> None:
     """It uses existing nodes, or else a NodePool of the scenario's own."""
     box = sandbox(context)
-    if nodes := special.with_several(box.survey):
+    if nodes := special.with_several(box.facts):
         team.use_existing(box, nodes)
     else:
         accelerated_pool(box, special.LARGE_NVIDIA)
@@ -67,7 +67,7 @@ def crowd_one_machine(context: Context) -> None:
     box = sandbox(context)
     values = computing(box, asking_for(box, NVIDIA, 1))
     box.apply("pod", name=MAIN, **values)
-    box.eventually(box.pods(MAIN), Every(checks.placed()), within=box.machines.deadline)
+    box.eventually(box.pods(MAIN), Every(checks.placed()), within=box.node_set.deadline)
     node = node_of(box)
     if (shares := shares_on(box, node)) == 1:
         raise Absent(
@@ -87,10 +87,10 @@ def crowd_one_machine(context: Context) -> None:
 )
 def two_slices(context: Context) -> None:
     box = sandbox(context)
-    request = ExtendedResource(special.slice_resource(special.partitioned(box.survey)[0]))
+    request = ExtendedResource(special.slice_resource(special.partitioned(box.facts)[0]))
     values = computing(box, asking_for(box, NVIDIA, 1, request.pod_values))
     box.apply("pod", name=MAIN, **values)
-    box.eventually(box.pods(MAIN), Every(checks.placed()), within=box.machines.deadline)
+    box.eventually(box.pods(MAIN), Every(checks.placed()), within=box.node_set.deadline)
     beside(box, MAIN, SECOND, **values)
 
 
@@ -126,9 +126,9 @@ def slices_differ(context: Context) -> None:
 def sees_several(context: Context) -> None:
     box = sandbox(context)
     # Karpenter's word counts only for a pool of our own: it launches none of the others.
-    events = box.watch(kinds.EVENT) if box.machines.exclusive else lambda: list[Event]()
+    events = box.watch(kinds.EVENT) if box.node_set.exclusive else lambda: list[Event]()
     answered = Every(reported_or_refused(events))
-    (pod,) = box.eventually(box.pods(MAIN), answered, within=box.machines.deadline)
+    (pod,) = box.eventually(box.pods(MAIN), answered, within=box.node_set.deadline)
     if not pod.node:
         raise Absent("the team's GPU pools launch no machine with several GPUs")
     fewer = ONLY_ONE_SHARE in pod.summary or len(set(probes.devices_seen(pod) or ())) == 1

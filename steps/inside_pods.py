@@ -29,7 +29,7 @@ def log_contains(context: Context, name: str, text: str, within: str = "reaction
     """That of any of its containers. The time counts from its first pod's start."""
     box = sandbox(context)
     workload_of(box, name)
-    box.eventually(box.pods(name), has_item(checks.started()), within=box.machines.deadline)
+    box.eventually(box.pods(name), has_item(checks.started()), within=box.node_set.deadline)
 
     def logs() -> list[tuple[Pod, str]]:
         return [(pod, logs_of(box, pod)) for pod in box.pods(name)() if not pod.terminating]
@@ -96,7 +96,7 @@ def control_pod(box: Sandbox, name: str) -> Pod:
     if name:
         return healthy_pods(box, name)[0]
     name = f"control-{len(box.made)}"
-    box.apply("pod", into=box.annex("control"), name=name)
+    box.apply("pod", into=box.extra_namespace("control"), name=name)
     return running(box, name)[0]
 
 

@@ -66,7 +66,7 @@ def stuck_pod(context: Context) -> None:
 def waiting_pod(context: Context) -> None:
     box = sandbox(context)
     nowhere: dict[str, Any] = {
-        "place": box.machines.place(f"{box.name}-nowhere"),
+        "place": box.node_set.place(f"{box.name}-nowhere"),
         "volume": {"emptyDir": {}},
     }
     box.apply("stateful-workload", name=NEIGHBOUR, fate="waits", **nowhere)
@@ -77,7 +77,7 @@ def waiting_pod(context: Context) -> None:
 @needs("storage", pods=True)
 def pods_with_claims(context: Context) -> None:
     box = sandbox(context)
-    storage_class = box.survey.storage_class().name
+    storage_class = box.facts.storage_class().name
     for name, fate in ((MAIN, {}), (NEIGHBOUR, {"fate": "stays"})):
         claim = box.settings.cleanup.claim_prefix + name
         box.apply("pod", name=name, volume={"persistentVolumeClaim": {"claimName": claim}}, **fate)

@@ -14,9 +14,9 @@ from kubevet.cluster.objects import Event, Node, Pod, events_about
 from kubevet.cluster.quantities import MI
 from kubevet.diagnosis.chains import EVICTION
 from kubevet.diagnosis.eviction import threshold
-from kubevet.diagnosis.machines import lost_readiness
+from kubevet.diagnosis.nodes import lost_readiness
 from kubevet.errors import Absent, Inconclusive
-from kubevet.machines import spare
+from kubevet.nodes import existing
 from kubevet.planning.demand import Arguments, Demand, Need, Use, needs, provides_nodes
 from kubevet.planning.props import Prop
 from kubevet.planning.sources import spare_machines
@@ -30,7 +30,7 @@ from kubevet.scenario import (
     sandbox,
 )
 from kubevet.scenario.admission import forbidden, under_rules
-from kubevet.scenario.leases import hold
+from kubevet.scenario.leases import take_lease
 from kubevet.scenario.workloads import node_of, pod_of, priority_class, running
 
 MODEST, SMALL, GREEDY, NEW = "modest", "small", "greedy", "new"
@@ -50,7 +50,7 @@ def take_memory(
     box: Sandbox, os: str, name: str, step_mi: int, count: int, pause: float = 1, **values: Any
 ) -> None:
     if box.all_pods():
-        values["place"] = box.machines.place(pod_of(box, MODEST).node)
+        values["place"] = box.node_set.place(pod_of(box, MODEST).node)
     if os == "windows":
         box.apply("windows-pod", name=name, step_mi=step_mi, count=count, **values)
     else:
@@ -75,20 +75,20 @@ def existing_node(box: Sandbox, os: str, workers: list[Node]) -> Node:
 
 
 def no_threshold(box: Sandbox, subject: str, kubelet: Node) -> Absent:
-    cure = box.survey.default_behind("thresholds-set", kubelet) or "set one in evictionHard"
+    cure = box.facts.default_behind("thresholds-set", kubelet) or "set one in evictionHard"
     return Absent(f"{subject} hard {memory.SIGNAL} threshold; {cure}", f"spare-{kubelet.os}")
 
 
-def rehearse_greed(box: Sandbox, os: str) -> None:
+def require_best_effort_pods(box: Sandbox, os: str) -> None:
     """A limit would get the greedy pod killed, and a request would let the new one in."""
     windows = {"step_mi": 1, "count": 1} if os == "windows" else {}
     with under_rules():
-        (pod,) = box.try_out(
+        (pod,) = box.dry_run_template(
             "windows-pod" if windows else "pod", name=GREEDY, fate="goes", requests={}, **windows
         )
     if pod.status.get("qosClass", "BestEffort") != "BestEffort":
         given = [each.get("resources") for each in kinds.POD(pod.raw).containers]
-        raise forbidden(box.survey.platforms, f"a pod that asks for no resources is given {given}")
+        raise forbidden(box.facts.platforms, f"a pod that asks for no resources is given {given}")
 
 
 def remove_distorting_pods(box: Sandbox, node: Node) -> None:
@@ -109,21 +109,21 @@ def spare_node_of_that_system(_: Demand, arguments: Arguments) -> Need:
 def machine_to_fill(context: Context, os: str) -> None:
     """One launched for the scenario if the cluster can; otherwise an existing one."""
     box = sandbox(context)
-    source = spare_machines(box.survey, os)
-    rehearse_greed(box, os)
+    source = spare_machines(box.facts, os)
+    require_best_effort_pods(box, os)
     if source.workers:
-        hold(box, f"memory-{os}")
-        box.machines = spare.OneNode(box, node := existing_node(box, os, source.workers))
+        take_lease(box, f"memory-{os}")
+        box.node_set = existing.OneNode(box, node := existing_node(box, os, source.workers))
         box.note(f"It filled the memory of the existing node {node.name}.")
-        box.eventually(box.machines.nodes, Every(free_of_pressure()), within="recovery")
+        box.eventually(box.node_set.nodes, Every(free_of_pressure()), within="recovery")
     else:
-        spare.use(box, source, os)
+        existing.use(box, source, os)
     take_memory(box, os, MODEST, 100, 4, 0.2, fate="stays", requests={"memory": "500Mi"})
     running(box, MODEST)
     kubelet = box.remember(Filling(memory.kubelet_of(box.client, node_of(box, MODEST)))).kubelet
     if not threshold(kubelet, "Hard", memory.SIGNAL):
         raise no_threshold(box, f"{kubelet.name} has no", kubelet)
-    spare.refuse_system_node(box, node_of(box, MODEST))
+    existing.refuse_system_node(box, node_of(box, MODEST))
     remove_distorting_pods(box, node_of(box, MODEST))
     await_holding(box, MODEST, 400)
 

@@ -5,13 +5,13 @@ from behave.runner import Context
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import DO_NOT_DISRUPT
-from kubevet.diagnosis.machines import kubelet_version
+from kubevet.diagnosis.nodes import kubelet_version
+from kubevet.discovery.facts import TEAMS_NODES
+from kubevet.discovery.groups import zero_budgets
 from kubevet.errors import Absent
 from kubevet.notes import NoteKind
 from kubevet.planning.demand import needs
-from kubevet.planning.groups import zero_budgets
 from kubevet.planning.props import Prop
-from kubevet.planning.survey import TEAMS_NODES
 from kubevet.scenario import sandbox
 from kubevet.upgrades import stalls
 from kubevet.upgrades.blockers import Blocker, require_none, some
@@ -61,7 +61,7 @@ def read_pool_budgets(context: Context) -> None:
     """Of the team's NodePools, with their schedules for the coming year."""
     box = sandbox(context)
     found, now = box.remember(Found()), box.client.now().replace(microsecond=0)
-    for pool in box.survey.pools:
+    for pool in box.facts.pools:
         try:
             opening = stalls.next_opening(zero_budgets(pool, "Drifted"), now)
         except ValueError as error:
@@ -95,7 +95,7 @@ def look_at_machines(context: Context) -> None:
 def none_stuck(context: Context) -> None:
     """Drifted for `upgrade.drifted_for`, or terminating for `upgrade.terminating_for`."""
     box = sandbox(context)
-    found = list(stalls.stuck(box.survey))
+    found = list(stalls.stuck(box.facts))
     require_none(box, found, "machines that are stuck", "machines-moving")
 
 
@@ -110,7 +110,7 @@ def none_too_old(context: Context) -> None:
     for node in box.client.each(kinds.NODE, labels=f"{TEAMS_NODES},type!=virtual-kubelet"):
         if stalls.minor_of(kubelet_version(node)):
             judged += 1
-            found += filter(None, [stalls.behind(box.survey, node, minor + 1)])
+            found += filter(None, [stalls.behind(box.facts, node, minor + 1)])
         else:
             unknown.append(node.name)
     if not judged:

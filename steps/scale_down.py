@@ -13,20 +13,20 @@ from kubevet.cluster.names import FATE
 from kubevet.cluster.objects import Node
 from kubevet.diagnosis.chains import SCALE_DOWN
 from kubevet.diagnosis.cleanup import leaving
+from kubevet.discovery.groups import consolidate_after
 from kubevet.errors import Absent, Inconclusive
-from kubevet.machines import pools, spare
-from kubevet.machines.groups import Existing, Selected
-from kubevet.machines.pools import OwnPool, own_pool
-from kubevet.machines.shared import TeamPool, use_team_pool
+from kubevet.nodes import existing
+from kubevet.nodes.node_group import Existing, Selected
+from kubevet.nodes.own_pool import WHEN_EMPTY, WHEN_UNDERUSED, OwnPool, own_pool
+from kubevet.nodes.team_pool import TeamPool, use_team_pool
 from kubevet.notes import NoteKind
 from kubevet.planning import node_groups, sources
 from kubevet.planning.choices import cleanup_pool
 from kubevet.planning.demand import Arguments, Demand, Need, Use, needs, provides_nodes
-from kubevet.planning.groups import consolidate_after
 from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
-from kubevet.scenario.crowding import lodgers
-from kubevet.scenario.leases import hold
+from kubevet.scenario.crowding import foreign_pods
+from kubevet.scenario.leases import take_lease
 from kubevet.scenario.waits import Unmet
 from kubevet.scenario.workloads import (
     MAIN,
@@ -64,7 +64,7 @@ def for_giving_back(earlier: Demand, _: Arguments) -> Need:
 @given("an empty pool that gives back empty machines")
 @provides_nodes("karpenter", gives=(Prop.REMOVABLE_NODES,))
 def eager_pool(context: Context) -> None:
-    own_pool(sandbox(context), disruption=pools.WHEN_EMPTY)
+    own_pool(sandbox(context), disruption=WHEN_EMPTY)
 
 
 @given("machines that are given back once they are empty")
@@ -72,7 +72,7 @@ def eager_pool(context: Context) -> None:
 def autoscaled_machines(context: Context) -> None:
     """A pool of its own, or nodes that a group launches."""
     box = sandbox(context)
-    spare.use(box, sources.new_machines(box.survey), disruption=pools.WHEN_EMPTY)
+    existing.use(box, sources.new_machines(box.facts), disruption=WHEN_EMPTY)
 
 
 @given("an empty pool that keeps empty machines")
@@ -94,7 +94,7 @@ def neighbour_pool(context: Context) -> None:
 def team_pool(context: Context) -> None:
     """The NodePool that `cleanup.pool` names, or else one for ordinary workloads."""
     box = sandbox(context)
-    use_team_pool(box, "cleanup.pool", box.settings.cleanup.pool or cleanup_pool(box.survey).name)
+    use_team_pool(box, "cleanup.pool", box.settings.cleanup.pool or cleanup_pool(box.facts).name)
 
 
 @given("the team's autoscaled group of machines")
@@ -102,15 +102,15 @@ def team_pool(context: Context) -> None:
 def autoscaled_group(context: Context) -> None:
     """The nodes that `cleanup.selector` chooses, or else a group for ordinary workloads."""
     box = sandbox(context)
-    hold(box, node_groups.LEASE)
-    box.machines = box.remember(Selected(box, node_groups.launching_group(box.survey).selector))
+    take_lease(box, node_groups.LEASE)
+    box.node_set = box.remember(Selected(box, node_groups.launching_group(box.facts).selector))
 
 
 @given("a workload is running on a machine to itself")
 @needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD,))
 def workload_alone(context: Context) -> None:
     box = sandbox(context)
-    box.machines.affinity = apart_from_others(box)
+    box.node_set.affinity = apart_from_others(box)
     start(box, "workload")
 
 
@@ -119,7 +119,7 @@ def workload_alone(context: Context) -> None:
 def background_service(context: Context) -> None:
     """A DaemonSet."""
     box = sandbox(context)
-    place = box.machines.place(None if box.machines.exclusive else node_of(box).name)
+    place = box.node_set.place(None if box.node_set.exclusive else node_of(box).name)
     start(box, "background-service", "service", place=place)
 
 
@@ -131,23 +131,23 @@ def spread_workload(context: Context) -> None:
     cluster-autoscaler cannot be held back, but lets minutes pass before it merges any.
     """
     box = sandbox(context)
-    spare.use(box, sources.new_machines(box.survey, count=2))
-    box.machines.protected = False
-    if box.machines.exclusive and not box.machines.inherited:
+    existing.use(box, sources.new_machines(box.facts, count=2))
+    box.node_set.protected = False
+    if box.node_set.exclusive and not box.node_set.inherited:
         launch_two_at_once(box)
     start(box, "workload")
     cordon(box, first := node_of(box), closed=True)
     start(box, "workload", replicas=2)
     cordon(box, first, closed=False)
-    if isinstance(box.machines, OwnPool):
-        box.machines.shed_empty_machines()
-    launched = box.machines.claims if box.machines.pools else box.machines.nodes
+    if isinstance(box.node_set, OwnPool):
+        box.node_set.shed_empty_machines()
+    launched = box.node_set.node_claims if box.node_set.pools else box.node_set.nodes
     box.eventually(launched, Every(checks.ready(), 2), within="provisioning")
 
 
 def launch_two_at_once(box: Sandbox) -> None:
     """Placeholders repel each other for that. The workload's pods must be free to share one."""
-    place = box.machines.place()
+    place = box.node_set.place()
     place["affinity"] |= away_from_pods(PLACEHOLDER)
     start(box, "workload", PLACEHOLDER, replicas=2, place=place)
     box.remove(made(box, "Deployment", PLACEHOLDER))
@@ -167,12 +167,12 @@ def protect(context: Context, protection: str) -> None:
 def lift_protection(context: Context) -> None:
     box = sandbox(context)
     set_protection(box, on=False)
-    box.last_words.append(partial(judge_the_window, box, box.client.now()))
+    box.final_notes.append(partial(judge_the_window, box, box.client.now()))
 
 
 def judge_the_window(box: Sandbox, lifted: datetime) -> None:
     """The control: the window showed something only if the autoscaler would have acted in it."""
-    moves = [c.deleted.timestamp() for c in box.machines.claims(ever=True) if c.deleted]
+    moves = [c.deleted.timestamp() for c in box.node_set.node_claims(ever=True) if c.deleted]
     taints = (taint for node in box.ever(kinds.NODE) for taint in node.taints)
     moves += [int(t["value"]) for t in taints if t["key"] == UNNEEDED and t["value"].isdecimal()]
     for first in sorted(each for each in moves if each >= int(lifted.timestamp()))[:1]:
@@ -188,7 +188,7 @@ def judge_the_window(box: Sandbox, lifted: datetime) -> None:
 def set_protection(box: Sandbox, on: bool) -> None:
     protection = box.recall(Protection)
     for pod in box.pods(MAIN)():
-        marks = box.machines.marks()
+        marks = box.node_set.marks()
         mark = marks if on and protection == "mark" else dict.fromkeys(marks)
         box.change(
             pod, {"metadata": {"labels": {FATE: "stays" if on else None}, "annotations": mark}}
@@ -211,15 +211,15 @@ def set_protection(box: Sandbox, on: bool) -> None:
 def allow_merging(context: Context) -> None:
     """A group under cluster-autoscaler always is."""
     box = sandbox(context)
-    if not isinstance(box.machines, spare.Launched):
-        box.recall(OwnPool).set_disruption(pools.WHEN_UNDERUSED)
+    if not isinstance(box.node_set, existing.Launched):
+        box.recall(OwnPool).set_disruption(WHEN_UNDERUSED)
 
 
 @when("a workload needs a machine that the group does not have yet")
 @needs("cluster-autoscaler", after=(Prop.REMOVABLE_NODES,), gives=(Prop.WORKLOAD,))
 def workload_needs_new_machine(context: Context) -> None:
     box = sandbox(context)
-    box.machines.avoided = [node.hostname for node in box.recall(Selected).before]
+    box.node_set.avoided = [node.hostname for node in box.recall(Selected).before]
     box.apply("workload", name=MAIN)
 
 
@@ -245,8 +245,8 @@ def given_back(context: Context) -> None:
     A group's node may be parked instead. A team's pool or group may give back another in its place.
     """
     box = sandbox(context)
-    machines = box.machines
-    if isinstance(machines, spare.Launched):
+    machines = box.node_set
+    if isinstance(machines, existing.Launched):
         await_removal(box, machines.surplus, machines.removal_deadline)
         return
     if isinstance(machines, Selected) and not machines.pools:
@@ -260,7 +260,7 @@ def given_back(context: Context) -> None:
 
     def left() -> list[Node]:
         swapped = isinstance(machines, TeamPool) and machines.gave_back_another()
-        return [] if swapped else [*machines.nodes(), *machines.claims()]
+        return [] if swapped else [*machines.nodes(), *machines.node_claims()]
 
     await_removal(box, left, "scale_down", plus)
 
@@ -273,8 +273,8 @@ def await_removal(
         box.eventually(left, gone, within=within, plus=plus, chain=SCALE_DOWN)
     except Unmet:
         # A shared machine that another team has begun to use is right to stay.
-        nodes = [] if box.machines.exclusive else [n for n in left() if n.kind is kinds.NODE]
-        for pod in lodgers(box.client, nodes, ("kube-system", *box.namespaces)):
+        nodes = [] if box.node_set.exclusive else [n for n in left() if n.kind is kinds.NODE]
+        for pod in foreign_pods(box.client, nodes, ("kube-system", *box.namespaces)):
             raise Inconclusive(f"{pod} now uses node {pod.node}") from None
         raise
 
@@ -284,7 +284,7 @@ def await_removal(
 def group_shrinks(context: Context) -> None:
     """Our node is gone, or another went in its place; and the group has no further ones."""
     box = sandbox(context)
-    group = box.machines
+    group = box.node_set
     if group.pools or not isinstance(group, Selected):
         given_back(context)
         return
@@ -306,8 +306,8 @@ def group_shrinks(context: Context) -> None:
 @needs(after=(Prop.REMOVABLE_NODES, Prop.WORKLOAD))
 def pool_shrinks(context: Context, _: str, count: int) -> None:
     box = sandbox(context)
-    machines = box.machines
-    for source in [machines.nodes, machines.claims] if machines.pools else [machines.nodes]:
+    machines = box.node_set
+    for source in [machines.nodes, machines.node_claims] if machines.pools else [machines.nodes]:
         box.eventually(source, numbering(count), within=machines.removal_deadline, chain=SCALE_DOWN)
     running(box)
 
@@ -320,7 +320,7 @@ def pool_keeps(context: Context) -> None:
     In between one may: a scan that began before the protection sets it, and the next takes it back.
     """
     box = sandbox(context)
-    nodes = box.machines.nodes
+    nodes = box.node_set.nodes
     box.eventually(nodes, Every(needed()), within="reaction", chain=SCALE_DOWN)
     box.consistently(nodes, numbering(2), during="consolidation", chain=SCALE_DOWN)
     box.eventually(nodes, Every(needed(), 2), within="reaction", chain=SCALE_DOWN)

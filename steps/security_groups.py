@@ -30,10 +30,10 @@ from kubevet.scenario.workloads import node_of, pod_of, running
 def pod_eni_is_on(context: Context) -> None:
     """If ENABLE_POD_ENI is off, this switches it on for the run, which needs `allow=cni`."""
     box = sandbox(context)
-    if not (auto_groups.in_use(box.survey) or cni.pod_eni_is_on(box.client)):
+    if not (auto_groups.in_use(box.facts) or cni.pod_eni_is_on(box.client)):
         cni.switch_pod_eni_on(box)
     if not box.settings.security_groups.ids:
-        node_class = box.survey.can_launch() and box.survey.node_class()
+        node_class = box.facts.can_launch() and box.facts.node_class()
         nodes = node_class and (node_class.status.get("securityGroups") or groups_named(node_class))
         if nodes:
             box.note(
@@ -49,7 +49,7 @@ def pod_eni_is_on(context: Context) -> None:
 @needs("pod-eni")
 def policy_for_pods(context: Context, app: str) -> None:
     box = sandbox(context)
-    give_groups(box, app, box.survey.security_groups())
+    give_groups(box, app, box.facts.security_groups())
 
 
 @given('a policy gives the security groups to the "{account}" service account')
@@ -57,14 +57,14 @@ def policy_for_pods(context: Context, app: str) -> None:
 def policy_for_account(context: Context, account: str) -> None:
     box = sandbox(context)
     box.apply("service-account", name=account)
-    give_groups(box, account, box.survey.security_groups(), by_account=True)
+    give_groups(box, account, box.facts.security_groups(), by_account=True)
 
 
 @given('two policies each give some of the security groups to the "{app}" pods')
 @needs("pod-eni", "two-security-groups")
 def two_policies(context: Context, app: str) -> None:
     box = sandbox(context)
-    first, *others = box.survey.security_groups()
+    first, *others = box.facts.security_groups()
     give_groups(box, app, [first])
     give_groups(box, app, others)
 
@@ -89,7 +89,7 @@ def take_every_interface(context: Context, app: str) -> None:
     count = int(node.allocatable[POD_ENI])
     if count > node.allocatable["pods"] - len(live_pods_on(box.client, node)):
         raise Absent(f"node {node.name} has room for fewer pods than its {count} interfaces")
-    start_pods(box, app, replicas=count, place=box.machines.place(node.name))
+    start_pods(box, app, replicas=count, place=box.node_set.place(node.name))
     await_interfaces(box, app)
 
 
@@ -120,7 +120,7 @@ def pods_start_with_account(context: Context, app: str, account: str, other: str
 @needs(pods=True)
 def pod_starts_elsewhere(context: Context, app: str) -> None:
     box = sandbox(context)
-    start_pods(box, app, into=box.annex("other"))
+    start_pods(box, app, into=box.extra_namespace("other"))
 
 
 @when('the "{app}" pod is replaced')
@@ -137,14 +137,14 @@ def has_interface(context: Context, app: str) -> None:
     """Marked on admission, announced these groups, given an interface, and using its address."""
     box = sandbox(context)
     await_interfaces(box, app)
-    if auto_groups.in_use(box.survey):
+    if auto_groups.in_use(box.facts):
         box.note(
             "on Auto Mode no object names a pod's interface. "
             "With cloud.provider=aws, another scenario reads its groups in EC2.",
             NoteKind.WEAKER,
         )
         return
-    pods, groups = box.pods(app), sorted(box.survey.security_groups())
+    pods, groups = box.pods(app), sorted(box.facts.security_groups())
     try:
         box.eventually(pods, Every(announced(groups, box.watch(kinds.EVENT))), within="reaction")
     except Unmet as unmet:
@@ -164,7 +164,7 @@ def runs_on_interface(context: Context, app: str) -> None:
 @needs(after=(Prop.PODS,))
 def has_no_interface(context: Context, app: str) -> None:
     box = sandbox(context)
-    box.eventually(box.pods(app), Every(on_shared_interface()), within=box.machines.deadline)
+    box.eventually(box.pods(app), Every(on_shared_interface()), within=box.node_set.deadline)
 
 
 @then('the "{app}" pod stays as it is')

@@ -19,10 +19,10 @@ _KUBELET_SAYS = {"storage": "ephemeral", "scratch folder": "EmptyDir"}
 
 def may_write_to_root(box: Sandbox) -> bool:
     """The runtime measures what goes there, and the kubelet itself what goes into a folder."""
-    box.annex("")  # first, as a refusal of that would be another matter
+    box.extra_namespace("")  # first, as a refusal of that would be another matter
     try:
         with under_rules():
-            (pod,) = box.try_out("pod", name="writer", writable_root=True)
+            (pod,) = box.dry_run_template("pod", name="writer", writable_root=True)
     except Refused:
         writable = False
     else:

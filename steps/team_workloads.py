@@ -79,7 +79,7 @@ def job_of(box: Sandbox, name: str) -> Callable[[], list[Obj]]:
 def await_end(box: Sandbox, name: str, outcome: str, within: str) -> None:
     job = job_of(box, name)
     box.eventually(
-        box.pods(name, ever=True), has_item(checks.started()), within=box.machines.deadline
+        box.pods(name, ever=True), has_item(checks.started()), within=box.node_set.deadline
     )
     # Its own backoffLimit says how often a pod may fail.
     box.eventually(job, Every(ended_as(outcome)), within=within, patient=True)

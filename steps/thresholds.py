@@ -11,12 +11,12 @@ from kubevet.cluster.objects import Node
 from kubevet.cluster.quantities import MI
 from kubevet.diagnosis import eviction
 from kubevet.diagnosis.chains import THRESHOLDS, UPGRADE
-from kubevet.diagnosis.machines import kubelet_version, release
+from kubevet.diagnosis.nodes import kubelet_version, version_numbers
+from kubevet.discovery.facts import TEAMS_NODES, group_of
 from kubevet.errors import Absent
 from kubevet.notes import NoteKind
 from kubevet.planning.demand import needs
 from kubevet.planning.props import Prop
-from kubevet.planning.survey import TEAMS_NODES, group_of
 from kubevet.scenario import Every, Sandbox, matcher, sandbox
 from kubevet.scenario.matchers import Check
 from kubevet.scenario.memory import kubelet_of
@@ -47,7 +47,7 @@ def kind_of(box: Sandbox, node: Node) -> tuple[object, ...]:
         for name in ("memory", "ephemeral-storage")
     )
     held_back = ((memory[0] - memory[1]) // MI, disk[0] and round(100 * disk[1] / disk[0]))
-    return group_of(node, box.survey.platforms), roles, node.os, node.instance_type, held_back
+    return group_of(node, box.facts.platforms), roles, node.os, node.instance_type, held_back
 
 
 def observed(box: Sandbox) -> list[Node]:
@@ -71,7 +71,7 @@ def read_configurations(context: Context) -> None:
         if kubelet := next(kubelets, None):
             box.observed.append(kubelet)
             judged.add(group)
-    for each in box.survey.groups:
+    for each in box.facts.groups:
         if (each.label, each.name) not in judged:
             box.note(f"{each}, which has no node in service.", NoteKind.NOT_JUDGED)
 
@@ -109,11 +109,11 @@ def none_older(context: Context) -> None:
     """The intended one is `cleanup.kubelet_version`."""
     box = sandbox(context)
     box.now(
-        observed(box), Every(at_least(box.survey.setting("cleanup.kubelet_version"))), chain=UPGRADE
+        observed(box), Every(at_least(box.facts.setting("cleanup.kubelet_version"))), chain=UPGRADE
     )
 
 
 @matcher("a node with kubelet {version} or later")
 def at_least(node: Node, version: str) -> str | None:
     runs = kubelet_version(node)
-    return None if release(runs) >= release(version) else f"{node.name} runs {runs}"
+    return None if version_numbers(runs) >= version_numbers(version) else f"{node.name} runs {runs}"

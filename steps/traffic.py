@@ -27,7 +27,7 @@ CONTROL, VISITOR = "control", "visitor"
 def require_control(box: Sandbox, app: str, probe: str, outcome: str, otherwise: str) -> None:
     """What fails without the groups too says nothing about them."""
     try:
-        box.eventually(box.pods(app), Every(reports(probe, outcome)), within=box.machines.deadline)
+        box.eventually(box.pods(app), Every(reports(probe, outcome)), within=box.node_set.deadline)
     except Unmet as unmet:
         if not unmet.final:
             raise
@@ -41,7 +41,7 @@ def require_control(box: Sandbox, app: str, probe: str, outcome: str, otherwise:
 def closed_policy(context: Context, app: str) -> None:
     """The one in `security_groups.closed`."""
     box = sandbox(context)
-    give_groups(box, app, [box.survey.setting("security_groups.closed")])
+    give_groups(box, app, [box.facts.setting("security_groups.closed")])
 
 
 @given('a "{app:App}" pod and a "{other:App}" pod are serving on one machine')
@@ -60,7 +60,7 @@ def both_serve(context: Context, app: str, other: str) -> None:
 def servers_start(context: Context, count: int, app: str) -> None:
     box = sandbox(context)
     readiness: Json = {"tcpSocket": {"port": PORT}, "periodSeconds": 2}
-    if not auto_groups.in_use(box.survey) and cni.drops_tcp_probes(box.client):
+    if not auto_groups.in_use(box.facts) and cni.drops_tcp_probes(box.client):
         readiness = LISTENS
         box.note(
             "the health check ran inside the pods. The kubelet's TCP and HTTP probes "
@@ -75,7 +75,7 @@ def servers_start(context: Context, count: int, app: str) -> None:
 @needs("guarded-target", pods=True)
 def pods_connect(context: Context, app: str, other: str) -> None:
     box = sandbox(context)
-    host, _, port = box.survey.setting("security_groups.target").rpartition(":")
+    host, _, port = box.facts.setting("security_groups.target").rpartition(":")
     start_pods(box, app, other, probes={"connect": box.script("connect", host.strip("[]"), port)})
 
 
@@ -88,7 +88,7 @@ def visit(context: Context, app: str, other: str) -> None:
         probe: box.script("connect", pod_of(box, name).status["podIP"], PORT)
         for probe, name in ((CONTROL, other), (network.VISIT, app))
     }
-    place = box.machines.place()
+    place = box.node_set.place()
     place["affinity"] |= away_from_pods(app)
     start_pods(box, VISITOR, probes=probes, place=place)
 
@@ -111,7 +111,7 @@ def answers_and_resolves(context: Context, app: str) -> None:
         failed = [pod for pod in box.pods(app)() if isinstance(resolving.objection(pod), Final)]
         for pod in failed[:1]:
             probes = {"resolve": box.script("resolve")}
-            box.apply("pod", name=CONTROL, probes=probes, place=box.machines.place(pod.node))
+            box.apply("pod", name=CONTROL, probes=probes, place=box.node_set.place(pod.node))
             otherwise = "a pod without the groups cannot resolve names there either"
             require_control(box, CONTROL, "resolve", "resolved", otherwise)
             box.note("A pod without the groups, on the same machine, does resolve names.")
@@ -122,4 +122,4 @@ def answers_and_resolves(context: Context, app: str) -> None:
 @then('the "{app}" pod is {outcome:Connection}')
 def connection(context: Context, app: str, outcome: str) -> None:
     box = sandbox(context)
-    box.eventually(box.pods(app), Every(reports("connect", outcome)), within=box.machines.deadline)
+    box.eventually(box.pods(app), Every(reports("connect", outcome)), within=box.node_set.deadline)

@@ -3,17 +3,17 @@
 from behave import given, then, when
 from behave.runner import Context
 
+from kubevet.accelerators import team
+from kubevet.accelerators.plugins import accelerated_pool
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Node, Pod
-from kubevet.devices import team
-from kubevet.devices.plugins import accelerated_pool
 from kubevet.diagnosis import cleanup
 from kubevet.diagnosis.chains import WORKLOAD
-from kubevet.machines import spare
-from kubevet.machines.pools import OwnPool
+from kubevet.discovery.shapes import NodeShape
+from kubevet.nodes import existing
+from kubevet.nodes.own_pool import OwnPool
 from kubevet.planning import sources
 from kubevet.planning.demand import Arguments, Demand, Need, Use, needs, provides_nodes
-from kubevet.planning.hardware import Hardware
 from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Final, checks, matcher, sandbox
 from kubevet.scenario.matchers import Check
@@ -31,18 +31,18 @@ def a_node_for_each(_: Demand, arguments: Arguments) -> Need:
 def upgradable(context: Context) -> None:
     """A pool of its own, or nodes that a group launches."""
     box = sandbox(context)
-    spare.use(box, sources.new_machines(box.survey, count=2))
+    existing.use(box, sources.new_machines(box.facts, count=2))
     box.remember(Rollout(box))
 
 
 @given("{hardware:Nvidia} machines that can be upgraded")
 @provides_nodes("gpu-rollout", use=Use.PRIVATE, gives=(Prop.UPGRADABLE,))
-def upgradable_gpus(context: Context, hardware: Hardware) -> None:
+def upgradable_gpus(context: Context, hardware: NodeShape) -> None:
     box = sandbox(context)
-    if team.gpu_way(box.survey) == "own":
+    if team.gpu_way(box.facts) == "own":
         accelerated_pool(box, hardware)
     else:
-        team.use_selected(box, team.first_group(box.survey), spare.Launched)
+        team.use_selected(box, team.first_group(box.facts), existing.Launched)
     box.remember(Rollout(box))
 
 
@@ -50,7 +50,7 @@ def upgradable_gpus(context: Context, hardware: Hardware) -> None:
 @needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD,), besides=a_node_for_each)
 def one_on_each(context: Context, count: int) -> None:
     box = sandbox(context)
-    box.machines.affinity = away_from_pods(MAIN)
+    box.node_set.affinity = away_from_pods(MAIN)
     start(box, "workload", replicas=count)
 
 
@@ -139,7 +139,7 @@ def comes_back(context: Context) -> None:
     }
     for name, workload in (ours | box.workloads).items():
         moved = Every(off(old), replicas_of(workload))
-        box.eventually(box.pods(name), moved, within=box.machines.deadline, chain=chain)
+        box.eventually(box.pods(name), moved, within=box.node_set.deadline, chain=chain)
     if candidate := rollout.candidate:
         box.now(rollout.new(), Every(of_class(candidate.node_class.name)), chain=rollout.chain)
 
@@ -153,7 +153,7 @@ def old_are_gone(context: Context) -> None:
     chosen = links.apart_from(rollout.new, cleanup.node_chosen)
     chain = (links.drift_settled, cleanup.node_removed, cleanup.node_claim_removed, chosen)
     gone = checks.none_left("old Node or NodeClaim")
-    box.eventually(rollout.remaining, gone, within=box.machines.removal_deadline, chain=chain)
+    box.eventually(rollout.remaining, gone, within=box.node_set.removal_deadline, chain=chain)
 
 
 @then("the new machines stay")

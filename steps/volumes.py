@@ -39,7 +39,7 @@ class Replicas(list[Replica]):
 def follow(box: Sandbox, pod: Pod) -> Replica:
     claims = box.watch(kinds.VOLUME_CLAIM)
     claims.refresh()
-    (claim,) = (each for each in claims() if each.name in pod.claims)
+    (claim,) = (each for each in claims() if each.name in pod.volume_claims)
     volumes = box.named(kinds.VOLUME, claim.spec["volumeName"])
     replica = Replica(pod, claim, [claims, volumes])
     for csi in filter(None, (volume.spec.get("csi") for volume in volumes())):
@@ -67,7 +67,7 @@ def stateful_workload(context: Context, _: str, replicas: int) -> None:
         box,
         "stateful-workload",
         replicas=replicas,
-        storage_class=box.survey.storage_class().name,
+        storage_class=box.facts.storage_class().name,
         probes={MARK: box.script("mark-volume", "/data")},
     )
     pods.sort(key=lambda pod: int(pod.name.rpartition("-")[2]))
@@ -127,9 +127,9 @@ def comes_back_elsewhere(context: Context) -> None:
     """Within `timeouts.volume_move`, which is under the 6 minutes of a forced detach."""
     box = sandbox(context)
     old = box.recall(Replicas)[0].pod
-    if not box.machines.pools:  # A group takes minutes to launch, and is not timed here.
+    if not box.node_set.pools:  # A group takes minutes to launch, and is not timed here.
         placed = Every(placed_anew(old))
-        box.eventually(box.pods(MAIN), placed, within=box.machines.deadline, chain=VOLUMES)
+        box.eventually(box.pods(MAIN), placed, within=box.node_set.deadline, chain=VOLUMES)
     box.eventually(
         box.pods(MAIN), Every(back(old, data="same")), within="volume_move", chain=VOLUMES
     )

@@ -48,14 +48,14 @@ def budget_demands(context: Context, _: str, minimum: int) -> None:
 @needs("large-image", pods=True, use=Use.FRESH, gives=(Prop.WORKLOAD,))
 def large_workload(context: Context) -> None:
     box = sandbox(context)
-    box.apply("pod", name=MAIN, image=box.survey.setting("eviction.large_image"))
+    box.apply("pod", name=MAIN, image=box.facts.setting("eviction.large_image"))
 
 
 @when("the workload is removed")
 @needs(after=(Prop.WORKLOAD,))
 def remove_workload(context: Context) -> None:
     box = sandbox(context)
-    box.machines.nodes()  # from now on they are watched, though their pods are gone
+    box.node_set.nodes()  # from now on they are watched, though their pods are gone
     box.remove(workload_of(box))
 
 

@@ -6,16 +6,16 @@ from contextlib import ExitStack, contextmanager
 
 import yaml
 
+from kubevet.accelerators.names import GPU_POLICY
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.informer import Informer
-from kubevet.devices.names import GPU_POLICY
+from kubevet.discovery.facts import ClusterFacts
 from kubevet.extensions import EXTENSIONS
 from kubevet.lab.definitions import definitions, established, minimal
 from kubevet.lab.platforms import named
 from kubevet.planning.demand import demand_of
 from kubevet.planning.plan import plan_for
-from kubevet.planning.survey import Survey
 from kubevet.scenario import Sandbox
 from kubevet.scenario.bundle import ROOT
 from kubevet.scenario.session import Session
@@ -107,16 +107,18 @@ class Bare:
         head = {"apiVersion": "nvidia.com/v1", "kind": "ClusterPolicy"}
         return self.add(head | {"metadata": {"name": "policy"}, "spec": spec})
 
-    def survey(self, **settings):
-        return Survey(Client(self.client.connection).contact(), validate(settings), EXTENSIONS)
+    def facts(self, **settings):
+        return ClusterFacts(
+            Client(self.client.connection).contact(), validate(settings), EXTENSIONS
+        )
 
     def plan(self, tags, *named, asked=(), **settings):
         demand = demand_of([], tags.split(), list)
-        return plan_for(self.survey(**settings), tags.split(), demand, list(named), asked)
+        return plan_for(self.facts(**settings), tags.split(), demand, list(named), asked)
 
     def sandbox(self, node_limit=1, **settings):
-        survey, templates = self.survey(**settings), Templates([ROOT / "templates"])
-        session = Session(secrets.token_hex(4), survey.client, survey.settings, survey, templates)
+        facts, templates = self.facts(**settings), Templates([ROOT / "templates"])
+        session = Session(secrets.token_hex(4), facts.client, facts.settings, facts, templates)
         box = Sandbox(session, 1, node_limit)
         self._undo.callback(box.stop_watching)
         return box

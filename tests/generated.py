@@ -8,9 +8,9 @@ from pathlib import Path
 import yaml
 from fidelity import page as fidelity
 
+from kubevet.discovery.permissions import FOR_MANIFESTS
+from kubevet.discovery.platform import basic_rights, powerful_rights
 from kubevet.extensions import EXTENSIONS
-from kubevet.planning.permissions import FOR_MANIFESTS
-from kubevet.planning.platform import basic_rights, powerful_rights
 from kubevet.platforms.eks import ec2
 from kubevet.run.phrases import readable
 from kubevet.scenario.bundle import ROOT

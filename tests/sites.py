@@ -18,8 +18,8 @@ import yaml
 from kubevet.cluster import kinds
 from kubevet.cluster.informer import Informer
 from kubevet.cluster.names import RUN
+from kubevet.discovery.permissions import RBAC
 from kubevet.lab.lab import Lab
-from kubevet.planning.permissions import RBAC
 from kubevet.prove.proof import shipped_scenarios
 from kubevet.report.files import read_run
 from kubevet.settings import schema

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from kubevet.cluster import kinds
 from kubevet.cluster.selectors import satisfies
 from kubevet.errors import KubevetError
-from kubevet.machines import fleet
+from kubevet.nodes import synthetic
 from kubevet.scenario import Every, matcher
 from kubevet.scenario.fields import RELATIONS, field_that
 from kubevet.scenario.matchers import mismatch
@@ -111,4 +111,6 @@ def test_a_function_is_no_matcher():
 def test_a_count_of_machines_beyond_the_limit_makes_none(count, prepared):
     box = SimpleNamespace(name="box", settings=validate())
     with pytest.raises(KubevetError, match="machines must be from 0 to 10,000"):
-        fleet.Fleet(box).add(count, "synthetic-node", [(prepared, fleet.unique_label("id"))])
+        synthetic.Fleet(box).add(
+            count, "synthetic-node", [(prepared, synthetic.unique_label("id"))]
+        )

@@ -9,7 +9,7 @@ VENDORS = re.compile(
     r"|azure|aks\w*|gke|google|openshift|kwok\w*|nvidia|cuda|neuron|gaudi|habana|amd|efa)\b",
     re.IGNORECASE,
 )
-HOMES = ("platforms/", "devices/", "lab/")
+HOMES = ("platforms/", "accelerators/", "lab/")
 # What users write names the vendors: words in steps, and keys in settings.
 USERS_WORDS = ("vocabulary.py", "settings/schema.py", "settings/loading.py")
 # A log may hold any cloud's credentials, whatever the cluster runs on.

@@ -287,7 +287,7 @@ class Pod(Obj):
         )
 
     @property
-    def claims(self) -> list[str]:
+    def volume_claims(self) -> list[str]:
         """Names of the PersistentVolumeClaims it mounts, generic ephemeral ones included."""
         return [
             dig(volume, "persistentVolumeClaim", "claimName") or f"{self.name}-{volume['name']}"

@@ -1,6 +1,6 @@
 """For each kind of promise, the links that it rests on, in order."""
 
-from kubevet.diagnosis import cleanup, eviction, launches, machines, node_groups, pods
+from kubevet.diagnosis import cleanup, eviction, launches, node_groups, nodes, pods
 from kubevet.diagnosis.links import Chain, Stage
 
 _PROBED: Chain = (
@@ -18,8 +18,8 @@ _PROBED: Chain = (
     launches.instance_launched,
     node_groups.group_joined,
     launches.node_registered,
-    machines.node_ready,
-    machines.startup_taints_gone,
+    nodes.node_ready,
+    nodes.startup_taints_gone,
     Stage.DEVICES_OFFERED,
     pods.scheduled,
     Stage.SCHEDULED,
@@ -40,8 +40,8 @@ WORKLOAD: Chain = (
     pods.probe_answered,
     Stage.TRAFFIC,
     pods.started,
-    machines.node_initialized,
-    machines.services_ready,
+    nodes.node_initialized,
+    nodes.services_ready,
 )
 GPU_MACHINES: Chain = (Stage.MACHINES, *_STARTED)
 EVICTION: Chain = (
@@ -78,4 +78,4 @@ VOLUMES: Chain = (
 )
 PLACEMENT: Chain = (pods.admitted, pods.pod_created, pods.scheduled)
 THRESHOLDS: Chain = (eviction.thresholds_set, eviction.thresholds_ordered)
-UPGRADE: Chain = (machines.node_replaced,)
+UPGRADE: Chain = (nodes.node_replaced,)

@@ -108,7 +108,7 @@ def node_claim_removed(snapshot: Snapshot) -> Findings:
 def volume_provisioned(snapshot: Snapshot) -> Findings:
     claims = {claim.name: claim for claim in snapshot.of(kinds.VOLUME_CLAIM)}
     for pod in snapshot.pending:
-        for claim in filter(None, map(claims.get, pod.claims)):
+        for claim in filter(None, map(claims.get, pod.volume_claims)):
             chosen = "volume.kubernetes.io/selected-node" in claim.annotations
             if claim.status.get("phase") != "Bound" and (chosen or snapshot.warnings(claim)):
                 yield broken(f"{claim} has no volume", *snapshot.events(claim)[-2:])
@@ -148,7 +148,7 @@ def volume_attached(snapshot: Snapshot) -> Findings:
         failures = [event for event in latest if event.warning]
         elsewhere = [
             _still_attached(each)
-            for volume in filter(None, map(exclusive.get, pod.claims))
+            for volume in filter(None, map(exclusive.get, pod.volume_claims))
             for each in _attachments(snapshot, volume)
             if each.spec["nodeName"] != pod.node
         ]
@@ -204,7 +204,7 @@ def data_kept(snapshot: Snapshot) -> Findings:
     kinds.VOLUME_CLAIM,
 )
 def volume_claim_removed(snapshot: Snapshot) -> Findings:
-    used = {name for pod in snapshot.pods for name in pod.claims}
+    used = {name for pod in snapshot.pods for name in pod.volume_claims}
     for claim in snapshot.of(kinds.VOLUME_CLAIM):
         if claim.name not in used and claim.labels.get(FATE) != "stays":
             state = f"terminating: {claim.finalizers}" if claim.terminating else "not deleted"
@@ -229,6 +229,6 @@ def volume_removed(snapshot: Snapshot) -> Findings:
 
 @link("pod-remade", "Read the log of the cluster's cleanup controller.")
 def pod_remade(snapshot: Snapshot) -> Findings:
-    for pod in snapshot.fated("waits"):
-        if pod.claims and pod.unschedulable and not snapshot.gone(pod):
+    for pod in snapshot.pods_with_fate("waits"):
+        if pod.volume_claims and pod.unschedulable and not snapshot.gone(pod):
             yield broken(f"pod {pod.name} is still stuck", pod.summary)

@@ -109,7 +109,7 @@ def _is_protected(snapshot: Snapshot, pod: Pod) -> bool:
 
 @link("spared", "Read the log of whatever removed it: the kubelet or the autoscaler.")
 def spared(snapshot: Snapshot) -> Findings:
-    for pod in snapshot.fated("stays"):
+    for pod in snapshot.pods_with_fate("stays"):
         if ended := _ended_by_itself(snapshot, pod):
             text = f"pod {pod.name} {ended}, and nothing removed it"
             crashed = in_trouble(snapshot, pod, text, final=True)
@@ -119,12 +119,12 @@ def spared(snapshot: Snapshot) -> Findings:
             why = pod.condition("DisruptionTarget")
             text = f"pod {pod.name} should have been spared"
             yield broken(text, pod.summary, why.true and why, final=True)
-    for node, pod in product(snapshot.of(kinds.NODE), snapshot.fated("stays")):
+    for node, pod in product(snapshot.of(kinds.NODE), snapshot.pods_with_fate("stays")):
         if pod.node == node.name and leaving(node):
             yield broken(f"node {node.name} is being removed from under pod {pod.name}", final=True)
         elif pod.node == node.name and _is_protected(snapshot, pod) and node.tainted(UNNEEDED):
             yield broken(f"node {node.name} is marked for removal, though it runs pod {pod.name}")
-    for first, other in product(snapshot.fated("goes"), repeat=2):
+    for first, other in product(snapshot.pods_with_fate("goes"), repeat=2):
         evicted = first.status.get("reason") == "Evicted"
         if evicted and other.spec.get("priority", 0) < first.spec.get("priority", 0):
             ends = (p.version for p in snapshot.versions(other) if p.finished)
@@ -138,7 +138,7 @@ def spared(snapshot: Snapshot) -> Findings:
     kinds.NODE,
 )
 def evicted(snapshot: Snapshot) -> Findings:
-    for pod in snapshot.fated("goes"):
+    for pod in snapshot.pods_with_fate("goes"):
         if instead := not_an_eviction(pod):
             yield broken(instead, final=True)
         elif pod.finished:
@@ -148,7 +148,7 @@ def evicted(snapshot: Snapshot) -> Findings:
 
 
 def _pressed(snapshot: Snapshot) -> list[Node]:
-    names = {p.node for p in snapshot.fated("goes") if "resource: memory" in p.summary}
+    names = {p.node for p in snapshot.pods_with_fate("goes") if "resource: memory" in p.summary}
     return [node for node in snapshot.of(kinds.NODE) if node.name in names]
 
 
@@ -168,7 +168,7 @@ def pressure_reported(snapshot: Snapshot) -> Findings:
 
 @link("kept-off", "Check the scheduler's profile, and webhooks that add tolerations.")
 def kept_off(snapshot: Snapshot) -> Findings:
-    for node, pod in product(_pressed(snapshot), snapshot.fated("waits")):
+    for node, pod in product(_pressed(snapshot), snapshot.pods_with_fate("waits")):
         if pod.node == node.name and node.tainted(MEMORY_PRESSURE):
             yield broken(f"pod {pod.name} was scheduled despite the taint", pod.summary)
 
@@ -213,7 +213,7 @@ def budget_released(snapshot: Snapshot) -> Findings:
 
 @link("taint-enforced", "Is the taint-eviction-controller enabled in kube-controller-manager?")
 def taint_enforced(snapshot: Snapshot) -> Findings:
-    for node, pod in product(snapshot.of(kinds.NODE), snapshot.fated("goes")):
+    for node, pod in product(snapshot.of(kinds.NODE), snapshot.pods_with_fate("goes")):
         for taint in node.taints:
             if taint["effect"] == "NoExecute" and pod.node == node.name and pod.running:
                 yield broken(f"pod {pod.name} still runs under the taint {taint['key']}")
@@ -221,7 +221,7 @@ def taint_enforced(snapshot: Snapshot) -> Findings:
 
 @link("preempted", "Is DefaultPreemption enabled in the scheduler's profile?", kinds.POD)
 def preempted(snapshot: Snapshot) -> Findings:
-    for high, low in product(snapshot.pending, snapshot.fated("goes")):
+    for high, low in product(snapshot.pending, snapshot.pods_with_fate("goes")):
         if low.running and low.spec.get("priority", 0) < high.spec.get("priority", 0):
             yield broken(
                 f"pod {low.name} has not made way for {high.name}", high.summary, pods=[low, high]

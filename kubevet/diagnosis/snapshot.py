@@ -59,7 +59,7 @@ class Snapshot:
     def pending(self) -> list[Pod]:
         return [pod for pod in self.pods if not pod.node]
 
-    def fated(self, fate: str) -> list[Pod]:
+    def pods_with_fate(self, fate: str) -> list[Pod]:
         return [pod for pod in self.ever(kinds.POD) if pod.labels.get(FATE) == fate]
 
     def on(self, node: Node) -> list[Pod]:

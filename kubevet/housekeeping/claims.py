@@ -24,7 +24,7 @@ def stuck_for(pod: Pod) -> str | None:
 
 def used_by(pod: Pod) -> set[str]:
     """The claims that a pod holds, whatever its phase; a stuck pod still holds its others."""
-    return set(pod.claims) - {stuck_for(pod) or ""}
+    return set(pod.volume_claims) - {stuck_for(pod) or ""}
 
 
 def volume_of(claim: Obj) -> str:

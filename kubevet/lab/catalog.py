@@ -10,9 +10,9 @@ from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
 
+from kubevet.accelerators.names import AMD_GPU, EFA, GAUDI, NEURON, NEURON_CORE, NVIDIA_GPU
 from kubevet.cluster import names
 from kubevet.cluster.quantities import MI, Amounts
-from kubevet.devices.names import AMD_GPU, EFA, GAUDI, NEURON, NEURON_CORE, NVIDIA_GPU
 from kubevet.platforms.aks.names import SKU
 from kubevet.platforms.eks.names import AUTO_INSTANCE, INSTANCE, POD_ENI
 

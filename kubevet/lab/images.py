@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from kubevet.devices.names import EFA, NEURON, NEURON_CORE, NVIDIA_GPU
+from kubevet.accelerators.names import EFA, NEURON, NEURON_CORE, NVIDIA_GPU
 from kubevet.lab import catalog
 
 _MEMORY = {"memory.available": f"{catalog.HARD_MEMORY_MI}Mi"}

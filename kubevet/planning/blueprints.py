@@ -6,18 +6,18 @@ from kubevet.cluster import names
 from kubevet.cluster.manifests import pod_template
 from kubevet.cluster.objects import Json, Obj, dig
 from kubevet.cluster.selectors import node_terms, untolerated
+from kubevet.discovery import groups
+from kubevet.discovery.facts import ClusterFacts
+from kubevet.discovery.platform import KarpenterPlatform
+from kubevet.discovery.shapes import LARGE_CPUS, MOST_CPUS, NodeShape
 from kubevet.errors import Absent, NotAllowed
-from kubevet.planning import groups
-from kubevet.planning.hardware import LARGE_CPUS, MOST_CPUS, Hardware
-from kubevet.planning.platform import KarpenterPlatform
-from kubevet.planning.survey import Survey
 
 OUR_TAINT = {"key": names.OWN_POOL, "effect": "NoSchedule"}
 
 
 @dataclass(frozen=True)
 class Blueprint:
-    wish: Hardware
+    wish: NodeShape
     provider: KarpenterPlatform
     node_class: Obj
     has_drivers: bool
@@ -42,25 +42,25 @@ class Blueprint:
         return self.wish.image or self.provider.system(self.node_class)
 
 
-def blueprint_for(survey: Survey, wish: Hardware) -> Blueprint:
+def blueprint_for(facts: ClusterFacts, wish: NodeShape) -> Blueprint:
     """Raises Absent for a pool that could harm the cluster, or whose launch would have to fail."""
-    provider, settings = survey.provider, survey.settings
+    provider, settings = facts.provider, facts.settings
     provider.refuse(wish)
-    teams = _accelerator_pool(survey, wish)
-    node_class, has_drivers = _node_class(survey, wish, teams)
-    model = teams or _ordinary_pool(survey, wish.os, node_class)
+    teams = _accelerator_pool(facts, wish)
+    node_class, has_drivers = _node_class(facts, wish, teams)
+    model = teams or _ordinary_pool(facts, wish.os, node_class)
     same_instances = bool(teams) and not (wish.families or wish.generation)
     if teams and same_instances:
-        wish = _sized(survey, wish, teams)
+        wish = _sized(facts, wish, teams)
     if wish.expensive:
-        survey.require("expensive")
-    if wish.accelerator and installs_drivers(survey, wish.accelerator):
-        _refuse_another_system(survey, wish, node_class)
+        facts.require("expensive")
+    if wish.accelerator and installs_drivers(facts, wish.accelerator):
+        _refuse_another_system(facts, wish, node_class)
         has_drivers = True
     chosen = {
         names.OS: wish.os,
-        names.ARCH: _architecture(survey, wish, node_class, teams if wish.accelerator else model),
-        names.CAPACITY_TYPE: _capacity_type(survey, teams),
+        names.ARCH: _architecture(facts, wish, node_class, teams if wish.accelerator else model),
+        names.CAPACITY_TYPE: _capacity_type(facts, teams),
     }
 
     def inherited(key: str) -> bool:
@@ -69,9 +69,9 @@ def blueprint_for(survey: Survey, wish: Hardware) -> Blueprint:
     spec = groups.template(model) if model else {}
     labels = groups.template_labels(model) if model else {}
     startup = spec.get("startupTaints", [])
-    left_out = [taint for taint in startup if _agent_is_kept_off(survey, taint, model)]
+    left_out = [taint for taint in startup if _agent_is_kept_off(facts, taint, model)]
     # Only to raise Absent now, if the class cannot be made to serve.
-    provider.class_for(node_class, wish, "pool", has_drivers, settings, survey.client)
+    provider.class_for(node_class, wish, "pool", has_drivers, settings, facts.client)
     return Blueprint(
         wish,
         provider,
@@ -99,20 +99,20 @@ def blueprint_for(survey: Survey, wish: Hardware) -> Blueprint:
     )
 
 
-def installs_drivers(survey: Survey, accelerator: str) -> bool:
-    return any(each.installs_drivers(survey.teams, accelerator) for each in survey.extensions)
+def installs_drivers(facts: ClusterFacts, accelerator: str) -> bool:
+    return any(each.installs_drivers(facts.teams, accelerator) for each in facts.extensions)
 
 
-def _accelerator_pool(survey: Survey, wish: Hardware) -> Obj | None:
+def _accelerator_pool(facts: ClusterFacts, wish: NodeShape) -> Obj | None:
     """The team's pool for that accelerator that comes nearest to the wish."""
     if not wish.accelerator:
         return None
-    provider, pools = survey.provider, survey.pools_with(wish.accelerator)
-    if wish.gpu_settings and (named := survey.settings.gpu.pool):
-        pools = [survey.team_pool("gpu.pool", named)]
+    provider, pools = facts.provider, facts.pools_with(wish.accelerator)
+    if wish.gpu_settings and (named := facts.settings.gpu.pool):
+        pools = [facts.team_pool("gpu.pool", named)]
 
     def distance(pool: Obj) -> tuple[bool, ...]:
-        node_class = survey.class_of(pool)
+        node_class = facts.class_of(pool)
         assert node_class
         return (
             wish.image not in ("", provider.system(node_class)),
@@ -120,29 +120,29 @@ def _accelerator_pool(survey: Survey, wish: Hardware) -> Obj | None:
             provider.fewest_cpus(pool) > MOST_CPUS,
         )
 
-    return min(filter(survey.class_of, pools), key=distance, default=None)
+    return min(filter(facts.class_of, pools), key=distance, default=None)
 
 
-def _ordinary_pool(survey: Survey, os: str, node_class: Obj) -> Obj | None:
-    pools = [p for p in survey.pools_with("") if survey.class_of(p, os) is node_class]
+def _ordinary_pool(facts: ClusterFacts, os: str, node_class: Obj) -> Obj | None:
+    pools = [p for p in facts.pools_with("") if facts.class_of(p, os) is node_class]
     return min(pools, key=lambda pool: bool(groups.template(pool).get("taints")), default=None)
 
 
-def _node_class(survey: Survey, wish: Hardware, teams: Obj | None) -> tuple[Obj, bool]:
+def _node_class(facts: ClusterFacts, wish: NodeShape, teams: Obj | None) -> tuple[Obj, bool]:
     """And whether its image is known to have the accelerator's drivers."""
-    gpu, system = survey.settings.gpu, survey.provider.system
+    gpu, system = facts.settings.gpu, facts.provider.system
     named = bool(wish.accelerator and gpu.node_class)
     if named and wish.gpu_settings:
-        node_class, has_drivers = survey.node_class(section="gpu"), True
-    elif teams and (theirs := survey.class_of(teams)):
+        node_class, has_drivers = facts.node_class(section="gpu"), True
+    elif teams and (theirs := facts.class_of(teams)):
         node_class, has_drivers = theirs, True
     else:
-        node_class, has_drivers = survey.node_class(wish.os, "gpu" if named else "machines"), False
+        node_class, has_drivers = facts.node_class(wish.os, "gpu" if named else "machines"), False
     if wish.image in ("", system(node_class)):
         return node_class, has_drivers
-    for other in survey.classes_for(wish.os).values():
+    for other in facts.classes_for(wish.os).values():
         if system(other) == wish.image:
-            return other, teams is not None and survey.class_of(teams) is other
+            return other, teams is not None and facts.class_of(teams) is other
     if wish.image not in gpu.systems:
         raise Absent(
             f"no node class of the cluster's runs {wish.image}; "
@@ -151,19 +151,19 @@ def _node_class(survey: Survey, wish: Hardware, teams: Obj | None) -> tuple[Obj,
     return node_class, False
 
 
-def _sized(survey: Survey, wish: Hardware, model: Obj) -> Hardware:
-    fewest = survey.provider.fewest_cpus(model)
+def _sized(facts: ClusterFacts, wish: NodeShape, model: Obj) -> NodeShape:
+    fewest = facts.provider.fewest_cpus(model)
     if fewest > MOST_CPUS:
-        survey.require("expensive", f"{model} launches only large instances")
+        facts.require("expensive", f"{model} launches only large instances")
     return replace(wish, cpus=LARGE_CPUS if fewest > MOST_CPUS else max(wish.cpus, MOST_CPUS))
 
 
-def _refuse_another_system(survey: Survey, wish: Hardware, node_class: Obj) -> None:
+def _refuse_another_system(facts: ClusterFacts, wish: NodeShape, node_class: Obj) -> None:
     """The operator picks one driver image for all nodes, by the system of any one of them."""
-    system = survey.provider.system
-    theirs = {system(c) for p in survey.pools_with(wish.accelerator) if (c := survey.class_of(p))}
+    system = facts.provider.system
+    theirs = {system(c) for p in facts.pools_with(wish.accelerator) if (c := facts.class_of(p))}
     ours = wish.image or system(node_class)
-    vouched = survey.settings.gpu.node_class or not survey.groups_with(wish.accelerator)
+    vouched = facts.settings.gpu.node_class or not facts.groups_with(wish.accelerator)
     if ours not in (theirs or ({system(node_class)} if vouched else set())):
         raise Absent(
             f"an operator installs the drivers, and a node that runs {ours or 'another system'} "
@@ -172,9 +172,9 @@ def _refuse_another_system(survey: Survey, wish: Hardware, node_class: Obj) -> N
         )
 
 
-def _architecture(survey: Survey, wish: Hardware, node_class: Obj, model: Obj | None) -> str:
-    machines = survey.settings.machines
-    has = [] if wish.custom_image else survey.provider.architectures(node_class)
+def _architecture(facts: ClusterFacts, wish: NodeShape, node_class: Obj, model: Obj | None) -> str:
+    machines = facts.settings.machines
+    has = [] if wish.custom_image else facts.provider.architectures(node_class)
     asked = machines.architecture if "architecture" in machines.model_fields_set else None
     if fixed := wish.architecture or asked:
         if has and fixed not in has:
@@ -187,7 +187,7 @@ def _architecture(survey: Survey, wish: Hardware, node_class: Obj, model: Obj | 
     if model is None:
         return possible[0]
     for each in possible:
-        launches = not wish.accelerator or survey.provider.may_launch(
+        launches = not wish.accelerator or facts.provider.may_launch(
             model, replace(wish, architecture=each)
         )
         if launches and groups.admits(model, names.ARCH, each):
@@ -195,9 +195,9 @@ def _architecture(survey: Survey, wish: Hardware, node_class: Obj, model: Obj | 
     return possible[0]
 
 
-def _capacity_type(survey: Survey, teams: Obj | None) -> str:
+def _capacity_type(facts: ClusterFacts, teams: Obj | None) -> str:
     """A team that has accelerators only as spot machines may have no quota for others."""
-    machines = survey.settings.machines
+    machines = facts.settings.machines
     if teams and "capacity_type" not in machines.model_fields_set:
         admitted = [
             t for t in ("on-demand", "spot") if groups.admits(teams, names.CAPACITY_TYPE, t)
@@ -211,9 +211,9 @@ def _capacity_type(survey: Survey, teams: Obj | None) -> str:
     return machines.capacity_type
 
 
-def _agent_is_kept_off(survey: Survey, taint: Json, model: Obj | None) -> bool:
+def _agent_is_kept_off(facts: ClusterFacts, taint: Json, model: Obj | None) -> bool:
     """Its agent is taken to tolerate it by name, or else to select the team's pool by name."""
-    specs = [pod_template(each).spec for each in survey.daemon_sets]
+    specs = [pod_template(each).spec for each in facts.daemon_sets]
     specs = [spec for spec in specs if not untolerated(spec, [taint])]
     by_name = [
         s for s in specs if any(t.get("key") == taint["key"] for t in s.get("tolerations", []))

@@ -6,11 +6,11 @@ from kubevet.cluster.autoscaler import ScaledGroup
 from kubevet.cluster.names import HOSTNAME, OS, POOL
 from kubevet.cluster.objects import Node, dig
 from kubevet.cluster.selectors import selects
+from kubevet.discovery.facts import ClusterFacts, selector_of
+from kubevet.discovery.groups import Group
+from kubevet.discovery.shapes import MOST_CPUS
 from kubevet.errors import Absent, Inconclusive, NotAllowed
 from kubevet.planning import choices
-from kubevet.planning.groups import Group
-from kubevet.planning.hardware import MOST_CPUS
-from kubevet.planning.survey import Survey, selector_of
 from kubevet.settings.values import parse_selector
 
 LEASE, GPU_LEASE = "node-group", "gpu-nodes"
@@ -34,30 +34,28 @@ class Scaled:
         return sum(each.room for each in self.entries)
 
 
-def unknown_groups(survey: Survey) -> Scaled:
+def unknown_groups(facts: ClusterFacts) -> Scaled:
     """Those of which nothing is known but that they can grow. A pod asks by ruling out the rest."""
-    known = [
-        g for g in survey.groups if g.label and (g.accelerators or not g.unseen) and not g.pool
-    ]
+    known = [g for g in facts.groups if g.label and (g.accelerators or not g.unseen) and not g.pool]
     taken = {each.name for group in known for each in group.scaled}
-    terms = [f"{OS}=linux", f"!{POOL}"] if survey.pools else [f"{OS}=linux"]
+    terms = [f"{OS}=linux", f"!{POOL}"] if facts.pools else [f"{OS}=linux"]
     for label in dict.fromkeys(group.label for group in known):
         terms.append(f"{label} notin ({','.join(g.name for g in known if g.label == label)})")
-    entries = [each for each in survey.scaled if each.name not in taken]
+    entries = [each for each in facts.scaled if each.name not in taken]
     return Scaled(",".join(terms), entries, certain=False, unseen=True)
 
 
-def scaled_behind(survey: Survey, selector: str) -> Scaled:
+def scaled_behind(facts: ClusterFacts, selector: str) -> Scaled:
     """For any selector. If it chooses no group that is known, it may be any of the others."""
-    unknown = unknown_groups(survey)
+    unknown = unknown_groups(facts)
     if selector == unknown.selector:
         return unknown
-    written = survey.settings.model_dump(exclude_unset=True).values()
+    written = facts.settings.model_dump(exclude_unset=True).values()
     named = any(dig(section, "selector") == selector for section in written)
     wanted = {"matchExpressions": parse_selector(selector)}
     chosen = [
         group
-        for group in survey.groups
+        for group in facts.groups
         if group.label
         and selects(wanted, group.example.labels if group.example else {group.label: group.name})
     ]
@@ -76,22 +74,22 @@ def is_large(node: Node) -> bool:
     return node.capacity.get("cpu", 0) > MOST_CPUS
 
 
-def launching_group(survey: Survey, os: str = "linux", machines: int = 1) -> Scaled:
+def launching_group(facts: ClusterFacts, os: str = "linux", machines: int = 1) -> Scaled:
     """The named one, or else the one that ordinary pods would grow, with room for so many."""
-    if os == "linux" and (named := survey.settings.cleanup.selector):
-        return scaled_behind(survey, named)
+    if os == "linux" and (named := facts.settings.cleanup.selector):
+        return scaled_behind(facts, named)
 
     def is_ordinary(group: Group) -> bool:
         node = group.example
         if not node or node.os != os or group.accelerators or not group.scaled:
             return False
-        return not (choices.is_system_node(survey, node) or choices.is_reserved(survey, node))
+        return not (choices.is_system_node(facts, node) or choices.is_reserved(facts, node))
 
-    ordinary = sorted(filter(is_ordinary, survey.groups), key=lambda group: -group.room)
+    ordinary = sorted(filter(is_ordinary, facts.groups), key=lambda group: -group.room)
     small = [group for group in ordinary if group.example and not is_large(group.example)]
-    affordable = ordinary if "expensive" in survey.settings.allow else []
+    affordable = ordinary if "expensive" in facts.settings.allow else []
     found = [Scaled(selector_of(group), group.scaled) for group in [*small, *affordable]]
-    if os == "linux" and (unknown := unknown_groups(survey)).room:
+    if os == "linux" and (unknown := unknown_groups(facts)).room:
         found.append(unknown)
     for group in (each for each in found if each.room >= machines):
         return group
@@ -99,7 +97,7 @@ def launching_group(survey: Survey, os: str = "linux", machines: int = 1) -> Sca
         raise Inconclusive(f"no group for ordinary pods may grow by {machines} at the moment")
     if ordinary:
         raise NotAllowed(f"{ordinary[0]} launches large machines; opt in with -D allow=expensive")
-    if survey.scaled:
+    if facts.scaled:
         raise Absent(
             f"cluster-autoscaler has no group for ordinary {os.title()} pods, apart from any "
             "with a system role or a taint; name one in cleanup.selector"

@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any, TypeVar
 
 from kubevet.cluster.official import official_client
+from kubevet.discovery.facts import ClusterFacts
+from kubevet.discovery.permissions import Right
+from kubevet.discovery.platform import edition_behind, powerful_rights
+from kubevet.discovery.shapes import NodeShape
 from kubevet.errors import Absent, KubevetError, NotAllowed, SkipKind, nearest
 from kubevet.planning.blueprints import blueprint_for
 from kubevet.planning.demand import Demand, Use
-from kubevet.planning.hardware import Hardware
-from kubevet.planning.permissions import Right
-from kubevet.planning.platform import edition_behind, powerful_rights
-from kubevet.planning.survey import Survey
 from kubevet.settings import Settings
 
 T = TypeVar("T")
@@ -35,7 +35,7 @@ class Plan:
     """Whether it needs the last of them only from its first `When` on."""
     reuse: str = ""
     """Its tag among REUSE, if its pool may serve other scenarios too."""
-    pool: Hardware | None = None
+    pool: NodeShape | None = None
     """What its own pool launches, if it has one."""
 
     holds: set[str] = field(default_factory=set)
@@ -57,7 +57,7 @@ class Plan:
 class Needs:
     """One scenario's plan, while its guards add to it."""
 
-    survey: Survey
+    facts: ClusterFacts
     plan: Plan
     tags: Collection[str]
     demand: Demand
@@ -65,14 +65,14 @@ class Needs:
     """The values in its `Given` steps, and the manifests in any."""
     asked_tags: Collection[str]
     """Those that the run's tag expression mentions."""
-    own_pools: list[Hardware] = field(default_factory=list)
+    own_pools: list[NodeShape] = field(default_factory=list)
 
     def of_type(self, wanted: type[T]) -> list[T]:
         return [each for each in self.named if isinstance(each, wanted)]
 
     @property
-    def hardware(self) -> list[Hardware]:
-        return self.of_type(Hardware)
+    def hardware(self) -> list[NodeShape]:
+        return self.of_type(NodeShape)
 
     @property
     def machines(self) -> int:
@@ -80,13 +80,13 @@ class Needs:
         return _tagged_machines(self.tags) or 1 + self.demand.further_nodes
 
     def api_client(self) -> Any:
-        return official_client(self.survey.client.connection)
+        return official_client(self.facts.client.connection)
 
     def rights(self, name: str) -> None:
-        require_rights(self.survey, name)
+        require_rights(self.facts, name)
 
     def setting(self, key: str) -> None:
-        self.survey.setting(key)
+        self.facts.setting(key)
 
     def share(self, thing: str, launches: str) -> None:
         self.plan.holds.add(thing)
@@ -98,10 +98,10 @@ def _tagged_machines(tags: Collection[str]) -> int:
     return max(map(int, filter(str.isdecimal, counts)), default=0)
 
 
-def require_rights(survey: Survey, name: str) -> None:
-    for right, denial in survey.denied(powerful_rights(survey.extensions)[name]).items():
+def require_rights(facts: ClusterFacts, name: str) -> None:
+    for right, denial in facts.denied(powerful_rights(facts.extensions)[name]).items():
         said = f" ({denial.reason})" if denial.reason else ""
-        if edition := edition_behind(survey.platforms, denial.reason):
+        if edition := edition_behind(facts.platforms, denial.reason):
             raise Absent(f"it needs the right to {right}, which {edition} denies{said}")
         if denial.outright:
             raise NotAllowed(f"it needs the right to {right}, which the cluster denies{said}")
@@ -109,7 +109,7 @@ def require_rights(survey: Survey, name: str) -> None:
 
 
 Guard = Callable[[Needs], None]
-Rows = Callable[[Survey], list[list[str]]]
+Rows = Callable[[ClusterFacts], list[list[str]]]
 CAPABILITIES: dict[str, Guard] = {}
 TAG_CAPABILITIES: set[str] = set()
 RULES: list[Guard] = []
@@ -148,16 +148,16 @@ def judges_our_tools(tags: Collection[str], settings: Settings) -> bool:
 
 
 def plan_for(
-    survey: Survey,
+    facts: ClusterFacts,
     tags: Collection[str],
     demand: Demand,
     named: Sequence[object],
     asked_tags: Collection[str] = (),
 ) -> Plan:
-    settings, plan = survey.settings, Plan()
+    settings, plan = facts.settings, Plan()
     if demand.errors:
         return Plan(error="\n".join(demand.errors))
-    needs = Needs(survey, plan, tags, demand, named, asked_tags)
+    needs = Needs(facts, plan, tags, demand, named, asked_tags)
     # A tag that is a capability's own name, as an accelerator's is, requires that capability.
     names = [*(tag for tag in tags if tag in TAG_CAPABILITIES), *sorted(demand.capabilities)]
     # A skip shows only its first reason, so the general guards come after the specific ones.
@@ -201,7 +201,7 @@ def _with_reuse(needs: Needs) -> Plan:
     if tags == [SIDE_BY_SIDE] and plan.machines > 1:
         return Plan(error=f"@{SIDE_BY_SIDE} is for one machine; use @{IN_TURN}.")
     plan.pool = next(iter(wishes), None)
-    if wishes and not (plan.holds or needs.survey.settings.keep):
+    if wishes and not (plan.holds or needs.facts.settings.keep):
         later = ONE_LATER in needs.tags if _tagged_machines(needs.tags) else needs.demand.spare
         plan.one_later = later and plan.machines > 1
         if all(each == wishes[0] for each in wishes):
@@ -230,18 +230,18 @@ def _unknown(name: str, _: Needs) -> None:
 
 def _own_pools(needs: Needs) -> None:
     for wish in needs.own_pools:
-        if (kind := str(blueprint_for(needs.survey, wish))) not in needs.plan.launches:
+        if (kind := str(blueprint_for(needs.facts, wish))) not in needs.plan.launches:
             needs.plan.launches.append(kind)
 
 
 def _opt_ins(needs: Needs) -> None:
-    survey, tags, images = needs.survey, needs.tags, needs.survey.settings.images
+    facts, tags, images = needs.facts, needs.tags, needs.facts.settings.images
     if "expensive" in tags or any(each.expensive for each in needs.hardware):
-        survey.require("expensive")
+        facts.require("expensive")
     if "disruptive" in tags and not any(
         name.startswith("spare-") for name in needs.demand.capabilities
     ):
-        survey.require("disruptive")
+        facts.require("disruptive")
         needs.plan.holds.add(WHOLE_CLUSTER)
     if images.private and not images.mirror and "read-only" not in tags:
         raise NotAllowed("the cluster is private and no mirror is named; set images.mirror")

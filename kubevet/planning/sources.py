@@ -4,10 +4,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from kubevet.cluster.objects import Node
+from kubevet.discovery.facts import ClusterFacts
 from kubevet.errors import Absent
 from kubevet.planning import choices
 from kubevet.planning.node_groups import Scaled, launching_group
-from kubevet.planning.survey import Survey
 
 ZONE = "topology.kubernetes.io/zone"
 
@@ -25,18 +25,18 @@ def at_once(machines: int) -> int:
     return min(max(machines, 1), 2)
 
 
-def new_machines(survey: Survey, os: str = "linux", count: int = 1) -> Source:
+def new_machines(facts: ClusterFacts, os: str = "linux", count: int = 1) -> Source:
     """Machines that are launched for the scenario."""
-    if survey.classes_for(os):
+    if facts.classes_for(os):
         return Source()
-    if os == "linux" and "karpenter" in survey.settings.expect:
-        survey.node_class()
+    if os == "linux" and "karpenter" in facts.settings.expect:
+        facts.node_class()
     try:
-        return Source(launching_group(survey, os, count))
+        return Source(launching_group(facts, os, count))
     except Absent:
-        if os == "linux" and survey.pools:
-            survey.node_class()  # why Karpenter will not do says more
-        if survey.scaled:
+        if os == "linux" and facts.pools:
+            facts.node_class()  # why Karpenter will not do says more
+        if facts.scaled:
             raise
     raise Absent(
         "the cluster has no Karpenter v1, and shows no group under cluster-autoscaler; "
@@ -45,27 +45,27 @@ def new_machines(survey: Survey, os: str = "linux", count: int = 1) -> Source:
     )
 
 
-def spare_machines(survey: Survey, os: str = "linux", count: int = 1) -> Source:
+def spare_machines(facts: ClusterFacts, os: str = "linux", count: int = 1) -> Source:
     """Those, or else workers that are there, with the opt-in. Named ones come before a group's."""
-    settings = survey.settings
+    settings = facts.settings
     lent = os == "linux" and settings.machines.selector and "disruptive" in settings.allow
-    if lent and not survey.classes_for(os) and "karpenter" not in settings.expect:
+    if lent and not facts.classes_for(os) and "karpenter" not in settings.expect:
         with suppress(Absent):
-            return _workers(survey, os, count)
+            return _workers(facts, os, count)
     try:
-        return new_machines(survey, os, count)
+        return new_machines(facts, os, count)
     except Absent as absent:
         temporary = absent.kind == "inconclusive" and "disruptive" not in settings.allow
         if temporary or (os == "linux" and absent.capability in settings.expect):
             raise
-    return _workers(survey, os, count)
+    return _workers(facts, os, count)
 
 
-def _workers(survey: Survey, os: str, count: int) -> Source:
-    workers = choices.spare_nodes(survey, os)
+def _workers(facts: ClusterFacts, os: str, count: int) -> Source:
+    workers = choices.spare_nodes(facts, os)
     if count > 1:
         workers = _in_one_zone(workers, count)
-    survey.require("disruptive", f"it disturbs an existing node, such as {workers[0].name}")
+    facts.require("disruptive", f"it disturbs an existing node, such as {workers[0].name}")
     return Source(workers=workers)
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from kubevet.cluster.objects import Node
-from kubevet.planning.platform import Glance, Platform
+from kubevet.discovery.platform import Glance, Platform
 
 NODE_POOL = "cloud.google.com/gke-nodepool"
 ACCELERATOR = "cloud.google.com/gke-accelerator"

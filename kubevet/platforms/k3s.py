@@ -1,8 +1,8 @@
 """k3s, by k3s-io/k3s, pkg/daemons/agent/agent.go, and its documents on NVIDIA's runtime."""
 
 from kubevet.cluster.objects import Node
-from kubevet.diagnosis.machines import kubelet_version
-from kubevet.planning.platform import Default, Glance, Platform
+from kubevet.diagnosis.nodes import kubelet_version
+from kubevet.discovery.platform import Default, Glance, Platform
 
 _THRESHOLDS = {"imagefs.available": "5%", "nodefs.available": "5%"}
 

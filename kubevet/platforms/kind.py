@@ -1,7 +1,7 @@
 """kind, by kubernetes-sigs/kind, pkg/cluster/internal/kubeadm/config.go."""
 
 from kubevet.cluster.objects import Node
-from kubevet.planning.platform import Default, Glance, Platform
+from kubevet.discovery.platform import Default, Glance, Platform
 
 
 class Kind(Platform):

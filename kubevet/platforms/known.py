@@ -1,6 +1,6 @@
 """Every platform. A new one is a module beside this, and a line here."""
 
-from kubevet.planning.platform import Platform
+from kubevet.discovery.platform import Platform
 from kubevet.platforms import clouds  # noqa: F401 (registers its capability)
 from kubevet.platforms.aks.platform import Aks
 from kubevet.platforms.aks.provisioning import AutoProvisioning

@@ -2,9 +2,9 @@
 
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Json, Obj
-from kubevet.planning.hardware import Hardware
-from kubevet.planning.permissions import READ, rights
-from kubevet.planning.platform import Glance, KarpenterPlatform
+from kubevet.discovery.permissions import READ, rights
+from kubevet.discovery.platform import Glance, KarpenterPlatform
+from kubevet.discovery.shapes import NodeShape
 
 KWOK_CLASS = kinds.known(
     "karpenter.kwok.sh/v1alpha1", "KWOKNodeClass", "kwoknodeclasses", False, Obj
@@ -22,8 +22,8 @@ class Kwok(KarpenterPlatform):
     def recognises(self, glance: Glance) -> bool:
         return glance.serves(KWOK_CLASS)
 
-    def requirements(self, wish: Hardware) -> list[Json]:
+    def requirements(self, wish: NodeShape) -> list[Json]:
         return [{"key": self.cpu_label, "operator": "Lt", "values": [str(wish.cpus + 1)]}]
 
-    def describe(self, wish: Hardware) -> str:
+    def describe(self, wish: NodeShape) -> str:
         return "kwok"

@@ -1,6 +1,6 @@
 """A default that several platforms' GPU images share."""
 
-from kubevet.planning.platform import Default
+from kubevet.discovery.platform import Default
 
 
 def gpus_visible_by_default(image: str) -> Default:

@@ -1,7 +1,7 @@
 """OpenShift, whose `restricted-v2` takes each pod's user from its namespace's range."""
 
 from kubevet.cluster.objects import Kind, Node, Obj
-from kubevet.planning.platform import Glance, Platform
+from kubevet.discovery.platform import Glance, Platform
 
 CONSTRAINTS = Kind(
     "security.openshift.io/v1",

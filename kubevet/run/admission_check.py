@@ -6,8 +6,8 @@ from kubevet.cluster import kinds
 from kubevet.cluster.errors import ApiError, is_rule
 from kubevet.cluster.objects import Json, timestamp
 from kubevet.diagnosis.pods import SATISFY_THE_RULE
-from kubevet.planning.platform import edition_behind
-from kubevet.planning.survey import Survey
+from kubevet.discovery.facts import ClusterFacts
+from kubevet.discovery.platform import edition_behind
 from kubevet.scenario.bundle import ROOT
 from kubevet.scenario.ownership import stamp
 from kubevet.scenario.sandbox import Sandbox
@@ -20,9 +20,9 @@ NAMESPACE = "default"
 
 
 class AdmissionCheck:
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, facts: ClusterFacts) -> None:
         templates = Templates([ROOT / "templates"])
-        session = Session("doctor", survey.client, survey.settings, survey, templates)
+        session = Session("doctor", facts.client, facts.settings, facts, templates)
         self._box = Sandbox(session, 1)
 
     def warnings(self) -> Iterator[str]:
@@ -42,11 +42,11 @@ class AdmissionCheck:
 
     def edition(self) -> str:
         """Of the platform. Each known one refuses a hostPath pod, and names itself in that."""
-        survey = self._box.survey
-        if not any(each.editions for each in survey.present):
+        facts = self._box.facts
+        if not any(each.editions for each in facts.present):
             return ""
         (pod,) = self._box.render("pod", name=NAME, volume={"hostPath": {"path": "/tmp"}})
-        return edition_behind(survey.platforms, self._try(pod)[0])
+        return edition_behind(facts.platforms, self._try(pod)[0])
 
     def _try(self, manifest: Json) -> tuple[str, list[str]]:
         """The words of a rule that refuses it, and what is added to a pod."""

@@ -4,10 +4,10 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from kubevet.discovery.facts import ClusterFacts
 from kubevet.errors import KubevetError
 from kubevet.planning.demand import UNDECLARED, Declaration, DeclaredStep, Demand, demand_of
 from kubevet.planning.plan import ROWS, Plan, judges_our_tools, plan_for
-from kubevet.planning.survey import Survey
 from kubevet.report import record
 from kubevet.report.families import group_of
 from kubevet.run.behave_adapter.entry import Entry
@@ -82,7 +82,7 @@ def _demand(suite: Suite, entry: Entry) -> Demand:
     return demand
 
 
-def count_unselected(suite: Suite, survey: Survey, cases: list[Case]) -> dict[str, int]:
+def count_unselected(suite: Suite, facts: ClusterFacts, cases: list[Case]) -> dict[str, int]:
     """By family. One that seems not to be offered is so only if the rest of it is not either."""
 
     def offered(plan: Plan) -> bool:
@@ -93,26 +93,26 @@ def count_unselected(suite: Suite, survey: Survey, cases: list[Case]) -> dict[st
     counts = Counter[str]()
     for entry in suite.unselected():
         family, tags = group_of(entry.result), entry.result.tags
-        if judges_our_tools(tags, survey.settings):
+        if judges_our_tools(tags, facts.settings):
             continue
         if family not in in_doubt or offered(
-            plan_for(survey, tags, _demand(suite, entry), entry.values("given"))
+            plan_for(facts, tags, _demand(suite, entry), entry.values("given"))
         ):
             counts[family] += 1
     return dict(counts)
 
 
-def select_and_plan(suite: Suite, survey: Survey) -> tuple[list[record.Feature], list[Case]]:
+def select_and_plan(suite: Suite, facts: ClusterFacts) -> tuple[list[record.Feature], list[Case]]:
     """With the rows that this cluster gives to outlines, such as one for each of its pools."""
     for tag in filter(suite.has_examples, ROWS):
         with suppress(KubevetError):  # the plans of the rows that stay meet the same error
-            if rows := ROWS[tag](survey):
+            if rows := ROWS[tag](facts):
                 suite.replace_rows(tag, rows)
-    features, cases = select(suite, survey.settings)
+    features, cases = select(suite, facts.settings)
     for case in cases:
         try:
             named = named_in(suite, case.entry)
-            case.plan = plan_for(survey, case.result.tags, case.demand, named, suite.mentioned_tags)
+            case.plan = plan_for(facts, case.result.tags, case.demand, named, suite.mentioned_tags)
         except KubevetError as error:
             case.plan = Plan(error=str(error))
         if not case.plan.skip and (undefined := case.entry.undefined()):

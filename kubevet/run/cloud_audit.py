@@ -6,8 +6,8 @@ from contextlib import suppress
 from kubevet import interrupts
 from kubevet.cluster import kinds
 from kubevet.cluster.names import RUN
+from kubevet.discovery.cloud import Cloud, Remains, Resource, pause
 from kubevet.errors import Absent, Inconclusive, KubevetError
-from kubevet.planning.cloud import Cloud, Remains, Resource, pause
 from kubevet.platforms.clouds import cloud_of
 from kubevet.report import record
 from kubevet.scenario import outliving
@@ -22,7 +22,7 @@ def note_ids(box: Sandbox) -> None:
     if not (box.settings.cloud.provider and box.namespaces):
         return
     with suppress(Absent, KubevetError):  # the audit meets the same trouble, and reports it
-        cloud = cloud_of(box.survey)
+        cloud = cloud_of(box.facts)
         ours = [
             *(each for each in box.ever(kinds.NODE_CLAIM) if box.owns(each)),
             *(each for each in box.ever(kinds.POD) if each.namespace in box.namespaces),
@@ -44,7 +44,7 @@ def audit(session: Session, run: record.Run) -> record.CloudAudit | None:
     if not session.settings.cloud.provider:
         return None
     try:
-        cloud = cloud_of(session.survey)
+        cloud = cloud_of(session.facts)
     except Absent:
         return None
     except KubevetError as error:

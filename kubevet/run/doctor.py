@@ -7,19 +7,19 @@ from functools import partial
 from itertools import islice
 from typing import TypeVar
 
+from kubevet.accelerators import serving, team
+from kubevet.accelerators.known import ACCELERATORS, NAMES
 from kubevet.cluster import kinds
 from kubevet.cluster.autoscaler import ScaledGroup
 from kubevet.cluster.objects import Json
-from kubevet.devices import serving, team
-from kubevet.devices.accelerators import ACCELERATORS, NAMES
+from kubevet.discovery.facts import ClusterFacts, selector_of
+from kubevet.discovery.groups import UNGROUPED, Group, template
+from kubevet.discovery.permissions import FOR_PULL_SECRETS
+from kubevet.discovery.platform import basic_rights, powerful_rights
 from kubevet.errors import Absent, Inconclusive, KubevetError
 from kubevet.extensions import EXTENSIONS
 from kubevet.planning import choices, node_groups, sources
-from kubevet.planning.groups import UNGROUPED, Group, template
-from kubevet.planning.permissions import FOR_PULL_SECRETS
 from kubevet.planning.plan import check_expectations
-from kubevet.planning.platform import basic_rights, powerful_rights
-from kubevet.planning.survey import Survey, selector_of
 from kubevet.platforms.clouds import cloud_of
 from kubevet.run.admission_check import AdmissionCheck
 from kubevet.run.behave_adapter.launch import load_suite
@@ -42,18 +42,18 @@ def examine(settings: Settings, behave_arguments: Sequence[str], jobs: int) -> J
     check_expectations(settings.expect)
     warnings = check_suite(suite)
     client = reach(settings)
-    survey = Survey(client, settings, EXTENSIONS, cloud_of_lab(client, settings))
-    _, cases = select_and_plan(suite, survey)
+    facts = ClusterFacts(client, settings, EXTENSIONS, cloud_of_lab(client, settings))
+    _, cases = select_and_plan(suite, facts)
     running = [case for case in cases if not (case.plan.skip or case.plan.error)]
     by_kind = launches(plan_lanes(cases, jobs, settings.max_nodes))
-    found = _found(survey, warnings)
-    platforms = [each for each in survey.platforms if each.name in found["platforms"]]
+    found = _found(facts, warnings)
+    platforms = [each for each in facts.platforms if each.name in found["platforms"]]
     with suppress(KubevetError):  # a missing right is listed with the others
-        admission = AdmissionCheck(survey)
+        admission = AdmissionCheck(facts)
         edition = {admission.edition()} - {"", *found["platforms"]}
         found["platforms"] += edition
-        warnings += [*admission.warnings(), *_unknown_providers(survey)]
-    relevant = [each for each in EXTENSIONS if each in platforms or each not in survey.platforms]
+        warnings += [*admission.warnings(), *_unknown_providers(facts)]
+    relevant = [each for each in EXTENSIONS if each in platforms or each not in facts.platforms]
     copies = any("/" in name for name in settings.workloads.pull_secrets)
     powerful = dict.fromkeys(r for rights in powerful_rights(relevant).values() for r in rights)
     basic = basic_rights(relevant) + (FOR_PULL_SECRETS if copies else [])
@@ -61,15 +61,15 @@ def examine(settings: Settings, behave_arguments: Sequence[str], jobs: int) -> J
     present = {name for case in running for name in case.demand.capabilities}
     return {
         "cluster": name_of(settings),
-        "version": survey.client.version,
+        "version": facts.client.version,
         "found": found,
-        "warnings": list(dict.fromkeys([*warnings, *_empty_selectors(survey)])),
+        "warnings": list(dict.fromkeys([*warnings, *_empty_selectors(facts)])),
         "scenarios": list(map(_scenario, cases)),
         "capabilities": sorted(
             present
             - _ON_EXISTING_NODES
             - {"ordinary-nodes"}  # It adds nothing to `karpenter` and `linux`.
-            - _transient_capabilities(survey, found)
+            - _transient_capabilities(facts, found)
             - {n for c in cases for n in c.plan.absent}
         ),
         "launches": {
@@ -79,22 +79,22 @@ def examine(settings: Settings, behave_arguments: Sequence[str], jobs: int) -> J
             "unshared": sum(case.plan.machines for case in running),
             "kinds": dict(Counter(k for c in running for k in c.plan.launches).most_common()),
         },
-        "missing_permissions": list(map(str, survey.missing(basic))),
-        "missing_powerful_permissions": list(map(str, survey.missing(list(powerful)))),
-        "cloud": _cloud(survey),
+        "missing_permissions": list(map(str, facts.missing(basic))),
+        "missing_powerful_permissions": list(map(str, facts.missing(list(powerful)))),
+        "cloud": _cloud(facts),
     }
 
 
-def _cloud(survey: Survey) -> Json | None:
+def _cloud(facts: ClusterFacts) -> Json | None:
     """None unless `cloud.provider` names this cluster's. Its rights are tried as dry runs."""
     try:
-        cloud = cloud_of(survey)
+        cloud = cloud_of(facts)
     except (Absent, KubevetError):  # the scenarios' plans say why
         return None
     answer: Json = {"name": cloud.name, "missing_permissions": [], "problem": ""}
     try:
         answer["missing_permissions"] = cloud.denied()
-        nodes = islice(survey.client.each(kinds.NODE, limit=choices.SAMPLE), choices.SAMPLE)
+        nodes = islice(facts.client.each(kinds.NODE, limit=choices.SAMPLE), choices.SAMPLE)
         ids = [*filter(None, map(cloud.id_of, nodes))]
         if ids and not answer["missing_permissions"] and not cloud.knows(ids):
             answer["problem"] = cloud.not_the_clusters("the cluster's machines")
@@ -103,10 +103,10 @@ def _cloud(survey: Survey) -> Json | None:
     return answer
 
 
-def _transient_capabilities(survey: Survey, found: Json) -> set[str]:
+def _transient_capabilities(facts: ClusterFacts, found: Json) -> set[str]:
     """Capabilities that rest on nodes which come and go with the load."""
     scaled = any(g["accelerators"] and g["name"] != UNGROUPED for g in found["node_groups"])
-    if survey.settings.gpu.selector or not (scaled or found["autoscaler_groups"]):
+    if facts.settings.gpu.selector or not (scaled or found["autoscaler_groups"]):
         return {"gpu-nodes"}
     only_those = set() if "gpu.pool" in found["settings"] else {"gpu", "mixed-machines"}
     return {"gpu-nodes", "gpu-selector", *only_those}
@@ -119,7 +119,7 @@ def _scenario(case: Case) -> Json:
     return facts | {"will": will, "reason": plan.error or plan.skip}
 
 
-def _found(survey: Survey, warnings: list[str]) -> Json:
+def _found(facts: ClusterFacts, warnings: list[str]) -> Json:
     def read(find: Callable[[], T], otherwise: T) -> T:
         try:
             return find()
@@ -131,36 +131,36 @@ def _found(survey: Survey, warnings: list[str]) -> Json:
 
     def to_fill() -> str | None:
         try:
-            sources.new_machines(survey)
+            sources.new_machines(facts)
         except Absent:
-            return choices.spare_nodes(survey, "linux")[0].name
+            return choices.spare_nodes(facts, "linux")[0].name
         return None
 
-    client, groups = survey.client, read(lambda: survey.groups, list[Group]())
+    client, groups = facts.client, read(lambda: facts.groups, list[Group]())
     chosen: dict[str, Callable[[], str | None]] = {
-        "machines.node_class": lambda: survey.node_class().name,
-        "gpu.machines": lambda: team.gpu_way(survey) if groups else None,
-        "gpu.pool": lambda: team.first_pool(survey).name,
-        "gpu.selector": lambda: team.first_group(survey),
-        "cleanup.pool": lambda: choices.cleanup_pool(survey).name,
-        "cleanup.selector": lambda: node_groups.launching_group(survey).selector,
-        "cleanup.storage_class": lambda: survey.storage_class().name,
+        "machines.node_class": lambda: facts.node_class().name,
+        "gpu.machines": lambda: team.gpu_way(facts) if groups else None,
+        "gpu.pool": lambda: team.first_pool(facts).name,
+        "gpu.selector": lambda: team.first_group(facts),
+        "cleanup.pool": lambda: choices.cleanup_pool(facts).name,
+        "cleanup.selector": lambda: node_groups.launching_group(facts).selector,
+        "cleanup.storage_class": lambda: facts.storage_class().name,
     }
     return {
         "platforms": [
-            p.name for p in survey.platforms if read(partial(p.recognises, survey.glance), False)
+            p.name for p in facts.platforms if read(partial(p.recognises, facts.glance), False)
         ],
         "karpenter": client.serves(kinds.NODE_POOL),
         "autoscaler_groups": [
             {"name": each.name, "nodes": each.size, "room": each.room, "backoff": each.backoff}
-            for each in read(lambda: survey.scaled, list[ScaledGroup]())
+            for each in read(lambda: facts.scaled, list[ScaledGroup]())
         ],
         "pools": [_group(group) for group in groups if group.pool],
         "node_groups": [_group(group) for group in groups if not group.pool],
         "devices": {
             name: how
             for name in reversed(NAMES)
-            if (how := read(partial(serving.describe, survey, ACCELERATORS[NAMES[name]]), ""))
+            if (how := read(partial(serving.describe, facts, ACCELERATORS[NAMES[name]]), ""))
         },
         "settings": {key: value for key, find in chosen.items() if (value := read(find, None))},
         "node_to_fill": read(to_fill, None),
@@ -176,8 +176,8 @@ def _group(group: Group) -> Json:
     return facts | {"selector": selector_of(group, *group.accelerated) if selectable else None}
 
 
-def _unknown_providers(survey: Survey) -> Iterator[str]:
-    for pool in (each for each in survey.pools if not survey.provider_of(each)):
+def _unknown_providers(facts: ClusterFacts) -> Iterator[str]:
+    for pool in (each for each in facts.pools if not facts.provider_of(each)):
         reference = template(pool).get("nodeClassRef", {})
         yield (
             f"kubevet does not know the Karpenter provider of {reference.get('kind')}."
@@ -185,13 +185,13 @@ def _unknown_providers(survey: Survey) -> Iterator[str]:
         )
 
 
-def _empty_selectors(survey: Survey) -> Iterator[str]:
+def _empty_selectors(facts: ClusterFacts) -> Iterator[str]:
     for section, _, name in (key.partition(".") for key in KEYS):
-        values = getattr(survey.settings, section)
+        values = getattr(facts.settings, section)
         if name in ("selector", "remove_pods") and name in values.model_fields_set:
             kind, selector = kinds.NODE if name == "selector" else kinds.POD, getattr(values, name)
             with suppress(KubevetError):  # a missing right is listed with the others
-                if not survey.client.first(kind, labels=selector):
+                if not facts.client.first(kind, labels=selector):
                     unless = (
                         " That is right only for a group at zero." if name == "selector" else ""
                     )

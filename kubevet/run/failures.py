@@ -42,7 +42,7 @@ def explain(
             diagnosis.advice, diagnosis.cloud_refused = str(findings[-1].advice), findings[-1].cloud
             diagnosis.platform_default, excuse = findings[-1].default, findings[-1].excuse
         if isinstance(failure, Unmet) and not excuse:
-            excuse = box.machines.excuse(diagnosis.broken.name if diagnosis.broken else "")
+            excuse = box.node_set.excuse(diagnosis.broken.name if diagnosis.broken else "")
         slug = re.sub(r"[^a-z0-9]+", "-", result.name.lower()).strip("-")[:70]
         folder = box.session.reports / "evidence" / f"{slug}-{box.name.removeprefix('kubevet-')}"
         files = evidence.save(box, snapshot, folder)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from kubevet.accelerators.known import of_resource
+from kubevet.accelerators.probes import devices_asked, driver_seen
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Node
-from kubevet.devices.accelerators import of_resource
-from kubevet.devices.probes import devices_asked, driver_seen
 from kubevet.errors import KubevetError
 from kubevet.notes import Note, NoteKind
 from kubevet.report import record
@@ -18,7 +18,7 @@ MOST_NODES_READ = 10
 
 
 def observe(box: Sandbox, result: record.Scenario) -> None:
-    for note in box.last_words:
+    for note in box.final_notes:
         try:
             note()
         except KubevetError as error:

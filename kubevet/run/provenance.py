@@ -13,7 +13,7 @@ from pathlib import Path
 from kubevet import __version__
 from kubevet.cluster import kinds
 from kubevet.cluster.errors import ApiError
-from kubevet.planning.survey import NOT_OURS, Survey
+from kubevet.discovery.facts import NOT_OURS, ClusterFacts
 from kubevet.platforms.add_ons import add_ons
 from kubevet.report import record
 from kubevet.run.behave_adapter.suite import Suite
@@ -58,10 +58,10 @@ def add_settings(origin: record.Origin, settings: Settings) -> None:
     origin.settings = {key: scrubbed(text) for key, text in as_text(settings).items()}
 
 
-def add_cluster(run: record.Run, survey: Survey) -> None:
+def add_cluster(run: record.Run, facts: ClusterFacts) -> None:
     """What we may not read stays unknown, and stops no run."""
-    client = survey.client
-    add_settings(run.origin, survey.settings)  # the embedded lab brings some of its own
+    client = facts.client
+    add_settings(run.origin, facts.settings)  # the embedded lab brings some of its own
     with suppress(ApiError):
         review = client.request(
             "POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", _WHO_AM_I
@@ -71,7 +71,7 @@ def add_cluster(run: record.Run, survey: Survey) -> None:
         system = client.find(kinds.NAMESPACE, "kube-system")
         run.target.uid = system.uid if system else ""
     with suppress(ApiError):
-        workloads = chain(survey.daemon_sets, client.each(kinds.DEPLOYMENT, labels=NOT_OURS))
+        workloads = chain(facts.daemon_sets, client.each(kinds.DEPLOYMENT, labels=NOT_OURS))
         run.add_ons = [
             record.AddOn(role=role, name=name, version=version)
             for role, name, version in sorted(add_ons(workloads))

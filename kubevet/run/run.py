@@ -8,10 +8,10 @@ from functools import partial, wraps
 from typing import Any
 
 from kubevet import interrupts
+from kubevet.discovery.facts import ClusterFacts
 from kubevet.errors import KubevetError
 from kubevet.extensions import EXTENSIONS
 from kubevet.planning.plan import WHOLE_CLUSTER, check_expectations
-from kubevet.planning.survey import Survey
 from kubevet.report import record
 from kubevet.report.text import printable
 from kubevet.report.verdict import sweep_command
@@ -123,14 +123,16 @@ class Run:
         reads_cloud = any("cloud" in case.demand.capabilities for case in self.cases)
         opened = open_target(written, self._closing, reads_cloud=reads_cloud)
         client = opened.client
-        survey = Survey(client, opened.settings, EXTENSIONS, cloud_of_lab(client, opened.settings))
+        facts = ClusterFacts(
+            client, opened.settings, EXTENSIONS, cloud_of_lab(client, opened.settings)
+        )
         self.record.origin.program = list(opened.program)
         target.server, target.version = client.connection.server, client.version
         target.real, target.simulated, target.faults = opened.real, opened.simulated, opened.faults
-        self.record.features, self.cases = select_and_plan(self.suite, survey)
-        target.simulated += survey.simulated
-        self.record.unselected = count_unselected(self.suite, survey, self.cases)
-        provenance.add_cluster(self.record, survey)
+        self.record.features, self.cases = select_and_plan(self.suite, facts)
+        target.simulated += facts.simulated
+        self.record.unselected = count_unselected(self.suite, facts, self.cases)
+        provenance.add_cluster(self.record, facts)
         wrap_steps(self._wrapped)
         for case in self.cases:
             case.result.accepted = acceptances.in_force(settings.accept, self.record, case.result)
@@ -141,7 +143,7 @@ class Run:
             self.record.id,
             client,
             opened.settings,
-            survey,
+            facts,
             templates,
             self.suite.folder,
             opened.check,

@@ -9,8 +9,8 @@ from kubevet.cluster import kinds
 from kubevet.errors import Absent, KubevetError
 from kubevet.interrupts import Interrupted
 from kubevet.lab.components import NOT_MODELLED
-from kubevet.machines.pool_owner import PoolOwner
-from kubevet.machines.pools import OwnPool
+from kubevet.nodes.own_pool import OwnPool
+from kubevet.nodes.pool_owner import PoolOwner
 from kubevet.notes import NoteKind
 from kubevet.report.record import Status
 from kubevet.run import cloud_audit, objectives
@@ -116,8 +116,8 @@ class ScenarioRun:
         if box.node_limit < machines and self.case.entry.steps_so_far[-1].type != "given":
             self._reserve_all()
             box.node_limit = machines
-            if isinstance(box.machines, OwnPool):
-                box.machines.follow_the_node_limit()
+            if isinstance(box.node_set, OwnPool):
+                box.node_set.follow_the_node_limit()
 
     def _call_sub_step(self, step: Callable[[], object]) -> None:
         """One of `execute_steps`. Its caller may catch a failure, so that is not judged yet."""

@@ -7,8 +7,8 @@ from functools import partial
 
 from kubevet import interrupts
 from kubevet.errors import KubevetError
-from kubevet.machines.handing_over import hand_over
-from kubevet.machines.pools import OwnPool
+from kubevet.nodes.handing_over import hand_over
+from kubevet.nodes.own_pool import OwnPool
 from kubevet.run.behave_adapter.errors import cause_of
 from kubevet.run.cases import Allotment, Case
 from kubevet.run.scenario_run import ScenarioRun
@@ -42,7 +42,7 @@ class Teardowns:
         return problems
 
     def follow(self, running: ScenarioRun) -> None:
-        case, allotment, pool = running.case, running.allotment, running.box.pool_owner.machines
+        case, allotment, pool = running.case, running.allotment, running.box.pool_owner.node_set
         fit = allotment.passes_on > 0 and case.result.status in ("passed", "skipped")
         fit = fit and not case.deserves_second_try
         # One that skipped before it came to the pool leaves that as it was.

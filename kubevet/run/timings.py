@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 
+from kubevet.accelerators.known import GPU, of_resource
+from kubevet.accelerators.probes import devices_asked
 from kubevet.cluster import kinds
 from kubevet.cluster.autoscaler import TO_BE_DELETED
 from kubevet.cluster.names import FATE
 from kubevet.cluster.objects import Node, Obj, Pod, dig
-from kubevet.devices.accelerators import GPU, of_resource
-from kubevet.devices.probes import devices_asked
 from kubevet.report.record import Timing
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.workloads import find_workload
@@ -85,9 +85,9 @@ class _ObjectHistory:
     def moves(self) -> Iterator[Timing]:
         """A pod that came back on another machine, with the claims that it had."""
         earlier: dict[str, Pod] = {}
-        for pod in (each for each in self._pods if each.claims and each.node):
-            old, earlier[pod.claims[0]] = earlier.get(pod.claims[0]), pod
-            same = self._volume_claims.count(pod.claims[0]) <= 1
+        for pod in (each for each in self._pods if each.volume_claims and each.node):
+            old, earlier[pod.volume_claims[0]] = earlier.get(pod.volume_claims[0]), pod
+            same = self._volume_claims.count(pod.volume_claims[0]) <= 1
             if old and old.node != pod.node and same and (ran := self._running(pod)):
                 told = self._deleted(old) or pod.created
                 ends = {

@@ -12,8 +12,8 @@ from kubevet.cluster.objects import Json, Pod
 from kubevet.diagnosis.links import Finding, Findings, broken, link
 from kubevet.diagnosis.pods import SATISFY_THE_RULE
 from kubevet.diagnosis.snapshot import Snapshot
+from kubevet.discovery.platform import Platform, edition_behind
 from kubevet.errors import Absent, NotAllowed
-from kubevet.planning.platform import Platform, edition_behind
 from kubevet.scenario.matchers import Final
 from kubevet.scenario.ownership import pod_parts
 from kubevet.scenario.waits import Unmet

@@ -7,9 +7,9 @@ from kubevet.cluster import kinds
 from kubevet.cluster.names import ARCH, MANAGED_BY, OS, WORKLOAD_NAME
 from kubevet.cluster.objects import Json, dig
 from kubevet.cluster.selectors import REQUIRED
+from kubevet.discovery.facts import DEFAULT_CLASS
 from kubevet.errors import KubevetError
-from kubevet.planning.survey import DEFAULT_CLASS
-from kubevet.scenario.machines import Machines
+from kubevet.scenario.node_set import NodeSet
 from kubevet.scenario.ownership import pod_parts
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.team_manifests import Manifest, read_manifest, refuse_existing, titled
@@ -111,13 +111,13 @@ def _keep_inside(service: Json) -> Iterator[str]:
 
 def _place(box: Sandbox, pod: Json) -> Iterator[str]:
     """Machines that a step chose win over the manifest's own choice, which otherwise stands."""
-    spec, ours = pod["spec"], box.machines.place()
+    spec, ours = pod["spec"], box.node_set.place()
     metadata = pod["metadata"]
     metadata["annotations"] = ours["annotations"] | metadata.get("annotations", {})
     spec["tolerations"] = [*spec.get("tolerations", []), *ours["tolerations"]]
     selector, affinity = spec.get("nodeSelector") or {}, spec.get("affinity") or {}
     pinned, required = spec.pop("nodeName", None), dig(affinity, "nodeAffinity", REQUIRED)
-    if type(box.machines) is Machines and (selector or required):
+    if type(box.node_set) is NodeSet and (selector or required):
         return
     kept = {key: value for key, value in selector.items() if key in (OS, ARCH)}
     if pinned or required or kept != selector:

@@ -54,7 +54,7 @@ def held_by_others(client: Client, pod: Pod, nodes: Iterable[Node]) -> str:
     return ""
 
 
-def lodgers(client: Client, nodes: Iterable[Node], ours: Collection[str]) -> Iterator[Pod]:
+def foreign_pods(client: Client, nodes: Iterable[Node], ours: Collection[str]) -> Iterator[Pod]:
     """The workloads on those nodes that are in none of our namespaces."""
     pods = (pod for node in nodes for pod in live_pods_on(client, node))
     return (pod for pod in pods if not (pod.daemon or pod.namespace in ours))

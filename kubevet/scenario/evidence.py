@@ -52,9 +52,9 @@ def collect(box: Sandbox) -> Snapshot:
         for kind in [*_INSIDE, *(kind for each in box.extensions for kind in each.sandbox_kinds)]:
             gather(partial(client.each, kind, namespace))
     if box.namespaces:
-        gather(box.machines.claims)
-        gather(lambda: box.machines.suspects()[:MOST_NODES])
-        gather(lambda: [client.find(pool.kind, pool.name) for pool in box.machines.pools])
+        gather(box.node_set.node_claims)
+        gather(lambda: box.node_set.suspects()[:MOST_NODES])
+        gather(lambda: [client.find(pool.kind, pool.name) for pool in box.node_set.pools])
         for node in box.snapshot(*found).of(kinds.NODE)[:MOST_NODES]:
             gather(partial(client.each, kinds.POD, fields=f"spec.nodeName={node.name}"))
     snapshot = box.snapshot(*found)
@@ -66,7 +66,9 @@ def collect(box: Sandbox) -> Snapshot:
         about = f"involvedObject.name={obj.name}"
         gather(partial(client.each, kinds.EVENT, obj.namespace or "default", fields=about))
     snapshot = box.snapshot(*found)
-    snapshot.history += [(each, snapshot.gone(each)) for each in box.machines.claims(ever=True)]
+    snapshot.history += [
+        (each, snapshot.gone(each)) for each in box.node_set.node_claims(ever=True)
+    ]
     snapshot.last_logs = _last_logs(box, snapshot)
     return snapshot
 

@@ -40,7 +40,7 @@ def execute(box: Sandbox, pod: Pod, command: list[str]) -> Outcome:
     from kubernetes.stream import stream, ws_client
     from websocket import WebSocketException
 
-    require_rights(box.survey, "pod-access")
+    require_rights(box.facts, "pod-access")
     first = pod.spec["containers"][0]["name"]
     container = pod.annotations.get("kubectl.kubernetes.io/default-container", first)
     call = CoreV1Api(box.api_client()).connect_get_namespaced_pod_exec
@@ -69,8 +69,8 @@ def execute(box: Sandbox, pod: Pod, command: list[str]) -> Outcome:
 
 def add_probe(box: Sandbox, pod: Pod, command: list[str]) -> str:
     """An ephemeral container, so that the pod's image needs no tools. Returns its name."""
-    require_rights(box.survey, "pod-access")
-    safe = restricted(any(each.assigns_users for each in box.survey.present))
+    require_rights(box.facts, "pod-access")
+    safe = restricted(any(each.assigns_users for each in box.facts.present))
     safe["pod"].pop("fsGroup", None)
     name = f"kubevet-{time.time_ns():x}"
     probe = {

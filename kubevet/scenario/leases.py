@@ -13,8 +13,8 @@ from kubevet.cluster.names import CORDONED, EXPIRES, MANAGED_BY, RESTORE, RUN, S
 from kubevet.cluster.objects import Json, Node, Obj, timestamp
 from kubevet.cluster.taints import MAINTENANCE
 from kubevet.diagnosis.cleanup import leaving
+from kubevet.discovery.permissions import LEASE_NAMESPACE
 from kubevet.errors import KubevetError
-from kubevet.planning.permissions import LEASE_NAMESPACE
 from kubevet.scenario.admission import under_rules
 from kubevet.scenario.matchers import Check
 from kubevet.scenario.ownership import expired, stamp
@@ -27,7 +27,7 @@ def find_lease(client: Client, thing: str) -> Obj | None:
     return client.find(kinds.LEASE, f"kubevet-{thing}", LEASE_NAMESPACE)
 
 
-def hold(box: Sandbox, thing: str, *, for_the_run: bool = False) -> Obj:
+def take_lease(box: Sandbox, thing: str, *, for_the_run: bool = False) -> Obj:
     """Wait for the Lease on `thing`, and keep it until the scenario, or the run, ends."""
     holder = box.session.id if for_the_run else box.name
     labels = {k: v for k, v in box.labels.items() if k != SANDBOX or not for_the_run}
@@ -48,7 +48,7 @@ def hold(box: Sandbox, thing: str, *, for_the_run: bool = False) -> Obj:
     def attempt() -> Obj | None:
         lease = find_lease(box.client, thing)
         if lease and lease.labels.get(MANAGED_BY) == "kubevet" and expired(lease, box.client.now()):
-            release(box.client, lease)
+            release_lease(box.client, lease)
         elif lease:
             return lease
         try:
@@ -91,7 +91,10 @@ def set_variable(client: Client, lease: Obj, target: Obj, container: str, new: J
 def borrow_node(box: Sandbox, node: Node) -> None:
     """Let the scenario cordon the node and taint it for maintenance. Both end with the Lease."""
     if node.uid not in box.borrowed:
-        lease, record = hold(box, f"node-{node.uid}"), {"format": NODE_FORMAT, **node.reference}
+        lease, record = (
+            take_lease(box, f"node-{node.uid}"),
+            {"format": NODE_FORMAT, **node.reference},
+        )
         box.client.patch(lease, {"metadata": {"annotations": {RESTORE: json.dumps(record)}}})
         box.borrowed.add(node.uid)
 
@@ -111,7 +114,7 @@ def reopen(client: Client, node: Node) -> None:
     client.rewrite(node, change)
 
 
-def release(client: Client, lease: Obj) -> None:
+def release_lease(client: Client, lease: Obj) -> None:
     """Put back what was changed under the Lease, if it still has our value, and give it up."""
     if not (latest := _latest(client, lease)):
         return

@@ -15,7 +15,7 @@ _KINDS = {kind.name.lower(): kind for kind in (kinds.NODE_CLAIM, kinds.NODE)}
 
 def caused_by(box: Sandbox, *, ever: bool = False) -> dict[str, Node]:
     """By kubectl's names. Each was meant for a pod of ours, and is younger than that pod."""
-    if box.machines.exclusive:
+    if box.node_set.exclusive:
         return {}
     events, found = box.ever(kinds.EVENT), dict[str, Node]()
     node_claims = {claim.status.get("nodeName"): claim.name for claim in box.ever(kinds.NODE_CLAIM)}

@@ -18,7 +18,7 @@ from kubevet.diagnosis.links import Finding
 from kubevet.errors import KubevetError
 from kubevet.planning.plan import Plan
 from kubevet.scenario.admission import Admission, under_rules
-from kubevet.scenario.machines import Machines
+from kubevet.scenario.node_set import NodeSet
 from kubevet.scenario.outside import Place, is_usual, store_places
 from kubevet.scenario.ownership import create_own, pod_parts, run_labels, stamp
 from kubevet.scenario.probe_failures import require_sound_probes
@@ -51,14 +51,14 @@ class Sandbox(Waiter):
     ) -> None:
         self.plan = plan or Plan()
         settings = session.settings.overlaid(self.plan.chosen)
-        super().__init__(session.client, settings, session.survey)
+        super().__init__(session.client, settings, session.facts)
         self.session = session
         self.name = session.sandbox_name(number)
         self.node_limit = node_limit
         """How many machines the scenario may launch."""
         self.labels = run_labels(session.id) | {SANDBOX: self.name}
         self.expires = self.client.now() + timedelta(seconds=self.settings.lifetime)
-        self.machines = Machines(self)
+        self.node_set = NodeSet(self)
         self.pool_owner = self
         """The sandbox that owns its first pool. Another does, if scenarios share that pool."""
         self.outside: set[Place] = set()
@@ -71,7 +71,7 @@ class Sandbox(Waiter):
         """The uids of the pods that a step saw running."""
         self.observed: list[Obj] = []
         """What it read without watching, for the diagnosis."""
-        self.last_words: list[Callable[[], None]] = [self._note_additions]
+        self.final_notes: list[Callable[[], None]] = [self._note_additions]
         """For notes that can be written only when the scenario is over."""
         self.old_and_new: dict[str, tuple[str, str]] = {}
         """By trait, the machine that an upgrade replaced and its successor, for the reports."""
@@ -81,7 +81,7 @@ class Sandbox(Waiter):
         self.borrowed: set[str] = set()
         """The uids of the team's nodes that it may change, and that a Lease will put back."""
         self.admission = Admission()
-        self.upkeep.append(lambda: self.machines.keep_up())
+        self.upkeep.append(lambda: self.node_set.keep_up())
         self._scripts: set[str] = set()
         self._owners: dict[str | None, Json] = {}
         self._states: dict[type[Any], Any] = {}
@@ -97,14 +97,14 @@ class Sandbox(Waiter):
 
     @property
     def namespace(self) -> str:
-        return self.annex("")
+        return self.extra_namespace("")
 
-    def annex(self, suffix: str, *, privileged: bool = False) -> str:
+    def extra_namespace(self, suffix: str, *, privileged: bool = False) -> str:
         """A further namespace of this scenario's. Each is made on first use."""
         name = f"{self.name}-{suffix}" if suffix else self.name
         if name not in self.namespaces:
             if suffix:
-                self.annex("")
+                self.extra_namespace("")
             self.namespaces.append(name)  # first, so that a lost reply is still cleaned up
             with under_rules():
                 (made,) = self._send(
@@ -187,11 +187,11 @@ class Sandbox(Waiter):
                 self._send(self.render("priority-class", name=name, value=0, preempts=False), None)
         return manifests
 
-    def try_out(self, template: str, /, **values: Any) -> list[Obj]:
+    def dry_run_template(self, template: str, /, **values: Any) -> list[Obj]:
         """What admission would make of a template's objects. Nothing is stored."""
-        return self.rehearse(self.render(template, **{"namespace": self.namespace} | values))
+        return self.dry_run(self.render(template, **{"namespace": self.namespace} | values))
 
-    def rehearse(self, manifests: list[Json]) -> list[Obj]:
+    def dry_run(self, manifests: list[Json]) -> list[Obj]:
         for manifest in self._set_priority(manifests):
             self._prepare(manifest, self.namespace)
         return [self.client.create(manifest, dry_run=True) for manifest in manifests]
@@ -242,7 +242,7 @@ class Sandbox(Waiter):
 
     def _interpret(self, finding: Finding) -> Finding:
         finding = super()._interpret(finding)
-        return self.admission.interpret(finding, self.all_pods(), self.survey.platforms)
+        return self.admission.interpret(finding, self.all_pods(), self.facts.platforms)
 
     def _require_evidence(self) -> None:
         super()._require_evidence()
@@ -258,8 +258,8 @@ class Sandbox(Waiter):
     def render(self, template: str, /, **values: Any) -> list[Json]:
         common = {
             "images": self.settings.images.resolved(),
-            "place": self.machines.place(),
-            "restricted": restricted(any(each.assigns_users for each in self.survey.present)),
+            "place": self.node_set.place(),
+            "restricted": restricted(any(each.assigns_users for each in self.facts.present)),
             "sandbox": self.name,
         }
         return self.session.templates.render(template, common | values)

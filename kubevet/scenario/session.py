@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kubevet.cluster.client import Client
-from kubevet.planning.survey import Survey
+from kubevet.discovery.facts import ClusterFacts
 from kubevet.scenario.templates import Templates
 from kubevet.settings import Settings
 
@@ -15,7 +15,7 @@ class Session:
     id: str
     client: Client
     settings: Settings
-    survey: Survey
+    facts: ClusterFacts
     templates: Templates
     folder: Path = Path()
     """The suite's own."""

@@ -8,8 +8,8 @@ from kubevet.cluster.client import Client
 from kubevet.cluster.errors import ApiError
 from kubevet.cluster.names import RUN, SANDBOX
 from kubevet.cluster.objects import Obj
-from kubevet.planning.permissions import LEASE_NAMESPACE
-from kubevet.scenario.leases import release
+from kubevet.discovery.permissions import LEASE_NAMESPACE
+from kubevet.scenario.leases import release_lease
 from kubevet.scenario.outside import USUAL, WITH_POWERFUL_ROLE, is_node_class, stored_places
 from kubevet.scenario.ownership import OURS
 from kubevet.scenario.session import Session
@@ -52,7 +52,7 @@ def sweep(
 
     def remove() -> None:
         for lease in (obj for obj in objects if obj.kind is kinds.LEASE):
-            teardown.attempt(partial(release, teardown.client, lease))
+            teardown.attempt(partial(release_lease, teardown.client, lease))
         teardown.remove(places, freed=freed)
 
     return teardown.persist(remove)
@@ -73,6 +73,6 @@ def release_all(client: Client, run: str, seconds: float) -> list[str]:
 
     def release_each() -> None:
         for lease in teardown.client.each(kinds.LEASE, LEASE_NAMESPACE, labels=teardown.ours):
-            teardown.attempt(partial(release, teardown.client, lease))
+            teardown.attempt(partial(release_lease, teardown.client, lease))
 
     return teardown.persist(release_each)

@@ -16,8 +16,8 @@ from kubevet.cluster.client import Client
 from kubevet.cluster.manifests import pod_template, read_yaml
 from kubevet.cluster.objects import Json, dig
 from kubevet.cluster.selectors import REQUIRED
+from kubevet.discovery.permissions import rights
 from kubevet.errors import KubevetError, NotAllowed, nearest
-from kubevet.planning.permissions import rights
 from kubevet.planning.plan import WHOLE_CLUSTER, Needs, rule
 from kubevet.scenario.ownership import pod_parts
 from kubevet.scenario.shapes import check_shape
@@ -166,14 +166,14 @@ def refuse_existing(client: Client, manifest: Manifest) -> None:
 
 @rule
 def manifests_can_be_made(needs: Needs) -> None:
-    client = needs.survey.client
+    client = needs.facts.client
     for manifest in needs.of_type(Manifest):
         wanted = []
         for kind in dict.fromkeys(map(client.kind_of, manifest.objects)):
             own = kind.name in WORKLOADS or not kind.namespaced
             verbs = "get list watch create delete" if own else "create"
             wanted += rights(verbs, kind.plural, kind.group)
-        if missing := needs.survey.missing(wanted):
+        if missing := needs.facts.missing(wanted):
             needs.plan.missing += missing
             listed = ", ".join(map(str, missing))
             raise NotAllowed(f"the manifest {manifest.path!r} needs the right to {listed}")

@@ -15,7 +15,7 @@ from kubevet.cluster.informer import Informer
 from kubevet.cluster.names import SANDBOX
 from kubevet.cluster.objects import Kind, Obj
 from kubevet.errors import KubevetError
-from kubevet.scenario.leases import find_lease, release
+from kubevet.scenario.leases import find_lease, release_lease
 from kubevet.scenario.outside import Place, is_node_class
 from kubevet.scenario.ownership import OURS
 from kubevet.scenario.sandbox import Sandbox
@@ -195,7 +195,7 @@ def tear_down(box: Sandbox, *, keep: bool = False, freed: Callback = None) -> li
     def release_leases() -> None:
         for lease in filter(None, (find_lease(teardown.client, thing) for thing in box.leases)):
             if lease.spec.get("holderIdentity") == box.name:
-                release(teardown.client, lease)
+                release_lease(teardown.client, lease)
 
     label = f"{SANDBOX}={box.name}"
     teardown = Teardown(box.client, label, box.settings.timeouts.seconds("teardown"))

@@ -16,11 +16,11 @@ from kubevet.cluster.objects import Kind, Obj, Pod
 from kubevet.diagnosis.chains import WORKLOAD
 from kubevet.diagnosis.links import Chain, Finding, walk
 from kubevet.diagnosis.snapshot import Snapshot
+from kubevet.discovery.facts import ClusterFacts
 from kubevet.errors import Inconclusive
 from kubevet.notes import Note, NoteKind, from_text
-from kubevet.planning.interpretation import interpret
-from kubevet.planning.survey import Survey
 from kubevet.scenario.hold_window import Window, gap_in
+from kubevet.scenario.interpretation import interpret
 from kubevet.scenario.matchers import Final, mismatch
 from kubevet.scenario.scrubbing import scrubbed
 from kubevet.settings import Settings, format_duration
@@ -73,11 +73,11 @@ class Progress:
 class Waiter:
     """The informers of one scenario, and the waits over them."""
 
-    def __init__(self, client: Client, settings: Settings, survey: Survey) -> None:
+    def __init__(self, client: Client, settings: Settings, facts: ClusterFacts) -> None:
         self.client = client
         self.settings = settings
-        self.survey = survey
-        self.extensions = survey.extensions
+        self.facts = facts
+        self.extensions = facts.extensions
         self.namespaces: list[str] = []
         self.notes: list[Note] = []
         self.upkeep: list[Callable[[], None]] = []
@@ -135,7 +135,7 @@ class Waiter:
         return walk(chain, snapshot, [each.links for each in self.extensions], self._interpret)
 
     def _interpret(self, finding: Finding) -> Finding:
-        return interpret(self.survey, finding)
+        return interpret(self.facts, finding)
 
     def snapshot(self, *more: Obj) -> Snapshot:
         informers = [each for key, each in self._informers.items() if key not in self._private]

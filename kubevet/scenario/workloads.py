@@ -28,7 +28,7 @@ def apart_from_others(box: Sandbox, *, but_own: bool = False) -> Json:
     # Static pods have a tier. A DaemonSet's have a generation, but not those that
     # cluster-autoscaler imagines on an empty group's node: they have only their template's labels.
     exempt = defaultdict(set, tier={"node", "control-plane"})
-    for each in box.survey.daemon_sets:
+    for each in box.facts.daemon_sets:
         labels = each.get("spec", "selector", "matchLabels") or each.get(*_POD_LABELS)
         for key, value in sorted((labels or {}).items())[:1]:
             exempt[key].add(value)
@@ -95,7 +95,7 @@ def running(box: Sandbox, name: str = MAIN, chain: Chain = WORKLOAD) -> list[Pod
     everyone: Matcher[Any] = Every(checks.healthy(), count)
     if name in box.workloads:
         everyone = checks.enough_up(count)
-    pods = box.eventually(source, everyone, within=box.machines.deadline, chain=chain)
+    pods = box.eventually(source, everyone, within=box.node_set.deadline, chain=chain)
     box.ran.update(pod.uid for pod in pods)
     return pods
 
@@ -129,7 +129,7 @@ def _still_there(nodes: list[Node], pod: Pod) -> str | None:
 
 def beside(box: Sandbox, other: str, name: str, **values: Any) -> None:
     """Make a pod for the very machine that another runs on."""
-    box.apply("pod", name=name, place=box.machines.place(node_of(box, other).name), **values)
+    box.apply("pod", name=name, place=box.node_set.place(node_of(box, other).name), **values)
 
 
 def priority_class(box: Sandbox, value: int, *, preempts: bool = False) -> str:
@@ -164,7 +164,7 @@ def require_movable_volumes(box: Sandbox) -> None:
 
 
 def cordon(box: Sandbox, node: Node, closed: bool) -> None:
-    box.machines.borrow(node)
+    box.node_set.borrow(node)
     marked = {"annotations": {CORDONED: box.name if closed else None}}
     with under_rules():
         box.change(node, {"metadata": marked, "spec": {"unschedulable": closed or None}})
@@ -179,4 +179,4 @@ def drain(box: Sandbox, node: Node) -> None:
         return [pod for pod in staying if box.client.evict(pod)]
 
     nobody = checks.none_left("pod")
-    box.eventually(refusals, nobody, within=box.machines.deadline, chain=DISRUPTION, every=0.5)
+    box.eventually(refusals, nobody, within=box.node_set.deadline, chain=DISRUPTION, every=0.5)

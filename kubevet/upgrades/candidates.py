@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from kubevet.cluster.names import ARCH
 from kubevet.cluster.objects import Obj
+from kubevet.discovery.facts import ClusterFacts
 from kubevet.errors import Absent, KubevetError, NotAllowed, nearest
-from kubevet.machines.pools import OwnPool
+from kubevet.nodes.own_pool import OwnPool
 from kubevet.notes import Note
 from kubevet.planning.blueprints import Blueprint, installs_drivers
-from kubevet.planning.survey import Survey
 from kubevet.scenario.matchers import Every, matcher
 
 
@@ -19,27 +19,27 @@ class Candidate:
     note: Note | None = None
 
 
-def setting_of(survey: Survey) -> str:
+def setting_of(facts: ClusterFacts) -> str:
     """The one that names a candidate; empty if none does."""
-    upgrade = survey.settings.upgrade
+    upgrade = facts.settings.upgrade
     return "upgrade.image" if upgrade.image else "upgrade.node_class" if upgrade.node_class else ""
 
 
-def planned(survey: Survey, blueprint: Blueprint, base: Obj) -> Candidate:
+def planned(facts: ClusterFacts, blueprint: Blueprint, base: Obj) -> Candidate:
     """For a pool on the class `base`. The class for an image has yet to be made."""
-    upgrade, provider = survey.settings.upgrade, blueprint.provider
+    upgrade, provider = facts.settings.upgrade, blueprint.provider
     if upgrade.image:
         change = provider.with_image(base, upgrade.image)
         candidate = Candidate(upgrade.image, base.kind({"spec": change.spec}), change.note)
     elif upgrade.node_class:
-        classes = survey.classes_for("linux")
+        classes = facts.classes_for("linux")
         if not (named := classes.get(upgrade.node_class)):
             hint = nearest(upgrade.node_class, classes)
             raise KubevetError(
                 f"upgrade.node_class: there is no class {upgrade.node_class!r}. {hint}"
             )
         candidate = Candidate(f"the image of {named}", named)
-        _require_usable(survey, blueprint, candidate)
+        _require_usable(facts, blueprint, candidate)
     else:
         return Candidate(
             "the same image",
@@ -51,7 +51,7 @@ def planned(survey: Survey, blueprint: Blueprint, base: Obj) -> Candidate:
         )
     accelerator = blueprint.wish.accelerator
     another_system = provider.system(candidate.node_class) != provider.system(base)
-    if accelerator and another_system and installs_drivers(survey, accelerator):
+    if accelerator and another_system and installs_drivers(facts, accelerator):
         raise Absent(
             f"an operator installs the drivers, and a node that runs {candidate.words} "
             "could change them on the team's nodes"
@@ -62,21 +62,21 @@ def planned(survey: Survey, blueprint: Blueprint, base: Obj) -> Candidate:
 def prepare(pool: OwnPool) -> Candidate:
     """Before any launch, so that a candidate which cannot work costs nothing."""
     box = pool.box
-    candidate = planned(box.survey, pool.blueprint, pool.node_class)
+    candidate = planned(box.facts, pool.blueprint, pool.node_class)
     if not candidate.node_class.name:
         name, spec = f"{pool.name}-candidate", candidate.node_class.spec
         (made,) = box.apply("node-class", name=name, spec=spec)
         (made,) = box.eventually(box.named(made.kind, name), Every(_judged()), within="reaction")
         candidate = Candidate(candidate.words, made, candidate.note)
-        _require_usable(box.survey, pool.blueprint, candidate)
+        _require_usable(box.facts, pool.blueprint, candidate)
     box.named(candidate.node_class.kind, candidate.node_class.name)  # for the diagnosis
     box.note(candidate.note or f"It was rehearsed onto {candidate.words}.")
     return candidate
 
 
-def _require_usable(survey: Survey, blueprint: Blueprint, candidate: Candidate) -> None:
+def _require_usable(facts: ClusterFacts, blueprint: Blueprint, candidate: Candidate) -> None:
     """A launch that must fail would stall Karpenter for everyone."""
-    setting, node_class = setting_of(survey), candidate.node_class
+    setting, node_class = setting_of(facts), candidate.node_class
     if not node_class.ready:
         unmet = "; ".join(str(each) for each in node_class.conditions.values() if not each.true)
         why = unmet or "no controller has looked at it"

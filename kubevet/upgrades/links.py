@@ -6,7 +6,7 @@ from dataclasses import replace
 from kubevet.cluster import kinds
 from kubevet.cluster.names import CANDIDATE
 from kubevet.cluster.objects import Node, Obj
-from kubevet.diagnosis import launches, machines
+from kubevet.diagnosis import launches, nodes
 from kubevet.diagnosis.links import (
     Chain,
     Finding,
@@ -27,7 +27,7 @@ _STARTING: Chain = (
     launches.pool_ready,
     Stage.LAUNCH,
     launches.instance_launched,
-    machines.node_ready,
+    nodes.node_ready,
     Stage.DEVICES_OFFERED,
 )
 

@@ -5,17 +5,17 @@ from kubevet.cluster.names import CANDIDATE
 from kubevet.cluster.objects import Node
 from kubevet.diagnosis import chains
 from kubevet.diagnosis.links import Chain, Link
+from kubevet.discovery.facts import TEAMS_NODES
 from kubevet.errors import Inconclusive, KubevetError
-from kubevet.machines.pools import OwnPool
+from kubevet.nodes.own_pool import OwnPool
 from kubevet.notes import NoteKind
-from kubevet.planning.survey import TEAMS_NODES
 from kubevet.scenario import checks
 from kubevet.scenario.matchers import Check, Every
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.waits import Unmet
 from kubevet.scenario.workloads import drain, require_movable_volumes
 from kubevet.upgrades import candidates, links
-from kubevet.upgrades.portraits import portrait, side_by_side
+from kubevet.upgrades.node_summaries import side_by_side, summarize
 
 
 class Rollout:
@@ -23,7 +23,7 @@ class Rollout:
 
     def __init__(self, box: Sandbox) -> None:
         self.box = box
-        self.pool = box.machines if isinstance(box.machines, OwnPool) else None
+        self.pool = box.node_set if isinstance(box.node_set, OwnPool) else None
         self.candidate = candidates.prepare(self.pool) if self.pool else None
         self._old: list[Node] = []
         self._shed: list[Node] = []
@@ -34,13 +34,13 @@ class Rollout:
         require_movable_volumes(box)
         if self.pool:
             self._shed = self.pool.shed_empty_machines()
-            box.eventually(self.pool.claims, Every(checks.ready()), within="device_plugin")
+            box.eventually(self.pool.node_claims, Every(checks.ready()), within="device_plugin")
         box.refresh()
-        if not (nodes := box.machines.nodes()):
+        if not (nodes := box.node_set.nodes()):
             raise KubevetError("This step needs an earlier one that starts a workload.")
-        self._old = [*nodes, *box.machines.claims()]
-        self._before = portrait(box, nodes[0], box.machines.claim_of(nodes[0]))
-        box.last_words.append(self._compare)
+        self._old = [*nodes, *box.node_set.node_claims()]
+        self._before = summarize(box, nodes[0], box.node_set.node_claim_of(nodes[0]))
+        box.final_notes.append(self._compare)
         if self.pool and self.candidate:
             self.pool.change_template(
                 {
@@ -65,18 +65,18 @@ class Rollout:
         return self._old
 
     def remaining(self) -> list[Node]:
-        uids, machines = {each.uid for each in self.old}, self.box.machines
-        return [each for each in (*machines.nodes(), *machines.claims()) if each.uid in uids]
+        uids, machines = {each.uid for each in self.old}, self.box.node_set
+        return [each for each in (*machines.nodes(), *machines.node_claims()) if each.uid in uids]
 
     def new(self) -> list[Node]:
         """NodeClaims, or on a group Nodes."""
-        uids, machines = {each.uid for each in self.old}, self.box.machines
-        now = machines.claims() if self.pool else machines.nodes()
+        uids, machines = {each.uid for each in self.old}, self.box.node_set
+        now = machines.node_claims() if self.pool else machines.nodes()
         return [each for each in now if each.uid not in uids]
 
     def history(self) -> list[tuple[Node, bool]]:
         """Of the pool's NodeClaims, up to this moment."""
-        watch = self.box.informer(kinds.NODE_CLAIM, labels=self.box.machines.selector)
+        watch = self.box.informer(kinds.NODE_CLAIM, labels=self.box.node_set.selector)
         history = self.box.history(watch)
         self.box.note_gaps(watch)
         shed = {each.uid for each in self._shed}
@@ -98,7 +98,7 @@ class Rollout:
         onto = self.candidate.words if self.candidate else "the group's image"
         try:
             ready, chain = _ready(count, onto), (*first, *self.chain)
-            box.eventually(self.new, ready, within=box.machines.deadline, chain=chain)
+            box.eventually(self.new, ready, within=box.node_set.deadline, chain=chain)
         except Unmet:
             if self.pool and max(asked, len(self.new())) < count:
                 self._excuse_by_other_rollouts()
@@ -115,11 +115,11 @@ class Rollout:
         if not (new := sorted(self.new(), key=lambda each: (not each.ready, each.created))):
             return
         claim = new[0] if self.pool else None
-        named = (n for n in box.machines.nodes() if n.name == new[0].status.get("nodeName"))
-        after = portrait(box, next(named, None) if claim else new[0], claim)
+        named = (n for n in box.node_set.nodes() if n.name == new[0].status.get("nodeName"))
+        after = summarize(box, next(named, None) if claim else new[0], claim)
         box.old_and_new = side_by_side(self._before, after)
         same = after.get("Image") and after["Image"] == self._before.get("Image")
-        if same and (setting := candidates.setting_of(box.survey)):
+        if same and (setting := candidates.setting_of(box.facts)):
             box.note(f"The candidate in {setting} is the image that the machines already run.")
 
 

@@ -9,9 +9,9 @@ from kubevet.cluster import kinds
 from kubevet.cluster.autoscaler import TO_BE_DELETED
 from kubevet.cluster.names import DO_NOT_DISRUPT, POOL
 from kubevet.cluster.objects import Json, Node, Obj
-from kubevet.diagnosis.machines import kubelet_version, release
-from kubevet.planning.groups import UNGROUPED, zero_budgets
-from kubevet.planning.survey import TEAMS_NODES, Survey, group_of
+from kubevet.diagnosis.nodes import kubelet_version, version_numbers
+from kubevet.discovery.facts import TEAMS_NODES, ClusterFacts, group_of
+from kubevet.discovery.groups import UNGROUPED, zero_budgets
 from kubevet.settings import format_duration, parse_duration
 from kubevet.upgrades.blockers import Blocker
 from kubevet.upgrades.endings import seconds_of
@@ -48,16 +48,16 @@ def never_drifting(pool: Obj) -> Blocker:
     return Blocker(pool, "has a budget of 0 nodes that covers drift", cure)
 
 
-def stuck(survey: Survey) -> Iterator[Blocker]:
+def stuck(facts: ClusterFacts) -> Iterator[Blocker]:
     """A machine with a NodeClaim is named by that, and once."""
-    now, limits = survey.client.now(), survey.settings.upgrade
+    now, limits = facts.client.now(), facts.settings.upgrade
     scheduled = {
         pool.name
-        for pool in survey.pools
+        for pool in facts.pools
         if any("schedule" in each for each in zero_budgets(pool, "Drifted"))
     }
     claimed = set()
-    for each in survey.client.each(kinds.NODE_CLAIM, labels=TEAMS_NODES):
+    for each in facts.client.each(kinds.NODE_CLAIM, labels=TEAMS_NODES):
         grace, drifted = seconds_of(each, "terminationGracePeriod"), each.condition("Drifted")
         if each.deleted:
             claimed.add(each.status.get("nodeName"))
@@ -72,7 +72,7 @@ def stuck(survey: Survey) -> Iterator[Blocker]:
                     "Its DisruptionBlocked events name the budget or the "
                     f"{DO_NOT_DISRUPT} mark to lift",
                 )
-    for node in survey.client.each(kinds.NODE, labels=TEAMS_NODES):
+    for node in facts.client.each(kinds.NODE, labels=TEAMS_NODES):
         if node.name not in claimed and not node.parked and (since := _told_to_go(node)):
             yield from _leaving_too_long(node, now - since, limits.terminating_for)
 
@@ -100,15 +100,15 @@ def _long(age: timedelta) -> str:
 
 def minor_of(version: str) -> int | None:
     """None for what is no release of Kubernetes."""
-    numbers = release(version)
+    numbers = version_numbers(version)
     return numbers[1] if numbers[:1] == (1,) and numbers[1:] else None
 
 
-def behind(survey: Survey, node: Node, next_minor: int) -> Blocker | None:
+def behind(facts: ClusterFacts, node: Node, next_minor: int) -> Blocker | None:
     version, oldest = kubelet_version(node), next_minor - SKEW
     if (minor_of(version) or oldest) >= oldest:
         return None
-    _, group = group_of(node, survey.platforms)
+    _, group = group_of(node, facts.platforms)
     return Blocker(
         node,
         f"runs {version}, and 1.{next_minor} supports none before 1.{oldest}",

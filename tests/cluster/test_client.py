@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from proxy import LOSE_REPLY, PASS, UNAUTHORIZED, UNAVAILABLE, Refuse, TroubleProxy, in_turn
 from samples import config_map, manifest, new_namespace
 
+from kubevet.accelerators.names import GPU_POLICY
 from kubevet.cluster import client as client_module
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.connection import Connection
 from kubevet.cluster.errors import ApiError, Unreachable
 from kubevet.cluster.kinds import CONFIG_MAP
-from kubevet.devices.names import GPU_POLICY
 from kubevet.errors import KubevetError
 
 

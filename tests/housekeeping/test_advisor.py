@@ -3,11 +3,11 @@ import json
 import pytest
 from housekeeping_site import Site, containers, mounts
 
+from kubevet.accelerators.names import NVIDIA_GPU
 from kubevet.cli import main
 from kubevet.cluster.kinds import DAEMON_SET, JOB, NODE, POD
 from kubevet.cluster.names import HOSTNAME, POOL
 from kubevet.cluster.selectors import REQUIRED
-from kubevet.devices.names import NVIDIA_GPU
 from kubevet.housekeeping.advisor import START_UP, advise
 from kubevet.housekeeping.pool import PREFERRED, belongs
 

@@ -9,8 +9,8 @@ from dataclasses import replace
 import yaml
 from controllers import lab_without, run_suite
 
+from kubevet.accelerators.names import NVIDIA_GPU
 from kubevet.cluster import autoscaler, kinds, names
-from kubevet.devices.names import NVIDIA_GPU
 from kubevet.lab import catalog, platforms
 from kubevet.lab.faults.rules import rule
 from kubevet.lab.standins import cloud

@@ -6,8 +6,8 @@ from contextlib import closing
 import yaml
 from controllers import lab_without, run_suite
 
+from kubevet.accelerators.names import NVIDIA_GPU
 from kubevet.cluster import kinds, names
-from kubevet.devices.names import NVIDIA_GPU
 from kubevet.lab import catalog
 from kubevet.lab.standins.world import Controller, World
 

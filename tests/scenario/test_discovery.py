@@ -6,21 +6,21 @@ import pytest
 from bare import GPU_TAINT, ONE_GPU, instance
 from proxy import TroubleProxy
 
+from kubevet.accelerators import capabilities, team
+from kubevet.accelerators.known import ACCELERATORS, NEURON, NVIDIA
+from kubevet.accelerators.requests import request_for
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.connection import Connection
 from kubevet.cluster.selectors import reaches
-from kubevet.devices import capabilities, team
-from kubevet.devices.accelerators import ACCELERATORS, NEURON, NVIDIA
-from kubevet.devices.requests import request_for
+from kubevet.discovery.facts import ClusterFacts
+from kubevet.discovery.groups import GroupName, PoolName
+from kubevet.discovery.shapes import GENERAL
 from kubevet.errors import Absent
-from kubevet.machines.groups import Selected
-from kubevet.machines.shared import TeamPool
-from kubevet.machines.spare import OneNode
+from kubevet.nodes.existing import OneNode
+from kubevet.nodes.node_group import Selected
+from kubevet.nodes.team_pool import TeamPool
 from kubevet.planning import choices
-from kubevet.planning.groups import GroupName, PoolName
-from kubevet.planning.hardware import GENERAL
-from kubevet.planning.survey import Survey
 from kubevet.platforms.eks import instances
 from kubevet.platforms.known import PLATFORMS
 from kubevet.settings import validate
@@ -72,19 +72,19 @@ def test_a_gpu_pool_is_known_by_any_sign_and_each_gets_a_row(bare):
     bare.node("n", {"karpenter.sh/nodepool": "by-node"}, offers=ONE_GPU)
     bare.pool("no-gpus", outer={"limits": {"nvidia.com/gpu": "0"}})
     bare.pool("chips", requirements=[instance("family", "In", "inf2")])
-    survey = bare.survey()
-    assert capabilities.each_gpu_pool(survey) == [
+    facts = bare.facts()
+    assert capabilities.each_gpu_pool(facts) == [
         ["the team's own GPU pool"],
         ['the team\'s own GPU pool "by-node"'],
         ['the team\'s own GPU pool "by-taint"'],
     ]
-    assert capabilities.each_other_accelerator(survey) == [
+    assert capabilities.each_other_accelerator(facts) == [
         ["neuron", "Neuron device", 'the team\'s own pool "chips"']
     ]
     assert bare.plan("requires.gpu-pool").chosen == {"gpu.pool": "by-limit"}
     assert bare.plan("requires.gpu-pool", PoolName("by-node")).holds == {"pool-by-node"}
     assert bare.plan("requires.team-pool").chosen == {"cleanup.pool": "no-gpus"}
-    assert capabilities.each_gpu_pool(bare.survey(gpu={"pool": "by-node"})) == [
+    assert capabilities.each_gpu_pool(bare.facts(gpu={"pool": "by-node"})) == [
         ["the team's own GPU pool"]
     ]
 
@@ -98,16 +98,16 @@ def test_gpu_nodes_are_found_by_what_they_offer(bare):
         "gpu.selector": "kubernetes.io/hostname in (rack-1,sliced)"
     }
     bare.node("managed", {GROUP: "ml"}, offers=ONE_GPU)
-    assert team.gpu_groups(bare.survey())["ml"] == f"{GROUP}=ml"
+    assert team.gpu_groups(bare.facts())["ml"] == f"{GROUP}=ml"
     assert "Did you mean 'ml'?" in bare.plan("", GroupName("mll")).error
 
 
 def test_gpus_outside_karpenter_are_judged_where_they_are(bare):
     bare.node_class()
     bare.pool("general")
-    assert team.gpu_way(bare.survey()) == "own"
+    assert team.gpu_way(bare.facts()) == "own"
     bare.node("managed", {GROUP: "ml"}, offers=ONE_GPU)
-    assert team.gpu_way(bare.survey()) == "selector"
+    assert team.gpu_way(bare.facts()) == "selector"
     assert "gpu.machines=own" in bare.plan("requires.karpenter", NVIDIA).skip
     assert bare.plan("requires.karpenter", NVIDIA, gpu={"machines": "own"}).skip == ""
 
@@ -118,8 +118,8 @@ def test_the_class_is_the_one_that_the_teams_ordinary_pools_use(bare):
     assert "machines.node_class" in bare.plan("requires.karpenter").skip
     bare.pool("gpu", "b-gpus", taints=[GPU_TAINT])
     bare.pool("general", "c-general")
-    assert bare.survey().node_class().name == "c-general"
-    assert bare.survey(machines={"node_class": "a-unused"}).node_class().name == "a-unused"
+    assert bare.facts().node_class().name == "c-general"
+    assert bare.facts(machines={"node_class": "a-unused"}).node_class().name == "a-unused"
 
 
 def test_an_unknown_provider_is_named(bare):
@@ -277,8 +277,8 @@ def test_a_tainted_worker_is_filled_only_if_a_selector_names_it(bare):
     bare.node("reserved", taints=[GPU_TAINT], memory="1Gi")
     bare.node("worker")
     assert "such as worker; opt in" in bare.plan("requires.spare-linux").skip
-    survey = bare.survey(machines={"selector": "kubernetes.io/os"})
-    assert choices.spare_nodes(survey, "linux")[0].name == "reserved"
+    facts = bare.facts(machines={"selector": "kubernetes.io/os"})
+    assert choices.spare_nodes(facts, "linux")[0].name == "reserved"
 
 
 @pytest.mark.parametrize(
@@ -305,7 +305,7 @@ def test_a_general_pool_that_admits_gpus_is_ordinary_too(bare):
     assert bare.plan("requires.team-pool").chosen == {"cleanup.pool": "all"}
     assert "launches plain machines too" in bare.plan("requires.mixed-machines").skip
     bare.node("gpu-1", {"karpenter.sh/nodepool": "all"}, offers=ONE_GPU)
-    (machines,), _ = team.gpu_machines(bare.survey())
+    (machines,), _ = team.gpu_machines(bare.facts())
     assert [each["values"] for each in machines.expressions] == [["gpu-1"]]
 
 
@@ -314,7 +314,7 @@ def test_a_network_card_is_no_gpu_and_slices_are_asked_for_by_their_own_name(bar
     assert "no node has an NVIDIA GPU" in bare.plan("requires.gpu").skip
     bare.node("sliced", offers={"nvidia.com/mig-1g.10gb": "7"})
     box = bare.sandbox()
-    box.machines = Selected(box, bare.plan("requires.gpu").chosen["gpu.selector"])
+    box.node_set = Selected(box, bare.plan("requires.gpu").chosen["gpu.selector"])
     assert request_for(NVIDIA, box).pod_values(1) == {"limits": {"nvidia.com/mig-1g.10gb": 1}}
 
 
@@ -322,7 +322,7 @@ def test_a_pool_of_reserved_capacity_is_used_itself(bare):
     bare.node_class()
     reserved = {"key": "karpenter.sh/capacity-type", "operator": "In", "values": ["reserved"]}
     bare.pool("gpu", taints=[GPU_TAINT], requirements=[reserved])
-    assert team.gpu_way(bare.survey()) == "pool"
+    assert team.gpu_way(bare.facts()) == "pool"
 
 
 def test_a_stray_taint_on_a_node_of_the_teams_pool_is_not_tolerated(bare):
@@ -337,6 +337,6 @@ def test_a_stray_taint_on_a_node_of_the_teams_pool_is_not_tolerated(bare):
 def test_recognising_the_platforms_asks_nothing_twice(plane_with_custom_kinds):
     with TroubleProxy(plane_with_custom_kinds) as proxy:
         client = Client(Connection(proxy.cluster, plane_with_custom_kinds.user)).contact()
-        assert Survey(client, validate({}), PLATFORMS).present
+        assert ClusterFacts(client, validate({}), PLATFORMS).present
     asked = [(each.path, *each.query.items()) for each in proxy.seen]
     assert len(asked) == len(set(asked))

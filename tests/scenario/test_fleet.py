@@ -67,7 +67,7 @@ from kubevet.scenario import sandbox
 @then("they are listed")
 def _(context):
     box = sandbox(context)
-    for n in sorted(box.machines.nodes(), key=lambda node: node.name):
+    for n in sorted(box.node_set.nodes(), key=lambda node: node.name):
         has = [n.labels.get("rack"), n.labels.get("id") == n.name, *map(int, n.capacity.values())]
         box.note(f"{n.name[-1]} {has[0]} {has[1]} {sorted(has[2:])[0]}")
 """

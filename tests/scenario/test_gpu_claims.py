@@ -3,11 +3,11 @@
 import pytest
 from bare import GPU_TAINT, ONE_GPU
 
+from kubevet.accelerators import claim_links, published, team
+from kubevet.accelerators.known import NVIDIA
+from kubevet.accelerators.requests import Claim, ExtendedResource, request_for
 from kubevet.cluster import kinds
-from kubevet.devices import claim_links, published, team
-from kubevet.devices.accelerators import NVIDIA
-from kubevet.devices.requests import Claim, ExtendedResource, request_for
-from kubevet.machines.groups import Selected
+from kubevet.nodes.node_group import Selected
 
 DRIVER = "nvcr.io/nvidia/k8s-dra-driver-gpu:v25"
 PLUGIN = "nvcr.io/nvidia/k8s-device-plugin:v0.20.0"
@@ -51,7 +51,7 @@ def test_slices_are_read_as_the_scheduler_reads_them(slices, ids):
 
 def request_on(bare, selector, **settings):
     box = bare.sandbox(**settings)
-    box.machines = Selected(box, selector)
+    box.node_set = Selected(box, selector)
     return type(request_for(NVIDIA, box))
 
 
@@ -59,7 +59,7 @@ def test_each_group_is_asked_in_its_own_way_with_no_setting(bare):
     bare.node("claimed", {"eks.amazonaws.com/nodegroup": "new"})
     bare.add(slice_of("claimed", "GPU-a"))
     bare.node("plugged", {"eks.amazonaws.com/nodegroup": "old"}, offers=ONE_GPU)
-    groups = team.gpu_groups(bare.survey())
+    groups = team.gpu_groups(bare.facts())
     ways = {name: request_on(bare, selector) for name, selector in groups.items()}
     assert ways == {"new": Claim, "old": ExtendedResource}
     assert request_on(bare, groups["new"], gpu={"request": "resource"}) is ExtendedResource

@@ -2,8 +2,8 @@
 
 import pytest
 
+from kubevet.accelerators import fitness
 from kubevet.cluster import kinds
-from kubevet.devices import fitness
 
 
 def pod_that_reported(probe, words):

@@ -3,9 +3,9 @@
 import pytest
 from bare import GPU_TAINT
 
+from kubevet.accelerators import counts, special
+from kubevet.accelerators.known import NVIDIA
 from kubevet.cluster import kinds
-from kubevet.devices import counts, special
-from kubevet.devices.accelerators import NVIDIA
 
 TYPE, GPU = "node.kubernetes.io/instance-type", "nvidia.com/gpu"
 ONE, FOUR, EIGHT = ({TYPE: each} for each in ("g4dn.xlarge", "g5.12xlarge", "p4d.24xlarge"))
@@ -90,7 +90,7 @@ def test_a_setting_that_names_the_gpu_nodes_keeps_these_scenarios_off_the_others
     bare.node("theirs", ONE | {"team": "b"}, offers={GPU: "4"})
     gpu = {"selector": "team=a"}
     assert "gpu.extra_selector" in bare.plan("requires.shared-gpus", gpu=gpu).skip
-    (found,) = special.shared(bare.survey(gpu=gpu | {"extra_selector": "team=b"}))
+    (found,) = special.shared(bare.facts(gpu=gpu | {"extra_selector": "team=b"}))
     assert found.name == "theirs"
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubevet.devices.accelerators import ACCELERATORS, NVIDIA
+from kubevet.accelerators.known import ACCELERATORS, NVIDIA
 
 
 @pytest.mark.parametrize(

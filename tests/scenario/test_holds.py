@@ -9,8 +9,8 @@ from proxy import EXPIRE, PASS, STALL, UNAVAILABLE, TroubleProxy, in_turn
 from kubevet.cluster import informer, kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.connection import Connection
+from kubevet.discovery.facts import ClusterFacts
 from kubevet.errors import Inconclusive, KubevetError
-from kubevet.planning.survey import Survey
 from kubevet.scenario import Every, checks, hold_window, waits
 from kubevet.scenario.fields import field_that
 from kubevet.scenario.waits import Unmet, Waiter
@@ -29,7 +29,7 @@ class Held:
         head = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}
         self.obj = plane.client.create(head | {"data": {"state": "good"}})
         client, settings = Client(Connection(proxy.cluster, plane.user)), validate({})
-        self.box = Waiter(client, settings, Survey(client, settings, []))
+        self.box = Waiter(client, settings, ClusterFacts(client, settings, []))
         self.source = self.box.named(kinds.CONFIG_MAP, self.obj.name, "default")
         proxy.wait(lambda: proxy.watches)
 

@@ -3,12 +3,12 @@
 import pytest
 from bare import GPU_TAINT, ONE_GPU
 
+from kubevet.accelerators import team
+from kubevet.accelerators.known import NVIDIA
+from kubevet.accelerators.plugins import accelerated_pool
 from kubevet.cluster import kinds
 from kubevet.cluster.manifests import pod_template
 from kubevet.cluster.selectors import reaches
-from kubevet.devices import team
-from kubevet.devices.accelerators import NVIDIA
-from kubevet.devices.plugins import accelerated_pool
 
 IMAGE = "nvcr.io/nvidia/k8s-device-plugin:v0.20.0"
 GPUS = [{"key": "nvidia.com/gpu", "operator": "Exists"}]
@@ -29,7 +29,7 @@ def served(bare):
 
 
 def reaches_our_node(spec, box):
-    pool = box.machines
+    pool = box.node_set
     labels = pool.pools[0].spec["template"]["metadata"]["labels"]
     return reaches(spec, labels | {"karpenter.sh/nodepool": pool.name}, pool.taints)
 
@@ -100,7 +100,7 @@ def test_the_teams_pool_is_used_where_no_taint_of_ours_would_let_feature_discove
     bare.pool("gpu", outer={"limits": ONE_GPU})
     bare.daemon_set("plugin", IMAGE, nodeSelector=DISCOVERED)
     bare.daemon_set("worker", "nfd/node-feature-discovery")
-    assert team.gpu_way(bare.survey()) == "pool"
+    assert team.gpu_way(bare.facts()) == "pool"
 
 
 @pytest.mark.parametrize("hardened", [False, True])

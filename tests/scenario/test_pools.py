@@ -7,13 +7,13 @@ from bare import GPU_TAINT, READY, instance
 from hamcrest import equal_to
 from sites import until
 
+from kubevet.accelerators.known import NEURON, NVIDIA
 from kubevet.cluster import kinds
 from kubevet.cluster.selectors import reaches
-from kubevet.devices.accelerators import NEURON, NVIDIA
+from kubevet.discovery.shapes import GENERAL
 from kubevet.errors import Absent
-from kubevet.machines.pools import own_pool
-from kubevet.machines.shared import TeamPool
-from kubevet.planning.hardware import GENERAL
+from kubevet.nodes.own_pool import own_pool
+from kubevet.nodes.team_pool import TeamPool
 from kubevet.platforms.eks.names import EC2_CLASS
 
 
@@ -169,7 +169,7 @@ def test_an_older_machine_stands_for_ours_only_if_its_pods_moved_onto_ours(bare,
         return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
     older, box = node_claim("older"), bare.sandbox(allow="expensive")
-    pool = box.machines = TeamPool(box, bare.pool("team"))
+    pool = box.node_set = TeamPool(box, bare.pool("team"))
     node_claim("ours")
     bare.node("ours", {"karpenter.sh/nodepool": "team"})
     box.pods("any")
@@ -179,5 +179,5 @@ def test_an_older_machine_stands_for_ours_only_if_its_pods_moved_onto_ours(bare,
     bare.client.delete(older)
     box.refresh()
     pool.nodes()
-    assert [each.name for each in pool.claims()] == ["ours"]
+    assert [each.name for each in pool.node_claims()] == ["ours"]
     assert pool.gave_back_another() == moved

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kubevet.devices.accelerators import NVIDIA
-from kubevet.planning.hardware import GENERAL
+from kubevet.accelerators.known import NVIDIA
+from kubevet.discovery.shapes import GENERAL
 from kubevet.planning.plan import FIRST, IN_TURN, LAST, REUSE, SIDE_BY_SIDE, Plan
 from kubevet.run.cases import Case
 from kubevet.run.lanes import launches, plan_lanes

@@ -9,15 +9,15 @@ import pytest
 from proxy import DROP, PASS, UNAVAILABLE, Refuse, TroubleProxy, in_turn
 from sites import kubevet, until
 
+from kubevet.accelerators.known import NVIDIA
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.connection import Connection
 from kubevet.cluster.names import EXPIRES, RESTORE
-from kubevet.devices.accelerators import NVIDIA
 from kubevet.errors import KubevetError
-from kubevet.machines.pools import own_pool
+from kubevet.nodes.own_pool import own_pool
 from kubevet.scenario import Sandbox, teardown
-from kubevet.scenario.leases import find_lease, hold, release, set_variable
+from kubevet.scenario.leases import find_lease, release_lease, set_variable, take_lease
 from kubevet.scenario.sweep import leftovers, release_all
 from kubevet.scenario.teardown import tear_down
 
@@ -55,7 +55,7 @@ def test_a_class_outlasts_its_machines_and_the_teams_objects_stay(bare):
     theirs = [bare.node_class(image="ami-0pinned", amiFamily="AL2023"), bare.pool("theirs")]
     box = bare.sandbox()
     pool = own_pool(box, NVIDIA)
-    hold(box, "thing")
+    take_lease(box, "thing")
     metadata = {"name": pool.name, "labels": box.labels}
     claim = bare.add({"apiVersion": "karpenter.sh/v1", "kind": "NodeClaim", "metadata": metadata})
     with ThreadPoolExecutor() as thread:
@@ -84,7 +84,7 @@ def test_what_will_not_go_is_named_and_keeps_its_finalizer(bare):
 def test_a_kept_sandbox_gives_up_only_its_leases(bare):
     box = bare.sandbox()
     box.apply("service-account", name="kept")
-    hold(box, "other-thing")
+    take_lease(box, "other-thing")
     assert tear_down(box, keep=True) == []
     assert find_lease(bare.client, "other-thing") is None
     assert not bare.client.find(kinds.NAMESPACE, box.name).terminating
@@ -113,7 +113,9 @@ def test_an_outage_that_lasts_ends_teardown_at_its_deadline(bare, proxy, trouble
 
 def test_a_shared_value_is_put_back_after_a_refusal_that_passes(bare, proxy):
     box = bare.sandbox()
-    set_variable(box.client, hold(box, "switch", for_the_run=True), bare.add(SHARED), "main", ON)
+    set_variable(
+        box.client, take_lease(box, "switch", for_the_run=True), bare.add(SHARED), "main", ON
+    )
     proxy.trouble = in_turn(Refuse(403), when=lambda request: request.method == "PATCH")
     assert release_all(proxy.client, box.session.id, 60) == []
     assert (switch(bare), find_lease(bare.client, "switch")) == ("off", None)
@@ -122,19 +124,19 @@ def test_a_shared_value_is_put_back_after_a_refusal_that_passes(bare, proxy):
 @pytest.mark.parametrize("overtaken_at", ["GET leases", "GET daemonsets", "PATCH daemonsets"])
 def test_the_slower_of_two_runs_at_an_expired_lease_undoes_nothing(bare, proxy, overtaken_at):
     shared, faster = bare.add(SHARED), bare.sandbox()
-    set_variable(bare.client, hold(bare.sandbox(), "switch"), shared, "main", ON)
+    set_variable(bare.client, take_lease(bare.sandbox(), "switch"), shared, "main", ON)
     long_ago = {"metadata": {"annotations": {EXPIRES: "2020-01-01T00:00:00Z"}}}
     expired = bare.client.patch(find_lease(bare.client, "switch"), long_ago)
 
     def overtake(request):
         if f"{request.method} {request.path.split('/')[-2]}" == overtaken_at:
             proxy.trouble = lambda _: PASS
-            lease = hold(faster, "switch")
+            lease = take_lease(faster, "switch")
             restored = bare.client.find(shared.kind, shared.name, shared.namespace)
             set_variable(bare.client, lease, restored, "main", ON)
 
     proxy.trouble = overtake
-    release(proxy.client, expired)
+    release_lease(proxy.client, expired)
     lease = find_lease(bare.client, "switch")
     assert (switch(bare), lease.spec["holderIdentity"]) == ("on", faster.name)
     assert json.loads(lease.annotations[RESTORE])["old"]["value"] == "off"
@@ -149,12 +151,12 @@ def test_expiry_goes_by_the_servers_clock(bare, proxy, tmp_path, hours):
 
     proxy.hours_ahead = hours
     client = Client(proxy.client.connection)
-    lease = hold(box := sandbox(), "clock")
+    lease = take_lease(box := sandbox(), "clock")
     left = datetime.fromisoformat(lease.annotations[EXPIRES]) - datetime.now(UTC)
     assert timedelta(minutes=80) < left - timedelta(hours=hours) <= timedelta(minutes=90)
     assert 80 * 60 < box.seconds_left <= 90 * 60
     with pytest.raises(AssertionError, match=f"run {box.session.id} holds it"):
-        hold(sandbox(), "clock")
+        take_lease(sandbox(), "clock")
     swept = kubevet("sweep", "--context=proxied", KUBECONFIG=proxy.kubeconfig(tmp_path / "config"))
     assert f"Run {box.session.id} may still be running" in swept.ends(0).output
     assert tear_down(box, keep=True) == []
@@ -183,7 +185,7 @@ def test_what_is_written_outside_is_said_listed_and_expires(bare):
 
 def test_one_name_in_two_namespaces_is_two_objects(bare):
     box = bare.sandbox()
-    other = box.annex("other")
+    other = box.extra_namespace("other")
     for text in ("first", "second"):
         box.submit([config_map(f"{text} there", other), config_map(f"{text} here")])
     assert box.made["ConfigMap", "twin"].namespace == box.name

@@ -22,9 +22,9 @@ from proxy import (
 )
 from sites import GPU_SMOKE, ROOT, kubevet, named, needing, new_site, own_suite
 
+from kubevet.accelerators.names import GPU_POLICY
 from kubevet.cluster import kinds
 from kubevet.cluster.names import RUN
-from kubevet.devices.names import GPU_POLICY
 from kubevet.errors import KubevetError
 from kubevet.housekeeping.janitor import Janitor
 from kubevet.lab.definitions import established, minimal

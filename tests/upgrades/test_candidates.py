@@ -1,7 +1,7 @@
 import pytest
 from bare import GPU_TAINT, instance
 
-from kubevet.devices.accelerators import NVIDIA
+from kubevet.accelerators.known import NVIDIA
 from kubevet.errors import KubevetError
 from kubevet.platforms.eks.node_classes import with_image
 from kubevet.settings import validate

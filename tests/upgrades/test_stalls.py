@@ -7,7 +7,7 @@ from bare import READY
 from kubevet.cluster import kinds
 from kubevet.cluster.autoscaler import TO_BE_DELETED
 from kubevet.cluster.objects import timestamp
-from kubevet.planning.groups import zero_budgets
+from kubevet.discovery.groups import zero_budgets
 from kubevet.upgrades import stalls
 
 MONDAY_NOON = datetime(2026, 3, 2, 12, tzinfo=UTC)
@@ -64,12 +64,12 @@ def test_only_machines_past_their_limit_are_stuck(bare):
     for name, value in (("going", time.time() - 60), ("held", time.time() - 7200), ("odd", 1e30)):
         taint = {"key": TO_BE_DELETED, "value": str(int(value)), "effect": "NoSchedule"}
         bare.node(name, taints=[taint])
-    old, overdue, held = map(str, stalls.stuck(bare.survey()))
+    old, overdue, held = map(str, stalls.stuck(bare.facts()))
     assert old.startswith("NodeClaim old has been drifted for 3 days (AMIDrift). ")
     assert overdue.startswith("NodeClaim overdue has been drifted for 9 days")
     assert held.startswith("Node held has been terminating for 2h")
     patient = {"drifted_for": "240h", "terminating_for": "3h"}
-    assert list(stalls.stuck(bare.survey(upgrade=patient))) == []
+    assert list(stalls.stuck(bare.facts(upgrade=patient))) == []
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_a_kubelet_may_trail_the_next_version_by_three(bare, version, too_old):
     status = READY | {"nodeInfo": {"kubeletVersion": version}}
     metadata = {"name": "n", "labels": {"eks.amazonaws.com/nodegroup": "batch"}}
     node = bare.add({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": status})
-    found = stalls.behind(bare.survey(), node, 35)
+    found = stalls.behind(bare.facts(), node, 35)
     assert bool(found) == too_old
     if too_old:
         assert "1.35 supports none before 1.32. Upgrade its group" in str(found)

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from kubevet.accelerators.names import NVIDIA_GPU
 from kubevet.cluster.objects import Json, Node, Pod
-from kubevet.devices.names import NVIDIA_GPU
 from kubevet.lab import catalog
 from kubevet.lab.faults.fault import Fault, Wrapper, always
 from kubevet.lab.standins import cloud, kubelet, neuron_scheduler, programs

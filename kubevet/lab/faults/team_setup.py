@@ -4,9 +4,9 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
 
+from kubevet.accelerators.names import NVIDIA_GPU
 from kubevet.cluster.names import INITIALIZED, POOL
 from kubevet.cluster.objects import Json, Obj
-from kubevet.devices.names import NVIDIA_GPU
 from kubevet.lab import catalog
 from kubevet.lab.faults.fault import Fault, Wrapper
 from kubevet.lab.images import PINNED

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from kubevet.accelerators.names import GPU_POLICY
 from kubevet.cluster import kinds
 from kubevet.cluster.manifests import read_yaml
 from kubevet.cluster.objects import Json, Kind, Obj
-from kubevet.devices.names import GPU_POLICY
 from kubevet.errors import KubevetError, nearest
 from kubevet.lab import catalog
 from kubevet.platforms.aks.names import AKS_CLASS

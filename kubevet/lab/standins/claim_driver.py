@@ -5,11 +5,11 @@ It publishes a node's GPUs and prepares them for pods. The real scheduler alloca
 
 from collections.abc import Iterable
 
+from kubevet.accelerators.names import NVIDIA_DRIVER, NVIDIA_GPU
 from kubevet.cluster import kinds
 from kubevet.cluster.manifests import pod_template
 from kubevet.cluster.objects import Json, Node, Obj, Pod
 from kubevet.cluster.selectors import reaches
-from kubevet.devices.names import NVIDIA_DRIVER, NVIDIA_GPU
 from kubevet.lab.standins import cloud
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.world import Controller, World

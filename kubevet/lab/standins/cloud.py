@@ -6,9 +6,9 @@ import uuid
 from dataclasses import dataclass, field, replace
 from functools import cache
 
+from kubevet.accelerators.names import NVIDIA_GPU
 from kubevet.cluster import names
 from kubevet.cluster.objects import Json, Node
-from kubevet.devices.names import NVIDIA_GPU
 from kubevet.lab import catalog
 from kubevet.lab.catalog import InstanceType
 from kubevet.lab.images import IMAGES, Image

@@ -107,4 +107,4 @@ class Consolidation(Controller):
 
 
 def _movable(pod: Pod) -> bool:
-    return not (pod.daemon or pod.claims)
+    return not (pod.daemon or pod.volume_claims)

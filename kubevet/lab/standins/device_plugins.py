@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from kubevet.accelerators.names import AMD_GPU, EFA, GAUDI, NEURON, NEURON_CORE, NVIDIA_GPU
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Node, Pod, dig
-from kubevet.devices.names import AMD_GPU, EFA, GAUDI, NEURON, NEURON_CORE, NVIDIA_GPU
 from kubevet.lab.standins import cloud
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.world import Controller, World

@@ -96,7 +96,9 @@ def in_need(world: World, placed: dict[str, list[Pod]]) -> list[Pod]:
         )
     ]
     claims = world.by_name(kinds.VOLUME_CLAIM) if waiting else {}
-    return [pod for pod in waiting if all(f"{pod.namespace}/{c}" in claims for c in pod.claims)]
+    return [
+        pod for pod in waiting if all(f"{pod.namespace}/{c}" in claims for c in pod.volume_claims)
+    ]
 
 
 def node_bins(world: World, placed: dict[str, list[Pod]]) -> list[Bin]:

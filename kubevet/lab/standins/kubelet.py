@@ -3,11 +3,11 @@
 import json
 import time
 
+from kubevet.accelerators.names import NVIDIA_GPU
 from kubevet.cluster import kinds, names
 from kubevet.cluster.objects import Json, Node, Pod, dig
 from kubevet.cluster.quantities import GI
 from kubevet.cluster.selectors import untolerated
-from kubevet.devices.names import NVIDIA_GPU
 from kubevet.lab import catalog
 from kubevet.lab.components import NOT_MODELLED
 from kubevet.lab.standins import (
@@ -239,10 +239,10 @@ class Kubelet(Controller):
 
     def _attached_volumes(self, pod: Pod) -> list[str] | None:
         """None while one is not attached here."""
-        if not pod.claims:
+        if not pod.volume_claims:
             return []
         claims = self.world.by_name(kinds.VOLUME_CLAIM)
-        wanted = [claims.get(f"{pod.namespace}/{name}") for name in pod.claims]
+        wanted = [claims.get(f"{pod.namespace}/{name}") for name in pod.volume_claims]
         bound = [claim.spec.get("volumeName", "") if claim else "" for claim in wanted]
         here = {
             each.get("spec", "source", "persistentVolumeName")

@@ -3,11 +3,11 @@
 import time
 from datetime import UTC, datetime
 
+from kubevet.accelerators.names import EFA
 from kubevet.cluster import kinds, names
 from kubevet.cluster.names import NOT_READY
 from kubevet.cluster.objects import Node, Obj
 from kubevet.cluster.taints import written
-from kubevet.devices.names import EFA
 from kubevet.lab import catalog
 from kubevet.lab.images import IMAGES, Image
 from kubevet.lab.standins import cloud

@@ -5,9 +5,9 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from kubevet.accelerators.names import NVIDIA_GPU
 from kubevet.cluster.objects import Json, Node, Pod, dig
 from kubevet.cluster.quantities import MI, quantity
-from kubevet.devices.names import NVIDIA_GPU
 from kubevet.lab import catalog
 from kubevet.lab.components import NOT_MODELLED
 from kubevet.lab.standins import cloud, vpc

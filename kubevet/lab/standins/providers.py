@@ -3,10 +3,10 @@
 import re
 from dataclasses import replace
 
+from kubevet.accelerators.names import AMD_GPU, GAUDI, NVIDIA_GPU
 from kubevet.cluster.names import ARCH
 from kubevet.cluster.objects import Json, Kind, Obj
 from kubevet.cluster.quantities import GI, quantity
-from kubevet.devices.names import AMD_GPU, GAUDI, NVIDIA_GPU
 from kubevet.lab import catalog
 from kubevet.lab.catalog import InstanceType
 from kubevet.lab.images import ALIASES, IMAGES, PINNED, Image

@@ -8,12 +8,12 @@ import zlib
 from dataclasses import dataclass
 from decimal import Decimal
 
+from kubevet.accelerators.names import NVIDIA_GPU
 from kubevet.cluster import kinds, names
 from kubevet.cluster.objects import Json, Node, Obj, Pod
 from kubevet.cluster.quantities import Amounts, amounts, largest, total
 from kubevet.cluster.selectors import node_terms, satisfies, untolerated
 from kubevet.cluster.taints import written
-from kubevet.devices.names import NVIDIA_GPU
 from kubevet.lab import catalog
 from kubevet.lab.catalog import InstanceType
 from kubevet.lab.standins import auto_groups, fitting

@@ -2,13 +2,13 @@
 
 import time
 
+from kubevet.accelerators.names import NVIDIA_GPU
 from kubevet.cluster import kinds
 from kubevet.cluster.autoscaler import SAFE_TO_EVICT, SOURCE, TO_BE_DELETED, UNNEEDED
 from kubevet.cluster.names import NOT_READY
 from kubevet.cluster.objects import Node, Obj, Pod
 from kubevet.cluster.quantities import total
 from kubevet.cluster.selectors import selects
-from kubevet.devices.names import NVIDIA_GPU
 from kubevet.lab.standins import fitting
 from kubevet.lab.standins.consolidation import tenants
 from kubevet.lab.standins.decisions import decision

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from kubevet.cluster.names import POOL
 from kubevet.cluster.objects import Node
 from kubevet.diagnosis.eviction import threshold
+from kubevet.discovery.facts import ClusterFacts, selector_of
+from kubevet.discovery.groups import Group
+from kubevet.discovery.platform import Default, Glance, Platform
 from kubevet.errors import Absent
 from kubevet.planning import capabilities
-from kubevet.planning.groups import Group
 from kubevet.planning.node_groups import GPU_LEASE
 from kubevet.planning.plan import Needs, capability
-from kubevet.planning.platform import Default, Glance, Platform
-from kubevet.planning.survey import Survey, selector_of
 from kubevet.platforms.aks import sizes
 from kubevet.platforms.aks.names import AGENT_POOL, AKS_CLASS, CLUSTER
 from kubevet.platforms.nvidia_runtime import gpus_visible_by_default
@@ -68,9 +68,9 @@ class Aks(Platform):
 
 @capability("azure")
 def gpu_nodes(needs: Needs) -> None:
-    survey, selector = needs.survey, needs.survey.settings.azure.selector
-    if not survey.settings.azure.model_fields_set:
-        found = [g for g in survey.groups if "nvidia" in g.accelerators and _on_azure(survey, g)]
+    facts, selector = needs.facts, needs.facts.settings.azure.selector
+    if not facts.settings.azure.model_fields_set:
+        found = [g for g in facts.groups if "nvidia" in g.accelerators and _on_azure(facts, g)]
         if not found:
             raise Absent(
                 "the cluster has no GPU pool or node on Azure; "
@@ -85,9 +85,9 @@ def gpu_nodes(needs: Needs) -> None:
     needs.share(GPU_LEASE, f"whatever the group {selector} scales up")
 
 
-def _on_azure(survey: Survey, group: Group) -> bool:
+def _on_azure(facts: ClusterFacts, group: Group) -> bool:
     if group.pool:
-        provider = survey.provider_of(group.pool)
+        provider = facts.provider_of(group.pool)
         return provider is not None and provider.node_class is AKS_CLASS
     nodes = group.accelerated.get("nvidia", [])
     return group.label == AGENT_POOL or any(node.provider == "azure" for node in nodes)

@@ -3,11 +3,11 @@
 from kubevet.cluster.client import Client
 from kubevet.cluster.names import INSTANCE_TYPE
 from kubevet.cluster.objects import Json, Obj
+from kubevet.discovery import groups
+from kubevet.discovery.permissions import READ, rights
+from kubevet.discovery.platform import ClassChange, Glance, KarpenterPlatform, architectures_of
+from kubevet.discovery.shapes import LARGE_CPUS, NodeShape
 from kubevet.errors import Absent
-from kubevet.planning import groups
-from kubevet.planning.hardware import LARGE_CPUS, Hardware
-from kubevet.planning.permissions import READ, rights
-from kubevet.planning.platform import ClassChange, Glance, KarpenterPlatform, architectures_of
 from kubevet.platforms.aks import sizes
 from kubevet.platforms.aks.names import AKS_CLASS, SKU
 from kubevet.settings import Settings
@@ -74,28 +74,28 @@ class AutoProvisioning(KarpenterPlatform):
     def fewest_cpus(self, pool: Obj) -> int:
         return groups.fewest(pool, _fewest_with)
 
-    def may_launch(self, pool: Obj, wish: Hardware) -> bool:
+    def may_launch(self, pool: Obj, wish: NodeShape) -> bool:
         choices = filter(None, map(_with_gpu, groups.requirements(pool)))
         on_arm = bool(wish.accelerator) and wish.architecture == "arm64"
         return all(bool(wish.accelerator) in each for each in choices) and not on_arm
 
-    def requirements(self, wish: Hardware) -> list[Json]:
+    def requirements(self, wish: NodeShape) -> list[Json]:
         """A subscription's quota is by family, and the stock pools use D."""
         gpu = [_requirement("gpu-manufacturer", "In", "nvidia")]
         plain = [_requirement("family", "In", "D"), _requirement("cpu", "Gt", 1)]
         return [*(gpu if wish.accelerator else plain), _requirement("cpu", "Lt", wish.cpus + 1)]
 
-    def describe(self, wish: Hardware) -> str:
+    def describe(self, wish: NodeShape) -> str:
         return "any with an NVIDIA GPU" if wish.accelerator else "family D"
 
-    def refuse(self, wish: Hardware) -> None:
+    def refuse(self, wish: NodeShape) -> None:
         if wish.accelerator not in ("", "nvidia") or wish.image or wish.families:
             raise Absent("on AKS, a pool of kubevet's has ordinary machines or NVIDIA GPUs only")
 
     def class_for(
         self,
         base: Obj,
-        wish: Hardware,
+        wish: NodeShape,
         pool: str,
         has_drivers: bool,
         settings: Settings,

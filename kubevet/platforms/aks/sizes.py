@@ -3,7 +3,7 @@
 import re
 
 from kubevet.cluster.names import INSTANCE_TYPE
-from kubevet.planning.hardware import MOST_CPUS
+from kubevet.discovery.shapes import MOST_CPUS
 
 GPU_SERIES = "Standard_N"
 # kubernetes/autoscaler 1.34.3, cluster-autoscaler/cloudprovider/azure/azure_instance_types.go

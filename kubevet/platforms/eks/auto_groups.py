@@ -9,9 +9,9 @@ from kubevet.cluster import kinds
 from kubevet.cluster.objects import Obj
 from kubevet.diagnosis.links import Findings, broken, link
 from kubevet.diagnosis.snapshot import Snapshot
+from kubevet.discovery.facts import ClusterFacts
+from kubevet.discovery.permissions import READ, rights
 from kubevet.errors import Absent
-from kubevet.planning.permissions import READ, rights
-from kubevet.planning.survey import Survey
 from kubevet.platforms.eks.names import AUTO_CLASS, AUTO_POLICY, CREATION_FAILED, RESOLVED
 from kubevet.platforms.eks.policies import groups_named
 
@@ -21,19 +21,19 @@ RIGHTS = [
 ]
 
 
-def in_use(survey: Survey) -> bool:
+def in_use(facts: ClusterFacts) -> bool:
     """Whether the scenarios' pods run on Auto Mode's nodes."""
-    return bool(survey.classes_for("linux")) and survey.provider.node_class is AUTO_CLASS
+    return bool(facts.classes_for("linux")) and facts.provider.node_class is AUTO_CLASS
 
 
-def require(survey: Survey) -> None:
-    if not survey.client.serves(AUTO_POLICY):
+def require(facts: ClusterFacts) -> None:
+    if not facts.client.serves(AUTO_POLICY):
         raise Absent("EKS Auto Mode gives single pods security groups only from Kubernetes 1.36")
-    survey.require_basic_rights(RIGHTS)
+    facts.require_basic_rights(RIGHTS)
 
 
-def refuse(survey: Survey, reason: str) -> None:
-    if in_use(survey):
+def refuse(facts: ClusterFacts, reason: str) -> None:
+    if in_use(facts):
         raise Absent(f"on EKS Auto Mode, {reason}")
 
 

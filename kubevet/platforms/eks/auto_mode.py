@@ -6,11 +6,11 @@ from kubevet.cluster import kinds
 from kubevet.cluster.names import OS
 from kubevet.cluster.objects import Json, Kind, Node, Obj
 from kubevet.diagnosis.links import Stage
+from kubevet.discovery import groups
+from kubevet.discovery.permissions import READ, rights
+from kubevet.discovery.platform import Glance, KarpenterPlatform
+from kubevet.discovery.shapes import NodeShape
 from kubevet.errors import Absent
-from kubevet.planning import groups
-from kubevet.planning.hardware import Hardware
-from kubevet.planning.permissions import READ, rights
-from kubevet.planning.platform import Glance, KarpenterPlatform
 from kubevet.platforms.eks import auto_groups, instances
 from kubevet.platforms.eks.names import (
     AUTO_CLASS,
@@ -76,16 +76,16 @@ class AutoMode(KarpenterPlatform):
     def small(self) -> list[Json]:
         return _renamed(instances.small(), INSTANCE, AUTO_INSTANCE)
 
-    def may_launch(self, pool: Obj, wish: Hardware) -> bool:
+    def may_launch(self, pool: Obj, wish: NodeShape) -> bool:
         return instances.may_launch(_in_karpenters_words(pool), wish)
 
-    def requirements(self, wish: Hardware) -> list[Json]:
+    def requirements(self, wish: NodeShape) -> list[Json]:
         return _renamed(instances.requirements(wish), INSTANCE, AUTO_INSTANCE)
 
-    def describe(self, wish: Hardware) -> str:
+    def describe(self, wish: NodeShape) -> str:
         return instances.describe(wish)
 
-    def refuse(self, wish: Hardware) -> None:
+    def refuse(self, wish: NodeShape) -> None:
         if wish.image not in ("", SYSTEM) or wish.custom_image:
             raise Absent("EKS Auto Mode runs Bottlerocket, and no other image")
         if wish.accelerator not in ("", *_BUILT_IN):

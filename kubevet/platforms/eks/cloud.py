@@ -14,9 +14,9 @@ from itertools import islice
 from kubevet.cluster import kinds
 from kubevet.cluster.names import POOL
 from kubevet.cluster.objects import Json, Node, Obj, Pod, dig
+from kubevet.discovery.cloud import Cloud, Orphans, Resource, Sort
+from kubevet.discovery.facts import ClusterFacts
 from kubevet.errors import Absent, Inconclusive, KubevetError, NotAllowed
-from kubevet.planning.cloud import Cloud, Orphans, Resource, Sort
-from kubevet.planning.survey import Survey
 from kubevet.platforms.eks import network
 from kubevet.platforms.eks.ec2 import RIGHTS, Ec2
 from kubevet.platforms.eks.names import (
@@ -45,32 +45,32 @@ ORPHANED_AFTER: dict[Sort, timedelta] = {
 }
 
 
-def runs_on_aws(survey: Survey) -> bool:
-    node = survey.client.first(kinds.NODE)
-    on_eks = any(each.name.startswith("EKS") for each in survey.present)
+def runs_on_aws(facts: ClusterFacts) -> bool:
+    node = facts.client.first(kinds.NODE)
+    on_eks = any(each.name.startswith("EKS") for each in facts.present)
     return on_eks or bool(node and node.provider == "aws")
 
 
-def region_of(survey: Survey) -> str | None:
+def region_of(facts: ClusterFacts) -> str | None:
     """As the settings say, or a node's zone, or the address of an EKS API server."""
-    if named := survey.settings.cloud.region:
+    if named := facts.settings.cloud.region:
         return named
-    nodes = islice(survey.client.each(kinds.NODE, limit=SAMPLE), SAMPLE)
-    places = [*(node.spec.get("providerID", "") for node in nodes), survey.client.connection.server]
+    nodes = islice(facts.client.each(kinds.NODE, limit=SAMPLE), SAMPLE)
+    places = [*(node.spec.get("providerID", "") for node in nodes), facts.client.connection.server]
     pattern = r"(?:^aws:///|\.(?=[a-z\d-]+\.eks\.amazonaws\.com))([a-z]+(?:-[a-z]+)+-\d+)"
     return next((found[1] for each in places if (found := re.search(pattern, each))), None)
 
 
 class Aws(Cloud):
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, facts: ClusterFacts) -> None:
         if not find_spec("boto3"):
             raise KubevetError("cloud.provider = aws needs boto3: pip install boto3")
-        region = region_of(survey)
+        region = region_of(facts)
         self.name = f"EC2 in {region or 'the default region'}"
-        if survey.simulated_cloud:
+        if facts.simulated_cloud:
             self.name = "the lab's EC2"
-        self._ec2 = Ec2(region, survey.simulated_cloud)
-        self._cluster = survey.settings.machines.cluster_name
+        self._ec2 = Ec2(region, facts.simulated_cloud)
+        self._cluster = facts.settings.machines.cluster_name
 
     def id_of(self, obj: Obj) -> str:
         if isinstance(obj, Pod):

@@ -29,14 +29,16 @@ def drops_tcp_probes(client: Client) -> bool:
 
 def switch_pod_eni_on(box: Sandbox) -> None:
     """Until the run ends: each change restarts the CNI on every node."""
-    box.survey.require("cni", WHY_OPT_IN)
-    lease = leases.hold(box, "cni", for_the_run=True)
+    box.facts.require("cni", WHY_OPT_IN)
+    lease = leases.take_lease(box, "cni", for_the_run=True)
     client, cni = box.client, _cni(box.client)
     if not _is_on(client, NAME, VARIABLE):
         if drops_tcp_probes(client) and any(
             c["name"] == INIT for c in pod_template(cni).containers
         ):
-            second = leases.hold(box, "cni-probes", for_the_run=True)  # a Lease stores one value
+            second = leases.take_lease(
+                box, "cni-probes", for_the_run=True
+            )  # a Lease stores one value
             leases.set_variable(client, second, cni, INIT, {"name": DEMUX, "value": "true"})
         leases.set_variable(client, lease, cni, NAME, {"name": VARIABLE, "value": "true"})
     source = box.named(kinds.DAEMON_SET, NAME, NAMESPACE)

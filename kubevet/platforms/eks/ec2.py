@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from kubevet.cluster.objects import Json
+from kubevet.discovery.cloud import SimulatedCloud, Sort
 from kubevet.errors import Inconclusive
-from kubevet.planning.cloud import SimulatedCloud, Sort
 
 POLICY_FILE = "deploy/iam-policy.json"
 CALLS: dict[Sort, tuple[str, str]] = {

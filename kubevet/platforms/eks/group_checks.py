@@ -28,7 +28,7 @@ def give_groups(box: Sandbox, app: str, groups: list[str], *, by_account: bool =
     """Make a policy, and wait until it is live: a pod made sooner would run without it."""
     name = f"policy-{len(box.made)}"
     values = {"name": name, "apps": [app, name], "groups": groups, "by_account": by_account}
-    auto = auto_groups.in_use(box.survey)
+    auto = auto_groups.in_use(box.facts)
     template = "auto-mode-group-policy" if auto else "security-group-policy"
     manifests = box.render(template, namespace=box.namespace, **values)
     older = " ".join(pod.uid for pod in box.all_pods(ever=True))
@@ -41,7 +41,9 @@ def give_groups(box: Sandbox, app: str, groups: list[str], *, by_account: bool =
         policy, chain = box.named(AUTO_POLICY, name, box.namespace), (auto_groups.policy_resolved,)
         box.eventually(policy, Every(resolved()), within="reaction", chain=chain, patient=True)
     # No other policy selects a pod of that name.
-    trial = partial(box.try_out, "pod", name=name, account=app if by_account else "default")
+    trial = partial(
+        box.dry_run_template, "pod", name=name, account=app if by_account else "default"
+    )
     try:
         with under_rules():
             box.eventually(trial, Every(marked()), within="reaction", every=0.2)
@@ -55,20 +57,20 @@ def give_groups(box: Sandbox, app: str, groups: list[str], *, by_account: bool =
 def start_pods(box: Sandbox, *apps: str, **values: Any) -> None:
     if "probes" in values:
         with under_rules():
-            (pod,) = box.try_out("pod", name=apps[0])
+            (pod,) = box.dry_run_template("pod", name=apps[0])
         if sidecars := box.admission.sidecars(kinds.POD(pod.raw)):
             words = f"it adds {', '.join(sidecars)} to every pod, which may carry its traffic"
-            raise forbidden(box.survey.platforms, words)
+            raise forbidden(box.facts.platforms, words)
     for app in apps:
         box.apply("workload", name=app, **values)
 
 
 def await_interfaces(box: Sandbox, app: str) -> None:
     pods, count = box.pods(app), box.made["Deployment", app].spec["replicas"]
-    box.eventually(pods, Every(marked(scheduled=True), count), within=box.machines.deadline)
-    own = checks.healthy() if auto_groups.in_use(box.survey) else on_own_interface()
+    box.eventually(pods, Every(marked(scheduled=True), count), within=box.node_set.deadline)
+    own = checks.healthy() if auto_groups.in_use(box.facts) else on_own_interface()
     # The interfaces of an earlier scenario's pods count against the machine while they cool down.
-    cooling = box.settings.timeouts.interface if box.machines.inherited else 0
+    cooling = box.settings.timeouts.interface if box.node_set.inherited else 0
     box.eventually(pods, Every(own, count), within="interface", plus=cooling)
 
 

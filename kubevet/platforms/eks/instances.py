@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from kubevet.cluster.names import INSTANCE_TYPE
 from kubevet.cluster.objects import Json, Obj
-from kubevet.planning import groups
-from kubevet.planning.hardware import LARGE_CPUS, MOST_CPUS, Hardware
+from kubevet.discovery import groups
+from kubevet.discovery.shapes import LARGE_CPUS, MOST_CPUS, NodeShape
 from kubevet.platforms.eks.names import INSTANCE
 
-BURSTABLE_OR_NOT = Hardware(families=("t3", "m5"), architecture="amd64")
+BURSTABLE_OR_NOT = NodeShape(families=("t3", "m5"), architecture="amd64")
 SYSTEMS = {"Amazon Linux 2023": "al2023", "Bottlerocket": "bottlerocket"}
 _FAMILIES = {
     "amd": r"g4ad",
@@ -58,7 +58,7 @@ _BY_ACCELERATOR = {
 }
 
 
-def requirements(wish: Hardware) -> list[Json]:
+def requirements(wish: NodeShape) -> list[Json]:
     found = (
         [] if wish.families and not wish.accelerator else [*_BY_ACCELERATOR[wish.accelerator][1]]
     )
@@ -73,14 +73,14 @@ def requirements(wish: Hardware) -> list[Json]:
     return [*found, requirement("cpu", "Lt", wish.cpus + 1)]
 
 
-def describe(wish: Hardware) -> str:
+def describe(wish: NodeShape) -> str:
     families = ", ".join(wish.families) or _BY_ACCELERATOR[wish.accelerator][0]
     if wish.generation:
         return ", ".join(f"{each}{wish.generation}" for each in families.split(", "))
     return families + (" with Windows" if wish.os == "windows" else "")
 
 
-def of_gpu_family(wish: Hardware, family: str) -> Hardware:
+def of_gpu_family(wish: NodeShape, family: str) -> NodeShape:
     architecture = "arm64" if family in _ARM_WITH_GPU else "amd64"
     cpus = max(wish.cpus, _fewest_in_family(family))
     return replace(wish, families=(family,), architecture=architecture, cpus=cpus)
@@ -163,7 +163,7 @@ def fewest_cpus(pool: Obj) -> int:
     return 1 << (fewest - 1).bit_length() if fewest else 0
 
 
-def may_launch(pool: Obj, wish: Hardware) -> bool:
+def may_launch(pool: Obj, wish: NodeShape) -> bool:
     """As far as reading can tell."""
     wanted = groups.requirements(pool)
     if not wish.accelerator and any(_asks_for_accelerator(each) for each in wanted):

@@ -5,10 +5,10 @@ import re
 
 from kubevet.cluster.client import Client
 from kubevet.cluster.objects import Json, Obj
+from kubevet.discovery.platform import ClassChange, architectures_of
+from kubevet.discovery.shapes import NodeShape
 from kubevet.errors import KubevetError, NotAllowed
 from kubevet.notes import Note, NoteKind
-from kubevet.planning.hardware import Hardware
-from kubevet.planning.platform import ClassChange, architectures_of
 from kubevet.scenario.templates import render_text
 from kubevet.settings import Settings
 
@@ -28,7 +28,7 @@ def architectures(node_class: Obj) -> list[str]:
 
 
 def class_for(
-    base: Obj, wish: Hardware, pool: str, has_drivers: bool, settings: Settings, client: Client
+    base: Obj, wish: NodeShape, pool: str, has_drivers: bool, settings: Settings, client: Client
 ) -> ClassChange:
     spec, family, note = base.spec, image_family(base), None
     pinned = not any("alias" in term for term in spec["amiSelectorTerms"])
@@ -91,7 +91,7 @@ def _pinned(base: Obj, id: str) -> Json:
 
 
 def _with_custom_image(
-    base: Obj, wish: Hardware, pool: str, settings: Settings, client: Client
+    base: Obj, wish: NodeShape, pool: str, settings: Settings, client: Client
 ) -> Json:
     image = getattr(settings, wish.accelerator)
     spec = _pinned(base, image.ami)

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from kubevet.cluster.client import Client
 from kubevet.cluster.objects import Json, Kind, Node, Obj
 from kubevet.diagnosis.links import Stage
-from kubevet.planning.hardware import Hardware
-from kubevet.planning.permissions import READ, rights
-from kubevet.planning.platform import ClassChange, Default, Glance, KarpenterPlatform
+from kubevet.discovery.permissions import READ, rights
+from kubevet.discovery.platform import ClassChange, Default, Glance, KarpenterPlatform
+from kubevet.discovery.shapes import NodeShape
 from kubevet.platforms.eks import (
     capabilities,  # noqa: F401 (registers them)
     cni,
@@ -114,19 +114,19 @@ class Eks(KarpenterPlatform):
     def small(self) -> list[Json]:
         return instances.small()
 
-    def may_launch(self, pool: Obj, wish: Hardware) -> bool:
+    def may_launch(self, pool: Obj, wish: NodeShape) -> bool:
         return instances.may_launch(pool, wish)
 
-    def requirements(self, wish: Hardware) -> list[Json]:
+    def requirements(self, wish: NodeShape) -> list[Json]:
         return instances.requirements(wish)
 
-    def describe(self, wish: Hardware) -> str:
+    def describe(self, wish: NodeShape) -> str:
         return instances.describe(wish)
 
     def class_for(
         self,
         base: Obj,
-        wish: Hardware,
+        wish: NodeShape,
         pool: str,
         has_drivers: bool,
         settings: Settings,

@@ -3,9 +3,9 @@
 import base64
 from dataclasses import replace
 
+from kubevet.accelerators.names import AMD_GPU
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Kind, Obj
-from kubevet.devices.names import AMD_GPU
 from kubevet.lab import catalog
 from kubevet.lab.standins import cloud, vpc
 from kubevet.lab.standins.providers import HARDENING

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from kubevet.devices.names import AMD_GPU, EFA, GAUDI, NEURON, NEURON_CORE, NVIDIA_GPU
+from kubevet.accelerators.names import AMD_GPU, EFA, GAUDI, NEURON, NEURON_CORE, NVIDIA_GPU
 from kubevet.lab import catalog
 from kubevet.lab.images import ALIASES, PINNED, Image
 from kubevet.lab.standins.inventory import new_id

@@ -1,0 +1,119 @@
+"""Links from a resource claim to the very GPU inside a container, and back to a free one."""
+
+from collections.abc import Iterator, Sequence
+
+from kubevet.accelerators import published
+from kubevet.accelerators.counts import in_its_type
+from kubevet.accelerators.names import NVIDIA_GPU
+from kubevet.accelerators.probes import devices_seen
+from kubevet.accelerators.published import Device
+from kubevet.cluster import kinds
+from kubevet.cluster.objects import Node, Obj, Pod
+from kubevet.diagnosis.links import Findings, OperatorAdvice, broken, link, ok
+from kubevet.diagnosis.snapshot import Snapshot
+
+SELECTED = "kubevet.dev/selects"
+"""On a claim: the id that its selector asked for, before admission could change that."""
+
+
+def _devices(snapshot: Snapshot) -> list[Device]:
+    return published.devices_in(snapshot.of(kinds.RESOURCE_SLICE))
+
+
+@link(
+    "claim-allocated",
+    "Check that the DeviceClass exists and selects the driver's devices, and that the "
+    "controller manager makes claims.",
+    kinds.POD,
+)
+def claim_allocated(snapshot: Snapshot) -> Findings:
+    resource_claims = snapshot.of(kinds.RESOURCE_CLAIM)
+    for pod in (each for each in snapshot.pods if each.spec.get("resourceClaims")):
+        own = published.claims_of(pod, resource_claims)
+        if pod.node:
+            yield ok(f"the claim of pod {pod.name} was allocated")
+        elif not own:
+            yield broken(f"no claim was made for pod {pod.name}", pod.summary, pods=[pod])
+        elif "claim" in pod.summary or "class" in pod.summary:
+            yield broken(f"{own[0]} was not allocated", pod.summary, pods=[pod])
+
+
+@link("claim-prepared", "Read the log of the driver's kubelet plugin on that node.", kinds.POD)
+def claim_prepared(snapshot: Snapshot) -> Findings:
+    for pod in snapshot.pods:
+        failures = snapshot.events(pod, "FailedPrepareDynamicResources")
+        if failures and pod.phase == "Pending" and devices_seen(pod) is None:
+            yield broken(
+                f"node {pod.node} cannot prepare the GPU of pod {pod.name}",
+                failures[-1],
+                pods=[pod],
+            )
+
+
+@link("claim-selected", "Look for a webhook that changes claims, and read the scheduler's log.")
+def claim_selected(snapshot: Snapshot) -> Findings:
+    devices = _devices(snapshot)
+    for each in snapshot.of(kinds.RESOURCE_CLAIM):
+        given = [d.id for d in devices if d.address in published.given_to(each)]
+        if (wanted := each.annotations.get(SELECTED)) and given and given != [wanted]:
+            yield broken(f"{each} selects {wanted}, and was given {' '.join(given)}", final=True)
+
+
+@link(
+    "launch-needed",
+    OperatorAdvice("Read the autoscaler's log: does it take resource claims into account?"),
+)
+def launch_in_vain(snapshot: Snapshot) -> Findings:
+    for pod in snapshot.pods_with_fate("waits"):
+        for event in snapshot.events(pod, "Nominated", "TriggeredScaleUp"):
+            yield broken("a machine was launched for a claim that none can meet", event, final=True)
+
+
+def other_than_allocated(
+    pod: Pod, resource_claims: Sequence[Obj], devices: Sequence[Device]
+) -> str | None:
+    """Ids can be compared only where both the driver and the probe give them."""
+    given = {each.id for each in published.allocated_to(pod, resource_claims, devices)}
+    seen = set(devices_seen(pod) or ())
+    if seen == given or not (given and all(given) and seen) or min(seen).startswith("/"):
+        return None
+    return (
+        f"pod {pod.name} was allocated {' '.join(sorted(given))} and sees {' '.join(sorted(seen))}"
+    )
+
+
+@link("device-identity", "Read the driver's log, and the CDI files that it wrote on that node.")
+def device_identity(snapshot: Snapshot) -> Findings:
+    resource_claims, devices = snapshot.of(kinds.RESOURCE_CLAIM), _devices(snapshot)
+    for pod in snapshot.pods:
+        if wrong := other_than_allocated(pod, resource_claims, devices):
+            yield broken(wrong)
+
+
+@link("claim-released", "Check that kube-controller-manager runs its resourceclaim-controller.")
+def claim_released(snapshot: Snapshot) -> Findings:
+    there = {pod.uid for pod in snapshot.of(kinds.POD) if not pod.finished}
+    for each in filter(published.given_to, snapshot.of(kinds.RESOURCE_CLAIM)):
+        users = each.status.get("reservedFor", [])
+        if not any(user["uid"] in there for user in users):
+            ended = (f"it is reserved for {user['name']}, which has ended" for user in users)
+            yield broken(f"{each} still holds its GPU", *ended)
+
+
+def served_twice(nodes: Sequence[Node], devices: Sequence[Device]) -> Iterator[str]:
+    """A node may give some of its GPUs to each, which shows where its size is known."""
+    for node in nodes:
+        offered = sum(published.by_plugin(node).values())
+        listed = sum(each.node == node.name for each in devices)
+        if offered and listed and offered + listed > (in_its_type(node, NVIDIA_GPU) or 0):
+            yield f"node {node.name} offers {offered} by a plugin, and {listed} by claim"
+
+
+@link(
+    "served-once",
+    "Keep the device plugin and the driver for claims on different nodes: neither knows what "
+    "the other has handed out.",
+)
+def served_once(snapshot: Snapshot) -> Findings:
+    if found := list(served_twice(snapshot.of(kinds.NODE), _devices(snapshot))):
+        yield broken(f"{len(found)} node(s) can hand out one GPU twice", *found)

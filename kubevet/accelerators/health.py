@@ -1,0 +1,127 @@
+"""Whether the GPU nodes that are there now can take GPU work."""
+
+from collections.abc import Iterable, Sequence
+
+from kubevet.accelerators import claims
+from kubevet.accelerators.counts import built_in
+from kubevet.accelerators.known import GPU, of_resource
+from kubevet.accelerators.names import NVIDIA_GPU
+from kubevet.accelerators.published import devices_in, with_published
+from kubevet.cluster import kinds
+from kubevet.cluster.names import POOL
+from kubevet.cluster.objects import Node
+from kubevet.cluster.quantities import Amounts
+from kubevet.cluster.selectors import selects
+from kubevet.cluster.taints import startup_taints_on, written
+from kubevet.diagnosis.cleanup import leaving
+from kubevet.diagnosis.links import Findings, broken, link
+from kubevet.diagnosis.snapshot import Snapshot
+from kubevet.discovery.facts import TEAMS_NODES, ClusterFacts, group_of
+from kubevet.discovery.groups import reserving
+from kubevet.platforms.known import PLATFORMS
+from kubevet.settings.values import parse_selector
+
+_SLICING = ("nvidia.com/device-plugin.config", "nvidia.com/mig.config")
+
+
+def in_service(node: Node) -> bool:
+    return not (leaving(node) or node.parked)
+
+
+def kind_of(node: Node) -> tuple[str, ...]:
+    """Nodes of one kind should offer the same. Empty for a node that is in no known group."""
+    label, name = group_of(node, PLATFORMS)
+    slicing = (node.labels.get(key, "") for key in _SLICING)
+    return (label, name, node.instance_type, *slicing) if label else ()
+
+
+def _likeness(node: Node) -> tuple[object, ...]:
+    """What a node with no sign of a GPU shares with those that have one, if it is one of them."""
+    taints = frozenset(written(t) for t in reserving(node.taints) if "node-role" not in t["key"])
+    return kind_of(node) or ((node.instance_type, taints) if taints else ())
+
+
+def gpu_nodes(facts: ClusterFacts) -> tuple[list[Node], list[Node]]:
+    """The nodes that have a GPU, or should by their pool or their peers, and their NodeClaims."""
+    peers = {_likeness(n) for n in facts.nodes_with(GPU)} - {()}
+    pools = {pool.name for pool in facts.pools_with(GPU)} | {facts.settings.gpu.pool} - {None}
+    named = facts.settings.gpu.selector
+    selector = {"matchExpressions": parse_selector(named)} if named else None
+    slices = facts.client.each(kinds.RESOURCE_SLICE) if claims.can_be_read(facts) else ()
+    devices = devices_in(slices)
+    nodes = [
+        with_published(node, devices)
+        for node in facts.client.each(kinds.NODE, labels=TEAMS_NODES)
+        if GPU in facts.accelerators_on(node)
+        or _likeness(node) in peers
+        or node.labels.get(POOL) in pools
+        or selects(selector, node.labels)
+    ]
+    ids = {node.spec.get("providerID") for node in nodes if POOL in node.labels} - {None}
+    listed = facts.client.each(kinds.NODE_CLAIM) if ids else ()
+    node_claims = [each for each in listed if each.status.get("providerID") in ids]
+
+    def meant_to_have_one(node: Node) -> bool:
+        node_claim = _node_claim_of(node, node_claims)
+        return not node_claim or bool(_gpus(node_claim.allocatable) or _gpus(node.capacity))
+
+    return [n for n in nodes if in_service(n) and meant_to_have_one(n)], node_claims
+
+
+def best_of_each_kind(nodes: Iterable[Node]) -> dict[tuple[str, ...], Node]:
+    return {kind_of(node): node for node in sorted(nodes, key=lambda n: _gpus(n.allocatable))}
+
+
+def ailments(nodes: Sequence[Node], node_claims: Sequence[Node]) -> dict[str, str]:
+    """By name, what is wrong with each node that is not healthy."""
+    best = best_of_each_kind(nodes)
+    found = {
+        node.name: _ailment(node, _node_claim_of(node, node_claims), best[kind_of(node)])
+        for node in nodes
+        if in_service(node)
+    }
+    return {name: f"node {name} {text}" for name, text in found.items() if text}
+
+
+def has_known_count(node: Node, node_claims: Sequence[Node]) -> bool:
+    return built_in(node, _node_claim_of(node, node_claims), NVIDIA_GPU) is not None
+
+
+def _ailment(node: Node, node_claim: Node | None, peer: Node) -> str:
+    offered, registered = _gpus(node.allocatable), _gpus(node.capacity)
+    has = built_in(node, node_claim, NVIDIA_GPU) or 0
+    if not node.ready:
+        return f"has {node.condition('Ready')}"
+    if taints := startup_taints_on(node, node_claim):
+        return f"still has the start-up taint {', '.join(map(written, taints))}"
+    if not offered:
+        return "offers no GPU"
+    if offered < registered:
+        return f"offers {offered} of its {registered} GPUs: its plugin finds the rest unhealthy"
+    if offered < has:
+        return f"offers {offered} GPU(s), and a {node.instance_type} has {has}"
+    if kind_of(node) and offered < (most := _gpus(peer.allocatable)):
+        return f"offers {offered} GPU(s), and {peer.name} of the same group offers {most}"
+    return ""
+
+
+def _gpus(amounts: Amounts) -> int:
+    return int(sum(amount for name, amount in amounts.items() if of_resource(name) == GPU))
+
+
+def _node_claim_of(node: Node, node_claims: Sequence[Node]) -> Node | None:
+    machine = node.spec.get("providerID", "none")
+    return next((each for each in node_claims if each.status.get("providerID") == machine), None)
+
+
+@link(
+    "gpu-nodes-healthy",
+    "Read the events of those nodes, and the logs of their background pods.",
+    kinds.NODE,
+    kinds.NODE_CLAIM,
+)
+def gpu_nodes_healthy(snapshot: Snapshot) -> Findings:
+    devices = devices_in(snapshot.of(kinds.RESOURCE_SLICE))
+    nodes = [with_published(node, devices) for node in snapshot.of(kinds.NODE)]
+    if found := ailments(nodes, snapshot.of(kinds.NODE_CLAIM)):
+        yield broken(f"{len(found)} GPU node(s) cannot take all their work", *found.values())

@@ -1,0 +1,144 @@
+"""The ways in which a pod asks for a device. Steps go through these, and know none of them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from kubevet.accelerators import claims, probes, published, team
+from kubevet.accelerators.claim_links import SELECTED
+from kubevet.accelerators.counts import resource_on
+from kubevet.accelerators.names import MIG_CLASS, NVIDIA_DRIVER
+from kubevet.accelerators.published import Device
+from kubevet.accelerators.serving import runtime_class
+from kubevet.cluster import kinds
+from kubevet.cluster.objects import Node, Pod
+from kubevet.discovery.shapes import NodeShape
+from kubevet.scenario.sandbox import Sandbox
+
+
+class DeviceRequest(ABC):
+    @abstractmethod
+    def pod_values(self, count: int) -> dict[str, Any]:
+        """The template values that put the request into a pod."""
+
+    @abstractmethod
+    def offered(self, node: Node) -> int:
+        """How many the node can hand out."""
+
+    @abstractmethod
+    def is_short(self, pod: Pod) -> bool:
+        """Whether the pod waits because no device is free."""
+
+    def wrong_view(self, pod: Pod) -> str | None:
+        """How what the pod's probe saw differs from what the pod asked for."""
+        return probes.wrong_view(pod)
+
+
+@dataclass(frozen=True)
+class ExtendedResource(DeviceRequest):
+    """A limit on a resource that a device plugin offers."""
+
+    resource: str
+
+    def pod_values(self, count: int) -> dict[str, Any]:
+        return {"limits": {self.resource: count} if count else {}}
+
+    def offered(self, node: Node) -> int:
+        return int(node.allocatable.get(self.resource, 0))
+
+    def is_short(self, pod: Pod) -> bool:
+        return pod.unschedulable and f"Insufficient {self.resource}" in pod.summary
+
+
+@dataclass(frozen=True)
+class Claim(DeviceRequest):
+    """A ResourceClaim for GPUs that NVIDIA's driver publishes."""
+
+    box: Sandbox
+
+    def pod_values(self, count: int, *, name: str = "", id: str = "") -> dict[str, Any]:
+        """Each pod gets a claim of its own, unless they share one of that `name`.
+
+        With an `id`, only that GPU will do.
+        """
+        if not count:
+            return {}
+        box, entry = self.box, f"{probes.CLAIM}{count}"
+        kind, field = "ResourceClaim", "resourceClaimName"
+        if not name:
+            kind, field = "ResourceClaimTemplate", "resourceClaimTemplateName"
+        name = name or entry
+        if (kind, name) not in box.made:
+            box.watch(kinds.RESOURCE_CLAIM)  # first: a claim may be met and freed again in between
+            hosts = {node.name for node in team.gpu_nodes_among(box.facts, box.node_set.selector)}
+            there = [each for each in claims.devices(box.facts) if each.node in hosts]
+            only_slices = there and not any(each.whole for each in there)
+            box.apply(
+                "gpu-claim",
+                kind=kind,
+                name=name,
+                device_class=MIG_CLASS if only_slices else NVIDIA_DRIVER,
+                count=count,
+                selectors=[{"cel": {"expression": published.with_id(id)}}] if id else [],
+                annotations={SELECTED: id} if id else {},
+            )
+        return {"resource_claim": {"name": entry, field: name}}
+
+    def offered(self, node: Node) -> int:
+        return sum(not each.tainted for each in published_on(self.box, node.name))
+
+    def is_short(self, pod: Pod) -> bool:
+        return pod.unschedulable and claims.NONE_FREE in pod.summary
+
+
+def published_on(box: Sandbox, node: str) -> list[Device]:
+    if not claims.can_be_read(box.facts):
+        return []
+    return published.devices_in(
+        box.informer(kinds.RESOURCE_SLICE, fields=f"spec.nodeName={node}")()
+    )
+
+
+def as_offering(box: Sandbox, node: Node) -> Node:
+    """The node, with all that it can hand out among its amounts."""
+    return published.with_published(node, published_on(box, node.name))
+
+
+def request_for(device: NodeShape, box: Sandbox | None = None) -> DeviceRequest:
+    """As the sandbox's machines serve the device; with none, by its usual resource."""
+    if not (box and device.gpu_settings):
+        return ExtendedResource(device.resource)
+    if team.by_claim(box.facts, box.node_set.selector, box.settings.gpu.request):
+        claims.require(box.facts)
+        return Claim(box)
+    nodes = team.gpu_nodes_among(box.facts, box.node_set.selector)
+    names = {resource_on(node) for node in nodes if published.by_plugin(node)}
+    return ExtendedResource(
+        min(names) if names and device.resource not in names else device.resource
+    )
+
+
+def asking_for(
+    box: Sandbox,
+    device: NodeShape,
+    count: int,
+    request: Callable[[int], dict[str, Any]] | None = None,
+) -> dict[str, Any]:
+    """Template values for a pod that asks for devices, and reports which it sees."""
+    return {
+        "image": box.settings.images.resolved()[device.probe_image],
+        **(request or request_for(device, box).pod_values)(count),
+        "runtime_class": runtime_class(box.facts, device) if count else None,
+        "probes": {probes.PROBE: box.script("devices", device.resource)},
+    }
+
+
+def computing(box: Sandbox, values: dict[str, Any], gpus: int = 1) -> dict[str, Any]:
+    """Those values, for a pod that also notes the driver and adds two vectors on each GPU."""
+    more = {f"{probes.CALCULATION}-{n}": n for n in range(1, gpus)}
+    each = {probes.CALCULATION: 0} | more
+    added = {probes.DRIVER: box.script("driver")} | {name: list[str]() for name in each}
+    # MIG and MPS want the variable left alone, and there a pod has one GPU.
+    chosen = {name: [{"name": "CUDA_VISIBLE_DEVICES", "value": str(n)}] for name, n in each.items()}
+    return values | {"probes": values["probes"] | added, "variables": chosen if more else {}}

@@ -1,0 +1,1 @@
+"""What a cluster has, and the interfaces through which platforms and accelerators explain it."""

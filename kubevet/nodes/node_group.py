@@ -1,0 +1,185 @@
+"""Nodes chosen by a selector: fixed ones, or a group that cluster-autoscaler scales."""
+
+import time
+from itertools import islice
+
+from kubevet.cluster import autoscaler, kinds
+from kubevet.cluster.autoscaler import ScaledGroup
+from kubevet.cluster.names import HOSTNAME
+from kubevet.cluster.objects import Event, Json, Node, Pod, events_about
+from kubevet.cluster.selectors import selects
+from kubevet.cluster.taints import written
+from kubevet.diagnosis.cleanup import leaving
+from kubevet.discovery import groups
+from kubevet.discovery.facts import by_name
+from kubevet.errors import Absent, Inconclusive, NotAllowed
+from kubevet.planning.choices import SAMPLE
+from kubevet.planning.node_groups import Scaled, is_large, scaled_behind
+from kubevet.scenario import crowding
+from kubevet.scenario.node_set import LOOK_SECONDS, NodeSet, tolerations_for
+from kubevet.scenario.sandbox import Sandbox
+from kubevet.settings.values import parse_selector
+
+
+class Selected(NodeSet):
+    box: Sandbox
+    deadline = "node_group"
+    removal_deadline = "group_scale_down"
+
+    def __init__(self, box: Sandbox, selector: str, usual_taints: tuple[str, ...] = ()) -> None:
+        super().__init__(box)
+        self.selector = selector
+        self.scaled = scaled_behind(box.facts, selector)
+        known = self.group()
+        self.before = [node for node in known if not node.parked]
+        self.tolerations = self._tolerations([] if self.scaled.unseen else known, usual_taints)
+        self._size_limit = self._limit_size(known)
+        self._read_at = -float(LOOK_SECONDS)
+        if self.scaled.entries and (status := box.facts.autoscaler_status):
+            box.informer(kinds.EVENT, status.namespace, fields=f"involvedObject.name={status.name}")
+
+    def _tolerations(self, nodes: list[Node], usual: tuple[str, ...]) -> list[Json]:
+        """Nothing declares a group's taints, so they are learnt from its nodes."""
+        startup = self.box.facts.startup_taints
+        seen = groups.reserving((taint for node in nodes for taint in node.taints), startup)
+        if unusual := sorted({written(taint) for taint in seen if taint["key"] not in usual}):
+            self.box.note(f"Its pods tolerate {', '.join(unusual)}, as the team's must.")
+        return tolerations_for([*seen, *({"key": key} for key in usual)], startup)
+
+    def _limit_size(self, nodes: list[Node]) -> list[Json]:
+        """What a pod must ask, so that no large machine is launched for it unasked."""
+        facts = self.box.facts
+        if "expensive" in facts.settings.allow or self.scaled.named or not self.scaled.entries:
+            return []
+        if self.scaled.unseen:
+            selectors = filter(None, (each.not_large for each in facts.present))
+            return [each for selector in selectors for each in parse_selector(selector)]
+        if not any(map(is_large, nodes)):
+            return []
+        if not self.before:
+            facts.require("expensive", f"the group {self.selector} launches large machines")
+        return [{"key": HOSTNAME, "operator": "In", "values": [n.hostname for n in self.before]}]
+
+    def expressions(self) -> list[Json]:
+        return [*super().expressions(), *self._size_limit]
+
+    def group(self, limit: int | None = None) -> list[Node]:
+        return list(islice(self.box.client.each(kinds.NODE, labels=self.selector), limit))
+
+    def in_service(self) -> list[Node]:
+        nodes = self.box.informer(kinds.NODE, labels=self.selector, private=True)
+        return [node for node in nodes() if not node.parked]
+
+    def nodes(self) -> list[Node]:
+        return [node for node in super().nodes() if not node.parked]
+
+    def suspects(self) -> list[Node]:
+        self.entries()
+        wanted = {"matchExpressions": self.expressions()}
+        usable = [
+            node
+            for node in self.group(SAMPLE)
+            if selects(wanted, node.labels) and not (node.parked or node.hostname in self.avoided)
+        ]
+        # Such a selector also matches nodes that are in no group.
+        usable = [node for node in usable if not self.scaled.unseen or self._is_new(node)]
+        return self.nodes() or sorted(usable, key=lambda node: node.created)[-3:]
+
+    def _is_new(self, node: Node) -> bool:
+        return node.hostname not in self.box.facts.hosts
+
+    def _joined(self) -> int:
+        before = {node.uid for node in self.before}
+        return sum(node.uid not in before and not node.parked for node in self.group())
+
+    def entries(self, *, fresh: bool = True) -> list[ScaledGroup]:
+        """What cluster-autoscaler says of the group now. A diagnosis reads it too."""
+        status, now = self.box.facts.autoscaler_status, time.monotonic()
+        if status and self.scaled.entries and (fresh or now > self._read_at + LOOK_SECONDS):
+            latest = self.box.client.find(status.kind, status.name, status.namespace)
+            names = {each.name for each in self.scaled.entries}
+            self.box.polled = [e for e in autoscaler.groups_in(latest) if e.name in names]
+            self._read_at = now
+        return [each for each in self.box.polled if isinstance(each, ScaledGroup)]
+
+    def at_minimum(self, *, fresh: bool = True) -> bool:
+        """Of the zone that grew for us, or else of all."""
+        asked = " ".join(e.message for e in self._events() if e.reason == "TriggeredScaleUp")
+        entries = self.entries(fresh=fresh)
+        ours = [each for each in entries if f"{{{each.name} " in asked] or entries
+        return bool(ours) and all(each.at_minimum for each in ours)
+
+    def surplus(self) -> list[Node]:
+        """The nodes of ours that have yet to go. A group may give back another in one's place."""
+        now = {node.uid for node in self.in_service()}
+        if ours := self.nodes():
+            left = any(node.uid not in now for node in self.before)
+            as_before = len(now) <= len(self.before)
+            if not (left and (self.at_minimum(fresh=False) if self.scaled.entries else as_before)):
+                return ours
+            self.box.note(
+                "The group gave back another machine in its place, and may not shrink further."
+            )
+        return []
+
+    def excuse(self, broken_link: str) -> Absent | None:
+        if broken_link == "node-chosen" and self.at_minimum():
+            return Inconclusive("the group is at its minimum size; run it again")
+        return super().excuse(broken_link)
+
+    def _why_stranded(self, pod: Pod) -> Absent | None:
+        entries, verdict = self.entries(), autoscaler.declined(pod, self._events())
+        confined = crowding.pinned_to(pod) or (self._size_limit and not self.scaled.unseen)
+        if confined or pod.resource_claims:
+            return super()._why_stranded(pod)
+        if any(each.backoff for each in entries):
+            return None  # the diagnosis tells why
+        if verdict and not events_about(self._events(), pod, "TriggeredScaleUp"):
+            if self.avoided and entries and not any(each.room for each in entries):
+                return Inconclusive(f"the group is at its maximum size ({verdict})")
+            if not (self.suspects() or (self.before and not self.scaled.unseen)):
+                return self._why_no_group_suits(pod, verdict)
+        may_grow = self.scaled.certain and any(each.room for each in entries)
+        return None if may_grow else super()._why_stranded(pod)
+
+    def _why_no_group_suits(self, pod: Pod, verdict: Event) -> Absent | None:
+        """For groups with no node, whose labels, taints and devices we could only guess.
+
+        The message counts every group's first objection, and resources are looked at last.
+        """
+        devices = [name for name in pod.requests if "/" in name]
+        setting, capability = ("gpu.selector", "gpu") if devices else ("cleanup.selector", "")
+        lacks_device = any(f"Insufficient {name}" in verdict.message for name in devices)
+        tainted = "taint" in verdict.message
+        if "Insufficient " in verdict.message and (self.scaled.certain or self.scaled.named):
+            return None
+        if lacks_device:
+            hint = " and workloads.tolerations" if tainted else ""
+            return Absent(
+                f"no group that can grow offers {devices[0]} ({verdict}); "
+                f"if one does, set {setting}{hint}",
+                capability,
+            )
+        might_help = {
+            f"set {setting}": self.scaled.unseen,
+            "set workloads.tolerations for the group's taints": tainted,
+            "allow=expensive if its machines are large": self._size_limit,
+        }
+        cures = [cure for cure, applies in might_help.items() if applies]
+        why = f"no empty group suits its pod ({verdict}); {', or '.join(cures)}"
+        return NotAllowed(why, capability) if cures else None
+
+
+class Existing(Selected):
+    """Nodes that were there when the run began, named one by one, so that none is launched."""
+
+    deadline = "provisioning"
+
+    def __init__(self, box: Sandbox, nodes: list[Node], usual_taints: tuple[str, ...] = ()) -> None:
+        super().__init__(box, by_name(nodes[:SAMPLE]), usual_taints)
+        self.scaled = Scaled(self.selector, [])
+        if all(map(leaving, self.before)):
+            raise Inconclusive(f"the cluster has given back node {nodes[0].name}; run it again")
+
+    def _limit_size(self, nodes: list[Node]) -> list[Json]:
+        return []

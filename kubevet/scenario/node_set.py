@@ -1,0 +1,191 @@
+"""Where a scenario's pods run, and which nodes count as its own."""
+
+import time
+from collections.abc import Collection
+from itertools import islice
+
+from kubevet.cluster import kinds
+from kubevet.cluster.autoscaler import SAFE_TO_EVICT, scale_ups
+from kubevet.cluster.names import DO_NOT_DISRUPT, HOSTNAME
+from kubevet.cluster.objects import Event, Json, Node, Obj, Pod
+from kubevet.cluster.selectors import REQUIRED
+from kubevet.diagnosis.cleanup import leaving
+from kubevet.diagnosis.launches import REFUSAL
+from kubevet.discovery.facts import linux_nodes
+from kubevet.discovery.groups import reserving
+from kubevet.errors import Absent, Inconclusive
+from kubevet.planning.choices import SAMPLE
+from kubevet.scenario import crowding
+from kubevet.scenario.waits import Waiter
+from kubevet.settings.values import parse_selector
+
+LOOK_SECONDS = 3
+
+
+def tolerations_for(taints: list[Json], startup_keys: Collection[str] = ()) -> list[Json]:
+    """For the taints that reserve a node; never for those that report its state."""
+    keys = {taint["key"] for taint in reserving(taints, startup_keys)}
+    return [{"key": key, "operator": "Exists"} for key in sorted(keys)]
+
+
+class NodeSet:
+    """Any Linux node, or any that `machines.selector` chooses. The base of the other ways."""
+
+    deadline = "provisioning"
+    """The deadline within which a pod must run, a launch included."""
+    removal_deadline = "scale_down"
+    exclusive = False
+    """Whether the nodes are of a pool of our own."""
+    inherited = False
+    """Whether that pool came with a machine that an earlier scenario had used."""
+
+    def __init__(self, box: Waiter) -> None:
+        self.box = box
+        self.selector = linux_nodes(box.settings)
+        self.tolerations: list[Json] = []
+        self.pools: list[Obj] = []
+        self.affinity: Json = {}
+        self.avoided: list[str] = []
+        self.protected = not self.exclusive
+        """On shared machines, the team's own consolidation must not pass for a broken promise."""
+        self._stranded_since: dict[str, float] = {}
+        self._next_look = 0.0
+
+    def expressions(self) -> list[Json]:
+        """What a node must meet to be one of these machines."""
+        return parse_selector(self.selector)
+
+    def place(self, node: str | None = None) -> Json:
+        """Affinity and tolerations for these machines, or for one of them."""
+        term: Json = {"matchExpressions": self.expressions()}
+        # Some admission rules read only a node selector, and add tolerations by it.
+        single = [
+            e for e in term["matchExpressions"] if e["operator"] == "In" and not e["values"][1:]
+        ]
+        node_selector = {e["key"]: e["values"][0] for e in single if e["key"] != HOSTNAME}
+        if self.avoided:
+            avoid = {"key": HOSTNAME, "operator": "NotIn", "values": self.avoided}
+            term["matchExpressions"].append(avoid)
+        if node:
+            # Not nodeName, which skips the scheduler. Autoscalers launch nothing for a field.
+            term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
+        affinity = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [term]}}}
+        annotations = self.marks() if self.protected else {}
+        where = {"affinity": affinity | self.affinity, "tolerations": self.tolerations}
+        return where | {"annotations": annotations, "node_selector": node_selector}
+
+    def marks(self) -> dict[str, str]:
+        """The annotations by which a pod asks the autoscalers to spare its machine."""
+        harmless = all(each.may_protect_pods for each in self.box.facts.present)
+        return {DO_NOT_DISRUPT: "true"} | ({SAFE_TO_EVICT: "false"} if harmless else {})
+
+    def borrow(self, node: Node) -> None:
+        """Before a change to a node that is not the scenario's own. By default, none is lent."""
+
+    def keep_up(self) -> None:
+        """Called during waits. Ends one that could be only for someone else's pod to leave."""
+        now = time.monotonic()
+        if (self.exclusive and not self.inherited) or now < self._next_look:
+            return
+        for pod in self._stranded()[:1]:
+            if now - self._stranded_since.setdefault(pod.uid, now) >= self._patience(pod):
+                self._next_look = now + LOOK_SECONDS
+                if excuse := self._why_stranded(pod):
+                    raise excuse
+
+    def _stranded(self) -> list[Pod]:
+        waiting = [pod for pod in self.box.all_pods() if pod.unschedulable]
+        events = self._events() if waiting else []
+        return [pod for pod in waiting[:SAMPLE] if crowding.is_stranded(pod, events)]
+
+    def _patience(self, pod: Pod) -> float:
+        """How long an autoscaler is given to speak."""
+        facts, settings = self.box.facts, self.box.settings
+        if crowding.last_verdict(pod, self._events()):
+            return 0
+        expected = (facts.pools or facts.autoscaler_status) and not crowding.pinned_to(pod)
+        reaction = settings.timeouts.seconds("reaction")
+        return reaction if expected else min(reaction, settings.hold.quiet)
+
+    def _why_stranded(self, pod: Pod) -> Absent | None:
+        """None if it is for the scenario to judge."""
+        client = self.box.client
+        named = [client.find(kinds.NODE, name) for name in crowding.pinned_to(pod)]
+        nodes = filter(None, named) if named else client.each(kinds.NODE, labels=self.selector)
+        sample = list(islice(nodes, SAMPLE))
+        finders = (crowding.held_by_others, *(each.held_by_others for each in self.box.extensions))
+        if not (held := next(filter(None, (find(client, pod, sample) for find in finders)), "")):
+            return None
+        verdict = crowding.last_verdict(pod, self._events())
+        said = f" ({verdict})" if verdict else ""
+        return Inconclusive(
+            f"{held}, and no further one is launched{said}; run it when there is room"
+        )
+
+    def nodes(self) -> list[Node]:
+        """The nodes that have had one of the scenario's pods."""
+        names = {pod.node for pod in self.box.all_pods(ever=True) if pod.node}
+        return [node for name in sorted(names) for node in self.box.named(kinds.NODE, name)()]
+
+    def suspects(self) -> list[Node]:
+        """The nodes for a diagnosis to look at."""
+        return self.nodes()
+
+    def excuse(self, broken_link: str) -> Absent | None:
+        """Why a failure at that link, or at none, is no verdict on the cluster, if it is none."""
+        if node := self._closing():
+            why = f"the cluster is giving back node {node.name}, which takes no more pods"
+            return Inconclusive(why)
+        stranded = [] if self.exclusive else self._stranded()[:1]
+        return next(filter(None, map(self._why_stranded, stranded)), None)
+
+    def _closing(self) -> Node | None:
+        """A sound, shared node that is being given back, while a pod of ours waits to join it.
+
+        A pod can land between an autoscaler's decision and its taint; the next one cannot.
+        """
+        wanted = {
+            name
+            for pod in self.box.ever(kinds.POD)
+            if pod.namespace in self.box.namespaces and not (pod.node or pod.daemon)
+            for name in crowding.pinned_to(pod)
+        }
+        nodes = self.nodes() if wanted and not self.exclusive else []
+        return next((n for n in nodes if n.name in wanted and n.ready and leaving(n)), None)
+
+    def node_claims(self, *, ever: bool = False) -> list[Node]:
+        return []
+
+    def node_claim_of(self, node: Node) -> Node | None:
+        return next((c for c in self.node_claims() if c.status.get("nodeName") == node.name), None)
+
+    def launched(self) -> int:
+        """How many machines were launched for the scenario's pods."""
+        claims = [claim for claim in self.node_claims(ever=True) if claim.status.get("providerID")]
+        if claims or not (added := scale_ups(self._events(), self._joined())):
+            return len(claims)
+        # cluster-autoscaler tells each pod of a batch about the whole batch's machines.
+        told = {event.message for event in self._events()}
+        batch = self.box.client.each(kinds.EVENT, fields="reason=TriggeredScaleUp")
+        since = min(event.created for event in self._events())
+        others = {
+            event.subject["uid"]
+            for event in batch
+            if event.message in told
+            and event.namespace not in self.box.namespaces
+            and event.created >= since
+        }
+        return max(1, added - len(others))
+
+    def _joined(self) -> int:
+        return len(self.nodes())
+
+    def _events(self) -> list[Event]:
+        return [e for e in self.box.ever(kinds.EVENT) if e.namespace in self.box.namespaces]
+
+    def watch_refusals(self) -> None:
+        # Karpenter deletes a refused claim at once; only this event tells why.
+        self.box.informer(kinds.EVENT, "default", fields=f"reason={REFUSAL}")
+
+    def events_of_pools(self) -> list[Event]:
+        return self.box.informer(kinds.EVENT, "default", fields="involvedObject.kind=NodePool")()

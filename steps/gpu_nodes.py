@@ -1,0 +1,133 @@
+"""The team's GPU machines as they are: healthy, and kept for GPU work."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from behave import then, when
+from behave.runner import Context
+
+from kubevet.accelerators import health, team
+from kubevet.accelerators.known import GPU
+from kubevet.accelerators.links import gpu_reserved, let_in
+from kubevet.accelerators.requests import as_offering
+from kubevet.cluster import kinds
+from kubevet.cluster.objects import Event, Node, Pod, events_about
+from kubevet.cluster.selectors import untolerated
+from kubevet.diagnosis.chains import PLACEMENT
+from kubevet.discovery.groups import template
+from kubevet.errors import Absent, Inconclusive
+from kubevet.nodes.team_pool import Reserved
+from kubevet.notes import NoteKind
+from kubevet.planning.blueprints import installs_drivers
+from kubevet.planning.demand import needs
+from kubevet.planning.props import Prop
+from kubevet.scenario import Every, Final, matcher, sandbox
+
+KEPT_OFF = (gpu_reserved, *PLACEMENT)
+
+
+@dataclass
+class GpuNodes:
+    nodes: list[Node]
+    node_claims: list[Node]
+
+
+class AskedFor(dict[str, team.GpuMachines]):
+    """By the name of the pod that asks for them."""
+
+
+@when("every GPU machine in the cluster is looked at")
+@needs("gpu-nodes", gives=(Prop.GPU_NODES,))
+def look_at_gpu_nodes(context: Context) -> None:
+    """Each node that offers an NVIDIA GPU, or should by its type, its pool or its peers."""
+    box = sandbox(context)
+    if not box.remember(GpuNodes(*health.gpu_nodes(box.facts))).nodes:
+        raise Absent("the cluster has no GPU node at the moment; it runs while there is one")
+
+
+@then("each is ready, has finished starting, and offers all its GPUs like the others of its group")
+@needs(after=(Prop.GPU_NODES,))
+def all_healthy(context: Context) -> None:
+    """A node has `timeouts.device_plugin` from its creation, or `driver_install` if need be."""
+    box = sandbox(context)
+    found = box.recall(GpuNodes)
+    ailing = health.ailments(found.nodes, found.node_claims)
+    sound = [node for node in found.nodes if node.name not in ailing]
+    examples = list(health.best_of_each_kind(sound).values())
+    watched = [box.named(kinds.NODE, name) for name in ailing]
+    box.observed += [
+        *examples,
+        *(c for c in found.node_claims if c.status.get("nodeName") in ailing),
+    ]
+    slow = installs_drivers(box.facts, GPU)
+    deadline = "driver_install" if slow else "device_plugin"
+    to_start = timedelta(seconds=box.settings.timeouts.seconds(deadline))
+    nodes = box.eventually(
+        lambda: [
+            *examples,
+            *(as_offering(box, n) for source in watched for n in source() if health.in_service(n)),
+        ],
+        healthy(found.node_claims, lambda: box.client.now() - to_start),
+        within=deadline,
+        chain=(health.gpu_nodes_healthy,),
+        patient=True,
+    )
+    if not nodes:
+        raise Inconclusive("every GPU node left before it was healthy; run it again")
+    for node in (each for each in nodes if not health.has_known_count(each, found.node_claims)):
+        box.note(
+            f"nothing says how many GPUs {node.name} has, so only its peers were compared.",
+            NoteKind.WEAKER,
+        )
+    box.note(f"GPU nodes judged: {len(sound) + len(nodes) - len(examples)}.")
+
+
+@when("a pod that needs no GPU asks for the team's GPU machines")
+@needs("mixed-machines", gives=(Prop.ORDINARY,))
+def ordinary_pods(context: Context) -> None:
+    """One pod for each GPU pool and group. It tolerates nothing, as an ordinary pod does."""
+    box = sandbox(context)
+    machines, left_out = team.gpu_machines(box.facts)
+    by_pod = box.remember(AskedFor({f"ordinary-{n}": each for n, each in enumerate(machines, 1)}))
+    for name, each in by_pod.items():
+        box.apply("pod", name=name, fate="waits", place=Reserved(box, each.expressions).place())
+    box.note(f"Judged: {'; '.join(each.name for each in machines)}.")
+    for reason in left_out:
+        box.note(f"{reason}.", NoteKind.NOT_JUDGED)
+
+
+@then("it is kept off them, and none is launched for it")
+@needs(after=(Prop.ORDINARY,))
+def kept_off(context: Context) -> None:
+    """The scheduler declines, and for a NodePool Karpenter too. It stays so for `hold.quiet`."""
+    box = sandbox(context)
+    asked_for = box.recall(AskedFor)
+    declined = Every(turned_down(asked_for, box.watch(kinds.EVENT)), len(asked_for))
+    box.eventually(box.all_pods, declined, within="reaction", chain=KEPT_OFF)
+    box.consistently(box.all_pods, declined, chain=KEPT_OFF)
+
+
+@matcher("every GPU node to be healthy")
+def healthy(
+    nodes: list[Node], node_claims: list[Node], young_from: Callable[[], datetime]
+) -> str | None:
+    if not (ailing := health.ailments(nodes, node_claims)):
+        return None
+    starting = any(n.name in ailing and n.created > young_from() for n in nodes)
+    return "; ".join(ailing.values()) if starting else Final("; ".join(ailing.values()))
+
+
+@matcher("a pod that gets no GPU machine")
+def turned_down(pod: Pod, asked_for: AskedFor, events: Callable[[], list[Event]]) -> str | None:
+    if how := let_in(pod, events()):
+        return Final(how)
+    if not pod.unschedulable:
+        return f"{pod.name} is {pod.summary}"
+    if not (pool := asked_for[pod.name].pool):
+        return None
+    # Karpenter also declines for a pool that is merely at its limits.
+    if not untolerated(pod.spec, template(pool).get("taints", [])):
+        return f"no taint of {pool} stops {pod.name}"
+    said = any(e.from_karpenter for e in events_about(events(), pod, "FailedScheduling"))
+    return None if said else f"Karpenter has said nothing about {pod.name}"

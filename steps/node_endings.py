@@ -1,0 +1,235 @@
+"""The end of a machine's life: retirement, expiry and repair."""
+
+import math
+from dataclasses import dataclass
+from datetime import timedelta
+
+from behave import given, then, when
+from behave.runner import Context
+
+from kubevet.cluster import kinds
+from kubevet.cluster.objects import Json, Node, Pod, timestamp
+from kubevet.diagnosis import cleanup
+from kubevet.diagnosis.links import Link
+from kubevet.errors import Inconclusive
+from kubevet.nodes.own_pool import OwnPool, own_pool
+from kubevet.notes import NoteKind
+from kubevet.planning.demand import Arguments, Demand, Need, Use, needs, provides_nodes
+from kubevet.planning.plan import require_rights
+from kubevet.planning.props import Prop
+from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
+from kubevet.scenario.admission import under_rules
+from kubevet.scenario.matchers import Check
+from kubevet.scenario.workloads import (
+    MAIN,
+    drain,
+    node_of,
+    pod_of,
+    require_movable_volumes,
+    running,
+    start,
+)
+from kubevet.upgrades import endings
+
+STAGED = "KubevetRehearsal"
+
+
+@dataclass
+class Machine:
+    """The one of its own pool that the workload first ran on."""
+
+    box: Sandbox
+
+    def node_claims(self) -> list[Node]:
+        """Its NodeClaim as it last was, for a wait."""
+        node = pod_of(self.box).node
+        ever = self.box.recall(OwnPool).node_claims(ever=True)
+        return [each for each in ever if each.status.get("nodeName") == node]
+
+    def await_gone(self, *first: Link) -> None:
+        box, node = self.box, pod_of(self.box).node
+
+        def left() -> list[Node]:
+            both = (*box.node_set.nodes(), *box.node_set.node_claims())
+            return [each for each in both if node in (each.name, each.status.get("nodeName"))]
+
+        chain = (*first, cleanup.node_removed, cleanup.node_claim_removed)
+        box.eventually(
+            left, checks.none_left("Node or NodeClaim"), within="scale_down", chain=chain
+        )
+
+
+def claim_of_workload(box: Sandbox) -> Node:
+    return box.eventually(Machine(box).node_claims, Every(checks.present()), within="reaction")[0]
+
+
+def versions(box: Sandbox, pod: Pod) -> list[Pod]:
+    return [each for each, _ in box.watch(kinds.POD).history() if each.uid == pod.uid]
+
+
+def for_retiring(earlier: Demand, _: Arguments) -> Need:
+    """Nothing replaces a pod that has no controller, so no node is left to pass on."""
+    return Need(use=Use.CONSUMED) if Prop.BARE_POD in earlier.given else Need(spare=True)
+
+
+@given("an empty pool that lets a drain last only a short while")
+@provides_nodes("karpenter", use=Use.PRIVATE)
+def impatient_pool(context: Context) -> None:
+    """Its `terminationGracePeriod` is `hold.grace`."""
+    box = sandbox(context)
+    own_pool(box, grace=box.settings.hold.grace)
+
+
+@given("a pod is running that takes all the time it is given to stop")
+@needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.BARE_POD))
+def lingering_pod(context: Context) -> None:
+    """Its grace period is `hold.grace`."""
+    box = sandbox(context)
+    start(box, "pod", command=box.script("linger"), grace=math.ceil(box.settings.hold.grace))
+
+
+@when("a workload starts on a machine that will soon expire")
+@provides_nodes(
+    "karpenter", nodes=1, use=Use.PRIVATE, gives=(Prop.DISPLACEMENT, Prop.WORKLOAD, Prop.EXPIRY)
+)
+def expiring_machine(context: Context) -> None:
+    """In a pool of its own, whose `expireAfter` is `hold.expiry` for this one machine."""
+    box = sandbox(context)
+    pool = own_pool(box, expire_after=box.settings.hold.expiry)
+    pool.limit_drift("0")  # or the change below would replace the machine before it expires
+    box.apply("workload", name=MAIN)
+    first, *_ = box.eventually(pool.node_claims, Every(checks.present()), within="provisioning")
+    pool.change_template({"spec": {"expireAfter": f"{box.seconds_left}s"}})
+    running(box)
+    if claim_of_workload(box).uid != first.uid:
+        raise Inconclusive("its first machine went before the workload ran; raise hold.expiry")
+
+
+@when("its machine is retired")
+@needs(
+    use=Use.EXCLUSIVE,
+    after=(Prop.NODES, Prop.WORKLOAD),
+    gives=(
+        Prop.DISPLACEMENT,
+        Prop.REMOVABLE_NODES,
+    ),
+    besides=for_retiring,
+)
+def retire_machine(context: Context) -> None:
+    """Its NodeClaim is deleted, so that Karpenter drains and terminates it. Others are drained."""
+    box = sandbox(context)
+    node = node_of(box)
+    require_movable_volumes(box)
+    if box.node_set.pools:
+        box.refresh()
+    if claim := box.node_set.node_claim_of(node):
+        box.remove(claim)
+        return
+    require_rights(box.facts, "node-access")
+    drain(box, node)
+    box.note("its machine was drained, and not terminated.", NoteKind.WEAKER)
+
+
+@when("its machine reports that it is unhealthy")
+@needs(
+    "node-repair",
+    spare=True,
+    use=Use.PRIVATE,
+    after=(Prop.NODES, Prop.WORKLOAD),
+    gives=(
+        Prop.DISPLACEMENT,
+        Prop.FAULT,
+    ),
+)
+def stage_a_fault(context: Context) -> None:
+    """A node condition that repair acts on is set to False."""
+    box = sandbox(context)
+    type = box.facts.provider.repaired_condition
+    # Karpenter up to 1.14 then acts at once. Later ones count from the node's creation.
+    since = timestamp(box.client.now() - timedelta(hours=1))
+    fault = {"type": type, "status": "False", "reason": STAGED, "lastTransitionTime": since}
+
+    def with_fault(node: Node) -> Json:
+        others = [each for each in node.status["conditions"] if each["type"] != type]
+        return {"status": {"conditions": [*others, fault]}}
+
+    box.eventually(box.node_set.node_claims, Every(checks.ready()), within="device_plugin")
+    with under_rules():
+        box.rewrite(node_of(box), with_fault, part="status")
+    box.note(f"The fault was staged, by setting {type}=False on its node.")
+    box.refresh()
+
+
+@then("that machine goes when it expires, and not before")
+@needs(after=(Prop.EXPIRY,))
+def goes_on_expiry(context: Context) -> None:
+    box = sandbox(context)
+    machine, claim = Machine(box), claim_of_workload(box)
+    age = (box.client.now() - claim.created).total_seconds()
+    chain = (endings.expired(claim),)
+    window = f"{max(1, round(endings.seconds_of(claim, 'expireAfter') - age))}s"
+    in_time = Every(Check("a machine that is kept until it expires", endings.expired_early))
+    box.consistently(machine.node_claims, in_time, during=window, chain=chain)
+    box.eventually(machine.node_claims, Every(deleted()), within="reaction", chain=chain)
+    machine.await_gone()
+
+
+@then("that machine is taken away for repair")
+@needs(after=(Prop.FAULT,))
+def goes_for_repair(context: Context) -> None:
+    """Within `timeouts.repair`."""
+    box = sandbox(context)
+    machine, claim = Machine(box), claim_of_workload(box)
+    type = box.facts.provider.repaired_condition
+
+    def while_unhealthy() -> list[Node]:
+        claims = machine.node_claims()
+        for node in [] if claims[0].terminating else box.node_set.nodes():
+            if node.name == pod_of(box).node and node.condition(type).status != "False":
+                raise Inconclusive(f"an agent on the node has put back {node.condition(type)}")
+        return claims
+
+    chain = (endings.repaired(claim),)
+    box.eventually(while_unhealthy, Every(deleted()), within="repair", chain=chain)
+    machine.await_gone()
+
+
+@then("the pod is told to stop, and gets its whole grace period")
+@needs(after=(Prop.BARE_POD,))
+def gets_its_grace(context: Context) -> None:
+    """By its own count of the seconds from SIGTERM until it was killed."""
+    box = sandbox(context)
+    pod, watch = pod_of(box), box.watch(kinds.POD)
+    last, chain = box.pods(MAIN, ever=True), (endings.grace_given(pod),)
+    box.eventually(last, Every(deleted()), within="reaction", chain=chain)
+
+    def objection(pods: list[Pod]) -> str | None:
+        return endings.cut_short(versions(box, pod), gone=not pods)
+
+    whole = Check("SIGTERM, and then the whole grace period", objection)
+    box.consistently(box.pods(MAIN), whole, during="grace", chain=chain)
+    box.eventually(
+        box.pods(MAIN), checks.none_left("pod"), within="reaction", chain=chain, patient=True
+    )
+    box.history(watch)
+    box.note_gaps(watch)
+    box.now([], whole, chain=chain)
+
+
+@then("the workload holds its machine for the pool's grace period, and no longer")
+@needs("karpenter", after=(Prop.NODES, Prop.WORKLOAD))
+def holds_for_a_while(context: Context) -> None:
+    box = sandbox(context)
+    machine, claim, pod = Machine(box), claim_of_workload(box), pod_of(box)
+    held = endings.drain_held(claim, pod)
+    kept = Check[list[Node]](
+        "the pod to stay until the pool's grace period ends",
+        lambda claims: endings.let_go_early(claims[0], versions(box, pod)),
+    )
+    box.consistently(machine.node_claims, kept, during="grace", chain=(held,))
+    machine.await_gone(held, endings.drain_ended(pod))
+
+
+@matcher("on its way out")
+def deleted(obj: Node | Pod) -> str | None:
+    return None if obj.terminating else f"{obj} has not been deleted"

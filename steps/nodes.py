@@ -1,0 +1,167 @@
+"""Where a scenario's machines come from, and how many it takes."""
+
+import time
+from collections.abc import Callable
+
+from behave import given, then
+from behave.runner import Context
+
+from kubevet.accelerators.components import is_plugin
+from kubevet.cluster import kinds
+from kubevet.cluster.manifests import pod_template
+from kubevet.cluster.objects import Event, Pod, events_about
+from kubevet.cluster.selectors import reaches
+from kubevet.discovery.shapes import GENERAL, NodeShape
+from kubevet.errors import KubevetError
+from kubevet.nodes import existing
+from kubevet.nodes.own_pool import OwnPool, own_pool
+from kubevet.notes import NoteKind
+from kubevet.planning import sources
+from kubevet.planning.demand import Arguments, Demand, Need, Use, needs, provides_nodes
+from kubevet.planning.plan import FIRST
+from kubevet.planning.props import Prop
+from kubevet.scenario import Every, Final, Sandbox, checks, matcher, sandbox
+from kubevet.scenario.node_set import NodeSet
+from kubevet.scenario.waits import Unmet
+from kubevet.scenario.workloads import node_of
+
+
+def empty_if_none_may_launch(_: Demand, arguments: Arguments) -> Need:
+    return Need(use=Use.EXCLUSIVE if arguments.get("count") else Use.FRESH)
+
+
+@given("machines for ordinary workloads")
+@provides_nodes("ordinary-nodes", use=Use.SHARED)
+def ordinary_machines(context: Context) -> None:
+    """A pool of the scenario's own under Karpenter; otherwise the cluster's Linux nodes."""
+    box = sandbox(context)
+    if box.facts.can_launch():
+        own_pool(box)
+
+
+@given("machines that may be disturbed")
+@provides_nodes("spare-linux")
+def spare_machines(context: Context) -> None:
+    """A pool of its own, nodes that a group launches for it, or with the opt-in existing ones."""
+    box = sandbox(context)
+    existing.use(box, sources.spare_machines(box.facts, count=sources.at_once(box.node_limit)))
+
+
+@given("an empty pool of {hardware:Burstable} machines")
+@provides_nodes("ec2", use=Use.PRIVATE)
+def burstable_machines(context: Context, hardware: NodeShape) -> None:
+    own_pool(sandbox(context), hardware)
+
+
+@then("it took {count:d} machine{:Plural}")
+@needs(use=Use.FRESH)
+def took_machines(context: Context, _: str, count: int) -> None:
+    """Exactly so many were launched. Among shared machines, one that was there counts too."""
+    box = sandbox(context)
+    require_an_empty_start(box)
+    box.refresh()
+    box.now(box.node_set, amount_to(count))
+    if not box.node_set.launched():
+        box.note(
+            "it ran on a machine that was already there, so no launch was judged.", NoteKind.WEAKER
+        )
+
+
+@then("the pool launches no machine")
+@then("the pool launches no more than {count:d} machine{:Plural}")
+@needs(besides=empty_if_none_may_launch)
+def launches_no_more(context: Context, _: str = "", count: int = 0) -> None:
+    box = sandbox(context)
+    if not count:
+        require_an_empty_start(box)
+    box.consistently(lambda: box.node_set, launched_at_most(count))
+
+
+def require_an_empty_start(box: Sandbox) -> None:
+    if box.plan.reuse not in ("", FIRST):
+        raise KubevetError(f"To judge a launch, tag the scenario @{FIRST}, or not for reuse.")
+
+
+@then("that workload is left waiting")
+@needs("karpenter", after=(Prop.HOPEFUL,))
+def left_waiting(context: Context) -> None:
+    """Karpenter has considered its pod and declined."""
+    box = sandbox(context)
+    pods = Every(declined(box.watch(kinds.EVENT)))
+    box.eventually(box.pods("hopeful"), pods, within="reaction")
+
+
+@then("every background service on its machine is ready")
+@needs(use=Use.FRESH, after=(Prop.WORKLOAD,))
+def services_are_ready(context: Context) -> None:
+    """Every DaemonSet that reaches the node has a pod there that stays healthy for `hold.quiet`.
+
+    Any that is kept off is named.
+    """
+    box = sandbox(context)
+    node = node_of(box)
+    on_node = box.informer(kinds.POD, fields=f"spec.nodeName={node.name}")
+    ours = box.node_set.own_taints if isinstance(box.node_set, OwnPool) else []
+    teams_taints = [taint for taint in node.taints if taint not in ours]
+    due, kept_off = {}, []
+    for each in box.facts.daemon_sets:
+        if reaches(spec := pod_template(each).spec, node.labels, node.taints, node.name):
+            due[each.uid] = each.qualified
+        elif reaches(spec, node.labels, teams_taints, node.name) and not is_plugin(
+            each.name, pod_template(each), GENERAL
+        ):
+            kept_off.append(each.qualified)
+    if not due:
+        box.note("no background service runs on its machine.", NoteKind.WEAKER)
+    if kept_off:
+        box.note(f"the pool's own taint kept off {', '.join(kept_off)}.", NoteKind.WEAKER)
+    await_steady(box, lambda: [pod for pod in on_node() if pod.daemon], due)
+
+
+def await_steady(box: Sandbox, daemons: Callable[[], list[Pod]], due: dict[str, str]) -> None:
+    """A container with no readiness probe is ready between any two of its crashes.
+
+    A new node's services may well restart while it is set up, so a broken hold starts over.
+    """
+    deadline = time.monotonic() + box.settings.timeouts.seconds("start")
+    while ready := box.eventually(daemons, all_ready(due), within="start"):
+        try:
+            box.consistently(daemons, Every(checks.undisturbed({p.uid: p.restarts for p in ready})))
+            return
+        except Unmet:
+            if time.monotonic() > deadline:
+                raise
+
+
+@matcher("exactly {count} machine(s), launched and in use")
+def amount_to(machines: NodeSet, count: int) -> str | None:
+    launched, nodes = machines.launched(), machines.nodes()
+    if len(nodes) == count and (launched == count or (launched < count and not machines.exclusive)):
+        return None
+    return f"{launched} launched, and {len(nodes)} joined: {', '.join(n.name for n in nodes)}"
+
+
+@matcher("at most {count} machine(s) launched")
+def launched_at_most(machines: NodeSet, count: int) -> str | None:
+    claims = machines.node_claims()
+    if max(len(claims), machines.launched()) <= count:
+        return None
+    return f"there are {', '.join(f'{each} ({each.instance_type})' for each in claims)}"
+
+
+@matcher("a pod for which the autoscaler declines to launch")
+def declined(pod: Pod, events: Callable[[], list[Event]]) -> str | None:
+    verdicts = [each for each in events_about(events(), pod) if each.from_karpenter]
+    if pod.node or any(each.reason == "Nominated" for each in verdicts):
+        return Final(f"{pod.name} was given a machine: {pod.node or verdicts[-1].message}")
+    if any(each.reason == "FailedScheduling" for each in verdicts):
+        return None
+    return f"Karpenter has said nothing about {pod.name}"
+
+
+@matcher("a healthy pod for each background service")
+def all_ready(pods: list[Pod], due: dict[str, str]) -> str | None:
+    present = {pod.controller["uid"] for pod in pods}
+    if absent := [name for uid, name in due.items() if uid not in present]:
+        return f"there is no pod of {', '.join(absent)}"
+    return Every(checks.healthy()).objection(pods) if pods else None
