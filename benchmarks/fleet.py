@@ -12,6 +12,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.objects import Json
 from kubevet.discovery.facts import ClusterFacts
+from kubevet.discovery.inventory import ApiInventory
 from kubevet.lab.binaries import binaries
 from kubevet.lab.control_plane import ControlPlane
 from kubevet.nodes import synthetic
@@ -54,7 +55,7 @@ def seconds(way: Callable[[ControlPlane, Sandbox], Callable[[], None]]) -> float
         client: Client = start_api(plane)
         settings, templates = Settings(), Templates([ROOT / "templates"])
         box = Sandbox(
-            Session("bench", client, settings, ClusterFacts(client, settings, []), templates), 1
+            Session("bench", client, settings, ClusterFacts(ApiInventory(client), []), templates), 1
         )
         prepare, began = way(plane, box), time.monotonic()
         prepare()

@@ -19,7 +19,9 @@ class Absent(Exception):
     def __init__(self, reason: str, capability: str = "") -> None:
         super().__init__(reason)
         self.capability = capability
-        """What is missing underneath the capability that was asked for."""
+        """This capability is missing underneath the one that was asked for."""
+        self.has_capability = False
+        """The cluster has the capability that was asked for, but it does not suit the scenario."""
 
 
 class NotAllowed(Absent):

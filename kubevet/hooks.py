@@ -8,10 +8,7 @@ from typing import Any
 
 from behave.runner import Context
 
-from kubevet import (
-    vocabulary,  # noqa: F401 (registers the parameter types)
-    windows,
-)
+from kubevet import vocabulary, windows
 from kubevet.run.behave_adapter.launch import guard_behave
 from kubevet.run.behave_adapter.suite import Suite
 from kubevet.run.run import break_off, run_of
@@ -21,6 +18,7 @@ __all__ = ["before_all", "before_scenario"]
 # Not in a hook, after which behave would go on to print a summary.
 windows.refuse("Running a suite")
 guard_behave(break_off)
+vocabulary.register_types()
 
 
 def before_all(context: Context) -> None:

@@ -1,4 +1,4 @@
-"""Parameter types: the words in a step that stand for values. Importing registers them."""
+"""Parameter types: the words in a step that stand for values."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -7,15 +7,16 @@ from typing import Any
 
 from behave.api.step_matchers import register_type
 
-from kubevet.accelerators.known import ACCELERATORS, NEURON, NVIDIA
-from kubevet.discovery.groups import GroupName, PoolName
-from kubevet.discovery.shapes import NodeShape
+from kubevet.accelerators.known import DEVICES
+from kubevet.accelerators.vendors.neuron import NEURON
+from kubevet.accelerators.vendors.nvidia import GPU
+from kubevet.discovery.shapes import Device, NodeShape
 from kubevet.platforms.eks import instances
 from kubevet.scenario.fields import RELATIONS
 from kubevet.scenario.team_manifests import ManifestPath
 
 WORDS: dict[str, str] = {}
-"""For each type, what a feature may write."""
+"""This says for each type what a feature may write."""
 
 
 def _pattern(name: str, words: str, pattern: str, convert: Callable[[str], Any] = str) -> None:
@@ -36,48 +37,54 @@ def _choice(name: str, choices: Mapping[str, Any] | Iterable[str], plural: bool 
 
 
 def _generation(text: str) -> NodeShape:
-    return replace(NEURON, generation=int(text.split()[1]))
+    return replace(Device.whole(NEURON).shape, generation=int(text.split()[1]))
 
 
 def _gpu_family(text: str) -> NodeShape:
-    return instances.of_gpu_family(NVIDIA, text)
+    return instances.of_gpu_family(GPU.shape, text)
 
 
-_choice("Accelerator", ACCELERATORS, plural=True)
-_choice("Nvidia", {"NVIDIA GPU": NVIDIA})
-_choice("NvidiaImage", {k: replace(NVIDIA, image=v) for k, v in instances.SYSTEMS.items()})
-_choice("GpuProbe", {"driver's version": "driver", "health": "health"})
-_choice("Burstable", {"burstable or regular": instances.BURSTABLE_OR_NOT})
-_choice("System", {"Linux": "linux", "Windows": "windows"})
-_choice("Role", {"workload": "workload", "neighbour": "neighbour", "modest pod": "modest"})
-_choice("Shortage", {"short of resources": True, "pending for another reason": False})
-_choice(
-    "Protection",
-    {
-        "a do-not-disrupt mark": "mark",
-        "the workload's budget": "budget",
-        "the pool's budget of no changes": "pool",
-    },
-)
-_choice("Connection", ["connected", "blocked"])
-_choice("Disk", ["storage", "scratch folder"])
-_choice("Obstacle", ["room", "a missing claim"])
-_choice("Relation", list(RELATIONS))
-_pattern("NvidiaFamily", "an instance family, such as `g5`", r"[a-z][\w-]*", _gpu_family)
-_pattern("NeuronGeneration", "such as `generation 2 Neuron`", r"generation \d Neuron", _generation)
-_pattern("PoolName", "the name of a NodePool", r'[^"]+', PoolName)
-_pattern("GroupName", "a node group, as `doctor` names it", r'[^"]+', GroupName)
-_pattern("App", "a pod's `app` label", r"[a-z0-9-]+")
-_pattern("Kind", "such as `Deployment`, or `example.com/v1/Widget`", r"[\w./-]*[A-Z]\w*")
-_pattern("Name", "a name in the sandbox, or `namespace/name`", r'[^"]+')
-_pattern("Time", "such as `30s` or `1m30s`", r"\d[\d.hms]*")
-_pattern("Plural", "", r"s?")
-_pattern(
-    "Manifest", "a file or a folder of YAML, from the suite's own folder", r'[^"]+', ManifestPath
-)
-_pattern(
-    "Workload",
-    '`the workload`, or the name that a manifest was started as, such as `"database"`',
-    r'the workload|"[a-z0-9][a-z0-9-]*"',
-    lambda text: text.removeprefix("the ").strip('"'),
-)
+def register_types() -> None:
+    _choice("Accelerator", DEVICES, plural=True)
+    _choice("Nvidia", ["NVIDIA GPU"])
+    _choice("NvidiaImage", {k: replace(GPU.shape, image=v) for k, v in instances.SYSTEMS.items()})
+    _choice("GpuProbe", {"driver's version": "driver", "health": "health"})
+    _choice("Burstable", {"burstable or regular": instances.BURSTABLE_OR_NOT})
+    _choice("System", {"Linux": "linux", "Windows": "windows"})
+    _choice("Role", {"workload": "workload", "neighbour": "neighbour", "modest pod": "modest"})
+    _choice("Shortage", {"short of resources": True, "pending for another reason": False})
+    _choice(
+        "Protection",
+        {
+            "a do-not-disrupt mark": "mark",
+            "the workload's budget": "budget",
+            "the pool's budget of no changes": "pool",
+        },
+    )
+    _choice("Connection", ["connected", "blocked"])
+    _choice("Disk", ["storage", "scratch folder"])
+    _choice("Obstacle", ["room", "a missing claim"])
+    _choice("Relation", list(RELATIONS))
+    _pattern("NvidiaFamily", "an instance family, such as `g5`", r"[a-z][\w-]*", _gpu_family)
+    _pattern(
+        "NeuronGeneration", "such as `generation 2 Neuron`", r"generation \d Neuron", _generation
+    )
+    _pattern("PoolName", "the name of a NodePool", r'[^"]+')
+    _pattern("GroupName", "a node group, as `doctor` names it", r'[^"]+')
+    _pattern("App", "a pod's `app` label", r"[a-z0-9-]+")
+    _pattern("Kind", "such as `Deployment`, or `example.com/v1/Widget`", r"[\w./-]*[A-Z]\w*")
+    _pattern("Name", "a name in the sandbox, or `namespace/name`", r'[^"]+')
+    _pattern("Time", "such as `30s` or `1m30s`", r"\d[\d.hms]*")
+    _pattern("Plural", "", r"s?")
+    _pattern(
+        "Manifest",
+        "a file or a folder of YAML, from the suite's own folder",
+        r'[^"]+',
+        ManifestPath,
+    )
+    _pattern(
+        "Workload",
+        '`the workload`, or the name that a manifest was started as, such as `"database"`',
+        r'the workload|"[a-z0-9][a-z0-9-]*"',
+        lambda text: text.removeprefix("the ").strip('"'),
+    )

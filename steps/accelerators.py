@@ -1,12 +1,13 @@
 """GPUs and other accelerators."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from behave import given, then, when
 from behave.runner import Context
 
-from kubevet.accelerators import counts, probes, team
-from kubevet.accelerators.capabilities import capabilities_for, has_neuron_scheduler
+from kubevet.accelerators import choices, counts, probes
 from kubevet.accelerators.checks import (
     NOT_MEANT,
     apart_from,
@@ -16,10 +17,9 @@ from kubevet.accelerators.checks import (
     sees_what_it_asked_for,
     shares_on,
 )
-from kubevet.accelerators.known import NVIDIA, of_resource
 from kubevet.accelerators.names import NEURON_CORE, NVIDIA_GPU
 from kubevet.accelerators.offer_links import resource_offered
-from kubevet.accelerators.plugins import accelerated_pool, use_gpu_machines
+from kubevet.accelerators.own_pool import empty_pool
 from kubevet.accelerators.requests import (
     DeviceRequest,
     as_offering,
@@ -27,19 +27,24 @@ from kubevet.accelerators.requests import (
     computing,
     request_for,
 )
+from kubevet.accelerators.vendors import neuron
+from kubevet.accelerators.vendors.nvidia import GPU
 from kubevet.cluster import kinds
 from kubevet.cluster.names import INITIALIZED, POOL
 from kubevet.cluster.objects import Node, Pod
 from kubevet.diagnosis.chains import GPU_MACHINES, WORKLOAD
 from kubevet.diagnosis.nodes import version_numbers
-from kubevet.discovery.shapes import NodeShape
+from kubevet.discovery.shapes import Device, NodeShape
 from kubevet.errors import Absent
 from kubevet.notes import NoteKind
-from kubevet.planning.demand import Arguments, Demand, Need, Use, needs, provides_nodes
+from kubevet.planning.demand import Arguments, Demand, Need, Use, needs
+from kubevet.planning.needs import NodeNeed
 from kubevet.planning.props import Prop
+from kubevet.planning.requirements import require_opt_in
 from kubevet.platforms.aks.sizes import GPU_SERIES, is_gpu_series
 from kubevet.scenario import Every, Final, matcher, sandbox
 from kubevet.scenario.node_set import NodeSet
+from kubevet.scenario.providing import provides_nodes
 from kubevet.scenario.workloads import MAIN, apart_from_others, beside, node_of, pod_of, running
 
 MORE_THAN_ANY_MACHINE_HAS = 1000
@@ -49,8 +54,18 @@ class SchedulerName(str):
     """The scheduler that has Neuron's extension."""
 
 
-def pool_for_hardware(_: Demand, arguments: Arguments) -> Need:
-    return Need(capabilities_for(arguments["hardware"]))
+def pool_of_shape(arguments: Arguments) -> NodeNeed:
+    return empty_pool(arguments["hardware"])
+
+
+def pool_with_device(arguments: Arguments) -> NodeNeed:
+    return empty_pool(arguments["hardware"].shape, device_limit=arguments.get("count"))
+
+
+def by_name(wanted: NodeNeed, *, of_gpus: bool = True) -> Callable[[Arguments], NodeNeed]:
+    """A pool or group that may have any accelerator stands for no capability of the GPUs'."""
+    wanted = wanted if of_gpus else replace(wanted, capability="")
+    return lambda arguments: replace(wanted, name=arguments.get("name", ""))
 
 
 def spare_if_it_could_fit(_: Demand, arguments: Arguments) -> Need:
@@ -59,67 +74,61 @@ def spare_if_it_could_fit(_: Demand, arguments: Arguments) -> Need:
 
 
 @given("{hardware:Nvidia} machines")
-@provides_nodes("gpu")
-def gpu_machines(context: Context, hardware: NodeShape) -> None:
-    """A pool of the scenario's own, the team's pool, or selected nodes: see `gpu.machines`."""
-    box = sandbox(context)
-    use_gpu_machines(box, hardware, team.gpu_way(box.facts))
+@provides_nodes(choices.GPU_NODES)
+def gpu_nodes(context: Context, hardware: str) -> None:
+    """A NodePool of the scenario's own, the team's, or a node group: see `gpu.machines`."""
 
 
 @given("an empty pool of {hardware:Accelerator} machines")
+@provides_nodes(pool_with_device, use=Use.PRIVATE)
+def empty_pool_with_device(context: Context, hardware: Device) -> None:
+    """A NodePool of the scenario's own, which no other scenario has used."""
+
+
 @given("an empty pool of {hardware:NeuronGeneration} machines")
 @given("an empty pool of NVIDIA GPU machines that run {hardware:NvidiaImage}")
 @given("an empty pool of NVIDIA GPU machines of the {hardware:NvidiaFamily} family")
-@provides_nodes(besides=pool_for_hardware, use=Use.PRIVATE)
-def empty_pool(context: Context, hardware: NodeShape) -> None:
-    accelerated_pool(sandbox(context), hardware)
+@provides_nodes(pool_of_shape, use=Use.PRIVATE)
+def empty_pool_of_shape(context: Context, hardware: NodeShape) -> None:
+    """That NodePool, narrowed to the generation, the image or the family."""
 
 
 @given("an empty pool that is limited to {count:d} {hardware:Accelerator}")
-@provides_nodes(besides=pool_for_hardware)
-def limited_pool(context: Context, count: int, hardware: NodeShape) -> None:
-    accelerated_pool(sandbox(context), hardware, {hardware.resource: count})
+@provides_nodes(pool_with_device)
+def limited_pool(context: Context, count: int, hardware: Device) -> None:
+    """A NodePool of the scenario's own, with that in its `limits`."""
 
 
 @given("the team's own GPU pool")
 @given('the team\'s own GPU pool "{name:PoolName}"')
-@provides_nodes("gpu-pool", gives=(Prop.REMOVABLE_NODES,))
-def team_pool(context: Context, name: str = "") -> None:
-    """With no name, the one in `gpu.pool`, or else the first that is found."""
-    box = sandbox(context)
-    team.use_pool(box, name or box.settings.gpu.pool)
+@provides_nodes(by_name(choices.TEAM_GPU_POOL), gives=(Prop.REMOVABLE_NODES,))
+def team_gpu_pool(context: Context, name: str = "") -> None:
+    """With no name, the NodePool in `gpu.pool`, or else the first that is found."""
 
 
 @given('the team\'s own pool "{name:PoolName}"')
-@provides_nodes(gives=(Prop.REMOVABLE_NODES,))
+@provides_nodes(by_name(choices.TEAM_GPU_POOL, of_gpus=False), gives=(Prop.REMOVABLE_NODES,))
 def named_pool(context: Context, name: str) -> None:
-    team.use_pool(sandbox(context), name)
+    """A NodePool with any accelerator, or with none."""
 
 
 @given("the team's own GPU machines")
 @given('the team\'s own GPU machines "{name:GroupName}"')
-@provides_nodes("gpu-selector", gives=(Prop.REMOVABLE_NODES,))
-def team_machines(context: Context, name: str = "") -> None:
-    """With no name, those of `gpu.selector`, or else the first group that is found."""
-    box = sandbox(context)
-    if name:
-        named_machines(context, name)
-    else:
-        team.use_selected(box, box.settings.gpu.selector or team.first_group(box.facts))
+@provides_nodes(by_name(choices.TEAM_GPU_GROUP), gives=(Prop.REMOVABLE_NODES,))
+def team_gpu_group(context: Context, name: str = "") -> None:
+    """With no name, the nodes of `gpu.selector`, or else the first node group that is found."""
 
 
 @given('the team\'s own machines "{name:GroupName}"')
-@provides_nodes(gives=(Prop.REMOVABLE_NODES,))
-def named_machines(context: Context, name: str) -> None:
-    box = sandbox(context)
-    team.use_selected(box, team.group_named(box.facts, name))
+@provides_nodes(by_name(choices.TEAM_GPU_GROUP, of_gpus=False), gives=(Prop.REMOVABLE_NODES,))
+def named_group(context: Context, name: str) -> None:
+    """A node group with any accelerator."""
 
 
 @given("the Azure GPU machines")
-@provides_nodes("azure", gives=(Prop.REMOVABLE_NODES,))
-def azure_machines(context: Context) -> None:
-    box = sandbox(context)
-    team.use_selected(box, box.settings.azure.selector)
+@provides_nodes(choices.AZURE_GPU_NODES, gives=(Prop.REMOVABLE_NODES,))
+def azure_nodes(context: Context) -> None:
+    """The nodes of `azure.selector`, or else the first GPU pool or group on Azure."""
 
 
 @given("the Neuron scheduler is in place")
@@ -127,11 +136,11 @@ def azure_machines(context: Context) -> None:
 def neuron_scheduler(context: Context) -> None:
     """The cluster's own; without one, ours, which needs `allow=disruptive`."""
     box = sandbox(context)
-    if has_neuron_scheduler(box.facts):
+    if neuron.has_scheduler(box.facts, box.settings):
         name = box.remember(SchedulerName(box.settings.neuron.scheduler))
         box.note(f"Neuron scheduler: the cluster's {name}.")
     else:
-        box.facts.require("disruptive", "it installs a Neuron scheduler")
+        require_opt_in(box.settings, "disruptive", "it installs a Neuron scheduler")
         images = box.settings.images.resolved()
         if "kube_scheduler" not in box.settings.images.model_fields_set:
             # A scheduler that is newer than its API server waits for kinds that never come.
@@ -144,7 +153,7 @@ def neuron_scheduler(context: Context) -> None:
 
 @given("a workload is running on {count:d} {device:Accelerator}")
 @needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.DEVICES))
-def running_on(context: Context, count: int, device: NodeShape) -> None:
+def running_on(context: Context, count: int, device: Device) -> None:
     ask(context, count, device)
     running(sandbox(context))
     sees_its_devices(context)
@@ -163,12 +172,12 @@ def computing_on(context: Context, count: int) -> None:
 def alone_on_a_gpu(context: Context) -> None:
     box = sandbox(context)
     box.node_set.affinity = apart_from_others(box)
-    running_on(context, 1, NVIDIA)
+    running_on(context, 1, GPU)
 
 
 @when("a workload asks for {count:d} {device:Accelerator}")
 @needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.DEVICES))
-def ask(context: Context, count: int, device: NodeShape, **more: Any) -> None:
+def ask(context: Context, count: int, device: Device, **more: Any) -> None:
     box = sandbox(context)
     box.apply("workload", name=MAIN, **asking_for(box, device, count), **more)
 
@@ -178,12 +187,12 @@ def ask(context: Context, count: int, device: NodeShape, **more: Any) -> None:
 def ask_and_compute(context: Context, count: int) -> None:
     """It notes the driver's version and adds two vectors before it starts."""
     box = sandbox(context)
-    box.apply("workload", name=MAIN, **computing(box, asking_for(box, NVIDIA, count)))
+    box.apply("workload", name=MAIN, **computing(box, asking_for(box, GPU, count)))
 
 
 @when("a workload asks the Neuron scheduler for {count:d} {device:Accelerator}")
 @needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.DEVICES), after=(Prop.SCHEDULER,))
-def ask_scheduler(context: Context, count: int, device: NodeShape) -> None:
+def ask_scheduler(context: Context, count: int, device: Device) -> None:
     ask(context, count, device, scheduler=sandbox(context).recall(SchedulerName))
 
 
@@ -192,18 +201,18 @@ def ask_scheduler(context: Context, count: int, device: NodeShape) -> None:
 def ask_and_check(context: Context, count: int) -> None:
     check = {"periodSeconds": 2, "timeoutSeconds": 20, "failureThreshold": 1}
     command = sandbox(context).script("devices", NVIDIA_GPU, "again")
-    ask(context, count, NVIDIA, readiness={"exec": {"command": command}, **check})
+    ask(context, count, GPU, readiness={"exec": {"command": command}, **check})
 
 
 @when("a workload asks for more GPUs than any machine has")
 @when("another workload asks for {count:d} {device:Accelerator}")
 @needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.HOPEFUL,), besides=spare_if_it_could_fit)
 def ask_in_vain(
-    context: Context, count: int = MORE_THAN_ANY_MACHINE_HAS, device: NodeShape = NVIDIA
+    context: Context, count: int = MORE_THAN_ANY_MACHINE_HAS, device: Device = GPU
 ) -> None:
-    """Where a GPU is shared it asks for another machine, as the first would have room."""
+    """Where a GPU is shared it asks for another node, as the first would have room."""
     box = sandbox(context)
-    if device.gpu_settings and any((shares_on(box, n) or 1) > 1 for n in box.node_set.nodes()):
+    if device == GPU and any((shares_on(box, n) or 1) > 1 for n in box.node_set.nodes()):
         box.node_set.affinity = apart_from_others(box)
     box.apply("workload", name="hopeful", fate="waits", **asking_for(box, device, count))
 
@@ -212,7 +221,7 @@ def ask_in_vain(
 @needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.GPU_JOB))
 def add_vectors(context: Context) -> None:
     box = sandbox(context)
-    values = asking_for(box, NVIDIA, 1)
+    values = asking_for(box, GPU, 1)
     del values["probes"]
     box.apply("job", name=MAIN, command=[], **values)
 
@@ -220,7 +229,7 @@ def add_vectors(context: Context) -> None:
 @when("a second pod asks for a GPU on the same machine")
 @needs(after=(Prop.DEVICES,), gives=(Prop.SECOND_POD,))
 def second_pod(context: Context) -> None:
-    """Not offered where the machine shares its GPUs, unless `gpu.shares` is 1."""
+    """Not offered where the node shares its GPUs, unless `gpu.shares` is 1."""
     box = sandbox(context)
     node, promised = node_of(box), box.settings.gpu.shares
     # A multiple that nothing declares may be of MIG slices, and those must differ.
@@ -228,15 +237,15 @@ def second_pod(context: Context) -> None:
         1 if probes.sees_slices(pod_of(box)) else shares_on(box, node) or 1
     )
     if shares > 1:
-        raise Absent(f"its machines let {shares} pods share each GPU; {NOT_MEANT}")
-    beside(box, MAIN, "second", fate="waits", **asking_for(box, NVIDIA, 1))
+        raise Absent(f"its nodes let {shares} pods share each GPU; {NOT_MEANT}")
+    beside(box, MAIN, "second", fate="waits", **asking_for(box, GPU, 1))
 
 
 @when("a pod with GPU software starts on the same machine without asking for a GPU")
 @needs(after=(Prop.WORKLOAD,), gives=(Prop.FREELOADER,))
 def freeloader(context: Context) -> None:
     box = sandbox(context)
-    beside(box, MAIN, "freeloader", **asking_for(box, NVIDIA, 0))
+    beside(box, MAIN, "freeloader", **asking_for(box, GPU, 0))
 
 
 @when("a workload asks for 1 NVIDIA GPU in only one of its containers")
@@ -244,7 +253,7 @@ def freeloader(context: Context) -> None:
 def with_bystander(context: Context) -> None:
     """The other has the same GPU software."""
     box = sandbox(context)
-    values = asking_for(box, NVIDIA, 1)
+    values = asking_for(box, GPU, 1)
     values["probes"][probes.BYSTANDER] = values["probes"][probes.PROBE]
     box.apply("workload", name=MAIN, bystanders=[probes.BYSTANDER], **values)
 
@@ -277,12 +286,12 @@ def sees_none(context: Context) -> None:
 @needs(after=(Prop.SECOND_POD,))
 def does_not_share(context: Context) -> None:
     box = sandbox(context)
-    first, request = pod_of(box), request_for(NVIDIA, box)
+    first, request = pod_of(box), request_for(GPU, box)
     (second,) = box.eventually(
         box.pods("second"), Every(served_or_waiting(request)), within="start"
     )
     if probes.seen_by_both(first, second) and shares_on(box, node_of(box)) is None:
-        raise Absent(f"its machines turn out to share their GPUs; {NOT_MEANT}")
+        raise Absent(f"its nodes turn out to share their GPUs; {NOT_MEANT}")
     box.now(second, apart_from(first))
 
 
@@ -304,12 +313,12 @@ def computed(context: Context) -> None:
 
 @then("that machine is ready for work and offers every {device:Accelerator} it has")
 @needs(after=(Prop.WORKLOAD,))
-def machine_offers_all(context: Context, device: NodeShape) -> None:
+def machine_offers_all(context: Context, device: Device) -> None:
     """Ready, initialized, and with its instance type's devices, times the pods that share one."""
     box = sandbox(context)
-    promised = box.settings.gpu.shares if device.gpu_settings else None
+    promised = device.accelerator.options(box.settings).shares
     asked = {name for pod in box.pods(MAIN, ever=True)() for name in pod.requests}
-    resource = next((each for each in asked if of_resource(each) == device.accelerator), "")
+    resource = next((each for each in asked if device.accelerator.has_resource(each)), "")
     nodes = box.eventually(
         lambda: [as_offering(box, node) for node in box.node_set.nodes()],
         Every(fully_offers(device, box.node_set, resource, promised)),
@@ -321,12 +330,12 @@ def machine_offers_all(context: Context, device: NodeShape) -> None:
         name = _offered_as(node, device, resource)
         if counts.built_in(node, box.node_set.node_claim_of(node), name) is None:
             box.note(f"nothing says how many devices {what} has, so any would do.", NoteKind.WEAKER)
-        elif device.gpu_settings and (shares := shares_on(box, node) or 1) > 1:
+        elif device == GPU and (shares := shares_on(box, node) or 1) > 1:
             box.note(f"{what[0].upper()}{what[1:]} offers each of its devices {shares} times over.")
 
 
-def _offered_as(node: Node, device: NodeShape, asked: str) -> str:
-    return (asked or counts.resource_on(node)) if device.gpu_settings else device.resource
+def _offered_as(node: Node, device: Device, asked: str) -> str:
+    return (asked or counts.resource_on(node)) if device == GPU else device.resource
 
 
 @then("the machines are of Azure's N series")
@@ -351,15 +360,15 @@ def hides_from_bystander(pod: Pod) -> str | None:
 
 @matcher("an initialized node that offers all of its {device.resource}")
 def fully_offers(
-    node: Node, device: NodeShape, machines: NodeSet, asked: str = "", shares: int | None = None
+    node: Node, device: Device, node_set: NodeSet, asked: str = "", shares: int | None = None
 ) -> str | None:
-    claim = machines.node_claim_of(node)
+    node_claim = node_set.node_claim_of(node)
     if not node.ready:
         return f"{node.name} has {node.condition('Ready')}"
-    if wrong := counts.miscount(node, claim, _offered_as(node, device, asked), shares):
+    if wrong := counts.miscount(node, node_claim, _offered_as(node, device, asked), shares):
         return f"{node.name} {wrong}"
-    if claim and not claim.condition("Initialized").true:
-        return f"{claim} has {claim.condition('Initialized')}"
+    if node_claim and not node_claim.condition("Initialized").true:
+        return f"{node_claim} has {node_claim.condition('Initialized')}"
     if POOL in node.labels and node.labels.get(INITIALIZED) != "true":
         return f"{node.name} lacks the label {INITIALIZED}"
     return None

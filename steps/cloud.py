@@ -15,6 +15,7 @@ from kubevet.notes import NoteKind
 from kubevet.planning.demand import needs
 from kubevet.planning.props import Prop
 from kubevet.platforms.clouds import cloud_of
+from kubevet.platforms.eks.pod_groups import groups_for_pods
 from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.waits import Unmet
 from kubevet.scenario.workloads import made, node_of, pod_of
@@ -60,7 +61,7 @@ def see(box: Sandbox, obj: Obj, look: Callable[[], list[Resource]], *sorts: Sort
     except Unmet:
         listed = {each.sort for each in look()}
         what = f"{next((sort for sort in sorts if sort not in listed), sorts[0])} for {obj}"
-        raise Inconclusive(cloud_of(box.facts).not_the_clusters(f"any {what}")) from None
+        raise Inconclusive(cloud_of(box.session).not_the_clusters(f"any {what}")) from None
     box.remember(Seen(obj, found))
     box.cloud_ids.update(each.id for each in found)
     box.note(f"The cloud had {', '.join(f'{each.sort} {each.id}' for each in found)}.")
@@ -68,7 +69,7 @@ def see(box: Sandbox, obj: Obj, look: Callable[[], list[Resource]], *sorts: Sort
 
 def see_interface(box: Sandbox, app: str) -> Pod:
     pod, node = pod_of(box, app), node_of(box, app)
-    see(box, pod, lambda: cloud_of(box.facts).interface_of(pod, node), "interface")
+    see(box, pod, lambda: cloud_of(box.session).interface_of(pod, node), "interface")
     return pod
 
 
@@ -82,7 +83,7 @@ def named(finding: Finding, link: str, advice: str) -> Finding:
 
 
 def await_gone(box: Sandbox) -> None:
-    cloud, seen = cloud_of(box.facts), box.recall(Seen)
+    cloud, seen = cloud_of(box.session), box.recall(Seen)
     ids = [each.id for each in seen.resources]
     remains = Remains(lambda: [*cloud.find(ids), *cloud.tagged_for(ids)], seen.resources)
 
@@ -99,7 +100,7 @@ def await_gone(box: Sandbox) -> None:
 @needs("cloud")
 def cloud_is_readable(context: Context) -> None:
     """It is inconclusive, before anything is launched, if the credentials lack a right."""
-    cloud = cloud_of(sandbox(context).facts)
+    cloud = cloud_of(sandbox(context).session)
     if denied := cloud.denied():
         raise Inconclusive(f"{cloud.name} denies {', '.join(denied)}; see deploy/iam-policy.json")
 
@@ -108,7 +109,7 @@ def cloud_is_readable(context: Context) -> None:
 @needs("cloud", after=(Prop.WORKLOAD,), gives=(Prop.INSTANCE,))
 def cloud_has_machine(context: Context) -> None:
     box = sandbox(context)
-    cloud, node = cloud_of(box.facts), node_of(box)
+    cloud, node = cloud_of(box.session), node_of(box)
     instance = id_of(cloud, node)
     see(box, node, lambda: [*cloud.find([instance]), *cloud.parts_of(instance)], *LINKS)
 
@@ -117,7 +118,7 @@ def cloud_has_machine(context: Context) -> None:
 @needs("cloud", after=(Prop.VOLUMES_IN_USE,), gives=(Prop.RESOURCE,))
 def cloud_has_disk(context: Context) -> None:
     box = sandbox(context)
-    cloud, (volume, *_) = cloud_of(box.facts), box.ever(kinds.VOLUME)
+    cloud, (volume, *_) = cloud_of(box.session), box.ever(kinds.VOLUME)
     disk = id_of(cloud, volume)
     see(box, volume, lambda: cloud.find([disk]), "disk")
 
@@ -139,7 +140,7 @@ def remove_pod(context: Context, app: str) -> None:
 @needs("cloud", gives=(Prop.SEARCH,))
 def search_for_orphans(context: Context) -> None:
     box = sandbox(context)
-    cloud = cloud_of(box.facts)
+    cloud = cloud_of(box.session)
     box.remember(cloud.orphans(cloud.known_to(box.client)))
 
 
@@ -165,9 +166,9 @@ def it_is_gone(context: Context) -> None:
 @needs("cloud")
 def interface_is_as_promised(context: Context, app: str) -> None:
     box = sandbox(context)
-    cloud, pod, node = cloud_of(box.facts), see_interface(box, app), node_of(box, app)
+    cloud, pod, node = cloud_of(box.session), see_interface(box, app), node_of(box, app)
     seen = box.recall(Seen)
-    wanted = as_promised(sorted(box.facts.security_groups()), pod.status["podIP"])
+    wanted = as_promised(sorted(groups_for_pods(box.facts, box.settings)), pod.status["podIP"])
 
     def look() -> list[Resource]:
         seen.resources = cloud.interface_of(pod, node) or seen.resources
@@ -187,7 +188,7 @@ def interface_is_as_promised(context: Context, app: str) -> None:
 def no_orphans(context: Context) -> None:
     """What is found has `timeouts.cloud` to go, since it may just be on its way out."""
     box = sandbox(context)
-    cloud, suspects = cloud_of(box.facts), box.recall(Orphans)
+    cloud, suspects = cloud_of(box.session), box.recall(Orphans)
 
     def look() -> list[Resource]:
         if suspects.found or suspects.undated:

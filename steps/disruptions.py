@@ -52,10 +52,7 @@ def tolerating(seconds: int | None) -> list[Json]:
 @when("one of its pods is asked to leave")
 @needs(
     after=(Prop.WORKLOAD,),
-    gives=(
-        Prop.DISPLACEMENT,
-        Prop.EVICTION,
-    ),
+    gives=(Prop.DISPLACEMENT, Prop.EVICTION),
 )
 def ask_to_leave(context: Context) -> None:
     """Through the eviction API."""
@@ -129,10 +126,7 @@ def impatient_pod(context: Context, seconds: int) -> None:
     "node-access",
     use=Use.EXCLUSIVE,
     after=(Prop.NODES, Prop.NEIGHBOUR),
-    gives=(
-        Prop.DISPLACEMENT,
-        Prop.TAINT,
-    ),
+    gives=(Prop.DISPLACEMENT, Prop.TAINT),
 )
 def mark_for_maintenance(context: Context) -> None:
     """A NoExecute taint on the neighbour's node. On an existing one it evicts other pods too."""

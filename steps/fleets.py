@@ -16,10 +16,12 @@ from kubevet.errors import KubevetError
 from kubevet.housekeeping.advisor import Advice, advise
 from kubevet.limits import check_count
 from kubevet.nodes import synthetic
+from kubevet.nodes.choices import SYNTHETIC_NODES
 from kubevet.nodes.synthetic import Fleet
-from kubevet.planning.demand import needs, provides_nodes
+from kubevet.planning.demand import needs
 from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
+from kubevet.scenario.providing import provides_nodes
 from kubevet.scenario.workloads import MAIN, replicas_of, taking, workload_of
 
 JOB = "job"
@@ -58,21 +60,21 @@ def strategies(context: Context) -> list[tuple[int, synthetic.Strategy]]:
 
 
 @given("{count:d} synthetic machines with {cpus:d} CPUs each")
-@provides_nodes("synthetic-nodes", gives=(Prop.FLEET,))
+@provides_nodes(SYNTHETIC_NODES, gives=(Prop.FLEET,))
 def synthetic_machines(context: Context, count: int, cpus: int) -> None:
     """Tainted Node objects with no machine behind them.
 
     A table of `machines`, `get`, `name` and `value` gives so many of them a `resource`, a `label`
     or a `unique label` from the start, which takes half the time of a later step.
     """
-    synthetic.of(sandbox(context)).add(count, "synthetic-node", strategies(context), cpus=cpus)
+    sandbox(context).recall(Fleet).add(count, "synthetic-node", strategies(context), cpus=cpus)
 
 
 @given('{count:d} synthetic machines from the template "{template}"')
-@provides_nodes("synthetic-nodes", gives=(Prop.FLEET,))
+@provides_nodes(SYNTHETIC_NODES, gives=(Prop.FLEET,))
 def synthetic_machines_from(context: Context, count: int, template: str) -> None:
     """The template is given `name`, `index` and `count`. It takes the same table."""
-    synthetic.of(sandbox(context)).add(count, template, strategies(context))
+    sandbox(context).recall(Fleet).add(count, template, strategies(context))
 
 
 @given('{count:d} of them offer {amount} "{resource}"')

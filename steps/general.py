@@ -9,6 +9,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.errors import ApiError
 from kubevet.cluster.informer import Informer
 from kubevet.cluster.objects import Event, Obj
+from kubevet.discovery.extension import custom_kinds
 from kubevet.errors import KubevetError, nearest
 from kubevet.planning.demand import Use, needs
 from kubevet.planning.props import Prop
@@ -33,9 +34,8 @@ def watched(box: Sandbox, kind: str, name: str) -> Informer[Obj]:
     """`kind` is one that the scenario made, a common one, or `group/version/Kind`."""
     api_version, _, kind = kind.rpartition("/")
     namespace, _, name = name.rpartition("/")
-    known = {
-        each.name: each for each in (*kinds.KNOWN.values(), *(o.kind for o in box.made.values()))
-    }
+    common = [*kinds.KNOWN.values(), *custom_kinds(box.extensions)]
+    known = {each.name: each for each in (*common, *(obj.kind for obj in box.made.values()))}
     if api_version:
         known[kind] = box.client.kind_of({"apiVersion": api_version, "kind": kind})
     elif kind not in known:

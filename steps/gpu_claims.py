@@ -9,21 +9,23 @@ from behave import given, then, when
 from behave.runner import Context
 from hamcrest import anything
 
-from kubevet.accelerators import claim_links, claims, probes, published, special, team
+from kubevet.accelerators import choices, claim_links, claims, probes, published, special
 from kubevet.accelerators.checks import apart_from, sees_what_it_asked_for
-from kubevet.accelerators.known import NVIDIA
-from kubevet.accelerators.published import Device
+from kubevet.accelerators.published import PublishedDevice
 from kubevet.accelerators.requests import Claim, asking_for, published_on
+from kubevet.accelerators.team_nodes import gpu_nodes_among
+from kubevet.accelerators.vendors.nvidia import GPU
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Event, Node, Obj, Pod, events_about
 from kubevet.cluster.selectors import REQUIRED
 from kubevet.diagnosis.chains import WORKLOAD
-from kubevet.discovery.facts import TEAMS_NODES
+from kubevet.discovery.inventory import TEAMS_NODES
 from kubevet.errors import Absent, Inconclusive
 from kubevet.notes import NoteKind
-from kubevet.planning.demand import needs, provides_nodes
+from kubevet.planning.demand import needs
 from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Final, Sandbox, checks, matcher, sandbox
+from kubevet.scenario.providing import provides_nodes
 from kubevet.scenario.workloads import MAIN, made, pod_of, running
 
 SECOND = "second"
@@ -37,28 +39,25 @@ class Wanted(str):
 @dataclass
 class Served:
     nodes: list[Node]
-    devices: list[Device]
+    devices: list[PublishedDevice]
 
 
 def start_pod(box: Sandbox, name: str, claim: str = "", id: str = "", **values: Any) -> None:
-    """With a claim of its own, or else the one of that name."""
+    """The pod gets a ResourceClaim of its own, unless `claim` names one."""
     request = partial(Claim(box).pod_values, name=claim, id=id)
-    box.apply("pod", name=name, **asking_for(box, NVIDIA, 1, request), **values)
+    box.apply("pod", name=name, **asking_for(box, GPU, 1, request), **values)
 
 
-def known_devices(box: Sandbox) -> list[Device]:
-    hosts = {node.name for node in special.with_claims(box.facts)}
+def known_devices(box: Sandbox) -> list[PublishedDevice]:
+    hosts = {node.name for node in gpu_nodes_among(box.facts, box.node_set.selector)}
     found = [each for each in claims.devices(box.facts) if each.node in hosts]
     return [each for each in found if each.whole] or found
 
 
 @given("machines that serve their GPUs by resource claim")
-@provides_nodes("gpu-claims", gives=(Prop.CLAIM_NODES,))
-def claim_machines(context: Context) -> None:
+@provides_nodes(choices.CLAIM_NODES, gives=(Prop.CLAIM_NODES,))
+def claim_nodes(context: Context) -> None:
     """It uses existing nodes, and launches none."""
-    box = sandbox(context)
-    team.use_existing(box, special.with_claims(box.facts))
-    box.note("It used the nodes that are there, as few autoscalers launch one for a claim.")
 
 
 @given("a pod holds a GPU by claim")
@@ -128,15 +127,16 @@ def claims_by_id(context: Context) -> None:
 @when("a pod claims a GPU with an id that none has")
 @needs(after=(Prop.CLAIM_NODES,), gives=(Prop.WORKLOAD, Prop.DEVICES, Prop.CLAIMING))
 def claims_in_vain(context: Context) -> None:
-    """It would also take a new machine of the same group, unless that is a large one."""
+    """It would also take a new node of the same group, unless that is a large one."""
     box = sandbox(context)
     place = box.node_set.place()
-    if launchable := special.launchable_like(box.facts, special.with_claims(box.facts)[0]):
+    example = gpu_nodes_among(box.facts, box.node_set.selector)[0]
+    if launchable := special.launchable_like(box.facts, box.settings, example):
         terms = place["affinity"]["nodeAffinity"][REQUIRED]["nodeSelectorTerms"]
         terms.append({"matchExpressions": launchable})
     else:
         box.note(
-            "no autoscaler may launch such a machine here, so only the scheduler was judged.",
+            "no autoscaler may launch such a node here, so only the scheduler was judged.",
             NoteKind.WEAKER,
         )
     start_pod(box, MAIN, claim=MAIN, id=NO_SUCH_GPU, fate="waits", place=place)
@@ -231,8 +231,8 @@ def served_once(context: Context) -> None:
     box.now(box.recall(Served), each_once(), chain=(claim_links.served_once,))
 
 
-def allocation(box: Sandbox, pod: Pod) -> list[Device]:
-    def found() -> list[Device]:
+def allocation(box: Sandbox, pod: Pod) -> list[PublishedDevice]:
+    def found() -> list[PublishedDevice]:
         resource_claims = box.watch(kinds.RESOURCE_CLAIM)()
         return published.allocated_to(pod, resource_claims, published_on(box, pod.node))
 
@@ -242,19 +242,19 @@ def allocation(box: Sandbox, pod: Pod) -> list[Device]:
 
 
 @matcher("a pod that sees the GPU of its claim")
-def sees_just(pod: Pod, resource_claims: list[Obj], devices: list[Device]) -> str | None:
+def sees_just(pod: Pod, resource_claims: list[Obj], devices: list[PublishedDevice]) -> str | None:
     return claim_links.other_than_allocated(pod, resource_claims, devices)
 
 
 @matcher("the GPU {id}")
-def has_id(device: Device, id: str) -> str | None:
+def has_id(device: PublishedDevice, id: str) -> str | None:
     return None if device.id == id else f"it was allocated {device.id}"
 
 
-@matcher("a pod that gets neither a GPU nor a machine")
+@matcher("a pod that gets neither a GPU nor a node")
 def gets_nothing(pod: Pod, events: Callable[[], list[Event]]) -> str | None:
     for event in events_about(events(), pod, "Nominated", "TriggeredScaleUp"):
-        return Final(f"{pod.name} was given a machine: {event.message}")
+        return Final(f"{pod.name} was given a node: {event.message}")
     return checks.turned_away(claims.NONE_FREE).objection(pod)
 
 

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from behave import given, then, when
 from behave.runner import Context
 
-from kubevet.accelerators import fitness, probes, special
+from kubevet.accelerators import choices, fitness, probes
 from kubevet.accelerators.checks import await_job
-from kubevet.accelerators.known import NVIDIA
-from kubevet.accelerators.plugins import use_gpu_machines
+from kubevet.accelerators.components import installed_exporter
 from kubevet.accelerators.requests import asking_for, published_on
+from kubevet.accelerators.vendors.nvidia import GPU
 from kubevet.cluster import kinds
 from kubevet.cluster.manifests import pod_template
 from kubevet.cluster.objects import Node, Obj, Pod
@@ -17,32 +17,32 @@ from kubevet.cluster.selectors import reaches
 from kubevet.diagnosis.chains import WORKLOAD
 from kubevet.errors import Absent, KubevetError, NotAllowed
 from kubevet.notes import NoteKind
-from kubevet.planning.demand import Use, needs, provides_nodes
+from kubevet.planning.demand import Use, needs
 from kubevet.planning.props import Prop
+from kubevet.planning.requirements import require_setting
 from kubevet.scenario import Every, Final, checks, matcher, sandbox
+from kubevet.scenario.providing import provides_nodes
 from kubevet.scenario.workloads import MAIN, beside, node_of, pod_of, running
 
 SCRAPER = "scraper"
 EXPORTER_PORT = 9400
 COLLECTION_SECONDS = 60
-"""Twice the exporter's default interval."""
+"""This is twice the exporter's default interval."""
 USE, MEMORY = ("DCGM_FI_DEV_GPU_UTIL", "DCGM_FI_PROF_GR_ENGINE_ACTIVE"), "DCGM_FI_DEV_FB_USED"
 EXPORTED = (*WORKLOAD, fitness.gpu_exported)
 
 
 @given("GPU machines that a metrics exporter watches")
-@provides_nodes("gpu-metrics")
-def watched_machines(context: Context) -> None:
-    """The team's own pool or group."""
-    box = sandbox(context)
-    use_gpu_machines(box, NVIDIA, special.watched_way(box.facts))
+@provides_nodes(choices.WATCHED_NODES)
+def watched_nodes(context: Context) -> None:
+    """The team's own NodePool or node group."""
 
 
 @when("a workload asks for 1 NVIDIA GPU and reads its {probe:GpuProbe}")
 @needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.DEVICES))
 def ask_and_read(context: Context, probe: str) -> None:
     box = sandbox(context)
-    values = asking_for(box, NVIDIA, 1)
+    values = asking_for(box, GPU, 1)
     values["probes"][probe] = box.script(probe)
     box.apply("workload", name=MAIN, **values)
 
@@ -52,10 +52,10 @@ def ask_and_read(context: Context, probe: str) -> None:
 def run_teams_image(context: Context) -> None:
     """`gpu.image` with `gpu.command`, as a user other than root whose home is /tmp."""
     box = sandbox(context)
-    gpu, values = box.settings.gpu, asking_for(box, NVIDIA, 1)
+    gpu, values = box.settings.gpu, asking_for(box, GPU, 1)
     del values["probes"]
     values |= {
-        "image": box.facts.setting("gpu.image"),
+        "image": require_setting(box.settings, "gpu.image"),
         "command": [word.replace("$", "$$") for word in gpu.command],
     }
     home = {"main": [{"name": "HOME", "value": "/tmp"}]}
@@ -67,10 +67,10 @@ def run_teams_image(context: Context) -> None:
 @when("the exporter on its machine is asked about that GPU")
 @needs(after=(Prop.DEVICES,), gives=(Prop.SCRAPE,))
 def scrape(context: Context) -> None:
-    """By a pod on the same machine."""
+    """A pod on the same node asks."""
     box = sandbox(context)
     node = node_of(box)
-    if not (due := {each.uid for each in reaching(node, special.exporters(box.facts))}):
+    if not (due := {each.uid for each in reaching(node, installed_exporter(box.facts))}):
         raise Absent(f"no metrics exporter is meant for node {node.name}")
     on_node = box.informer(kinds.POD, fields=f"spec.nodeName={node.name}")
     exporter, *_ = box.eventually(
@@ -108,9 +108,7 @@ def driver_is_right(context: Context) -> None:
     box.eventually(lambda: pod, expected, within="reaction", chain=chain)
     if not advertised():
         unset = "" if least else ", and gpu.min_driver is not set"
-        box.note(
-            f"its machine advertises no driver version to compare with{unset}.", NoteKind.WEAKER
-        )
+        box.note(f"its node advertises no driver version to compare with{unset}.", NoteKind.WEAKER)
 
 
 @then("that job completes")

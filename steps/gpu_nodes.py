@@ -7,19 +7,18 @@ from datetime import datetime, timedelta
 from behave import then, when
 from behave.runner import Context
 
-from kubevet.accelerators import health, team
-from kubevet.accelerators.known import GPU
+from kubevet.accelerators import health
 from kubevet.accelerators.links import gpu_reserved, let_in
 from kubevet.accelerators.requests import as_offering
+from kubevet.accelerators.reserved import ReservedNodes, Untolerated, reserved_nodes
+from kubevet.accelerators.vendors.nvidia import NVIDIA
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Event, Node, Pod, events_about
 from kubevet.cluster.selectors import untolerated
 from kubevet.diagnosis.chains import PLACEMENT
 from kubevet.discovery.groups import template
 from kubevet.errors import Absent, Inconclusive
-from kubevet.nodes.team_pool import Reserved
 from kubevet.notes import NoteKind
-from kubevet.planning.blueprints import installs_drivers
 from kubevet.planning.demand import needs
 from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Final, matcher, sandbox
@@ -33,8 +32,8 @@ class GpuNodes:
     node_claims: list[Node]
 
 
-class AskedFor(dict[str, team.GpuMachines]):
-    """By the name of the pod that asks for them."""
+class AskedFor(dict[str, ReservedNodes]):
+    """The keys are the names of the pods that ask for those nodes."""
 
 
 @when("every GPU machine in the cluster is looked at")
@@ -42,7 +41,7 @@ class AskedFor(dict[str, team.GpuMachines]):
 def look_at_gpu_nodes(context: Context) -> None:
     """Each node that offers an NVIDIA GPU, or should by its type, its pool or its peers."""
     box = sandbox(context)
-    if not box.remember(GpuNodes(*health.gpu_nodes(box.facts))).nodes:
+    if not box.remember(GpuNodes(*health.gpu_nodes(box.client, box.facts, box.settings))).nodes:
         raise Absent("the cluster has no GPU node at the moment; it runs while there is one")
 
 
@@ -60,7 +59,7 @@ def all_healthy(context: Context) -> None:
         *examples,
         *(c for c in found.node_claims if c.status.get("nodeName") in ailing),
     ]
-    slow = installs_drivers(box.facts, GPU)
+    slow = NVIDIA.has_operator(box.facts.inventory, "driver")
     deadline = "driver_install" if slow else "device_plugin"
     to_start = timedelta(seconds=box.settings.timeouts.seconds(deadline))
     nodes = box.eventually(
@@ -88,11 +87,11 @@ def all_healthy(context: Context) -> None:
 def ordinary_pods(context: Context) -> None:
     """One pod for each GPU pool and group. It tolerates nothing, as an ordinary pod does."""
     box = sandbox(context)
-    machines, left_out = team.gpu_machines(box.facts)
-    by_pod = box.remember(AskedFor({f"ordinary-{n}": each for n, each in enumerate(machines, 1)}))
+    reserved, left_out = reserved_nodes(box.facts, box.settings)
+    by_pod = box.remember(AskedFor({f"ordinary-{n}": each for n, each in enumerate(reserved, 1)}))
     for name, each in by_pod.items():
-        box.apply("pod", name=name, fate="waits", place=Reserved(box, each.expressions).place())
-    box.note(f"Judged: {'; '.join(each.name for each in machines)}.")
+        box.apply("pod", name=name, fate="waits", place=Untolerated(box, each).place())
+    box.note(f"Judged: {'; '.join(each.name for each in reserved)}.")
     for reason in left_out:
         box.note(f"{reason}.", NoteKind.NOT_JUDGED)
 
@@ -118,7 +117,7 @@ def healthy(
     return "; ".join(ailing.values()) if starting else Final("; ".join(ailing.values()))
 
 
-@matcher("a pod that gets no GPU machine")
+@matcher("a pod that gets no GPU node")
 def turned_down(pod: Pod, asked_for: AskedFor, events: Callable[[], list[Event]]) -> str | None:
     if how := let_in(pod, events()):
         return Final(how)

@@ -6,7 +6,7 @@ from itertools import combinations
 from behave import given, then, when
 from behave.runner import Context
 
-from kubevet.accelerators import counts, probes, special, team
+from kubevet.accelerators import choices, counts, probes, special
 from kubevet.accelerators.checks import (
     NOT_MEANT,
     apart_from,
@@ -14,58 +14,46 @@ from kubevet.accelerators.checks import (
     sees_what_it_asked_for,
     shares_on,
 )
-from kubevet.accelerators.known import NVIDIA
-from kubevet.accelerators.plugins import accelerated_pool, use_gpu_machines
 from kubevet.accelerators.requests import ExtendedResource, asking_for, computing
+from kubevet.accelerators.vendors.nvidia import GPU
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Event, Pod, events_about
 from kubevet.errors import Absent
-from kubevet.planning.demand import Use, needs, provides_nodes
+from kubevet.planning.demand import Use, needs
 from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
+from kubevet.scenario.providing import provides_nodes
 from kubevet.scenario.workloads import MAIN, beside, node_of, pod_of, running
 
 SECOND = "second"
 ONLY_ONE_SHARE = "maximum request size for shared resources"
-"""From the plugin, where it refuses a pod that asks for several."""
+"""The device plugin says this as it refuses a pod that asks for several."""
 
 
 @given("machines that share their GPUs")
-@provides_nodes("shared-gpus", use=Use.PRIVATE)
-def sharing_machines(context: Context) -> None:
+@provides_nodes(choices.SHARING_NODES, use=Use.PRIVATE)
+def sharing_nodes(context: Context) -> None:
     """It uses existing nodes that share their GPUs, or else the usual GPU nodes."""
-    box = sandbox(context)
-    if nodes := special.shared(box.facts):
-        team.use_existing(box, nodes)
-    else:
-        use_gpu_machines(box, NVIDIA, team.gpu_way(box.facts))
 
 
 @given("machines whose GPUs are cut into slices")
-@provides_nodes("gpu-slices")
-def partitioned_machines(context: Context) -> None:
+@provides_nodes(choices.SLICED_NODES)
+def sliced_nodes(context: Context) -> None:
     """It uses existing nodes, and launches none."""
-    box = sandbox(context)
-    team.use_existing(box, special.partitioned(box.facts))
 
 
 @given("machines with several GPUs each")
-@provides_nodes("several-gpus", use=Use.PRIVATE)
-def large_machines(context: Context) -> None:
+@provides_nodes(choices.LARGE_NODES, use=Use.PRIVATE)
+def large_nodes(context: Context) -> None:
     """It uses existing nodes, or else a NodePool of the scenario's own."""
-    box = sandbox(context)
-    if nodes := special.with_several(box.facts):
-        team.use_existing(box, nodes)
-    else:
-        accelerated_pool(box, special.LARGE_NVIDIA)
 
 
 @when("more pods than it has GPUs compute on one machine")
 @needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.DEVICES, Prop.CALCULATION))
 def crowd_one_machine(context: Context) -> None:
-    """One more. The plugin spreads pods over the GPUs, so fewer would not have to share."""
+    """There is one more pod than GPUs, since the plugin spreads fewer over the GPUs."""
     box = sandbox(context)
-    values = computing(box, asking_for(box, NVIDIA, 1))
+    values = computing(box, asking_for(box, GPU, 1))
     box.apply("pod", name=MAIN, **values)
     box.eventually(box.pods(MAIN), Every(checks.placed()), within=box.node_set.deadline)
     node = node_of(box)
@@ -87,8 +75,10 @@ def crowd_one_machine(context: Context) -> None:
 )
 def two_slices(context: Context) -> None:
     box = sandbox(context)
-    request = ExtendedResource(special.slice_resource(special.partitioned(box.facts)[0]))
-    values = computing(box, asking_for(box, NVIDIA, 1, request.pod_values))
+    request = ExtendedResource(
+        special.slice_resource(special.partitioned(box.facts, box.settings)[0])
+    )
+    values = computing(box, asking_for(box, GPU, 1, request.pod_values))
     box.apply("pod", name=MAIN, **values)
     box.eventually(box.pods(MAIN), Every(checks.placed()), within=box.node_set.deadline)
     beside(box, MAIN, SECOND, **values)
@@ -98,7 +88,7 @@ def two_slices(context: Context) -> None:
 @needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.DEVICES, Prop.CALCULATION))
 def ask_for_several(context: Context, count: int) -> None:
     box = sandbox(context)
-    box.apply("pod", name=MAIN, **computing(box, asking_for(box, NVIDIA, count), count))
+    box.apply("pod", name=MAIN, **computing(box, asking_for(box, GPU, count), count))
 
 
 @then("each gets the right answer, and two of them on the same GPU")
@@ -107,7 +97,7 @@ def two_share(context: Context) -> None:
     box = sandbox(context)
     pods = all_computed(box)
     if shares_on(box, node_of(box)) is None and on_one_gpu().objection(pods):
-        raise Absent("nothing shows that its machines share their GPUs; if they do, set gpu.shares")
+        raise Absent("nothing shows that its nodes share their GPUs; if they do, set gpu.shares")
     box.now(pods, on_one_gpu())
 
 
@@ -117,7 +107,7 @@ def slices_differ(context: Context) -> None:
     box = sandbox(context)
     pods = all_computed(box)
     if not (counts.is_partitioned(node_of(box)) or any(map(probes.sees_slices, pods))):
-        raise Absent("its machines share their GPUs by time, not by slices")
+        raise Absent("its nodes share their GPUs by time, not by slices")
     box.now(pod_of(box, SECOND), apart_from(pod_of(box)))
 
 
@@ -130,10 +120,10 @@ def sees_several(context: Context) -> None:
     answered = Every(reported_or_refused(events))
     (pod,) = box.eventually(box.pods(MAIN), answered, within=box.node_set.deadline)
     if not pod.node:
-        raise Absent("the team's GPU pools launch no machine with several GPUs")
+        raise Absent("the team's GPU pools launch no node with several GPUs")
     fewer = ONLY_ONE_SHARE in pod.summary or len(set(probes.devices_seen(pod) or ())) == 1
     if fewer and shares_on(box, node_of(box)) != 1:
-        raise Absent(f"its machines turn out to share their GPUs; {NOT_MEANT}")
+        raise Absent(f"its nodes turn out to share their GPUs; {NOT_MEANT}")
     box.now(pod, sees_what_it_asked_for())
 
 

@@ -14,6 +14,7 @@ from kubevet.cluster.objects import Obj
 from kubevet.diagnosis.chains import VOLUMES
 from kubevet.errors import KubevetError
 from kubevet.housekeeping.janitor import Janitor
+from kubevet.planning import defaults
 from kubevet.planning.demand import needs
 from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
@@ -77,7 +78,7 @@ def waiting_pod(context: Context) -> None:
 @needs("storage", pods=True)
 def pods_with_claims(context: Context) -> None:
     box = sandbox(context)
-    storage_class = box.facts.storage_class().name
+    storage_class = defaults.storage_class(box.facts, box.settings).name
     for name, fate in ((MAIN, {}), (NEIGHBOUR, {"fate": "stays"})):
         claim = box.settings.cleanup.claim_prefix + name
         box.apply("pod", name=name, volume={"persistentVolumeClaim": {"claimName": claim}}, **fate)

@@ -15,11 +15,13 @@ from kubevet.cluster.quantities import MI
 from kubevet.diagnosis.chains import EVICTION
 from kubevet.diagnosis.eviction import threshold
 from kubevet.diagnosis.nodes import lost_readiness
-from kubevet.errors import Absent, Inconclusive
-from kubevet.nodes import existing
-from kubevet.planning.demand import Arguments, Demand, Need, Use, needs, provides_nodes
+from kubevet.errors import Inconclusive
+from kubevet.nodes import choices
+from kubevet.nodes.existing import OneNode
+from kubevet.nodes.node_group import refuse_system_node
+from kubevet.planning.demand import Arguments, Demand, Need, Use, needs
+from kubevet.planning.needs import NodeNeed
 from kubevet.planning.props import Prop
-from kubevet.planning.sources import spare_machines
 from kubevet.scenario import (
     Every,
     Final,
@@ -30,7 +32,7 @@ from kubevet.scenario import (
     sandbox,
 )
 from kubevet.scenario.admission import forbidden, under_rules
-from kubevet.scenario.leases import take_lease
+from kubevet.scenario.providing import provides_nodes
 from kubevet.scenario.workloads import node_of, pod_of, priority_class, running
 
 MODEST, SMALL, GREEDY, NEW = "modest", "small", "greedy", "new"
@@ -65,20 +67,6 @@ def await_holding(box: Sandbox, name: str, size_mi: int) -> memory.Statistics:
     return box.eventually(read, showing(pod, size_mi), within="eviction", chain=EVICTION, every=0.5)
 
 
-def existing_node(box: Sandbox, os: str, workers: list[Node]) -> Node:
-    """The first of them that has a hard memory threshold."""
-    kubelets = (memory.kubelet_of(box.client, node) for node in workers)
-    for node, kubelet in zip(workers, kubelets, strict=True):
-        if threshold(kubelet, "Hard", memory.SIGNAL):
-            return node
-    raise no_threshold(box, f"no ready {os} worker has a", kubelet)
-
-
-def no_threshold(box: Sandbox, subject: str, kubelet: Node) -> Absent:
-    cure = box.facts.default_behind("thresholds-set", kubelet) or "set one in evictionHard"
-    return Absent(f"{subject} hard {memory.SIGNAL} threshold; {cure}", f"spare-{kubelet.os}")
-
-
 def require_best_effort_pods(box: Sandbox, os: str) -> None:
     """A limit would get the greedy pod killed, and a request would let the new one in."""
     windows = {"step_mi": 1, "count": 1} if os == "windows" else {}
@@ -99,31 +87,30 @@ def remove_distorting_pods(box: Sandbox, node: Node) -> None:
                 box.note(f"Removed {pod}, which eviction.remove_pods names.")
 
 
-def spare_node_of_that_system(_: Demand, arguments: Arguments) -> Need:
-    os = arguments["os"]
-    return Need((f"spare-{os}",), use=Use.EXCLUSIVE if os == "linux" else Use.PRIVATE)
+def node_of_that_system(arguments: Arguments) -> NodeNeed:
+    return choices.FILLABLE_LINUX if arguments["os"] == "linux" else choices.FILLABLE_WINDOWS
+
+
+def unshared_if_windows(_: Demand, arguments: Arguments) -> Need:
+    return Need(use=Use.EXCLUSIVE if arguments["os"] == "linux" else Use.PRIVATE)
 
 
 @given("a {os:System} machine that may be filled, where a modest pod uses less than its 500 MiB")
-@provides_nodes("kubelet-access", gives=(Prop.FILLABLE,), besides=spare_node_of_that_system)
-def machine_to_fill(context: Context, os: str) -> None:
-    """One launched for the scenario if the cluster can; otherwise an existing one."""
+@provides_nodes(
+    node_of_that_system, "kubelet-access", gives=(Prop.FILLABLE,), besides=unshared_if_windows
+)
+def node_to_fill(context: Context, os: str) -> None:
+    """A node that is launched for the scenario if the cluster can; otherwise an existing one."""
     box = sandbox(context)
-    source = spare_machines(box.facts, os)
     require_best_effort_pods(box, os)
-    if source.workers:
-        take_lease(box, f"memory-{os}")
-        box.node_set = existing.OneNode(box, node := existing_node(box, os, source.workers))
-        box.note(f"It filled the memory of the existing node {node.name}.")
+    if isinstance(box.node_set, OneNode):
         box.eventually(box.node_set.nodes, Every(free_of_pressure()), within="recovery")
-    else:
-        existing.use(box, source, os)
     take_memory(box, os, MODEST, 100, 4, 0.2, fate="stays", requests={"memory": "500Mi"})
     running(box, MODEST)
     kubelet = box.remember(Filling(memory.kubelet_of(box.client, node_of(box, MODEST)))).kubelet
     if not threshold(kubelet, "Hard", memory.SIGNAL):
-        raise no_threshold(box, f"{kubelet.name} has no", kubelet)
-    existing.refuse_system_node(box, node_of(box, MODEST))
+        raise memory.no_threshold(box.facts, f"{kubelet.name} has no", kubelet)
+    refuse_system_node(box, node_of(box, MODEST))
     remove_distorting_pods(box, node_of(box, MODEST))
     await_holding(box, MODEST, 400)
 
@@ -140,10 +127,7 @@ def small_pod(context: Context) -> None:
 @when("a greedy pod of low priority takes more and more memory")
 @needs(
     after=(Prop.FILLABLE,),
-    gives=(
-        Prop.DISPLACEMENT,
-        Prop.GREED,
-    ),
+    gives=(Prop.DISPLACEMENT, Prop.GREED),
 )
 def greedy_pod(context: Context) -> None:
     """On Linux a ballast pod fills the node first, so that the threshold is crossed slowly."""

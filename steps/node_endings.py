@@ -1,7 +1,7 @@
 """The end of a machine's life: retirement, expiry and repair."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from behave import given, then, when
@@ -12,14 +12,17 @@ from kubevet.cluster.objects import Json, Node, Pod, timestamp
 from kubevet.diagnosis import cleanup
 from kubevet.diagnosis.links import Link
 from kubevet.errors import Inconclusive
-from kubevet.nodes.own_pool import OwnPool, own_pool
+from kubevet.nodes.choices import OWN_POOL
+from kubevet.nodes.own_pool import OwnPool
 from kubevet.notes import NoteKind
-from kubevet.planning.demand import Arguments, Demand, Need, Use, needs, provides_nodes
-from kubevet.planning.plan import require_rights
+from kubevet.planning.demand import Arguments, Demand, Need, Use, needs
+from kubevet.planning.needs import PoolOptions
 from kubevet.planning.props import Prop
+from kubevet.planning.requirements import require_rights
 from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.admission import under_rules
 from kubevet.scenario.matchers import Check
+from kubevet.scenario.providing import provides_nodes
 from kubevet.scenario.workloads import (
     MAIN,
     drain,
@@ -73,11 +76,9 @@ def for_retiring(earlier: Demand, _: Arguments) -> Need:
 
 
 @given("an empty pool that lets a drain last only a short while")
-@provides_nodes("karpenter", use=Use.PRIVATE)
+@provides_nodes(replace(OWN_POOL, pool=PoolOptions(drains_briefly=True)), use=Use.PRIVATE)
 def impatient_pool(context: Context) -> None:
     """Its `terminationGracePeriod` is `hold.grace`."""
-    box = sandbox(context)
-    own_pool(box, grace=box.settings.hold.grace)
 
 
 @given("a pod is running that takes all the time it is given to stop")
@@ -90,12 +91,15 @@ def lingering_pod(context: Context) -> None:
 
 @when("a workload starts on a machine that will soon expire")
 @provides_nodes(
-    "karpenter", nodes=1, use=Use.PRIVATE, gives=(Prop.DISPLACEMENT, Prop.WORKLOAD, Prop.EXPIRY)
+    replace(OWN_POOL, pool=PoolOptions(expires_soon=True)),
+    nodes=1,
+    use=Use.PRIVATE,
+    gives=(Prop.DISPLACEMENT, Prop.WORKLOAD, Prop.EXPIRY),
 )
 def expiring_machine(context: Context) -> None:
     """In a pool of its own, whose `expireAfter` is `hold.expiry` for this one machine."""
     box = sandbox(context)
-    pool = own_pool(box, expire_after=box.settings.hold.expiry)
+    pool = box.recall(OwnPool)
     pool.limit_drift("0")  # or the change below would replace the machine before it expires
     box.apply("workload", name=MAIN)
     first, *_ = box.eventually(pool.node_claims, Every(checks.present()), within="provisioning")
@@ -109,10 +113,7 @@ def expiring_machine(context: Context) -> None:
 @needs(
     use=Use.EXCLUSIVE,
     after=(Prop.NODES, Prop.WORKLOAD),
-    gives=(
-        Prop.DISPLACEMENT,
-        Prop.REMOVABLE_NODES,
-    ),
+    gives=(Prop.DISPLACEMENT, Prop.REMOVABLE_NODES),
     besides=for_retiring,
 )
 def retire_machine(context: Context) -> None:
@@ -136,10 +137,7 @@ def retire_machine(context: Context) -> None:
     spare=True,
     use=Use.PRIVATE,
     after=(Prop.NODES, Prop.WORKLOAD),
-    gives=(
-        Prop.DISPLACEMENT,
-        Prop.FAULT,
-    ),
+    gives=(Prop.DISPLACEMENT, Prop.FAULT),
 )
 def stage_a_fault(context: Context) -> None:
     """A node condition that repair acts on is set to False."""

@@ -1,7 +1,8 @@
-"""Where a scenario's machines come from, and how many it takes."""
+"""Where a scenario's nodes come from, and how many it takes."""
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from behave import given, then
 from behave.runner import Context
@@ -11,19 +12,23 @@ from kubevet.cluster import kinds
 from kubevet.cluster.manifests import pod_template
 from kubevet.cluster.objects import Event, Pod, events_about
 from kubevet.cluster.selectors import reaches
-from kubevet.discovery.shapes import GENERAL, NodeShape
+from kubevet.discovery.shapes import NodeShape
 from kubevet.errors import KubevetError
-from kubevet.nodes import existing
-from kubevet.nodes.own_pool import OwnPool, own_pool
+from kubevet.nodes import choices
+from kubevet.nodes.own_pool import OwnPool
 from kubevet.notes import NoteKind
-from kubevet.planning import sources
-from kubevet.planning.demand import Arguments, Demand, Need, Use, needs, provides_nodes
-from kubevet.planning.plan import FIRST
+from kubevet.planning.demand import Arguments, Demand, Need, Use, needs
+from kubevet.planning.needs import NodeNeed
 from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Final, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.node_set import NodeSet
+from kubevet.scenario.providing import provides_nodes
 from kubevet.scenario.waits import Unmet
 from kubevet.scenario.workloads import node_of
+
+
+def ec2_pool(arguments: Arguments) -> NodeNeed:
+    return replace(choices.OWN_POOL, requires=("ec2",), shape=arguments["hardware"])
 
 
 def empty_if_none_may_launch(_: Demand, arguments: Arguments) -> Need:
@@ -31,39 +36,34 @@ def empty_if_none_may_launch(_: Demand, arguments: Arguments) -> Need:
 
 
 @given("machines for ordinary workloads")
-@provides_nodes("ordinary-nodes", use=Use.SHARED)
-def ordinary_machines(context: Context) -> None:
-    """A pool of the scenario's own under Karpenter; otherwise the cluster's Linux nodes."""
-    box = sandbox(context)
-    if box.facts.can_launch():
-        own_pool(box)
+@provides_nodes(choices.ORDINARY, use=Use.SHARED)
+def ordinary_nodes(context: Context) -> None:
+    """A NodePool of the scenario's own under Karpenter; otherwise the cluster's Linux nodes."""
 
 
 @given("machines that may be disturbed")
-@provides_nodes("spare-linux")
-def spare_machines(context: Context) -> None:
-    """A pool of its own, nodes that a group launches for it, or with the opt-in existing ones."""
-    box = sandbox(context)
-    existing.use(box, sources.spare_machines(box.facts, count=sources.at_once(box.node_limit)))
+@provides_nodes(choices.DISRUPTIBLE)
+def disruptible_nodes(context: Context) -> None:
+    """A NodePool of its own, new nodes of a node group, or with the opt-in existing workers."""
 
 
 @given("an empty pool of {hardware:Burstable} machines")
-@provides_nodes("ec2", use=Use.PRIVATE)
-def burstable_machines(context: Context, hardware: NodeShape) -> None:
-    own_pool(sandbox(context), hardware)
+@provides_nodes(ec2_pool, use=Use.PRIVATE)
+def burstable_nodes(context: Context, hardware: NodeShape) -> None:
+    """A NodePool of the scenario's own that may launch t3 or m5 instances."""
 
 
 @then("it took {count:d} machine{:Plural}")
 @needs(use=Use.FRESH)
 def took_machines(context: Context, _: str, count: int) -> None:
-    """Exactly so many were launched. Among shared machines, one that was there counts too."""
+    """Exactly so many were launched. Among shared nodes, one that was there counts too."""
     box = sandbox(context)
     require_an_empty_start(box)
     box.refresh()
     box.now(box.node_set, amount_to(count))
     if not box.node_set.launched():
         box.note(
-            "it ran on a machine that was already there, so no launch was judged.", NoteKind.WEAKER
+            "it ran on a node that was already there, so no launch was judged.", NoteKind.WEAKER
         )
 
 
@@ -78,8 +78,8 @@ def launches_no_more(context: Context, _: str = "", count: int = 0) -> None:
 
 
 def require_an_empty_start(box: Sandbox) -> None:
-    if box.plan.reuse not in ("", FIRST):
-        raise KubevetError(f"To judge a launch, tag the scenario @{FIRST}, or not for reuse.")
+    if Use.FRESH not in box.plan.use:
+        raise KubevetError("To judge a launch, tag the scenario @reuse.first, or not for reuse.")
 
 
 @then("that workload is left waiting")
@@ -108,11 +108,11 @@ def services_are_ready(context: Context) -> None:
         if reaches(spec := pod_template(each).spec, node.labels, node.taints, node.name):
             due[each.uid] = each.qualified
         elif reaches(spec, node.labels, teams_taints, node.name) and not is_plugin(
-            each.name, pod_template(each), GENERAL
+            each.name, pod_template(each)
         ):
             kept_off.append(each.qualified)
     if not due:
-        box.note("no background service runs on its machine.", NoteKind.WEAKER)
+        box.note("no DaemonSet runs on its node.", NoteKind.WEAKER)
     if kept_off:
         box.note(f"the pool's own taint kept off {', '.join(kept_off)}.", NoteKind.WEAKER)
     await_steady(box, lambda: [pod for pod in on_node() if pod.daemon], due)
@@ -133,18 +133,18 @@ def await_steady(box: Sandbox, daemons: Callable[[], list[Pod]], due: dict[str, 
                 raise
 
 
-@matcher("exactly {count} machine(s), launched and in use")
-def amount_to(machines: NodeSet, count: int) -> str | None:
-    launched, nodes = machines.launched(), machines.nodes()
-    if len(nodes) == count and (launched == count or (launched < count and not machines.exclusive)):
+@matcher("exactly {count} node(s), launched and in use")
+def amount_to(node_set: NodeSet, count: int) -> str | None:
+    launched, nodes = node_set.launched(), node_set.nodes()
+    if len(nodes) == count and (launched == count or (launched < count and not node_set.exclusive)):
         return None
     return f"{launched} launched, and {len(nodes)} joined: {', '.join(n.name for n in nodes)}"
 
 
-@matcher("at most {count} machine(s) launched")
-def launched_at_most(machines: NodeSet, count: int) -> str | None:
-    claims = machines.node_claims()
-    if max(len(claims), machines.launched()) <= count:
+@matcher("at most {count} node(s) launched")
+def launched_at_most(node_set: NodeSet, count: int) -> str | None:
+    claims = node_set.node_claims()
+    if max(len(claims), node_set.launched()) <= count:
         return None
     return f"there are {', '.join(f'{each} ({each.instance_type})' for each in claims)}"
 
@@ -153,13 +153,13 @@ def launched_at_most(machines: NodeSet, count: int) -> str | None:
 def declined(pod: Pod, events: Callable[[], list[Event]]) -> str | None:
     verdicts = [each for each in events_about(events(), pod) if each.from_karpenter]
     if pod.node or any(each.reason == "Nominated" for each in verdicts):
-        return Final(f"{pod.name} was given a machine: {pod.node or verdicts[-1].message}")
+        return Final(f"{pod.name} was given a node: {pod.node or verdicts[-1].message}")
     if any(each.reason == "FailedScheduling" for each in verdicts):
         return None
     return f"Karpenter has said nothing about {pod.name}"
 
 
-@matcher("a healthy pod for each background service")
+@matcher("a healthy pod for each DaemonSet")
 def all_ready(pods: list[Pod], due: dict[str, str]) -> str | None:
     present = {pod.controller["uid"] for pod in pods}
     if absent := [name for uid, name in due.items() if uid not in present]:

@@ -6,8 +6,8 @@ from behave.runner import Context
 from kubevet.cluster import kinds
 from kubevet.cluster.names import DO_NOT_DISRUPT
 from kubevet.diagnosis.nodes import kubelet_version
-from kubevet.discovery.facts import TEAMS_NODES
 from kubevet.discovery.groups import zero_budgets
+from kubevet.discovery.inventory import TEAMS_NODES
 from kubevet.errors import Absent
 from kubevet.notes import NoteKind
 from kubevet.planning.demand import needs
@@ -95,7 +95,7 @@ def look_at_machines(context: Context) -> None:
 def none_stuck(context: Context) -> None:
     """Drifted for `upgrade.drifted_for`, or terminating for `upgrade.terminating_for`."""
     box = sandbox(context)
-    found = list(stalls.stuck(box.facts))
+    found = list(stalls.stuck(box.client, box.facts, box.settings))
     require_none(box, found, "machines that are stuck", "machines-moving")
 
 

@@ -1,6 +1,7 @@
-"""Giving machines back."""
+"""Removing nodes that are no longer needed."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
@@ -15,18 +16,18 @@ from kubevet.diagnosis.chains import SCALE_DOWN
 from kubevet.diagnosis.cleanup import leaving
 from kubevet.discovery.groups import consolidate_after
 from kubevet.errors import Absent, Inconclusive
-from kubevet.nodes import existing
-from kubevet.nodes.node_group import Existing, Selected
-from kubevet.nodes.own_pool import WHEN_EMPTY, WHEN_UNDERUSED, OwnPool, own_pool
-from kubevet.nodes.team_pool import TeamPool, use_team_pool
+from kubevet.nodes import choices
+from kubevet.nodes.existing import Existing
+from kubevet.nodes.node_group import Launched, Selected
+from kubevet.nodes.own_pool import WHEN_UNDERUSED, OwnPool
+from kubevet.nodes.team_pool import TeamPool
 from kubevet.notes import NoteKind
-from kubevet.planning import node_groups, sources
-from kubevet.planning.choices import cleanup_pool
-from kubevet.planning.demand import Arguments, Demand, Need, Use, needs, provides_nodes
+from kubevet.planning.demand import Arguments, Demand, Need, Use, needs
+from kubevet.planning.needs import PoolOptions
 from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.crowding import foreign_pods
-from kubevet.scenario.leases import take_lease
+from kubevet.scenario.providing import provides_nodes
 from kubevet.scenario.waits import Unmet
 from kubevet.scenario.workloads import (
     MAIN,
@@ -43,10 +44,11 @@ from kubevet.scenario.workloads import (
 from kubevet.settings import format_duration
 
 PLACEHOLDER = "placeholder"
+CONSOLIDATING = PoolOptions(consolidates=True)
 
 
 class Protection(str):
-    """What keeps the workload's machines: `mark`, `budget` or `pool`."""
+    """What keeps the workload's nodes: `mark`, `budget` or `pool`."""
 
 
 def pool_if_it_protects(_: Demand, arguments: Arguments) -> Need:
@@ -57,53 +59,44 @@ def for_giving_back(earlier: Demand, _: Arguments) -> Need:
     """Only a scenario's first NodePool is shared. With two, the workload runs in the second."""
     return Need(
         ("gpu-cleanup",) if "gpu-pool" in earlier.capabilities else (),
-        use=Use.EXCLUSIVE if earlier.sources > 1 else Use.CONSUMED,
+        use=Use.EXCLUSIVE if len(earlier.node_needs) > 1 else Use.CONSUMED,
     )
 
 
 @given("an empty pool that gives back empty machines")
-@provides_nodes("karpenter", gives=(Prop.REMOVABLE_NODES,))
+@provides_nodes(replace(choices.OWN_POOL, pool=CONSOLIDATING), gives=(Prop.REMOVABLE_NODES,))
 def eager_pool(context: Context) -> None:
-    own_pool(sandbox(context), disruption=WHEN_EMPTY)
+    """A NodePool of the scenario's own, which consolidates an empty node at once."""
 
 
 @given("machines that are given back once they are empty")
-@provides_nodes("autoscaling", gives=(Prop.REMOVABLE_NODES,))
-def autoscaled_machines(context: Context) -> None:
-    """A pool of its own, or nodes that a group launches."""
-    box = sandbox(context)
-    existing.use(box, sources.new_machines(box.facts), disruption=WHEN_EMPTY)
+@provides_nodes(replace(choices.AUTOSCALED, pool=CONSOLIDATING), gives=(Prop.REMOVABLE_NODES,))
+def autoscaled_nodes(context: Context) -> None:
+    """That NodePool, or new nodes of a node group."""
 
 
 @given("an empty pool that keeps empty machines")
-@provides_nodes("karpenter")
+@provides_nodes(choices.OWN_POOL)
 def patient_pool(context: Context) -> None:
-    own_pool(sandbox(context))
+    """A NodePool of the scenario's own, which waits ten minutes before it consolidates."""
 
 
 @given("a neighbour is running in a pool of its own")
-@provides_nodes("karpenter", gives=(Prop.NEIGHBOUR,))
+@provides_nodes(replace(choices.OWN_POOL, pool=PoolOptions("-neighbour")), gives=(Prop.NEIGHBOUR,))
 def neighbour_pool(context: Context) -> None:
-    box = sandbox(context)
-    own_pool(box, suffix="-neighbour")
-    start(box, "pod", NEIGHBOUR, fate="stays")
+    start(sandbox(context), "pod", NEIGHBOUR, fate="stays")
 
 
 @given("the team's own pool")
-@provides_nodes("team-pool", gives=(Prop.REMOVABLE_NODES,))
+@provides_nodes(choices.CLEANUP_POOL, gives=(Prop.REMOVABLE_NODES,))
 def team_pool(context: Context) -> None:
     """The NodePool that `cleanup.pool` names, or else one for ordinary workloads."""
-    box = sandbox(context)
-    use_team_pool(box, "cleanup.pool", box.settings.cleanup.pool or cleanup_pool(box.facts).name)
 
 
 @given("the team's autoscaled group of machines")
-@provides_nodes("cluster-autoscaler", gives=(Prop.REMOVABLE_NODES,))
+@provides_nodes(choices.AUTOSCALED_GROUP, gives=(Prop.REMOVABLE_NODES,))
 def autoscaled_group(context: Context) -> None:
-    """The nodes that `cleanup.selector` chooses, or else a group for ordinary workloads."""
-    box = sandbox(context)
-    take_lease(box, node_groups.LEASE)
-    box.node_set = box.remember(Selected(box, node_groups.launching_group(box.facts).selector))
+    """The nodes that `cleanup.selector` chooses, or else a node group for ordinary workloads."""
 
 
 @given("a workload is running on a machine to itself")
@@ -124,14 +117,13 @@ def background_service(context: Context) -> None:
 
 
 @given("a workload is spread thinly over 2 machines")
-@provides_nodes("autoscaling", "node-access", nodes=1, gives=(Prop.WORKLOAD,))
+@provides_nodes(choices.AUTOSCALED, "node-access", nodes=1, gives=(Prop.WORKLOAD,))
 def spread_workload(context: Context) -> None:
-    """One small pod on each, in a pool that does not merge machines yet.
+    """One small pod on each, in a pool that does not consolidate yet.
 
-    cluster-autoscaler cannot be held back, but lets minutes pass before it merges any.
+    cluster-autoscaler cannot be held back, but lets minutes pass before it consolidates.
     """
     box = sandbox(context)
-    existing.use(box, sources.new_machines(box.facts, count=2))
     box.node_set.protected = False
     if box.node_set.exclusive and not box.node_set.inherited:
         launch_two_at_once(box)
@@ -140,7 +132,7 @@ def spread_workload(context: Context) -> None:
     start(box, "workload", replicas=2)
     cordon(box, first, closed=False)
     if isinstance(box.node_set, OwnPool):
-        box.node_set.shed_empty_machines()
+        box.node_set.shed_empty_nodes()
     launched = box.node_set.node_claims if box.node_set.pools else box.node_set.nodes
     box.eventually(launched, Every(checks.ready(), 2), within="provisioning")
 
@@ -175,14 +167,13 @@ def judge_the_window(box: Sandbox, lifted: datetime) -> None:
     moves = [c.deleted.timestamp() for c in box.node_set.node_claims(ever=True) if c.deleted]
     taints = (taint for node in box.ever(kinds.NODE) for taint in node.taints)
     moves += [int(t["value"]) for t in taints if t["key"] == UNNEEDED and t["value"].isdecimal()]
-    for first in sorted(each for each in moves if each >= int(lifted.timestamp()))[:1]:
-        took = first - lifted.timestamp()
-        if took > box.settings.hold.consolidation:
-            box.note(
-                f"once free to, the autoscaler took {format_duration(took)} to act, "
-                "which is longer than the machines were watched. Raise hold.consolidation.",
-                NoteKind.WEAKER,
-            )
+    first = min((each for each in moves if each >= int(lifted.timestamp())), default=0)
+    if (took := first - lifted.timestamp()) > box.settings.hold.consolidation:
+        box.note(
+            f"once free to, the autoscaler took {format_duration(took)} to act, "
+            "which is longer than the nodes were watched. Raise hold.consolidation.",
+            NoteKind.WEAKER,
+        )
 
 
 def set_protection(box: Sandbox, on: bool) -> None:
@@ -203,15 +194,12 @@ def set_protection(box: Sandbox, on: bool) -> None:
 @needs(
     spare=True,
     after=(Prop.NODES,),
-    gives=(
-        Prop.DISPLACEMENT,
-        Prop.REMOVABLE_NODES,
-    ),
+    gives=(Prop.DISPLACEMENT, Prop.REMOVABLE_NODES),
 )
 def allow_merging(context: Context) -> None:
-    """A group under cluster-autoscaler always is."""
+    """The NodePool then consolidates underutilized nodes, as cluster-autoscaler always does."""
     box = sandbox(context)
-    if not isinstance(box.node_set, existing.Launched):
+    if not isinstance(box.node_set, Launched):
         box.recall(OwnPool).set_disruption(WHEN_UNDERUSED)
 
 
@@ -227,10 +215,7 @@ def workload_needs_new_machine(context: Context) -> None:
 @needs(
     "karpenter",
     after=(Prop.NODES,),
-    gives=(
-        Prop.DISPLACEMENT,
-        Prop.REMOVABLE_NODES,
-    ),
+    gives=(Prop.DISPLACEMENT, Prop.REMOVABLE_NODES),
 )
 def delete_pool(context: Context) -> None:
     box = sandbox(context)
@@ -245,22 +230,22 @@ def given_back(context: Context) -> None:
     A group's node may be parked instead. A team's pool or group may give back another in its place.
     """
     box = sandbox(context)
-    machines = box.node_set
-    if isinstance(machines, existing.Launched):
-        await_removal(box, machines.surplus, machines.removal_deadline)
+    node_set = box.node_set
+    if isinstance(node_set, Launched):
+        await_removal(box, node_set.surplus, node_set.removal_deadline)
         return
-    if isinstance(machines, Selected) and not machines.pools:
+    if isinstance(node_set, Selected) and not node_set.pools:
         group_shrinks(context)
         return
-    if not machines.pools:
+    if not node_set.pools:
         raise Absent("no autoscaler manages its node, so nothing promises to give that back")
-    plus = 0 if machines.exclusive else consolidate_after(machines.pools[0])
+    plus = 0 if node_set.exclusive else consolidate_after(node_set.pools[0])
     if plus == float("inf"):
-        raise Absent(f"{machines.pools[0]} has consolidateAfter: Never, so it promises no cleanup")
+        raise Absent(f"{node_set.pools[0]} has consolidateAfter: Never, so it promises no cleanup")
 
     def left() -> list[Node]:
-        swapped = isinstance(machines, TeamPool) and machines.gave_back_another()
-        return [] if swapped else [*machines.nodes(), *machines.node_claims()]
+        swapped = isinstance(node_set, TeamPool) and node_set.gave_back_another()
+        return [] if swapped else [*node_set.nodes(), *node_set.node_claims()]
 
     await_removal(box, left, "scale_down", plus)
 
@@ -272,7 +257,7 @@ def await_removal(
     try:
         box.eventually(left, gone, within=within, plus=plus, chain=SCALE_DOWN)
     except Unmet:
-        # A shared machine that another team has begun to use is right to stay.
+        # A shared node that another team has begun to use is right to stay.
         nodes = [] if box.node_set.exclusive else [n for n in left() if n.kind is kinds.NODE]
         for pod in foreign_pods(box.client, nodes, ("kube-system", *box.namespaces)):
             raise Inconclusive(f"{pod} now uses node {pod.node}") from None
@@ -306,9 +291,9 @@ def group_shrinks(context: Context) -> None:
 @needs(after=(Prop.REMOVABLE_NODES, Prop.WORKLOAD))
 def pool_shrinks(context: Context, _: str, count: int) -> None:
     box = sandbox(context)
-    machines = box.node_set
-    for source in [machines.nodes, machines.node_claims] if machines.pools else [machines.nodes]:
-        box.eventually(source, numbering(count), within=machines.removal_deadline, chain=SCALE_DOWN)
+    node_set = box.node_set
+    for source in [node_set.nodes, node_set.node_claims] if node_set.pools else [node_set.nodes]:
+        box.eventually(source, numbering(count), within=node_set.removal_deadline, chain=SCALE_DOWN)
     running(box)
 
 
@@ -327,7 +312,7 @@ def pool_keeps(context: Context) -> None:
     box.now(box.pods(MAIN, ever=True)(), Every(checks.undisturbed(), 2), chain=SCALE_DOWN)
 
 
-@matcher("{count} machine(s), none of them on its way out")
+@matcher("{count} node(s), none of them on its way out")
 def numbering(nodes: Sequence[Node], count: int) -> str | None:
     if len(nodes) == count and not any(map(leaving, nodes)):
         return None

@@ -6,6 +6,8 @@ from behave.runner import Context
 from kubevet.cluster import kinds
 from kubevet.errors import Absent, Inconclusive
 from kubevet.notes import NoteKind
+from kubevet.planning import defaults
+from kubevet.planning.defaults import can_have_own_pool
 from kubevet.planning.demand import Use, needs
 from kubevet.planning.props import Prop
 from kubevet.platforms.eks import auto_groups, cni
@@ -18,6 +20,7 @@ from kubevet.platforms.eks.group_checks import (
     start_pods,
 )
 from kubevet.platforms.eks.names import POD_ENI
+from kubevet.platforms.eks.pod_groups import groups_for_pods
 from kubevet.platforms.eks.policies import groups_named
 from kubevet.scenario import Every, checks, sandbox
 from kubevet.scenario.crowding import live_pods_on
@@ -33,7 +36,9 @@ def pod_eni_is_on(context: Context) -> None:
     if not (auto_groups.in_use(box.facts) or cni.pod_eni_is_on(box.client)):
         cni.switch_pod_eni_on(box)
     if not box.settings.security_groups.ids:
-        node_class = box.facts.can_launch() and box.facts.node_class()
+        node_class = can_have_own_pool(box.facts, box.settings) and defaults.node_class(
+            box.facts, box.settings
+        )
         nodes = node_class and (node_class.status.get("securityGroups") or groups_named(node_class))
         if nodes:
             box.note(
@@ -49,7 +54,7 @@ def pod_eni_is_on(context: Context) -> None:
 @needs("pod-eni")
 def policy_for_pods(context: Context, app: str) -> None:
     box = sandbox(context)
-    give_groups(box, app, box.facts.security_groups())
+    give_groups(box, app, groups_for_pods(box.facts, box.settings))
 
 
 @given('a policy gives the security groups to the "{account}" service account')
@@ -57,14 +62,14 @@ def policy_for_pods(context: Context, app: str) -> None:
 def policy_for_account(context: Context, account: str) -> None:
     box = sandbox(context)
     box.apply("service-account", name=account)
-    give_groups(box, account, box.facts.security_groups(), by_account=True)
+    give_groups(box, account, groups_for_pods(box.facts, box.settings), by_account=True)
 
 
 @given('two policies each give some of the security groups to the "{app}" pods')
 @needs("pod-eni", "two-security-groups")
 def two_policies(context: Context, app: str) -> None:
     box = sandbox(context)
-    first, *others = box.facts.security_groups()
+    first, *others = groups_for_pods(box.facts, box.settings)
     give_groups(box, app, [first])
     give_groups(box, app, others)
 
@@ -144,7 +149,7 @@ def has_interface(context: Context, app: str) -> None:
             NoteKind.WEAKER,
         )
         return
-    pods, groups = box.pods(app), sorted(box.facts.security_groups())
+    pods, groups = box.pods(app), sorted(groups_for_pods(box.facts, box.settings))
     try:
         box.eventually(pods, Every(announced(groups, box.watch(kinds.EVENT))), within="reaction")
     except Unmet as unmet:

@@ -12,11 +12,13 @@ from kubevet.cluster.quantities import MI
 from kubevet.diagnosis import eviction
 from kubevet.diagnosis.chains import THRESHOLDS, UPGRADE
 from kubevet.diagnosis.nodes import kubelet_version, version_numbers
-from kubevet.discovery.facts import TEAMS_NODES, group_of
+from kubevet.discovery.facts import group_of
+from kubevet.discovery.inventory import TEAMS_NODES
 from kubevet.errors import Absent
 from kubevet.notes import NoteKind
 from kubevet.planning.demand import needs
 from kubevet.planning.props import Prop
+from kubevet.planning.requirements import require_setting
 from kubevet.scenario import Every, Sandbox, matcher, sandbox
 from kubevet.scenario.matchers import Check
 from kubevet.scenario.memory import kubelet_of
@@ -109,7 +111,9 @@ def none_older(context: Context) -> None:
     """The intended one is `cleanup.kubelet_version`."""
     box = sandbox(context)
     box.now(
-        observed(box), Every(at_least(box.facts.setting("cleanup.kubelet_version"))), chain=UPGRADE
+        observed(box),
+        Every(at_least(require_setting(box.settings, "cleanup.kubelet_version"))),
+        chain=UPGRADE,
     )
 
 

@@ -7,6 +7,7 @@ from kubevet.cluster.objects import Json
 from kubevet.errors import Inconclusive
 from kubevet.notes import NoteKind
 from kubevet.planning.demand import Use, needs
+from kubevet.planning.requirements import require_setting
 from kubevet.platforms.eks import auto_groups, cni, network
 from kubevet.platforms.eks.group_checks import (
     LISTENS,
@@ -41,7 +42,7 @@ def require_control(box: Sandbox, app: str, probe: str, outcome: str, otherwise:
 def closed_policy(context: Context, app: str) -> None:
     """The one in `security_groups.closed`."""
     box = sandbox(context)
-    give_groups(box, app, [box.facts.setting("security_groups.closed")])
+    give_groups(box, app, [require_setting(box.settings, "security_groups.closed")])
 
 
 @given('a "{app:App}" pod and a "{other:App}" pod are serving on one machine')
@@ -75,7 +76,7 @@ def servers_start(context: Context, count: int, app: str) -> None:
 @needs("guarded-target", pods=True)
 def pods_connect(context: Context, app: str, other: str) -> None:
     box = sandbox(context)
-    host, _, port = box.facts.setting("security_groups.target").rpartition(":")
+    host, _, port = require_setting(box.settings, "security_groups.target").rpartition(":")
     start_pods(box, app, other, probes={"connect": box.script("connect", host.strip("[]"), port)})
 
 

@@ -3,22 +3,19 @@
 from behave import given, then, when
 from behave.runner import Context
 
-from kubevet.accelerators import team
-from kubevet.accelerators.plugins import accelerated_pool
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Node, Pod
 from kubevet.diagnosis import cleanup
 from kubevet.diagnosis.chains import WORKLOAD
-from kubevet.discovery.shapes import NodeShape
-from kubevet.nodes import existing
 from kubevet.nodes.own_pool import OwnPool
-from kubevet.planning import sources
-from kubevet.planning.demand import Arguments, Demand, Need, Use, needs, provides_nodes
+from kubevet.planning.demand import Arguments, Demand, Need, Use, needs
 from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Final, checks, matcher, sandbox
 from kubevet.scenario.matchers import Check
+from kubevet.scenario.providing import provides_nodes
 from kubevet.scenario.workloads import MAIN, away_from_pods, replicas_of, start
 from kubevet.upgrades import links
+from kubevet.upgrades.capabilities import UPGRADABLE, UPGRADABLE_GPUS
 from kubevet.upgrades.rollout import Rollout
 
 
@@ -27,22 +24,17 @@ def a_node_for_each(_: Demand, arguments: Arguments) -> Need:
 
 
 @given("machines that can be upgraded")
-@provides_nodes("rollout", use=Use.PRIVATE, gives=(Prop.UPGRADABLE,))
+@provides_nodes(UPGRADABLE, use=Use.PRIVATE, gives=(Prop.UPGRADABLE,))
 def upgradable(context: Context) -> None:
-    """A pool of its own, or nodes that a group launches."""
+    """A NodePool of its own, or new nodes of a node group."""
     box = sandbox(context)
-    existing.use(box, sources.new_machines(box.facts, count=2))
     box.remember(Rollout(box))
 
 
 @given("{hardware:Nvidia} machines that can be upgraded")
-@provides_nodes("gpu-rollout", use=Use.PRIVATE, gives=(Prop.UPGRADABLE,))
-def upgradable_gpus(context: Context, hardware: NodeShape) -> None:
+@provides_nodes(UPGRADABLE_GPUS, use=Use.PRIVATE, gives=(Prop.UPGRADABLE,))
+def upgradable_gpus(context: Context, hardware: str) -> None:
     box = sandbox(context)
-    if team.gpu_way(box.facts) == "own":
-        accelerated_pool(box, hardware)
-    else:
-        team.use_selected(box, team.first_group(box.facts), existing.Launched)
     box.remember(Rollout(box))
 
 
@@ -72,10 +64,7 @@ def lift_limit(context: Context) -> None:
 @needs(
     spare=True,
     after=(Prop.UPGRADABLE, Prop.PODS),
-    gives=(
-        Prop.DISPLACEMENT,
-        Prop.ROLLOUT,
-    ),
+    gives=(Prop.DISPLACEMENT, Prop.ROLLOUT),
 )
 def roll_out(context: Context) -> None:
     """Its own pool drifts onto the candidate. A group's machine is drained instead."""

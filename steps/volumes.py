@@ -11,6 +11,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.objects import Obj, Pod
 from kubevet.diagnosis.chains import VOLUMES
 from kubevet.diagnosis.cleanup import MARK
+from kubevet.planning import defaults
 from kubevet.planning.demand import Use, needs
 from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Final, Sandbox, checks, matcher, sandbox
@@ -67,7 +68,7 @@ def stateful_workload(context: Context, _: str, replicas: int) -> None:
         box,
         "stateful-workload",
         replicas=replicas,
-        storage_class=box.facts.storage_class().name,
+        storage_class=defaults.storage_class(box.facts, box.settings).name,
         probes={MARK: box.script("mark-volume", "/data")},
     )
     pods.sort(key=lambda pod: int(pod.name.rpartition("-")[2]))

@@ -9,6 +9,7 @@ from kubevet.diagnosis.chains import DISRUPTION
 from kubevet.diagnosis.eviction import fewest_healthy
 from kubevet.planning.demand import Arguments, Demand, Need, Use, needs
 from kubevet.planning.props import Prop
+from kubevet.planning.requirements import require_setting
 from kubevet.scenario import Every, checks, matcher, sandbox
 from kubevet.scenario.workloads import (
     MAIN,
@@ -48,7 +49,7 @@ def budget_demands(context: Context, _: str, minimum: int) -> None:
 @needs("large-image", pods=True, use=Use.FRESH, gives=(Prop.WORKLOAD,))
 def large_workload(context: Context) -> None:
     box = sandbox(context)
-    box.apply("pod", name=MAIN, image=box.facts.setting("eviction.large_image"))
+    box.apply("pod", name=MAIN, image=require_setting(box.settings, "eviction.large_image"))
 
 
 @when("the workload is removed")

@@ -6,6 +6,7 @@ import pytest
 from bare import bare_cluster, serve_the_custom_kinds
 from hypothesis import settings
 from sites import RUNNERS, new_site
+from written import Written
 
 from kubevet.lab.binaries import binaries
 from kubevet.lab.control_plane import ControlPlane
@@ -69,6 +70,12 @@ def site():
     """A whole lab, shared: leave it as you found it."""
     with new_site() as site:
         yield site
+
+
+@pytest.fixture
+def cluster():
+    """A cluster with no API server, for a test that writes its objects and reads a plan."""
+    return Written()
 
 
 @pytest.fixture(params=RUNNERS)

@@ -8,10 +8,10 @@ from pathlib import Path
 import yaml
 from fidelity import page as fidelity
 
+from kubevet.discovery.extension import basic_rights, powerful_rights
 from kubevet.discovery.permissions import FOR_MANIFESTS
-from kubevet.discovery.platform import basic_rights, powerful_rights
-from kubevet.extensions import EXTENSIONS
 from kubevet.platforms.eks import ec2
+from kubevet.registry import EXTENSIONS
 from kubevet.run.phrases import readable
 from kubevet.scenario.bundle import ROOT
 
@@ -71,8 +71,9 @@ def steps():
     from behave.runner import the_step_registry
 
     from kubevet.scenario.bundle import load_steps
-    from kubevet.vocabulary import WORDS
+    from kubevet.vocabulary import WORDS, register_types
 
+    register_types()
     load_steps()
     subjects = defaultdict(list)
     for keyword, definitions in the_step_registry.steps.items():

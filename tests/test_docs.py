@@ -7,9 +7,8 @@ from fidelity import page as fidelity
 from fidelity.record import records
 from sites import ROOT
 
-import kubevet.extensions  # noqa: F401 (registers their capabilities)
-from kubevet.planning.plan import CAPABILITIES
 from kubevet.prove.proof import shipped_scenarios
+from kubevet.registry import capabilities
 from kubevet.settings.loading import KEYS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -24,7 +23,7 @@ def test_generated_files_are_current():
     subprocess.run([sys.executable, "-c", check], cwd=ROOT / "tests", check=True)
 
 
-@pytest.mark.parametrize(("page", "names"), [("settings", KEYS), ("tags", CAPABILITIES)])
+@pytest.mark.parametrize(("page", "names"), [("settings", KEYS), ("tags", capabilities())])
 def test_each_name_is_documented(page, names):
     text = (ROOT / f"docs/{page}.md").read_text()
     assert [name for name in names if f"`{name}`" not in text] == []

@@ -3,20 +3,19 @@
 from collections.abc import Iterator, Sequence
 
 from kubevet.accelerators import published
-from kubevet.accelerators.counts import in_its_type
-from kubevet.accelerators.names import NVIDIA_GPU
+from kubevet.accelerators.counts import gpus_in_its_type
 from kubevet.accelerators.probes import devices_seen
-from kubevet.accelerators.published import Device
+from kubevet.accelerators.published import PublishedDevice
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Node, Obj, Pod
 from kubevet.diagnosis.links import Findings, OperatorAdvice, broken, link, ok
 from kubevet.diagnosis.snapshot import Snapshot
 
 SELECTED = "kubevet.dev/selects"
-"""On a claim: the id that its selector asked for, before admission could change that."""
+"""This annotation has the id that a claim asked for, before admission could change that."""
 
 
-def _devices(snapshot: Snapshot) -> list[Device]:
+def _devices(snapshot: Snapshot) -> list[PublishedDevice]:
     return published.devices_in(snapshot.of(kinds.RESOURCE_SLICE))
 
 
@@ -66,11 +65,11 @@ def claim_selected(snapshot: Snapshot) -> Findings:
 def launch_in_vain(snapshot: Snapshot) -> Findings:
     for pod in snapshot.pods_with_fate("waits"):
         for event in snapshot.events(pod, "Nominated", "TriggeredScaleUp"):
-            yield broken("a machine was launched for a claim that none can meet", event, final=True)
+            yield broken("a node was launched for a claim that none can meet", event, final=True)
 
 
 def other_than_allocated(
-    pod: Pod, resource_claims: Sequence[Obj], devices: Sequence[Device]
+    pod: Pod, resource_claims: Sequence[Obj], devices: Sequence[PublishedDevice]
 ) -> str | None:
     """Ids can be compared only where both the driver and the probe give them."""
     given = {each.id for each in published.allocated_to(pod, resource_claims, devices)}
@@ -100,12 +99,12 @@ def claim_released(snapshot: Snapshot) -> Findings:
             yield broken(f"{each} still holds its GPU", *ended)
 
 
-def served_twice(nodes: Sequence[Node], devices: Sequence[Device]) -> Iterator[str]:
+def served_twice(nodes: Sequence[Node], devices: Sequence[PublishedDevice]) -> Iterator[str]:
     """A node may give some of its GPUs to each, which shows where its size is known."""
     for node in nodes:
         offered = sum(published.by_plugin(node).values())
         listed = sum(each.node == node.name for each in devices)
-        if offered and listed and offered + listed > (in_its_type(node, NVIDIA_GPU) or 0):
+        if offered and listed and offered + listed > (gpus_in_its_type(node) or 0):
             yield f"node {node.name} offers {offered} by a plugin, and {listed} by claim"
 
 

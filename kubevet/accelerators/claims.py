@@ -1,59 +1,42 @@
-"""Where a cluster serves GPUs by resource claim, and whether machines are launched for one."""
+"""Where a cluster serves GPUs by resource claim, and whether nodes are launched for one."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from kubevet.accelerators import published
-from kubevet.accelerators.components import installed_plugin, is_claim_driver
-from kubevet.accelerators.known import GPU, NVIDIA
+from kubevet.accelerators.components import installed_claim_driver, installed_plugin
 from kubevet.accelerators.names import NVIDIA_DRIVER
-from kubevet.accelerators.published import Device
+from kubevet.accelerators.published import PublishedDevice
+from kubevet.accelerators.vendors.nvidia import NVIDIA
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
-from kubevet.cluster.errors import ApiError
 from kubevet.cluster.manifests import pod_template
 from kubevet.cluster.names import RUN
-from kubevet.cluster.objects import Kind, Node, Obj, Pod
+from kubevet.cluster.objects import Node, Obj, Pod
 from kubevet.cluster.selectors import reaches
 from kubevet.diagnosis.nodes import version_numbers
 from kubevet.discovery.facts import ClusterFacts
-from kubevet.discovery.permissions import READ, rights
 from kubevet.errors import Absent
+from kubevet.planning.requirements import require_basic_rights
+from kubevet.settings import Settings
 
 NONE_FREE = "cannot allocate all claims"
-"""The scheduler's words."""
-RIGHTS = [
-    *rights(READ, "deviceclasses resourceslices", kinds.RESOURCE_CLAIM.group),
-    *rights(f"{READ} create", "resourceclaims", kinds.RESOURCE_CLAIM.group),
-    *rights("get create", "resourceclaimtemplates", kinds.RESOURCE_CLAIM.group),
-]
+"""The scheduler says this of a pod whose claim cannot be met."""
 _KARPENTER_HEEDS_THEM = re.compile(r"IGNORE_DRA_REQUESTS\W+value\W+false|ignore-dra-requests=false")
 
 
-def readable(teams: Callable[[Kind[Obj]], list[Obj]], kind: Kind[Obj]) -> list[Obj]:
-    """A cluster with no claims is judged under a role that may not read them."""
-    try:
-        return teams(kind)
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        return []
-
-
-@lru_cache(maxsize=1)
-def devices(facts: ClusterFacts) -> list[Device]:
-    """As they were when the run began."""
-    return published.devices_in(readable(facts.teams, kinds.RESOURCE_SLICE))
+def devices(facts: ClusterFacts) -> list[PublishedDevice]:
+    return published.at_the_start(facts.inventory)
 
 
 @lru_cache(maxsize=1)
 def drivers(facts: ClusterFacts) -> list[Obj]:
-    """Beside a plugin and without the class, NVIDIA's serves only links between GPUs."""
-    found = [d for d in facts.daemon_sets if is_claim_driver(d.name, pod_template(d), NVIDIA)]
+    """Beside a device plugin and without its DeviceClass, the driver only links GPUs."""
+    found = installed_claim_driver(facts, NVIDIA)
     if not (found and installed_plugin(facts, NVIDIA)):
         return found
-    classes = readable(facts.teams, kinds.DEVICE_CLASS)
+    classes = published.readable(facts.inventory, kinds.DEVICE_CLASS)
     return found if any(each.name == NVIDIA_DRIVER for each in classes) else []
 
 
@@ -61,21 +44,23 @@ def in_use(facts: ClusterFacts) -> bool:
     return bool(drivers(facts) or devices(facts))
 
 
-def can_be_read(facts: ClusterFacts) -> bool:
-    """Whether there is a reason to read slices, and a way."""
-    if not (in_use(facts) or facts.settings.gpu.request == "claim"):
+def can_be_read(facts: ClusterFacts, settings: Settings) -> bool:
+    """Say whether there is a reason to read ResourceSlices, and the right to."""
+    if not (in_use(facts) or settings.gpu.request == "claim"):
         return False
-    return facts.client.serves(kinds.RESOURCE_SLICE) and not facts.missing(RIGHTS)
+    return facts.inventory.serves(kinds.RESOURCE_SLICE) and not facts.inventory.denied(
+        published.RIGHTS
+    )
 
 
-def are_the_default(facts: ClusterFacts) -> bool:
-    """Whether a machine of which nothing else is known would serve its GPUs by claim."""
-    if request := facts.settings.gpu.request:
+def are_the_default(facts: ClusterFacts, settings: Settings) -> bool:
+    """Say whether a node of which nothing else is known would serve its GPUs by claim."""
+    if request := settings.gpu.request:
         return request == "claim"
     if not in_use(facts) or installed_plugin(facts, NVIDIA):
         return False
     # A GPU node that no driver serves shows that a plugin is missing, and not merely unused.
-    nodes = facts.nodes_with(GPU)
+    nodes = facts.nodes_with(NVIDIA.name)
     specs = [pod_template(each).spec for each in drivers(facts)]
     return all(
         serve(facts, node) or any(reaches(spec, node.labels, [], node.name) for spec in specs)
@@ -84,7 +69,7 @@ def are_the_default(facts: ClusterFacts) -> bool:
 
 
 def serve(facts: ClusterFacts, node: Node) -> bool:
-    """Whether a driver serves the node's GPUs, or should: a broken one publishes nothing."""
+    """Say whether a driver serves the node's GPUs, or should: a broken one publishes nothing."""
 
     def reach_it(daemon_sets: Iterable[Obj]) -> bool:
         specs = (pod_template(each).spec for each in daemon_sets)
@@ -98,33 +83,34 @@ def serve(facts: ClusterFacts, node: Node) -> bool:
 
 
 def require(facts: ClusterFacts) -> None:
-    """Raises Absent where we cannot make a claim."""
-    if not facts.client.serves(kinds.RESOURCE_CLAIM):
+    """Raise Absent where kubevet cannot make a ResourceClaim."""
+    if not facts.inventory.serves(kinds.RESOURCE_CLAIM):
         raise Absent(
-            f"resource claims need Kubernetes 1.34, and the cluster runs {facts.client.version}"
+            f"resource claims need Kubernetes 1.34, and the cluster runs {facts.inventory.version}"
         )
-    facts.require_basic_rights(RIGHTS)
+    require_basic_rights(facts, published.RIGHTS)
 
 
-@lru_cache(maxsize=1)
 def karpenter_launches(facts: ClusterFacts) -> bool:
-    """By default it passes over a pod with a claim."""
-    deployments = (d for d in facts.client.each(kinds.DEPLOYMENT) if "karpenter" in d.name)
+    """By default, Karpenter ignores a pod that has a ResourceClaim."""
+    deployments = (
+        d for d in facts.inventory.team_objects(kinds.DEPLOYMENT) if "karpenter" in d.name
+    )
     return any(_KARPENTER_HEEDS_THEM.search(str(pod_template(d).containers)) for d in deployments)
 
 
 def autoscaler_launches(facts: ClusterFacts) -> bool:
-    """For a group with a node to copy. Before 1.35 that is behind a flag, which cannot be seen."""
-    return version_numbers(facts.client.version) >= (1, 35)
+    """From 1.35 it does so for a group that has a node. Before that, it needs a flag."""
+    return version_numbers(facts.inventory.version) >= (1, 35)
 
 
-def free(client: Client, among: Iterable[Device]) -> list[Device]:
+def free(client: Client, among: Iterable[PublishedDevice]) -> list[PublishedDevice]:
     taken = {a for each in client.each(kinds.RESOURCE_CLAIM) for a in published.given_to(each)}
     return [each for each in among if not (each.tainted or each.address in taken)]
 
 
 def held_by_others(client: Client, pod: Pod, nodes: Sequence[Node]) -> str:
-    """Empty unless the pod's claim would be met, but for the claims of others."""
+    """Name another team's ResourceClaim, if only such claims keep the pod's from being met."""
     if NONE_FREE not in pod.summary:
         return ""
     everyones = list(client.each(kinds.RESOURCE_CLAIM))
@@ -151,4 +137,4 @@ def held_by_others(client: Client, pod: Pod, nodes: Sequence[Node]) -> str:
         if len([each for each in here if each not in holders]) >= count:
             return ""
         held += [holders[each] for each in here if each in holders and len(here) >= count]
-    return f"claims such as {held[0].qualified} hold the GPUs of these machines" if held else ""
+    return f"claims such as {held[0].qualified} hold the GPUs of these nodes" if held else ""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from kubevet.accelerators import probes
 from kubevet.accelerators.components import is_exporter
-from kubevet.accelerators.published import Device, devices_in
+from kubevet.accelerators.published import PublishedDevice, devices_in
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Node, Pod
 from kubevet.diagnosis.containers import in_trouble
@@ -18,12 +18,12 @@ SIGNS = {
     "remap-failure": "a failed row remap",
     "slowdown": "a hardware slowdown",
 }
-"""By the names that templates/scripts/health.sh reports."""
+"""The keys are the names that templates/scripts/health.sh reports."""
 _HEALTHY = ("0", "No", "NotActive")
 
 
-def advertised_driver(node: Node, devices: Iterable[Device]) -> str:
-    """By its slices, or else by the labels of feature discovery, new or old."""
+def advertised_driver(node: Node, devices: Iterable[PublishedDevice]) -> str:
+    """Read the version from its ResourceSlices, or else from feature discovery's labels."""
     parts = (
         node.labels.get(f"nvidia.com/cuda.driver.{each}") for each in ("major", "minor", "rev")
     )
@@ -33,7 +33,7 @@ def advertised_driver(node: Node, devices: Iterable[Device]) -> str:
 
 
 def wrong_driver(pod: Pod, advertised: str, least: str | None) -> str | None:
-    """As numbers, to the shorter one's precision: a slice writes 580.95.05 as 580.95.5."""
+    """Versions are compared as numbers, since a ResourceSlice writes 580.95.05 as 580.95.5."""
     if not (seen := probes.driver_seen(pod)):
         return f"pod {pod.name} sees no driver"
     if least and version_numbers(seen) < version_numbers(least):
@@ -58,7 +58,7 @@ def driver_version(least: str | None) -> Link:
 
 
 def answers(pod: Pod) -> dict[str, str]:
-    """By sign, of those that this GPU and driver report."""
+    """Return the value of each sign that this GPU and its driver report."""
     pairs = (word.partition("=") for word in probes.reported(pod, probes.HEALTH) or ())
     return {name: value for name, _, value in pairs if value and name in SIGNS}
 
@@ -73,7 +73,7 @@ def ailments(pod: Pod) -> list[str]:
 
 @link(
     "device-healthy",
-    "Drain that node and reset its GPU. Replace the machine if that does not help.",
+    "Drain that node and reset its GPU. Replace the node if that does not help.",
 )
 def device_healthy(snapshot: Snapshot) -> Findings:
     for pod in snapshot.pods:

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 
 from kubevet.accelerators import claims
 from kubevet.accelerators.counts import built_in
-from kubevet.accelerators.known import GPU, of_resource
-from kubevet.accelerators.names import NVIDIA_GPU
+from kubevet.accelerators.names import NVIDIA_GPU, is_nvidia_resource
 from kubevet.accelerators.published import devices_in, with_published
+from kubevet.accelerators.vendors.nvidia import NVIDIA
 from kubevet.cluster import kinds
+from kubevet.cluster.client import Client
 from kubevet.cluster.names import POOL
 from kubevet.cluster.objects import Node
 from kubevet.cluster.quantities import Amounts
@@ -16,9 +17,11 @@ from kubevet.cluster.taints import startup_taints_on, written
 from kubevet.diagnosis.cleanup import leaving
 from kubevet.diagnosis.links import Findings, broken, link
 from kubevet.diagnosis.snapshot import Snapshot
-from kubevet.discovery.facts import TEAMS_NODES, ClusterFacts, group_of
+from kubevet.discovery.facts import ClusterFacts, group_of
 from kubevet.discovery.groups import reserving
+from kubevet.discovery.inventory import TEAMS_NODES
 from kubevet.platforms.known import PLATFORMS
+from kubevet.settings import Settings
 from kubevet.settings.values import parse_selector
 
 _SLICING = ("nvidia.com/device-plugin.config", "nvidia.com/mig.config")
@@ -29,36 +32,38 @@ def in_service(node: Node) -> bool:
 
 
 def kind_of(node: Node) -> tuple[str, ...]:
-    """Nodes of one kind should offer the same. Empty for a node that is in no known group."""
+    """Nodes of one kind should offer the same. A node in no known group has no kind."""
     label, name = group_of(node, PLATFORMS)
     slicing = (node.labels.get(key, "") for key in _SLICING)
     return (label, name, node.instance_type, *slicing) if label else ()
 
 
 def _likeness(node: Node) -> tuple[object, ...]:
-    """What a node with no sign of a GPU shares with those that have one, if it is one of them."""
+    """A node with no sign of a GPU should have one if a GPU node has the same likeness."""
     taints = frozenset(written(t) for t in reserving(node.taints) if "node-role" not in t["key"])
     return kind_of(node) or ((node.instance_type, taints) if taints else ())
 
 
-def gpu_nodes(facts: ClusterFacts) -> tuple[list[Node], list[Node]]:
-    """The nodes that have a GPU, or should by their pool or their peers, and their NodeClaims."""
-    peers = {_likeness(n) for n in facts.nodes_with(GPU)} - {()}
-    pools = {pool.name for pool in facts.pools_with(GPU)} | {facts.settings.gpu.pool} - {None}
-    named = facts.settings.gpu.selector
+def gpu_nodes(
+    client: Client, facts: ClusterFacts, settings: Settings
+) -> tuple[list[Node], list[Node]]:
+    """Read the nodes that have a GPU, or should by their group, and their NodeClaims."""
+    peers = {_likeness(n) for n in facts.nodes_with(NVIDIA.name)} - {()}
+    pools = {pool.name for pool in facts.pools_with(NVIDIA.name)} | {settings.gpu.pool} - {None}
+    named = settings.gpu.selector
     selector = {"matchExpressions": parse_selector(named)} if named else None
-    slices = facts.client.each(kinds.RESOURCE_SLICE) if claims.can_be_read(facts) else ()
+    slices = client.each(kinds.RESOURCE_SLICE) if claims.can_be_read(facts, settings) else ()
     devices = devices_in(slices)
     nodes = [
         with_published(node, devices)
-        for node in facts.client.each(kinds.NODE, labels=TEAMS_NODES)
-        if GPU in facts.accelerators_on(node)
+        for node in client.each(kinds.NODE, labels=TEAMS_NODES)
+        if NVIDIA.name in facts.accelerators_on(node)
         or _likeness(node) in peers
         or node.labels.get(POOL) in pools
         or selects(selector, node.labels)
     ]
     ids = {node.spec.get("providerID") for node in nodes if POOL in node.labels} - {None}
-    listed = facts.client.each(kinds.NODE_CLAIM) if ids else ()
+    listed = client.each(kinds.NODE_CLAIM) if ids else ()
     node_claims = [each for each in listed if each.status.get("providerID") in ids]
 
     def meant_to_have_one(node: Node) -> bool:
@@ -73,7 +78,7 @@ def best_of_each_kind(nodes: Iterable[Node]) -> dict[tuple[str, ...], Node]:
 
 
 def ailments(nodes: Sequence[Node], node_claims: Sequence[Node]) -> dict[str, str]:
-    """By name, what is wrong with each node that is not healthy."""
+    """Say what is wrong with each unhealthy node, by its name."""
     best = best_of_each_kind(nodes)
     found = {
         node.name: _ailment(node, _node_claim_of(node, node_claims), best[kind_of(node)])
@@ -106,7 +111,7 @@ def _ailment(node: Node, node_claim: Node | None, peer: Node) -> str:
 
 
 def _gpus(amounts: Amounts) -> int:
-    return int(sum(amount for name, amount in amounts.items() if of_resource(name) == GPU))
+    return int(sum(amount for name, amount in amounts.items() if is_nvidia_resource(name)))
 
 
 def _node_claim_of(node: Node, node_claims: Sequence[Node]) -> Node | None:
@@ -116,7 +121,7 @@ def _node_claim_of(node: Node, node_claims: Sequence[Node]) -> Node | None:
 
 @link(
     "gpu-nodes-healthy",
-    "Read the events of those nodes, and the logs of their background pods.",
+    "Read the events of those nodes, and the logs of their DaemonSets' pods.",
     kinds.NODE,
     kinds.NODE_CLAIM,
 )

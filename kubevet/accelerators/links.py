@@ -50,7 +50,7 @@ def device_computes(snapshot: Snapshot) -> Findings:
                 )
 
 
-@link("gpu-reserved", "Taint the GPU machines, and check webhooks that add tolerations.")
+@link("gpu-reserved", "Taint the GPU nodes, and check webhooks that add tolerations.")
 def gpu_reserved(snapshot: Snapshot) -> Findings:
     for pod in snapshot.pods_with_fate("waits"):
         if how := let_in(pod, snapshot.events(pod)):
@@ -59,13 +59,13 @@ def gpu_reserved(snapshot: Snapshot) -> Findings:
 
 
 def let_in(pod: Pod, events: list[Event]) -> str | None:
-    """For a pod that needs no GPU, yet asks for GPU machines: how it was not kept off."""
+    """Say how a pod that needs no GPU, yet asks for GPU nodes, was not kept off them."""
     if pod.node:
-        return f"pod {pod.name}, which needs no GPU, was put on the GPU machine {pod.node}"
+        return f"pod {pod.name}, which needs no GPU, was put on the GPU node {pod.node}"
     for event in events_about(events, pod, "Nominated", "TriggeredScaleUp"):
-        return f"pod {pod.name}, which needs no GPU, was given a GPU machine: {event.message}"
+        return f"pod {pod.name}, which needs no GPU, was given a GPU node: {event.message}"
     if re.search("Insufficient|Too many pods", pod.summary):
-        return f"only a lack of room keeps pod {pod.name} off the GPU machines: {pod.summary}"
+        return f"only a lack of room keeps pod {pod.name} off the GPU nodes: {pod.summary}"
     return None
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from kubevet.accelerators import operator
 from kubevet.accelerators.components import is_claim_driver, is_plugin
-from kubevet.accelerators.counts import declared_shares, in_its_type, miscount, resource_on
-from kubevet.accelerators.known import hardware_for
+from kubevet.accelerators.counts import declared_shares, gpus_in_its_type, miscount, resource_on
+from kubevet.accelerators.known import accelerator_of
 from kubevet.accelerators.names import NVIDIA_GPU
 from kubevet.accelerators.probes import NON_DEVICES, claims_gpus, devices_asked
 from kubevet.accelerators.published import devices_in, with_published
+from kubevet.accelerators.vendors.nvidia import OPERATOR_APPS
 from kubevet.cluster import kinds
 from kubevet.cluster.manifests import pod_template
 from kubevet.cluster.names import POOL, SANDBOX
@@ -20,8 +20,8 @@ from kubevet.diagnosis.containers import in_trouble
 from kubevet.diagnosis.links import Finding, Findings, Link, OperatorAdvice, broken, link, ok
 from kubevet.diagnosis.pods import pull_trouble
 from kubevet.diagnosis.snapshot import Snapshot
-from kubevet.discovery.shapes import NodeShape
-from kubevet.platforms.known import PLATFORMS
+from kubevet.discovery.accelerator import Accelerator
+from kubevet.platforms.known import ACCELERATOR_PLATFORMS
 
 _SOME_MISSING = OperatorAdvice(
     "Read the device plugin's log: the driver works, but some devices are missing."
@@ -48,7 +48,7 @@ _size_link = link(
 
 def _without_gpu(nodes: Iterable[Node]) -> Findings:
     for node in nodes:
-        if in_its_type(node, NVIDIA_GPU) == 0:
+        if gpus_in_its_type(node) == 0:
             yield broken(f"node {node.name} is a {node.instance_type}, which has no GPU")
 
 
@@ -59,7 +59,7 @@ def machine_size(snapshot: Snapshot) -> Findings:
 
 @_size_link
 def pool_size(snapshot: Snapshot) -> Findings:
-    """For a step that judges the machines themselves, perhaps before any pod has been made."""
+    """This link is for a step that judges the nodes, perhaps before any pod has been made."""
     return _without_gpu(snapshot.of(kinds.NODE))
 
 
@@ -72,9 +72,9 @@ def pool_size(snapshot: Snapshot) -> Findings:
 def plugin_running(snapshot: Snapshot) -> Findings:
     serves = is_claim_driver if any(map(claims_gpus, snapshot.pods)) else is_plugin
     for node, resource in _needs(snapshot):
-        hardware, there = hardware_for(resource), snapshot.on(node)
-        plugins = [pod for pod in there if serves(pod.name, pod, hardware)]
-        helpers = [pod for pod in there if pod.labels.get("app") in operator.APPS]
+        accelerator, there = accelerator_of(resource), snapshot.on(node)
+        plugins = [pod for pod in there if serves(pod.name, pod, accelerator)]
+        helpers = [pod for pod in there if pod.labels.get("app") in OPERATOR_APPS]
         offered = node.allocatable.get(resource) or resource in NON_DEVICES
         if serves is is_claim_driver:  # its slices outlast it
             offered = not plugins and offered
@@ -87,16 +87,22 @@ def plugin_running(snapshot: Snapshot) -> Findings:
                 text = f"{what} {pod.qualified} is not running"
                 unpulled = broken(text, *evidence, final=final)
                 yield unpulled if evidence else in_trouble(snapshot, pod, text)
-        in_image = any(each.runs_plugin_on(node, hardware.accelerator) for each in PLATFORMS)
+        name = accelerator.name if accelerator else ""
+        in_image = any(each.runs_plugin_on(node, name) for each in ACCELERATOR_PLATFORMS)
         if not (plugins or offered or in_image):
             yield _no_plugin(snapshot, node, resource, serves)
 
 
 def _no_plugin(
-    snapshot: Snapshot, node: Node, resource: str, serves: Callable[[str, Pod, NodeShape], bool]
+    snapshot: Snapshot,
+    node: Node,
+    resource: str,
+    serves: Callable[[str, Pod, Accelerator | None], bool],
 ) -> Finding:
-    text, hardware = f"no device plugin has reached node {node.name}", hardware_for(resource)
-    found = [d for d in snapshot.of(kinds.DAEMON_SET) if serves(d.name, pod_template(d), hardware)]
+    text, accelerator = f"no device plugin has reached node {node.name}", accelerator_of(resource)
+    found = [
+        d for d in snapshot.of(kinds.DAEMON_SET) if serves(d.name, pod_template(d), accelerator)
+    ]
     if not found:
         absent = broken(text, f"the cluster has no DaemonSet with a device plugin for {resource}")
         return replace(absent, advice="Install the device plugin.")
@@ -111,7 +117,7 @@ def _no_plugin(
 
 
 def _kept_off(spec: Json, node: Node) -> str:
-    """Why the pod stays off the node, apart from a taint of ours, which a copy tolerates."""
+    """Say why the pod stays off the node. Our own taint is no reason, as a copy tolerates it."""
     if not wants_node(spec, node.labels, node.name):
         selected = [f"{key}={value}" for key, value in (spec.get("nodeSelector") or {}).items()]
         terms = [

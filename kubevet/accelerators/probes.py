@@ -2,27 +2,27 @@
 
 from kubevet.accelerators.names import NEURON_CORE, NVIDIA_GPU
 from kubevet.cluster.objects import Pod
-from kubevet.platforms.known import PLATFORMS
+from kubevet.platforms.known import ACCELERATOR_PLATFORMS
 
 PROBE = "devices"
 BYSTANDER = "bystander"
-"""The same probe, in a container that asks for no device."""
+"""This container runs the same probe, and asks for no device."""
 CALCULATION = "calculation"
-"""The container that runs the CUDA sample before a workload starts."""
+"""This container runs the CUDA sample before a workload starts."""
 RIGHT_ANSWER = "Test PASSED"
 DRIVER = "driver"
 HEALTH = "health"
 METRICS = "metrics"
 SHARER = "sharer"
-"""How the name of a pod begins that is meant to see another's GPU."""
+"""A pod whose name begins so is meant to see another pod's GPU."""
 TEAMS_JOB = "teams-image"
 CLAIM = "gpus-"
-"""A pod calls its resource claim so, and then by the number of GPUs in it."""
-NON_DEVICES = {resource for platform in PLATFORMS for resource in platform.non_devices}
+"""A pod names its ResourceClaim with this prefix and the number of GPUs."""
+NON_DEVICES = {resource for platform in ACCELERATOR_PLATFORMS for resource in platform.non_devices}
 
 
 def reported(pod: Pod, container: str, label: str = "") -> list[str] | None:
-    """The words of a probe's report; None if it has not reported."""
+    """Return the words of a probe's report, or None if it has not reported."""
     said, _, words = pod.ended(container).get("message", "").partition(":")
     return words.split() if said == (label or container) else None
 
@@ -54,7 +54,7 @@ def devices_asked(pod: Pod) -> dict[str, int]:
 
 
 def wrong_view(pod: Pod) -> str | None:
-    """How the pod's report differs from its request. Cores show only as their whole device."""
+    """Say how the pod's report differs from its request. Cores show only as a whole device."""
     seen, asked = devices_seen(pod) or [], devices_asked(pod)
     count = sum(asked.values())
     if bool(seen) if NEURON_CORE in asked else len(set(seen)) == count:

@@ -4,35 +4,59 @@ from collections import Counter
 from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import lru_cache
 
-from kubevet.accelerators.known import GPU, of_resource
-from kubevet.accelerators.names import MIG, NVIDIA_DRIVER, NVIDIA_GPU
-from kubevet.cluster.objects import Json, Node, Obj, Pod, dig
+from kubevet.accelerators.names import MIG, NVIDIA_DRIVER, NVIDIA_GPU, is_nvidia_resource
+from kubevet.cluster import kinds
+from kubevet.cluster.errors import ApiError
+from kubevet.cluster.objects import Json, Kind, Node, Obj, Pod, dig
+from kubevet.discovery.inventory import Inventory
+from kubevet.discovery.permissions import READ, rights
 
+RIGHTS = [
+    *rights(READ, "deviceclasses resourceslices", kinds.RESOURCE_CLAIM.group),
+    *rights(f"{READ} create", "resourceclaims", kinds.RESOURCE_CLAIM.group),
+    *rights("get create", "resourceclaimtemplates", kinds.RESOURCE_CLAIM.group),
+]
 Address = tuple[str, str]
 """A device's pool and its name there."""
 
 
 @dataclass(frozen=True)
-class Device:
+class PublishedDevice:
     address: Address
     node: str
     id: str
-    """Empty for a MIG slice that is made only when it is claimed."""
+    """A MIG slice that is made only when it is claimed has no id."""
     whole: bool
     driver_version: str
     tainted: bool
 
 
-def devices_in(slices: Iterable[Obj]) -> list[Device]:
-    """As the scheduler reads them: of each pool's newest generation, if all of that is there."""
+def readable(cluster: Inventory, kind: Kind[Obj]) -> list[Obj]:
+    """A cluster with no ResourceClaims may be judged under a role that cannot read such kinds."""
+    try:
+        return cluster.team_objects(kind)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return []
+
+
+@lru_cache(maxsize=1)
+def at_the_start(cluster: Inventory) -> list[PublishedDevice]:
+    return devices_in(readable(cluster, kinds.RESOURCE_SLICE))
+
+
+def devices_in(slices: Iterable[Obj]) -> list[PublishedDevice]:
+    """Like the scheduler, read only each pool's newest generation, and only if it is complete."""
     ours = [each for each in slices if each.spec["driver"] == NVIDIA_DRIVER]
     ours.sort(key=lambda each: each.spec["pool"]["generation"])
     newest = {each.spec["pool"]["name"]: each.spec["pool"] for each in ours}
     current = [each for each in ours if each.spec["pool"] == newest[each.spec["pool"]["name"]]]
     counts = Counter(each.spec["pool"]["name"] for each in current)
     return [
-        Device(
+        PublishedDevice(
             (pool["name"], device["name"]),
             each.spec.get("nodeName", ""),
             _attribute(device, "uuid"),
@@ -53,12 +77,12 @@ def _attribute(device: Json, name: str) -> str:
 
 
 def by_plugin(node: Node) -> dict[str, int]:
-    """The GPU resources that the node itself offers."""
-    return {r: int(n) for r, n in node.allocatable.items() if n and of_resource(r) == GPU}
+    """Return the GPU resources that the node offers through a device plugin."""
+    return {r: int(n) for r, n in node.allocatable.items() if n and is_nvidia_resource(r)}
 
 
-def with_published(node: Node, devices: Iterable[Device]) -> Node:
-    """The node, as if a plugin offered the devices that are published for it."""
+def with_published(node: Node, devices: Iterable[PublishedDevice]) -> Node:
+    """Return the node as if a device plugin offered the devices that are published for it."""
     if by_plugin(node) or not (here := [each for each in devices if each.node == node.name]):
         return node
     raw = deepcopy(node.raw)
@@ -84,13 +108,13 @@ def claims_of(pod: Pod, resource_claims: Iterable[Obj]) -> list[Obj]:
 
 
 def allocated_to(
-    pod: Pod, resource_claims: Iterable[Obj], devices: Iterable[Device]
-) -> list[Device]:
+    pod: Pod, resource_claims: Iterable[Obj], devices: Iterable[PublishedDevice]
+) -> list[PublishedDevice]:
     given = {address for each in claims_of(pod, resource_claims) for address in given_to(each)}
     return [each for each in devices if each.address in given]
 
 
 def with_id(id: str) -> str:
-    """A claim's selector for that device. An attribute that some device lacks would abort it."""
+    """Return a CEL selector for that device. A missing attribute would abort the allocation."""
     attributes = f"device.attributes['{NVIDIA_DRIVER}']"
     return f"has({attributes}.uuid) && {attributes}.uuid == {id!r}"

@@ -5,34 +5,28 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from kubevet.accelerators import claims, probes, published, team
+from kubevet.accelerators import claims, probes, published
 from kubevet.accelerators.claim_links import SELECTED
 from kubevet.accelerators.counts import resource_on
 from kubevet.accelerators.names import MIG_CLASS, NVIDIA_DRIVER
-from kubevet.accelerators.published import Device
+from kubevet.accelerators.published import PublishedDevice
 from kubevet.accelerators.serving import runtime_class
+from kubevet.accelerators.team_nodes import by_resource_claim, gpu_nodes_among
+from kubevet.accelerators.vendors.nvidia import NVIDIA
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Node, Pod
-from kubevet.discovery.shapes import NodeShape
+from kubevet.discovery.shapes import Device
 from kubevet.scenario.sandbox import Sandbox
 
 
 class DeviceRequest(ABC):
     @abstractmethod
     def pod_values(self, count: int) -> dict[str, Any]:
-        """The template values that put the request into a pod."""
-
-    @abstractmethod
-    def offered(self, node: Node) -> int:
-        """How many the node can hand out."""
+        """Return the template values that put the request into a pod."""
 
     @abstractmethod
     def is_short(self, pod: Pod) -> bool:
-        """Whether the pod waits because no device is free."""
-
-    def wrong_view(self, pod: Pod) -> str | None:
-        """How what the pod's probe saw differs from what the pod asked for."""
-        return probes.wrong_view(pod)
+        """Say whether the pod waits because no device is free."""
 
 
 @dataclass(frozen=True)
@@ -43,9 +37,6 @@ class ExtendedResource(DeviceRequest):
 
     def pod_values(self, count: int) -> dict[str, Any]:
         return {"limits": {self.resource: count} if count else {}}
-
-    def offered(self, node: Node) -> int:
-        return int(node.allocatable.get(self.resource, 0))
 
     def is_short(self, pod: Pod) -> bool:
         return pod.unschedulable and f"Insufficient {self.resource}" in pod.summary
@@ -71,7 +62,7 @@ class Claim(DeviceRequest):
         name = name or entry
         if (kind, name) not in box.made:
             box.watch(kinds.RESOURCE_CLAIM)  # first: a claim may be met and freed again in between
-            hosts = {node.name for node in team.gpu_nodes_among(box.facts, box.node_set.selector)}
+            hosts = {node.name for node in gpu_nodes_among(box.facts, box.node_set.selector)}
             there = [each for each in claims.devices(box.facts) if each.node in hosts]
             only_slices = there and not any(each.whole for each in there)
             box.apply(
@@ -85,15 +76,12 @@ class Claim(DeviceRequest):
             )
         return {"resource_claim": {"name": entry, field: name}}
 
-    def offered(self, node: Node) -> int:
-        return sum(not each.tainted for each in published_on(self.box, node.name))
-
     def is_short(self, pod: Pod) -> bool:
         return pod.unschedulable and claims.NONE_FREE in pod.summary
 
 
-def published_on(box: Sandbox, node: str) -> list[Device]:
-    if not claims.can_be_read(box.facts):
+def published_on(box: Sandbox, node: str) -> list[PublishedDevice]:
+    if not claims.can_be_read(box.facts, box.settings):
         return []
     return published.devices_in(
         box.informer(kinds.RESOURCE_SLICE, fields=f"spec.nodeName={node}")()
@@ -101,18 +89,19 @@ def published_on(box: Sandbox, node: str) -> list[Device]:
 
 
 def as_offering(box: Sandbox, node: Node) -> Node:
-    """The node, with all that it can hand out among its amounts."""
+    """Return the node with its published devices among its allocatable resources."""
     return published.with_published(node, published_on(box, node.name))
 
 
-def request_for(device: NodeShape, box: Sandbox | None = None) -> DeviceRequest:
-    """As the sandbox's machines serve the device; with none, by its usual resource."""
-    if not (box and device.gpu_settings):
+def request_for(device: Device, box: Sandbox) -> DeviceRequest:
+    """Ask in the way in which the scenario's nodes serve the device."""
+    if device.accelerator is not NVIDIA:
         return ExtendedResource(device.resource)
-    if team.by_claim(box.facts, box.node_set.selector, box.settings.gpu.request):
+    node_set = box.node_set
+    if node_set.by_resource_claim or by_resource_claim(box.facts, box.settings, node_set.selector):
         claims.require(box.facts)
         return Claim(box)
-    nodes = team.gpu_nodes_among(box.facts, box.node_set.selector)
+    nodes = gpu_nodes_among(box.facts, node_set.selector)
     names = {resource_on(node) for node in nodes if published.by_plugin(node)}
     return ExtendedResource(
         min(names) if names and device.resource not in names else device.resource
@@ -121,21 +110,23 @@ def request_for(device: NodeShape, box: Sandbox | None = None) -> DeviceRequest:
 
 def asking_for(
     box: Sandbox,
-    device: NodeShape,
+    device: Device,
     count: int,
     request: Callable[[int], dict[str, Any]] | None = None,
 ) -> dict[str, Any]:
-    """Template values for a pod that asks for devices, and reports which it sees."""
+    """Return the template values for a pod that asks for devices, and reports which it sees."""
+    accelerator = device.accelerator
+    probe = box.script("devices", device.resource, *filter(None, [accelerator.device_files]))
     return {
-        "image": box.settings.images.resolved()[device.probe_image],
+        "image": box.settings.images.resolved()[accelerator.probe_image],
         **(request or request_for(device, box).pod_values)(count),
-        "runtime_class": runtime_class(box.facts, device) if count else None,
-        "probes": {probes.PROBE: box.script("devices", device.resource)},
+        "runtime_class": runtime_class(box.facts, box.settings, accelerator) if count else None,
+        "probes": {probes.PROBE: probe},
     }
 
 
 def computing(box: Sandbox, values: dict[str, Any], gpus: int = 1) -> dict[str, Any]:
-    """Those values, for a pod that also notes the driver and adds two vectors on each GPU."""
+    """Extend the values, so that the pod also notes the driver and adds vectors on each GPU."""
     more = {f"{probes.CALCULATION}-{n}": n for n in range(1, gpus)}
     each = {probes.CALCULATION: 0} | more
     added = {probes.DRIVER: box.script("driver")} | {name: list[str]() for name in each}

@@ -1,75 +1,49 @@
-"""How a cluster serves an accelerator: by a plugin, an operator, the node's image, or claims."""
+"""How a cluster serves an accelerator: by a device plugin, an operator, an image, or claims."""
 
 from dataclasses import dataclass
 from typing import Literal
 
-from kubevet.accelerators import claims, operator
-from kubevet.accelerators.components import installed_plugin, is_claim_driver
-from kubevet.accelerators.known import GPU
+from kubevet.accelerators import claims
+from kubevet.accelerators.components import installed_claim_driver, installed_plugin, team_has
 from kubevet.accelerators.published import by_plugin
+from kubevet.accelerators.vendors.nvidia import NVIDIA
 from kubevet.cluster.manifests import pod_template
 from kubevet.cluster.objects import Obj
 from kubevet.cluster.selectors import node_terms, untolerated
+from kubevet.discovery.accelerator import Accelerator
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.discovery.groups import is_system_key
-from kubevet.discovery.shapes import NodeShape
+from kubevet.discovery.platform import AcceleratorPlatform, implementing
 from kubevet.errors import Absent
+from kubevet.nodes.blueprint import OUR_TAINT, Blueprint
 from kubevet.nodes.own_pool import own_taints
-from kubevet.planning.blueprints import OUR_TAINT, Blueprint
+from kubevet.settings import Settings
 
 _DISCOVERED_LABELS = ("feature.node.kubernetes.io/", "nvidia.com/")
 
 
-def runtime_class(facts: ClusterFacts, hardware: NodeShape) -> str | None:
-    """The one that the team's pods must name to get the device, as its plugin has to.
+def runtime_class(facts: ClusterFacts, settings: Settings, accelerator: Accelerator) -> str | None:
+    """Return the RuntimeClass that the team's pods must name to get the device, if any.
 
-    An operator names one for its own pods even where others need none.
+    The device plugin has to name it too. An operator names one even where others need none.
     """
-    if not hardware.gpu_settings or facts.settings.gpu.runtime_class:
-        return facts.settings.gpu.runtime_class if hardware.gpu_settings else None
-    needed = any(each.gpus_need_runtime_class for each in facts.present)
-    if operator.runs(facts.teams, hardware.accelerator) and not needed:
+    if accelerator is not NVIDIA:
         return None
-    specs = (pod_template(each).spec for each in installed_plugin(facts, hardware))
+    if settings.gpu.runtime_class:
+        return settings.gpu.runtime_class
+    platforms = implementing(AcceleratorPlatform, facts.present)
+    needed = any(each.gpus_need_runtime_class for each in platforms)
+    if NVIDIA.has_operator(facts.inventory) and not needed:
+        return None
+    specs = (pod_template(each).spec for each in installed_plugin(facts, NVIDIA))
     return next(filter(None, (spec.get("runtimeClassName") for spec in specs)), None)
 
 
-def tolerated_by_plugin(facts: ClusterFacts, hardware: NodeShape) -> list[str]:
-    """The keys of the taints that the team must expect on machines with that accelerator."""
-    specs = (pod_template(each).spec for each in installed_plugin(facts, hardware))
+def tolerated_by_plugin(facts: ClusterFacts, accelerator: Accelerator) -> list[str]:
+    """List the keys of the taints that the team expects on nodes with that accelerator."""
+    specs = (pod_template(each).spec for each in installed_plugin(facts, accelerator))
     keyed = [each for spec in specs for each in spec.get("tolerations", []) if each.get("key")]
     return [each["key"] for each in keyed if not is_system_key(each["key"])]
-
-
-def team_has(facts: ClusterFacts, hardware: NodeShape) -> bool:
-    """Whether any pool or node is for that accelerator, as found or as the settings say."""
-    gpu = facts.settings.gpu
-    named = hardware.gpu_settings and (gpu.pool or gpu.selector)
-    return bool(named) or any(hardware.accelerator in each.accelerators for each in facts.groups)
-
-
-def _refuse_own_pool(facts: ClusterFacts, hardware: NodeShape) -> None:
-    """Karpenter launches only for the vendor's usual resource, and waits for that."""
-    if not hardware.gpu_settings:
-        for each in [] if installed_plugin(facts, hardware) else facts.daemon_sets:
-            if is_claim_driver(each.name, pod_template(each), hardware):
-                raise Absent(
-                    f"{each} serves these devices by resource claim, which kubevet makes only "
-                    "for NVIDIA GPUs; it runs where a device plugin serves them"
-                )
-        return
-    if claims.are_the_default(facts):
-        raise Absent(
-            "it needs a pool of its own, which launches nothing for a resource claim; "
-            "it runs where a device plugin serves the GPUs"
-        )
-    nodes = facts.nodes_with(GPU)
-    offered = {resource for node in nodes for resource in by_plugin(node)}
-    if offered and hardware.resource not in offered:
-        raise Absent(
-            f"it needs a pool of its own, which launches nothing for {min(offered)}; "
-            f"it runs where the GPU nodes offer {hardware.resource}"
-        )
 
 
 @dataclass(frozen=True)
@@ -77,73 +51,111 @@ class Serving:
     by: Literal["image", "operator", "installed", "ours", "nothing"]
     installed: list[Obj]
     needs_soft_taint: bool
-    """Whether the plugin depends on services that a hard taint of ours would keep off."""
+    """The device plugin depends on DaemonSets that a hard taint of ours would keep off."""
 
 
-def serving(facts: ClusterFacts, blueprint: Blueprint) -> Serving:
-    """For a pool of our own. Raises Absent where such a pool would misjudge the cluster."""
-    wish, has_plugin = blueprint.wish, blueprint.provider.has_built_in_plugin
-    _refuse_own_pool(facts, wish)
-    installed = installed_plugin(facts, wish)
+def serving(
+    facts: ClusterFacts, settings: Settings, accelerator: Accelerator, blueprint: Blueprint
+) -> Serving:
+    """Find what would serve a NodePool of ours. Raise Absent if it would misjudge the cluster."""
+    _require_usual_resource(facts, settings, accelerator)
+    installed = installed_plugin(facts, accelerator)
     labellers = _labellers(facts, blueprint, installed)
-    soft = operator.runs(facts.teams, wish.accelerator) or bool(labellers)
+    soft = accelerator.has_operator(facts.inventory) or bool(labellers)
     for each in labellers:
-        if untolerated(pod_template(each).spec, own_taints(blueprint.taints, wish, "-", soft=True)):
+        if untolerated(pod_template(each).spec, own_taints(blueprint, "-", soft=True)):
             raise Absent(
-                f"the device plugin needs labels from {each}, which no taint that would reserve a "
-                f"pool for us lets by; let it tolerate {OUR_TAINT['key']}"
+                f"{each} labels nodes for the device plugin, but does not tolerate "
+                f"{OUR_TAINT['key']}; add that toleration"
             )
-    if has_plugin(blueprint.system, wish.accelerator):
+    if blueprint.provider.has_built_in_plugin(blueprint.system, accelerator.name):
         return Serving("image", installed, soft)
-    if operator.runs(facts.teams, wish.accelerator, "devicePlugin"):
+    if accelerator.has_operator(facts.inventory, "devicePlugin"):
         return Serving("operator", installed, soft)
-    if installed or not team_has(facts, wish):
-        return Serving("installed" if installed else "ours", installed, soft)
-    classes = filter(None, map(facts.class_of, facts.pools_with(wish.accelerator)))
-    systems = {blueprint.provider.system(each) for each in classes}
-    unused = wish.image and wish.image not in facts.settings.gpu.systems
-    if unused and systems and all(has_plugin(each, wish.accelerator) for each in systems):
+    if installed:
+        return Serving("installed", installed, soft)
+    if team_has(facts, settings, accelerator):
+        _require_plugin_is_due(facts, settings, accelerator, blueprint)
+        return Serving("nothing", installed, soft)
+    if not accelerator.plugin_template:
+        raise Absent(f"the cluster has no device plugin for {accelerator.resource}; install one")
+    return Serving("ours", installed, soft)
+
+
+def _require_usual_resource(
+    facts: ClusterFacts, settings: Settings, accelerator: Accelerator
+) -> None:
+    """Karpenter launches only for a vendor's usual resource, and waits for a node to offer it."""
+    if accelerator is not NVIDIA:
+        drivers = installed_claim_driver(facts, accelerator)
+        if drivers and not installed_plugin(facts, accelerator):
+            raise Absent(
+                f"{drivers[0]} serves these devices by resource claim, which kubevet makes only "
+                "for NVIDIA GPUs; it runs where a device plugin serves them"
+            )
+        return
+    if claims.are_the_default(facts, settings):
+        raise Absent(
+            "it needs a NodePool of its own, which launches nothing for a resource claim; "
+            "it runs where a device plugin serves the GPUs"
+        )
+    offered = {name for node in facts.nodes_with(NVIDIA.name) for name in by_plugin(node)}
+    if offered and NVIDIA.resource not in offered:
+        raise Absent(
+            f"it needs a NodePool of its own, which launches nothing for {min(offered)}; "
+            f"it runs where the GPU nodes offer {NVIDIA.resource}"
+        )
+
+
+def _require_plugin_is_due(
+    facts: ClusterFacts, settings: Settings, accelerator: Accelerator, blueprint: Blueprint
+) -> None:
+    """A team whose images all bring their own device plugin is right to have installed none."""
+    provider, image = blueprint.provider, blueprint.shape.image
+    classes = filter(None, map(facts.class_of, facts.pools_with(accelerator.name)))
+    systems = {provider.system(each) for each in classes}
+    built_in = all(provider.has_built_in_plugin(each, accelerator.name) for each in systems)
+    if image and image not in settings.gpu.systems and systems and built_in:
         raise Absent(
             f"the team's GPU pools run {', '.join(sorted(systems))}, and so need no device plugin, "
-            f"as {wish.image} does; to judge it all the same, set gpu.systems={wish.image}"
+            f"as {image} does; to judge it all the same, set gpu.systems={image}"
         )
-    return Serving("nothing", installed, soft)
 
 
 def _labellers(facts: ClusterFacts, blueprint: Blueprint, plugins: list[Obj]) -> list[Obj]:
-    """Feature discovery that a plugin waits for, and that reaches the team's nodes but not ours."""
+    """List the feature discovery that a plugin waits for, and that our hard taint keeps off."""
     specs = [pod_template(each).spec for each in plugins]
     keys = {key for spec in specs for key in spec.get("nodeSelector") or {}}
     terms = (term for spec in specs for term in node_terms(spec))
     keys |= {each["key"] for term in terms for each in term.get("matchExpressions") or []}
     if not any(key.startswith(_DISCOVERED_LABELS) for key in keys - blueprint.labels.keys()):
         return []
+    pods = {each: pod_template(each) for each in facts.daemon_sets}
     return [
         each
-        for each in facts.daemon_sets
-        if "feature-discovery" in " ".join([each.name, *(pod := pod_template(each)).images])
+        for each, pod in pods.items()
+        if "feature-discovery" in " ".join([each.name, *pod.images])
         and not untolerated(pod.spec, blueprint.taints)
         and untolerated(pod.spec, [OUR_TAINT])
     ]
 
 
-def describe(facts: ClusterFacts, hardware: NodeShape) -> str:
-    """For people: what serves the accelerator. Empty if the cluster shows no sign of it."""
-    found = list(map(str, installed_plugin(facts, hardware)))
-    if operator.runs(facts.teams, hardware.accelerator, "devicePlugin"):
+def describe(facts: ClusterFacts, settings: Settings, accelerator: Accelerator) -> str:
+    """Say in words what serves the accelerator. Say nothing if the cluster shows no sign of it."""
+    name, found = accelerator.name, list(map(str, installed_plugin(facts, accelerator)))
+    if accelerator.has_operator(facts.inventory, "devicePlugin"):
         found = ["the GPU operator"]
-    others = (d for d in facts.daemon_sets if is_claim_driver(d.name, pod_template(d), hardware))
-    for each in claims.drivers(facts) if hardware.gpu_settings else others:
-        found.append(f"resource claims, through {each}")
-    for node_class in filter(None, map(facts.class_of, facts.pools_with(hardware.accelerator))):
+    is_gpu = accelerator is NVIDIA
+    drivers = claims.drivers(facts) if is_gpu else installed_claim_driver(facts, accelerator)
+    found += [f"resource claims, through {each}" for each in drivers]
+    for node_class in filter(None, map(facts.class_of, facts.pools_with(name))):
         system = facts.provider.system(node_class)
-        if facts.provider.has_built_in_plugin(system, hardware.accelerator):
+        if facts.provider.has_built_in_plugin(system, name):
             found.append(f"the plugin in the {system} image")
-    for group in facts.groups_with(hardware.accelerator):
-        node = group.example
-        if node and any(
-            each.runs_plugin_on(node, hardware.accelerator) for each in facts.platforms
-        ):
+    platforms = implementing(AcceleratorPlatform, facts.platforms)
+    for group in facts.groups_with(name):
+        if group.example and any(each.runs_plugin_on(group.example, name) for each in platforms):
             found.append(f"the plugin in the image of {group}")
-    lacking = "no device plugin that kubevet can see" if team_has(facts, hardware) else ""
-    return ", ".join(dict.fromkeys(found)) or lacking
+    if not found and team_has(facts, settings, accelerator):
+        return "no device plugin that kubevet can see"
+    return ", ".join(dict.fromkeys(found))

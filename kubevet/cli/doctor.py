@@ -65,14 +65,15 @@ def _text(answer: Answer) -> Iterator[str]:
     groups = defaultdict[tuple[str, str], list[str]](list, {("run", ""): []})
     for each in sorted(answer["scenarios"], key=lambda each: each["will"] == "fail"):
         own = " (judges kubevet's own tool)" if each["judges"] == "kubevet" else ""
-        groups[each["will"], each["reason"]].append(each["name"] + own)
+        nodes = f" (on {', then '.join(each['nodes'])})" if each["nodes"] else ""
+        groups[each["will"], each["reason"]].append(each["name"] + own + nodes)
     for (will, reason), names in groups.items():
         total = f"Will run: {len(names)} of {len(answer['scenarios'])}"
         yield _section(total if will == "run" else f"Will {will} {len(names)}: {reason}", names)
     launches = answer["launches"]
     lines = [f"{count:3}  {kind}" for kind, count in launches["machines"].items()]
     if saved := launches["unshared"] - launches["nodes"]:
-        lines.append(f"{saved} scenario(s) reuse a machine, unless the one before fails.")
+        lines.append(f"{saved} scenario(s) reuse a node, unless the one before fails.")
     yield _section(
         f"May launch {launches['nodes']} nodes in all, "
         f"at most {launches['at_once']} at a time (max_nodes)",
@@ -116,7 +117,7 @@ def _section(heading: str, lines: Iterable[str]) -> str:
 
 
 def _write(path: Path, written: dict[str, Any], expect: list[str], answer: Answer) -> None:
-    """With the settings in force, since what is expected may depend on them."""
+    """The settings in force are written too, since what is expected may depend on them."""
     rest = {key: value for key, value in written.items() if key != "expect"}
     for section, _, name in (key.partition(".") for key in PATHS):
         if name in rest.get(section, {}):

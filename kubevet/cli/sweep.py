@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    import kubevet.extensions  # noqa: F401 (registers the kinds of node class)
+    from kubevet.registry import EXTENSIONS
     from kubevet.scenario.ownership import expired
     from kubevet.scenario.sweep import leftovers, sweep
     from kubevet.target import name_of, reach
@@ -32,7 +32,7 @@ def execute(arguments: Namespace) -> int:
     outlast_output()
     print(f"kubevet sweeps the cluster {name_of(settings)}")
     due = {}
-    for run, objects in sorted(leftovers(client).items()):
+    for run, objects in sorted(leftovers(client, EXTENSIONS).items()):
         dated = [obj for obj in objects if EXPIRES in obj.annotations]
         over = dated and all(expired(obj, client.now()) for obj in dated)
         if run == arguments.run or (over and not arguments.run):

@@ -6,7 +6,11 @@ import re
 from kubevet.errors import KubevetError
 
 # Admission reads from caches, which may not yet hold what was stored a moment ago.
-ADMISSION_LAGS = ["no PriorityClass with name kubevet-", "status unknown for quota"]
+ADMISSION_LAGS = (
+    "no PriorityClass with name kubevet-",
+    "status unknown for quota",
+    "Failed to get Matching SGP",  # EKS's webhook does not have the pod's ServiceAccount yet.
+)
 
 # The API server's words when its authorizer refuses, or a check that consults it does.
 _LACKS_RIGHT = re.compile(

@@ -1,53 +1,47 @@
 """The kinds that we use by name. Any other is looked up through discovery."""
 
-from kubevet.cluster.objects import Event, Kind, Node, Obj, Pod, T
+from kubevet.cluster.objects import Event, Kind, Node, Obj, Pod
 
-KNOWN: dict[tuple[str, str], Kind[Obj]] = {}
-
-
-def known(api_version: str, name: str, plural: str, namespaced: bool, view: type[T]) -> Kind[T]:
-    """Define a kind, which steps can then name without its group."""
-    KNOWN[api_version, name] = kind = Kind(api_version, name, plural, namespaced, view)
-    return kind
-
-
-POD = known("v1", "Pod", "pods", True, Pod)
-NODE = known("v1", "Node", "nodes", False, Node)
-EVENT = known("v1", "Event", "events", True, Event)
-NAMESPACE = known("v1", "Namespace", "namespaces", False, Obj)
-CONFIG_MAP = known("v1", "ConfigMap", "configmaps", True, Obj)
-SECRET = known("v1", "Secret", "secrets", True, Obj)
-SERVICE = known("v1", "Service", "services", True, Obj)
-SERVICE_ACCOUNT = known("v1", "ServiceAccount", "serviceaccounts", True, Obj)
-VOLUME_CLAIM = known("v1", "PersistentVolumeClaim", "persistentvolumeclaims", True, Obj)
-VOLUME = known("v1", "PersistentVolume", "persistentvolumes", False, Obj)
-DEPLOYMENT = known("apps/v1", "Deployment", "deployments", True, Obj)
-DAEMON_SET = known("apps/v1", "DaemonSet", "daemonsets", True, Obj)
-STATEFUL_SET = known("apps/v1", "StatefulSet", "statefulsets", True, Obj)
-JOB = known("batch/v1", "Job", "jobs", True, Obj)
-BUDGET = known("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", True, Obj)
-LEASE = known("coordination.k8s.io/v1", "Lease", "leases", True, Obj)
-PRIORITY_CLASS = known("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", False, Obj)
-STORAGE_CLASS = known("storage.k8s.io/v1", "StorageClass", "storageclasses", False, Obj)
-ATTACHMENT = known("storage.k8s.io/v1", "VolumeAttachment", "volumeattachments", False, Obj)
+POD = Kind("v1", "Pod", "pods", True, Pod)
+NODE = Kind("v1", "Node", "nodes", False, Node)
+EVENT = Kind("v1", "Event", "events", True, Event)
+NAMESPACE = Kind("v1", "Namespace", "namespaces", False, Obj)
+CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps", True, Obj)
+SECRET = Kind("v1", "Secret", "secrets", True, Obj)
+SERVICE = Kind("v1", "Service", "services", True, Obj)
+SERVICE_ACCOUNT = Kind("v1", "ServiceAccount", "serviceaccounts", True, Obj)
+VOLUME_CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims", True, Obj)
+VOLUME = Kind("v1", "PersistentVolume", "persistentvolumes", False, Obj)
+DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments", True, Obj)
+DAEMON_SET = Kind("apps/v1", "DaemonSet", "daemonsets", True, Obj)
+STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets", True, Obj)
+JOB = Kind("batch/v1", "Job", "jobs", True, Obj)
+BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", True, Obj)
+LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases", True, Obj)
+PRIORITY_CLASS = Kind("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", False, Obj)
+STORAGE_CLASS = Kind("storage.k8s.io/v1", "StorageClass", "storageclasses", False, Obj)
+ATTACHMENT = Kind("storage.k8s.io/v1", "VolumeAttachment", "volumeattachments", False, Obj)
 
 _RBAC = "rbac.authorization.k8s.io/v1"
-CLUSTER_ROLE = known(_RBAC, "ClusterRole", "clusterroles", False, Obj)
-CLUSTER_ROLE_BINDING = known(_RBAC, "ClusterRoleBinding", "clusterrolebindings", False, Obj)
-CRD = known(
+CLUSTER_ROLE = Kind(_RBAC, "ClusterRole", "clusterroles", False, Obj)
+CLUSTER_ROLE_BINDING = Kind(_RBAC, "ClusterRoleBinding", "clusterrolebindings", False, Obj)
+CRD = Kind(
     "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", False, Obj
 )
 
 _DRA = "resource.k8s.io/v1"
-DEVICE_CLASS = known(_DRA, "DeviceClass", "deviceclasses", False, Obj)
-RESOURCE_CLAIM = known(_DRA, "ResourceClaim", "resourceclaims", True, Obj)
-RESOURCE_SLICE = known(_DRA, "ResourceSlice", "resourceslices", False, Obj)
+DEVICE_CLASS = Kind(_DRA, "DeviceClass", "deviceclasses", False, Obj)
+RESOURCE_CLAIM = Kind(_DRA, "ResourceClaim", "resourceclaims", True, Obj)
+RESOURCE_SLICE = Kind(_DRA, "ResourceSlice", "resourceslices", False, Obj)
 
-NODE_POOL = known("karpenter.sh/v1", "NodePool", "nodepools", False, Obj)
-NODE_CLAIM = known("karpenter.sh/v1", "NodeClaim", "nodeclaims", False, Node)
-KUBELET = known("kubelet.config.k8s.io/v1beta1", "KubeletConfiguration", "", False, Node)
+NODE_POOL = Kind("karpenter.sh/v1", "NodePool", "nodepools", False, Obj)
+NODE_CLAIM = Kind("karpenter.sh/v1", "NodeClaim", "nodeclaims", False, Node)
+KUBELET = Kind("kubelet.config.k8s.io/v1beta1", "KubeletConfiguration", "", False, Node)
 """Not served by the API: a node, with what its `configz` says in place of its spec."""
 
-CRON_JOB = known("batch/v1", "CronJob", "cronjobs", True, Obj)
-REPLICA_SET = known("apps/v1", "ReplicaSet", "replicasets", True, Obj)
-REPLICATION_CONTROLLER = known("v1", "ReplicationController", "replicationcontrollers", True, Obj)
+CRON_JOB = Kind("batch/v1", "CronJob", "cronjobs", True, Obj)
+REPLICA_SET = Kind("apps/v1", "ReplicaSet", "replicasets", True, Obj)
+REPLICATION_CONTROLLER = Kind("v1", "ReplicationController", "replicationcontrollers", True, Obj)
+
+KNOWN = {(k.api_version, k.name): k for k in list(vars().values()) if isinstance(k, Kind)}
+"""Steps may name these kinds without their group."""

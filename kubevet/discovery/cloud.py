@@ -19,11 +19,11 @@ class Resource:
     id: str
     state: str
     instance: str = ""
-    """The one that it is attached to."""
+    """The instance that it is attached to."""
     groups: frozenset[str] = frozenset()
     addresses: frozenset[str] = frozenset()
     collector: str = ""
-    """What may yet remove it, once it has been left behind."""
+    """This controller may still remove it after it has been left behind."""
 
     def __str__(self) -> str:
         return f"{self.sort} {self.id} ({self.state})"
@@ -33,14 +33,14 @@ class Resource:
 class Orphans:
     found: list[Resource] = field(default_factory=list)
     undated: list[Resource] = field(default_factory=list)
-    """They would be orphans if they were old enough, which the cloud does not tell."""
+    """These are orphans if they are old enough, but the cloud does not tell their age."""
     blind_spot: str = ""
     """What the search could not have found."""
 
 
 @dataclass(frozen=True)
 class SimulatedCloud:
-    """Where on this machine a lab answers in its cloud's place, and the key that it asks for."""
+    """The local port on which a lab answers in its cloud's place, and the key that it asks for."""
 
     port: int
     key: str
@@ -50,42 +50,42 @@ class Cloud(ABC):
     """A call that is denied, throttled or unanswered raises Inconclusive, which names its right."""
 
     name: str
-    """For people, with the region."""
+    """Reports show this name, which includes the region."""
 
     @abstractmethod
     def id_of(self, obj: Obj) -> str:
-        """Behind a Node, NodeClaim, PersistentVolume or pod; empty if it names nothing here."""
+        """Return the cloud id behind a Node, NodeClaim, PersistentVolume or pod, if it has one."""
 
     @abstractmethod
     def denied(self) -> list[str]:
-        """The rights that these checks need, and the credentials lack."""
+        """List the rights that these checks need and the credentials lack."""
 
     @abstractmethod
     def knows(self, ids: Collection[str]) -> bool:
-        """Whether it lists one of those instances, even as ended: the account is the cluster's."""
+        """Say whether the account lists any of those instances, even as terminated."""
 
     @abstractmethod
     def find(self, ids: Collection[str]) -> list[Resource]:
-        """Those that are not gone."""
+        """Return the resources with those ids that still exist."""
 
     @abstractmethod
     def parts_of(self, instance: str) -> list[Resource]:
-        """The interfaces and disks that should go with it."""
+        """Return the interfaces and disks that should be deleted with the instance."""
 
     @abstractmethod
     def interface_of(self, pod: Pod, node: Node) -> list[Resource]:
-        """The pod's own; empty if none is listed."""
+        """Return the pod's own network interface, if the cloud lists one."""
 
     @abstractmethod
     def tagged_for(self, ids: Collection[str], sandboxes: str = "") -> list[Resource]:
-        """What was made for those instances, or for the sandboxes whose names start so."""
+        """Return what was made for those instances, or for sandboxes with that name prefix."""
 
     @abstractmethod
     def orphans(self, known: Collection[str]) -> Orphans:
-        """What has the cluster's tags, is none of those, and has outlived its collector."""
+        """Find resources with the cluster's tags that are unknown and should be gone by now."""
 
     def known_to(self, client: Client) -> set[str]:
-        """The ids of the cluster's machines and volumes."""
+        """Return the cloud ids of the cluster's nodes and volumes."""
         sorts = (kinds.NODE_CLAIM, kinds.NODE, kinds.VOLUME)
         return {self.id_of(obj) for kind in sorts for obj in client.each(kind)} - {""}
 
@@ -97,12 +97,12 @@ class Cloud(ABC):
 
 
 def pause(settings: Settings) -> float:
-    """Between two looks at the cloud."""
+    """Return the seconds between two polls of the cloud."""
     return settings.hold.quiet / 2
 
 
 class Remains:
-    """A cloud's answers lag and may be stale, so a thing is gone once two looks running miss it."""
+    """A cloud's answers lag, so a resource counts as deleted once two polls in a row miss it."""
 
     def __init__(self, look: Callable[[], list[Resource]], seen: list[Resource]) -> None:
         self._look = look

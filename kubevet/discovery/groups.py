@@ -1,10 +1,11 @@
-"""The team's machines as discovery sees them, and what their specs and taints mean."""
+"""The team's NodePools and node groups, and what their specs and taints mean."""
 
 import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
 from kubevet.cluster.autoscaler import ScaledGroup
+from kubevet.cluster.names import HOSTNAME
 from kubevet.cluster.objects import Json, Node, Obj
 from kubevet.cluster.selectors import satisfies
 from kubevet.cluster.taints import is_condition, is_startup
@@ -14,30 +15,37 @@ UNGROUPED = "ungrouped"
 _ROLES = re.compile(r"node-role\.kubernetes\.io/(control-?plane|master|etcd|infra|arbiter)")
 
 
-class PoolName(str):
-    """A NodePool of the team's, as a step names it."""
-
-
-class GroupName(str):
-    """A node group of the team's, as a step names it."""
-
-
 @dataclass
 class Group:
     """A NodePool, a node group, or the nodes that are in neither."""
 
     name: str
     label: str = ""
-    """The node label that has its name; empty for ungrouped nodes."""
+    """The value of this node label is the group's name. Ungrouped nodes have none."""
     pool: Obj | None = None
     size: int = 0
     accelerators: set[str] = field(default_factory=set)
     accelerated: dict[str, list[Node]] = field(default_factory=dict)
-    """By accelerator, its nodes that have one."""
+    """Its nodes that have an accelerator, by the accelerator's name."""
     example: Node | None = None
-    """One of its nodes, a parked one if it has no other."""
+    """One of its nodes. It is a parked one only if the group has no other."""
     scaled: list[ScaledGroup] = field(default_factory=list)
-    """What cluster-autoscaler knows it as: one entry, or one for each zone."""
+    """Its entries in cluster-autoscaler's status: one, or one for each zone."""
+
+    def add(self, node: Node, accelerators: set[str]) -> None:
+        self.accelerators |= accelerators
+        if not (self.example and self.example.ready):
+            self.example = node
+        if not node.parked:
+            self.size += 1
+            for accelerator in accelerators:
+                self.accelerated.setdefault(accelerator, []).append(node)
+
+    def selector(self, *accelerators: str) -> str:
+        """Select its nodes. Ungrouped nodes are selected by name, if they have an accelerator."""
+        if self.label:
+            return f"{self.label}={self.name}"
+        return by_name(node for each in accelerators for node in self.accelerated[each])
 
     @property
     def room(self) -> int:
@@ -45,12 +53,17 @@ class Group:
 
     @property
     def unseen(self) -> bool:
-        """Whether all that is known of it is what its name suggests."""
+        """Nothing but its name is known, because it has neither a node nor a NodePool."""
         return not (self.example or self.pool)
 
     def __str__(self) -> str:
         kind = "NodePool" if self.pool else "node group"
         return f"{kind} {self.name}" if self.label else "nodes in no group"
+
+
+def by_name(nodes: Iterable[Node]) -> str:
+    """Select just those nodes. No autoscaler launches another for such a selector."""
+    return f"{HOSTNAME} in ({','.join(sorted({node.hostname for node in nodes}))})"
 
 
 def template(pool: Obj) -> Json:
@@ -62,7 +75,7 @@ def template_labels(pool: Obj) -> dict[str, str]:
 
 
 def requirements(pool: Obj) -> list[Json]:
-    """With its labels, which Karpenter treats as requirements too."""
+    """The NodePool's labels are included, since Karpenter treats them as requirements too."""
     labels = template_labels(pool).items()
     fixed = [{"key": key, "operator": "In", "values": [value]} for key, value in labels]
     return [*template(pool).get("requirements", []), *fixed]
@@ -73,7 +86,10 @@ def admits(pool: Obj, key: str, value: str) -> bool:
 
 
 def fewest(pool: Obj, least_with: Callable[[str, str], int]) -> int:
-    """The least of some measure that its requirements leave, given the least with each label."""
+    """Return the least of some measure, such as CPUs, that the NodePool's requirements allow.
+
+    `least_with` gives that least for instances with one label and value.
+    """
     found = 0
     for each in requirements(pool):
         values = each.get("values", [])
@@ -90,7 +106,7 @@ def consolidate_after(pool: Obj) -> float:
 
 
 def zero_budgets(pool: Obj, reason: str = "Empty") -> list[Json]:
-    """Its budgets that let no node go for that reason, for as long as they are active."""
+    """List the NodePool's budgets that, while active, let no node go for that reason."""
     return [
         budget
         for budget in pool.get("spec", "disruption", "budgets", default=[])
@@ -98,8 +114,8 @@ def zero_budgets(pool: Obj, reason: str = "Empty") -> list[Json]:
     ]
 
 
-def keeps_machines(pool: Obj) -> str:
-    """Why the pool never gives an empty machine back; empty if it does."""
+def why_nodes_stay(pool: Obj) -> str:
+    """Say why the NodePool never removes an empty node. The text is empty if it does."""
     if "replicas" in pool.spec:
         return "has a fixed number of replicas"
     if consolidate_after(pool) == float("inf"):
@@ -109,7 +125,7 @@ def keeps_machines(pool: Obj) -> str:
 
 
 def reserving(taints: Iterable[Json], startup_keys: Collection[str] = ()) -> list[Json]:
-    """The taints that keep a node for certain pods, as opposed to those that report its state."""
+    """Pick the taints that keep a node for certain pods, and not those that report its state."""
     return [
         taint
         for taint in taints
@@ -118,7 +134,7 @@ def reserving(taints: Iterable[Json], startup_keys: Collection[str] = ()) -> lis
 
 
 def is_system_key(key: str) -> bool:
-    """Of a label or a taint."""
+    """The key may be a label's or a taint's."""
     return key == "CriticalAddonsOnly" or bool(_ROLES.fullmatch(key))
 
 

@@ -57,7 +57,7 @@ FOR_MANIFESTS = [
     *rights(f"{READ} create", "networkpolicies", "networking.k8s.io"),
     *rights("create", "roles rolebindings", RBAC),
 ]
-"""In the basic role, for the usual kinds in a team's manifest. No shipped scenario needs them."""
+"""The basic role has these for the usual kinds in a team's manifest."""
 
 POWERFUL = {
     "pod-access": [
@@ -75,13 +75,13 @@ POWERFUL = {
 }
 
 FOR_PULL_SECRETS = rights("get create", "secrets")
-"""In neither role: needed only where `workloads.pull_secrets` names one to copy."""
+"""Neither role has these. They are needed only if `workloads.pull_secrets` names one to copy."""
 
 
 @dataclass(frozen=True)
 class Denial:
     reason: str
-    """In the server's words, if it has any."""
+    """The API server's own words, if it gave any."""
     outright: bool
     """An authorizer forbids it, as opposed to no role granting it."""
 

@@ -1,43 +1,58 @@
-"""A wish for machines, in no vendor's terms. A platform turns it into its own requirements."""
+"""What kind of node is wanted, in no provider's terms. A provider turns it into requirements."""
 
-from dataclasses import dataclass, field
+from __future__ import annotations
 
-SMALL_CPUS = 8
+from dataclasses import dataclass
+
+from kubevet.discovery.accelerator import SMALL_CPUS, Accelerator
+
 MOST_CPUS = 16
-"""The largest instance that a scenario launches without `allow=expensive`."""
+"""A scenario launches no larger instance without `allow=expensive`."""
 LARGE_CPUS = 192
 
 
 @dataclass(frozen=True)
-class Plugin:
-    template: str
-    vendor: str
-    """A pattern for the vendor's name, as the name or image of an installed one has it."""
+class Device:
+    """One of an accelerator's extended resources."""
+
+    accelerator: Accelerator
+    resource: str
+
+    @classmethod
+    def whole(cls, accelerator: Accelerator) -> Device:
+        return cls(accelerator, accelerator.resource)
+
+    @property
+    def shape(self) -> NodeShape:
+        """The smallest nodes that have the device."""
+        return NodeShape(self, self.accelerator.cpus, self.accelerator.architecture)
 
 
 @dataclass(frozen=True)
 class NodeShape:
-    accelerator: str = ""
-    """As its tag names it; empty for ordinary machines."""
-    resource: str = ""
-    plugin: Plugin | None = None
-    probe_image: str = "busybox"
-    gpu_settings: bool = False
-    """Whether `gpu.pool` and `gpu.node_class` speak of this accelerator."""
+    device: Device | None = None
+    cpus: int = SMALL_CPUS
+    """A node has at most so many CPUs."""
+    architecture: str | None = None
+    os: str = "linux"
+    memory_mi: int = 0
+    """A node has more memory than this."""
     families: tuple[str, ...] = ()
     generation: int | None = None
-    cpus: int = SMALL_CPUS
-    """The most that one machine may have."""
-    memory_mi: int = 0
-    """One machine must have more than this."""
     image: str = ""
-    """A system, as the platform names its node images."""
-    custom_image: bool = False
-    """The settings section named after the accelerator supplies an image with its driver."""
-    os: str = "linux"
-    architecture: str | None = None
-    labels: dict[str, str] = field(default_factory=dict)
-    taints: tuple[str, ...] = ()
+    """A node runs this family of images, as the provider names it."""
+
+    @property
+    def accelerator(self) -> Accelerator | None:
+        return self.device.accelerator if self.device else None
+
+    @property
+    def accelerator_name(self) -> str:
+        return self.device.accelerator.name if self.device else ""
+
+    @property
+    def needs_custom_image(self) -> bool:
+        return bool(self.accelerator and self.accelerator.needs_custom_image)
 
     @property
     def expensive(self) -> bool:

@@ -1,1 +1,1 @@
-"""Where nodes come from: Karpenter pools, node groups, fixed nodes and synthetic ones."""
+"""Where a scenario's nodes come from. Each source is a module with a NodePlan and a NodeSet."""

@@ -1,70 +1,152 @@
-"""Machines that a scenario may disturb: launched for it, or else lent by an opt-in."""
+"""Nodes that were there when the run began. Nothing is launched for a pod that asks for them."""
+
+from dataclasses import dataclass
+from itertools import islice
 
 from kubevet.cluster import kinds
+from kubevet.cluster.names import OS
 from kubevet.cluster.objects import Json, Node
-from kubevet.cluster.selectors import selects
-from kubevet.discovery.facts import by_name
-from kubevet.discovery.shapes import GENERAL, WINDOWS
-from kubevet.errors import Absent
-from kubevet.nodes.node_group import Selected
-from kubevet.nodes.own_pool import PATIENT, own_pool
-from kubevet.planning import choices, node_groups
-from kubevet.planning.sources import Source, at_once
+from kubevet.cluster.taints import is_startup
+from kubevet.diagnosis.cleanup import leaving
+from kubevet.diagnosis.eviction import threshold
+from kubevet.discovery.facts import ClusterFacts, matching
+from kubevet.discovery.groups import by_name
+from kubevet.errors import Absent, Inconclusive
+from kubevet.nodes.node_group import Selected, refuse_system_node
+from kubevet.nodes.scaling import Scaled, is_reserved
+from kubevet.planning.defaults import SAMPLE, linux_nodes
+from kubevet.planning.needs import WHOLE_CLUSTER, NodePlan
+from kubevet.planning.requirements import require_opt_in
+from kubevet.scenario import memory
 from kubevet.scenario.leases import borrow_node, take_lease
 from kubevet.scenario.node_set import NodeSet, tolerations_for
 from kubevet.scenario.sandbox import Sandbox
-from kubevet.scenario.workloads import apart_from_others
+from kubevet.settings import Settings
+
+ZONE = "topology.kubernetes.io/zone"
 
 
-def refuse_system_node(box: Sandbox, node: Node) -> None:
-    if choices.is_system_node(box.facts, node):
-        raise Absent(
-            f"node {node.name} has a control-plane or system role, and is never disturbed; "
-            "choose a worker with machines.selector, or a group with cleanup.selector"
+class AnyNodePlan(NodePlan):
+    def __str__(self) -> str:
+        return "any Linux node"
+
+    def provide(self, box: Sandbox) -> NodeSet:
+        return box.node_set
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ExistingPlan(NodePlan):
+    """The scenario's pods run on these nodes, and do not disturb them."""
+
+    nodes: list[Node]
+    usual_taints: tuple[str, ...] = ()
+    by_resource_claim: bool = False
+
+    def __str__(self) -> str:
+        return f"{len(self.nodes[:SAMPLE])} existing node(s), such as {self.nodes[0].name}"
+
+    def provide(self, box: Sandbox) -> "Existing":
+        for lock in self.locks:
+            take_lease(box, lock)
+        existing = Existing(box, Scaled(by_name(self.nodes[:SAMPLE]), []), self.usual_taints)
+        existing.by_resource_claim = self.by_resource_claim
+        if all(map(leaving, existing.before)):
+            raise Inconclusive(f"the cluster has removed node {self.nodes[0].name}; run it again")
+        return existing
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class WorkersPlan(NodePlan):
+    """The scenario disturbs `count` of these workers, which needs `allow=disruptive`."""
+
+    candidates: list[Node]
+    count: int = 1
+
+    def __str__(self) -> str:
+        return (
+            f"{self.count} existing node(s), which it disturbs, such as {self.candidates[0].name}"
         )
 
+    def provide(self, box: Sandbox) -> NodeSet:
+        nodes = self._still_spare(box, self.count)
+        box.note(f"It disturbed existing nodes: {', '.join(node.name for node in nodes)}.")
+        return Workers(box, Scaled(by_name(nodes), [])) if nodes[1:] else OneNode(box, nodes[0])
 
-class Launched(Selected):
-    """Nodes that a group has launched since the run began, and that nobody else's pod is on.
+    def _still_spare(self, box: Sandbox, most: int) -> list[Node]:
+        """The plan is as old as the run, so each node is read again."""
+        latest = filter(None, (box.client.find(kinds.NODE, node.name) for node in self.candidates))
+        nodes = list(islice((n for n in latest if _is_spare(box.facts, box.settings, n)), most))
+        if len(nodes) < self.count:
+            raise Inconclusive("the workers that it may disturb are out of service; run it again")
+        return nodes
 
-    One that an earlier scenario has left empty is used again, since it would stay for minutes.
-    """
 
-    def __init__(self, box: Sandbox, selector: str, usual_taints: tuple[str, ...] = ()) -> None:
-        super().__init__(box, selector, usual_taints)
-        wanted = {"matchExpressions": self.expressions()}
-        older = {host for host, labels in box.facts.hosts.items() if selects(wanted, labels)}
-        # A group at its minimum would give back none of those that it has.
-        needed = {node.hostname for node in self.before} if self.at_minimum() else set()
-        self.avoided = sorted(older | needed)
-        self.affinity = apart_from_others(box, but_own=True)
+class WorkerToFillPlan(WorkersPlan):
+    """The scenario fills the memory of the first worker that has a hard threshold for it."""
 
-    def place(self, node: str | None = None) -> Json:
-        place = super().place(node)
-        if node:  # The pod that is there keeps others off. A DaemonSet's would do so everywhere.
-            place["affinity"].pop("podAntiAffinity")
-        return place
+    def provide(self, box: Sandbox) -> NodeSet:
+        os = self.candidates[0].os
+        take_lease(box, f"memory-{os}")
+        for node in self._still_spare(box, SAMPLE):
+            if threshold(kubelet := memory.kubelet_of(box.client, node), "Hard", memory.SIGNAL):
+                box.note(f"It filled the memory of the existing node {node.name}.")
+                return OneNode(box, node)
+        raise memory.no_threshold(box.facts, f"no ready {os} worker has a", kubelet)
 
-    def borrow(self, node: Node) -> None:
-        refuse_system_node(self.box, node)
-        borrow_node(self.box, node)
+
+def plan_workers(facts: ClusterFacts, settings: Settings, os: str, count: int) -> WorkersPlan:
+    workers = spare_workers(facts, settings, os)
+    if count > 1:
+        workers = _in_one_zone(workers, count)
+    why = f"it disturbs an existing node, such as {workers[0].name}"
+    require_opt_in(settings, "disruptive", why)
+    lock = WHOLE_CLUSTER if os == "linux" else f"memory-{os}"
+    return WorkersPlan(candidates=workers, count=count, locks=frozenset([lock]))
+
+
+def spare_workers(facts: ClusterFacts, settings: Settings, os: str) -> list[Node]:
+    """List the workers that a scenario may disturb, the smallest first."""
+    selector = linux_nodes(settings) if os == "linux" else f"{OS}={os}"
+    nodes = matching(facts.inventory.team_nodes(), selector)
+    if found := list(islice((n for n in nodes if _is_spare(facts, settings, n)), SAMPLE)):
+        return sorted(found, key=lambda node: node.capacity.get("memory", 0))
+    hint = ", or choose a tainted one with machines.selector" if os == "linux" else ""
+    raise Absent(
+        f"the cluster has no {os.title()} node that may be disturbed, and cannot launch one; "
+        f"add a worker with no taint and no control-plane or system role{hint}",
+        f"spare-{os}",
+    )
+
+
+def _is_spare(facts: ClusterFacts, settings: Settings, node: Node) -> bool:
+    starting = any(is_startup(t) or t["key"] in facts.startup_taints for t in node.taints)
+    in_service = node.ready and not (starting or node.spec.get("unschedulable"))
+    selected = node.os == "linux" and bool(settings.machines.selector)
+    return (
+        in_service and (selected or not is_reserved(facts, node)) and not facts.is_system_node(node)
+    )
+
+
+def _in_one_zone(workers: list[Node], count: int) -> list[Node]:
+    """A volume can follow its pod only within a zone."""
+    for zone in dict.fromkeys(node.labels.get(ZONE) for node in workers):
+        if len(near := [node for node in workers if node.labels.get(ZONE) == zone]) >= count:
+            return near
+    raise Absent(f"it needs {count} workers in one zone, and the cluster cannot launch them")
+
+
+class Existing(Selected):
+    deadline = "provisioning"
 
 
 class Workers(Selected):
-    """Existing nodes, which the scenario may disturb."""
-
     deadline = "start"
-
-    def __init__(self, box: Sandbox, nodes: list[Node]) -> None:
-        super().__init__(box, by_name(nodes))
 
     def borrow(self, node: Node) -> None:
         borrow_node(self.box, node)
 
 
 class OneNode(NodeSet):
-    """An existing node, which the scenario may disturb."""
-
     box: Sandbox
     deadline = "start"
 
@@ -82,17 +164,3 @@ class OneNode(NodeSet):
 
     def borrow(self, node: Node) -> None:
         borrow_node(self.box, node)
-
-
-def use(box: Sandbox, source: Source, os: str = "linux", disruption: Json = PATIENT) -> None:
-    """Confine the scenario's pods to those machines. `disruption` is for a pool of its own."""
-    if source.group:
-        take_lease(box, node_groups.LEASE)
-        box.node_set = box.remember(Launched(box, source.group.selector))
-        box.note(f"Its machines come from the group {source.group.selector}.")
-    elif source.workers:
-        nodes = source.workers[: at_once(box.node_limit)]
-        box.node_set = Workers(box, nodes) if nodes[1:] else OneNode(box, nodes[0])
-        box.note(f"It disturbed existing nodes: {', '.join(node.name for node in nodes)}.")
-    else:
-        own_pool(box, WINDOWS if os == "windows" else GENERAL, disruption=disruption)

@@ -1,4 +1,4 @@
-"""Leaving a pool as the next scenario should find it: with machines that are empty and sound."""
+"""Leaving a NodePool as the next scenario should find it: with empty, healthy nodes."""
 
 from collections.abc import Iterator
 
@@ -18,7 +18,7 @@ _CORDON = "node.kubernetes.io/unschedulable"
 
 
 def hand_over(pool: OwnPool, most: int) -> str:
-    """Once the scenario's pods are gone. Returns why no machine can be passed on, if none can."""
+    """Call this once the scenario's pods are gone. It says why, if no node can be passed on."""
     client = pool.box.client
     for node in client.each(kinds.NODE, labels=pool.selector):
         reopen(client, node)
@@ -45,12 +45,12 @@ def _flaws(pool: OwnPool, node_claim: Node, node: Node | None) -> Iterator[str]:
     yield from (f"{node} has {written(t)}" for t in node.taints if t["key"] not in declared)
     if node.spec.get("unschedulable"):
         yield f"{node} is cordoned"
-    if (resource := pool.hardware.resource) and not node.allocatable.get(resource):
-        yield f"{node} offers no {resource}"
+    if (device := pool.blueprint.shape.device) and not node.allocatable.get(device.resource):
+        yield f"{node} offers no {device.resource}"
     box = pool.box
     for pod in live_pods_on(box.client, node):
         beside = pod.namespace not in box.namespaces and box.session.owns(pod.namespace)
-        # A background service that is merely still starting is no worse than on a new machine.
+        # A DaemonSet's pod that is still starting is no worse than one on a new node.
         if (pod.restarts and not pod.healthy) if pod.daemon else not beside:
             yield f"{pod} is on {node}, and is {pod.summary}"
 
@@ -62,7 +62,7 @@ def _shed(pool: OwnPool, node_claims: list[Node]) -> str:
     waiter = Waiter(box.client, box.settings, box.facts)  # the scenario's has stopped watching
     try:
         watches = [waiter.named(kinds.NODE_CLAIM, node_claim.name) for node_claim in node_claims]
-        gone = checks.none_left("further machine")
+        gone = checks.none_left("further NodeClaim")
         waiter.eventually(
             lambda: [c for w in watches for c in w()], gone, within="scale_down", chain=()
         )

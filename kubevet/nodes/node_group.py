@@ -1,6 +1,7 @@
-"""Nodes chosen by a selector: fixed ones, or a group that cluster-autoscaler scales."""
+"""Nodes chosen by a selector: a node group, which cluster-autoscaler may scale."""
 
 import time
+from dataclasses import dataclass
 from itertools import islice
 
 from kubevet.cluster import autoscaler, kinds
@@ -9,16 +10,56 @@ from kubevet.cluster.names import HOSTNAME
 from kubevet.cluster.objects import Event, Json, Node, Pod, events_about
 from kubevet.cluster.selectors import selects
 from kubevet.cluster.taints import written
-from kubevet.diagnosis.cleanup import leaving
 from kubevet.discovery import groups
-from kubevet.discovery.facts import by_name
+from kubevet.discovery.platform import NodeGroupPlatform, implementing
 from kubevet.errors import Absent, Inconclusive, NotAllowed
-from kubevet.planning.choices import SAMPLE
-from kubevet.planning.node_groups import Scaled, is_large, scaled_behind
+from kubevet.nodes.scaling import Scaled, is_large
+from kubevet.notes import Note
+from kubevet.planning.defaults import SAMPLE
+from kubevet.planning.needs import NodePlan
+from kubevet.planning.requirements import require_opt_in
 from kubevet.scenario import crowding
+from kubevet.scenario.leases import borrow_node, take_lease
 from kubevet.scenario.node_set import LOOK_SECONDS, NodeSet, tolerations_for
 from kubevet.scenario.sandbox import Sandbox
+from kubevet.scenario.workloads import apart_from_others
 from kubevet.settings.values import parse_selector
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class NodeGroupPlan(NodePlan):
+    scaled: Scaled
+    usual_taints: tuple[str, ...] = ()
+    """Pods tolerate taints with these keys, which a group with no node cannot show."""
+    only_new: bool = False
+    """Pods keep to nodes that were launched for the run, which the scenario may disturb."""
+
+    def __str__(self) -> str:
+        return f"{'new ' if self.only_new else ''}nodes with {self.scaled.selector}"
+
+    def provide(self, box: Sandbox) -> "Selected":
+        for lock in self.locks:
+            take_lease(box, lock)
+        return (Launched if self.only_new else Selected)(box, self.scaled, self.usual_taints)
+
+
+def plan(scaled: Scaled, *, only_new: bool = False) -> NodeGroupPlan:
+    note = Note(f"Its nodes come from the group {scaled.selector}.")
+    return NodeGroupPlan(
+        scaled=scaled,
+        only_new=only_new,
+        launches=f"whatever the group {scaled.selector} scales up",
+        locks=frozenset(["node-group"]),
+        notes=(note,) if only_new else (),
+    )
+
+
+def refuse_system_node(box: Sandbox, node: Node) -> None:
+    if box.facts.is_system_node(node):
+        raise Absent(
+            f"node {node.name} has a control-plane or system role, and is never disturbed; "
+            "choose a worker with machines.selector, or a group with cleanup.selector"
+        )
 
 
 class Selected(NodeSet):
@@ -26,16 +67,15 @@ class Selected(NodeSet):
     deadline = "node_group"
     removal_deadline = "group_scale_down"
 
-    def __init__(self, box: Sandbox, selector: str, usual_taints: tuple[str, ...] = ()) -> None:
+    def __init__(self, box: Sandbox, scaled: Scaled, usual_taints: tuple[str, ...] = ()) -> None:
         super().__init__(box)
-        self.selector = selector
-        self.scaled = scaled_behind(box.facts, selector)
+        self.selector, self.scaled = scaled.selector, scaled
         known = self.group()
         self.before = [node for node in known if not node.parked]
         self.tolerations = self._tolerations([] if self.scaled.unseen else known, usual_taints)
         self._size_limit = self._limit_size(known)
         self._read_at = -float(LOOK_SECONDS)
-        if self.scaled.entries and (status := box.facts.autoscaler_status):
+        if self.scaled.entries and (status := box.facts.inventory.autoscaler_status()):
             box.informer(kinds.EVENT, status.namespace, fields=f"involvedObject.name={status.name}")
 
     def _tolerations(self, nodes: list[Node], usual: tuple[str, ...]) -> list[Json]:
@@ -47,17 +87,17 @@ class Selected(NodeSet):
         return tolerations_for([*seen, *({"key": key} for key in usual)], startup)
 
     def _limit_size(self, nodes: list[Node]) -> list[Json]:
-        """What a pod must ask, so that no large machine is launched for it unasked."""
-        facts = self.box.facts
-        if "expensive" in facts.settings.allow or self.scaled.named or not self.scaled.entries:
+        """Return the node affinity that keeps a pod from causing a large instance's launch."""
+        settings = self.box.settings
+        if "expensive" in settings.allow or self.scaled.named or not self.scaled.entries:
             return []
         if self.scaled.unseen:
-            selectors = filter(None, (each.not_large for each in facts.present))
-            return [each for selector in selectors for each in parse_selector(selector)]
+            platforms = implementing(NodeGroupPlatform, self.box.facts.present)
+            return [each for p in platforms for each in parse_selector(p.not_large)]
         if not any(map(is_large, nodes)):
             return []
         if not self.before:
-            facts.require("expensive", f"the group {self.selector} launches large machines")
+            require_opt_in(settings, "expensive", f"the group {self.selector} launches large nodes")
         return [{"key": HOSTNAME, "operator": "In", "values": [n.hostname for n in self.before]}]
 
     def expressions(self) -> list[Json]:
@@ -93,8 +133,8 @@ class Selected(NodeSet):
         return sum(node.uid not in before and not node.parked for node in self.group())
 
     def entries(self, *, fresh: bool = True) -> list[ScaledGroup]:
-        """What cluster-autoscaler says of the group now. A diagnosis reads it too."""
-        status, now = self.box.facts.autoscaler_status, time.monotonic()
+        """Poll cluster-autoscaler's status for the group. A diagnosis reads the result too."""
+        status, now = self.box.facts.inventory.autoscaler_status(), time.monotonic()
         if status and self.scaled.entries and (fresh or now > self._read_at + LOOK_SECONDS):
             latest = self.box.client.find(status.kind, status.name, status.namespace)
             names = {each.name for each in self.scaled.entries}
@@ -103,14 +143,14 @@ class Selected(NodeSet):
         return [each for each in self.box.polled if isinstance(each, ScaledGroup)]
 
     def at_minimum(self, *, fresh: bool = True) -> bool:
-        """Of the zone that grew for us, or else of all."""
+        """Say whether the zone that grew for us, or else every zone, is at its minimum size."""
         asked = " ".join(e.message for e in self._events() if e.reason == "TriggeredScaleUp")
         entries = self.entries(fresh=fresh)
         ours = [each for each in entries if f"{{{each.name} " in asked] or entries
         return bool(ours) and all(each.at_minimum for each in ours)
 
     def surplus(self) -> list[Node]:
-        """The nodes of ours that have yet to go. A group may give back another in one's place."""
+        """List our nodes that have yet to go. A group may remove another node instead."""
         now = {node.uid for node in self.in_service()}
         if ours := self.nodes():
             left = any(node.uid not in now for node in self.before)
@@ -118,7 +158,7 @@ class Selected(NodeSet):
             if not (left and (self.at_minimum(fresh=False) if self.scaled.entries else as_before)):
                 return ours
             self.box.note(
-                "The group gave back another machine in its place, and may not shrink further."
+                "The group removed another node instead of ours, and may not shrink further."
             )
         return []
 
@@ -143,7 +183,7 @@ class Selected(NodeSet):
         return None if may_grow else super()._why_stranded(pod)
 
     def _why_no_group_suits(self, pod: Pod, verdict: Event) -> Absent | None:
-        """For groups with no node, whose labels, taints and devices we could only guess.
+        """Explain a refusal by groups with no node, whose labels and taints we could only guess.
 
         The message counts every group's first objection, and resources are looked at last.
         """
@@ -163,23 +203,34 @@ class Selected(NodeSet):
         might_help = {
             f"set {setting}": self.scaled.unseen,
             "set workloads.tolerations for the group's taints": tainted,
-            "allow=expensive if its machines are large": self._size_limit,
+            "allow=expensive if its nodes are large": self._size_limit,
         }
         cures = [cure for cure, applies in might_help.items() if applies]
         why = f"no empty group suits its pod ({verdict}); {', or '.join(cures)}"
         return NotAllowed(why, capability) if cures else None
 
 
-class Existing(Selected):
-    """Nodes that were there when the run began, named one by one, so that none is launched."""
+class Launched(Selected):
+    """Nodes that a group has launched since the run began, and that have no other team's pod.
 
-    deadline = "provisioning"
+    A node that an earlier scenario left empty is used again, since it would stay for minutes.
+    """
 
-    def __init__(self, box: Sandbox, nodes: list[Node], usual_taints: tuple[str, ...] = ()) -> None:
-        super().__init__(box, by_name(nodes[:SAMPLE]), usual_taints)
-        self.scaled = Scaled(self.selector, [])
-        if all(map(leaving, self.before)):
-            raise Inconclusive(f"the cluster has given back node {nodes[0].name}; run it again")
+    def __init__(self, box: Sandbox, scaled: Scaled, usual_taints: tuple[str, ...] = ()) -> None:
+        super().__init__(box, scaled, usual_taints)
+        wanted = {"matchExpressions": self.expressions()}
+        older = {host for host, labels in box.facts.hosts.items() if selects(wanted, labels)}
+        # A group at its minimum size would remove none of the nodes that it has.
+        needed = {node.hostname for node in self.before} if self.at_minimum() else set()
+        self.avoided = sorted(older | needed)
+        self.affinity = apart_from_others(box, but_own=True)
 
-    def _limit_size(self, nodes: list[Node]) -> list[Json]:
-        return []
+    def place(self, node: str | None = None) -> Json:
+        place = super().place(node)
+        if node:  # The pod that is there keeps others off. A DaemonSet's would do so everywhere.
+            place["affinity"].pop("podAntiAffinity")
+        return place
+
+    def borrow(self, node: Node) -> None:
+        refuse_system_node(self.box, node)
+        borrow_node(self.box, node)

@@ -10,12 +10,14 @@ from kubevet.cluster import kinds
 from kubevet.cluster.names import HOSTNAME, SYNTHETIC
 from kubevet.cluster.objects import Json, Node
 from kubevet.errors import KubevetError
+from kubevet.planning.needs import Needs, NodeNeed, NodePlan
+from kubevet.planning.requirements import require_opt_in, require_rights
 from kubevet.scenario.node_set import NodeSet
 from kubevet.scenario.sandbox import Sandbox
 
 THREADS = 16
 Strategy = Callable[[int, Node], Json]
-"""From a node and its place among the chosen ones, to a change of its metadata or status."""
+"""A strategy takes a node's index and the node, and returns a change to the node."""
 
 
 def round_robin(key: str, values: Sequence[str]) -> Strategy:
@@ -113,9 +115,16 @@ def _merged(into: Json, change: Json) -> Json:
     }
 
 
-def of(box: Sandbox) -> Fleet:
-    """The scenario's fleet, which its pods are then confined to."""
-    if not isinstance(box.node_set, Fleet):
-        box.facts.require("synthetic-nodes")
-        box.node_set = Fleet(box)
-    return box.remember(box.node_set)
+class SyntheticPlan(NodePlan):
+    def __str__(self) -> str:
+        return "synthetic nodes"
+
+    def provide(self, box: Sandbox) -> Fleet:
+        """A second step adds to the fleet of the first."""
+        return box.node_set if isinstance(box.node_set, Fleet) else Fleet(box)
+
+
+def plan(_: NodeNeed, needs: Needs) -> SyntheticPlan:
+    require_opt_in(needs.settings, "synthetic-nodes")
+    require_rights(needs.facts, "synthetic-nodes")
+    return SyntheticPlan()

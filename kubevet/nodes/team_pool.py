@@ -1,45 +1,146 @@
-"""The team's NodePools, in which a scenario owns only its workload."""
+"""Nodes from a NodePool of the team's, in which a scenario owns only its workload."""
+
+from dataclasses import dataclass
 
 from kubevet.cluster import kinds
-from kubevet.cluster.names import POOL
+from kubevet.cluster.names import OS, POOL
 from kubevet.cluster.objects import Json, Node, Obj, Pod, events_about
 from kubevet.diagnosis.launches import at_its_limits, nominated
 from kubevet.discovery import groups
-from kubevet.discovery.shapes import MOST_CPUS, NodeShape
+from kubevet.discovery.facts import NO_KARPENTER, ClusterFacts
+from kubevet.discovery.shapes import GENERAL, MOST_CPUS, Device
 from kubevet.errors import Absent, Inconclusive, NotAllowed
 from kubevet.nodes.node_group import Selected
+from kubevet.nodes.scaling import Scaled
 from kubevet.notes import NoteKind
-from kubevet.planning import choices
+from kubevet.planning import defaults
+from kubevet.planning.needs import NodePlan
+from kubevet.planning.requirements import require_opt_in
 from kubevet.scenario.crowding import foreign_pods, pinned_to
 from kubevet.scenario.leases import take_lease
-from kubevet.scenario.node_set import NodeSet, tolerations_for
+from kubevet.scenario.node_set import tolerations_for
 from kubevet.scenario.sandbox import Sandbox
+from kubevet.settings import Settings
+
+LONGEST_IDLE = 3600
+"""A node that we caused may stay empty for so many seconds, unless `expensive` is allowed."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TeamPoolPlan(NodePlan):
+    pool: Obj
+    size_limit: list[Json]
+
+    def __str__(self) -> str:
+        return f"the team's {self.pool}"
+
+    def provide(self, box: Sandbox) -> "TeamPool":
+        for lock in self.locks:
+            take_lease(box, lock)
+        return TeamPool(box, self.pool, self.size_limit)
+
+
+def plan(facts: ClusterFacts, settings: Settings, pool: Obj) -> TeamPoolPlan:
+    limit = size_limit(facts, settings, pool)
+    return TeamPoolPlan(
+        pool=pool,
+        size_limit=limit,
+        launches=f"whatever {pool} chooses" + (f" (up to {MOST_CPUS} vCPUs)" if limit else ""),
+        locks=frozenset([f"pool-{pool.name}"]),
+    )
+
+
+def size_limit(facts: ClusterFacts, settings: Settings, pool: Obj) -> list[Json]:
+    """Return the node affinity that keeps a pod from causing a large instance's launch there."""
+    if "expensive" in settings.allow or "replicas" in pool.spec:
+        return []
+    provider, why = facts.provider_of(pool), groups.why_nodes_stay(pool)
+    if not why and groups.consolidate_after(pool) > LONGEST_IDLE:
+        why = f"has consolidateAfter: {pool.spec['disruption']['consolidateAfter']}"
+    named = _is_named(settings, pool)
+    if why and not named:
+        require_opt_in(settings, "expensive", f"{pool} {why}, so a node launched there would stay")
+    if provider:
+        fewest = provider.fewest_cpus(pool)
+    else:
+        fewest = 0 if named else _fewest_cpus_seen(facts, pool)
+    if fewest > MOST_CPUS:
+        require_opt_in(settings, "expensive", f"{pool} launches only large instances")
+    return provider.small() if provider else []
+
+
+def _is_named(settings: Settings, pool: Obj) -> bool:
+    return pool.name in (settings.gpu.pool, settings.cleanup.pool)
+
+
+def _fewest_cpus_seen(facts: ClusterFacts, pool: Obj) -> int:
+    """An unknown provider cannot be asked for a small instance, but it launches the cheapest."""
+    node = next((each.example for each in facts.groups if each.pool is pool), None)
+    asked = groups.fewest(
+        pool, lambda key, n: int(n) if key.endswith("cpu") and n.isdecimal() else 0
+    )
+    return max(asked, int(node.capacity.get("cpu", 0)) if node else 0)
+
+
+def require_cleanup(settings: Settings, pool: Obj, setting: str) -> None:
+    if why := groups.why_nodes_stay(pool):
+        raise Absent(f"{pool} {why}, so it promises no cleanup; name another in {setting}")
+    slow = groups.consolidate_after(pool) > settings.timeouts.scale_down
+    if slow and not _is_named(settings, pool):
+        after = pool.get("spec", "disruption", "consolidateAfter")
+        raise NotAllowed(f"{pool} keeps an empty node for {after}; to wait, name it in {setting}")
+
+
+def plan_for_cleanup(facts: ClusterFacts, settings: Settings) -> TeamPoolPlan:
+    """Use `cleanup.pool`, or else the NodePool nearest to where an ordinary pod would go."""
+    if named := settings.cleanup.pool:
+        pools = [defaults.named_pool(facts, "cleanup.pool", named)]
+    else:
+        pools = sorted(
+            filter(_takes_ordinary_pods, facts.ordinary_pools),
+            key=lambda pool: bool(groups.template(pool).get("taints")),
+        )
+    reasons = []
+    for pool in pools:
+        try:
+            require_cleanup(settings, pool, "cleanup.pool")
+            return plan(facts, settings, pool)
+        except Absent as absent:
+            reasons.append(absent)
+    if reasons:
+        raise reasons[0]
+    if not facts.has_karpenter:
+        raise Absent(NO_KARPENTER, "karpenter")
+    raise Absent("the team has no NodePool for ordinary Linux workloads; name one in cleanup.pool")
+
+
+def _takes_ordinary_pods(pool: Obj) -> bool:
+    labels, spec = groups.template_labels(pool), groups.template(pool)
+    future_node = kinds.NODE({"metadata": {"labels": labels}, "spec": spec})
+    return groups.admits(pool, OS, "linux") and not groups.has_system_role(future_node)
 
 
 class TeamPool(Selected):
-    """A NodePool of the team's. We own only the workload."""
-
     deadline = "provisioning"
     removal_deadline = "scale_down"
 
-    def __init__(self, box: Sandbox, pool: Obj) -> None:
-        size_limit = choices.size_limit(box.facts, pool)
-        taints = groups.template(pool).get("taints", [])
-        super().__init__(box, f"{POOL}={pool.name}", tuple(taint["key"] for taint in taints))
+    def __init__(self, box: Sandbox, pool: Obj, size_limit: list[Json]) -> None:
+        taints = tuple(taint["key"] for taint in groups.template(pool).get("taints", []))
+        super().__init__(box, Scaled(f"{POOL}={pool.name}", []), taints)
         self.pools, self._size_limit = [pool], size_limit
-        self._claims = box.informer(kinds.NODE_CLAIM, labels=self.selector, private=True)
-        self._older = {claim.uid for claim in self._claims()}
+        self._all_node_claims = box.informer(kinds.NODE_CLAIM, labels=self.selector, private=True)
+        self._older = {claim.uid for claim in self._all_node_claims()}
         self.watch_refusals()
         self.events_of_pools()
         box.named(kinds.NODE_POOL, pool.name)
         box.upkeep += [self._watch_our_node_claims, self._end_if_too_large]
 
     def _tolerations(self, nodes: list[Node], usual: tuple[str, ...]) -> list[Json]:
-        """Only what the pool declares: any other taint on a node stops the team's pods too."""
+        """Tolerate only the NodePool's own taints. Any other would stop the team's pods too."""
         return tolerations_for([{"key": key} for key in usual])
 
     def _why_stranded(self, pod: Pod) -> Absent | None:
-        """Karpenter would launch another machine, unless the pool has reached its limits."""
+        """Karpenter would launch another node, unless the NodePool has reached its limits."""
         said = events_about(self._events(), pod, "FailedScheduling")
         full = any(at_its_limits(self.pools[0], event) for event in said)
         fixed = "replicas" in self.pools[0].spec or pinned_to(pod)
@@ -50,24 +151,23 @@ class TeamPool(Selected):
         if broken_link == "node-chosen" and groups.zero_budgets(pool):
             for event in events_about(self.events_of_pools(), pool, "DisruptionBlocked"):
                 if "Empty" in event.message:
-                    why = f"a budget of {pool} holds its machines at this time ({event.message})"
+                    why = f"a budget of {pool} keeps its nodes at this time ({event.message})"
                     return Inconclusive(f"{why}; run it outside the budget's schedule")
         return super().excuse(broken_link)
 
     def _watch_our_node_claims(self) -> None:
-        """So that a launch which fails for good ends the wait, and our pod stops asking for it."""
+        """A launch that fails for good then ends the wait, and our pod stops asking for it."""
         for name in nominated(self._events()):
             self.box.named(kinds.NODE_CLAIM, name)
 
     def _end_if_too_large(self) -> None:
-        """Reading the pool does not always tell; Karpenter's answer to the pod does."""
+        """The NodePool's spec does not always show its sizes, but Karpenter's answer does."""
         (pool,), facts = self.pools, self.box.facts
         if not (self._size_limit and (provider := facts.provider_of(pool))):
             return
-        meant_for = next(
-            group.accelerators for group in facts.groups if group.name == pool.name and group.pool
-        )
-        possible = (provider.may_launch(pool, NodeShape(each)) for each in meant_for or [""])
+        (names,) = (group.accelerators for group in facts.groups if group.pool is pool)
+        shapes = [Device.whole(each).shape for each in facts.accelerators if each.name in names]
+        possible = (provider.may_launch(pool, shape) for shape in shapes or [GENERAL])
         if self.node_claims(ever=True) or not any(possible):
             return
         signs = ("no instance type", f"{POOL} In [{pool.name}]", provider.cpu_label)
@@ -87,18 +187,20 @@ class TeamPool(Selected):
         meant_for_us = nominated(self._events())
         return [
             claim
-            for claim in (self._claims.ever() if ever else self._claims())
+            for claim in (self._all_node_claims.ever() if ever else self._all_node_claims())
             if claim.name in meant_for_us or claim.status.get("nodeName") in used
         ]
 
     def gave_back_another(self) -> bool:
-        """Karpenter may move an older machine's pods onto the one that we leave empty."""
-        now, ours = ({claim.uid for claim in each} for each in (self._claims(), self.node_claims()))
+        """Karpenter may move an older node's pods onto the node that we leave empty."""
+        now, ours = (
+            {claim.uid for claim in each} for each in (self._all_node_claims(), self.node_claims())
+        )
         if not (ours - self._older and self._older - now and len(now) <= len(self._older)):
             return False
         if not any(foreign_pods(self.box.client, self.nodes(), self.box.namespaces)):
-            return False  # the older machine went for a reason of its own
-        self.box.note("the pool kept our machine, and gave back an older one.", NoteKind.WEAKER)
+            return False  # the older node went for a reason of its own
+        self.box.note("the NodePool kept our node, and removed an older one.", NoteKind.WEAKER)
         return True
 
     def launched(self) -> int:
@@ -108,21 +210,3 @@ class TeamPool(Selected):
     def suspects(self) -> list[Node]:
         names = {claim.status.get("nodeName") for claim in self.node_claims()}
         return self.nodes() or [node for node in self.group() if node.name in names]
-
-
-class Reserved(NodeSet):
-    """Machines that a pod asks for without tolerating their taints, to be turned away."""
-
-    def __init__(self, box: Sandbox, expressions: list[Json]) -> None:
-        super().__init__(box)
-        self._expressions = expressions
-
-    def expressions(self) -> list[Json]:
-        return list(self._expressions)
-
-
-def use_team_pool(box: Sandbox, setting: str, name: str | None) -> Obj:
-    pool = box.facts.team_pool(setting, name)
-    take_lease(box, f"pool-{pool.name}")
-    box.node_set = TeamPool(box, pool)
-    return pool

@@ -1,1 +1,1 @@
-"""What a cluster has, and from that, whether and where each scenario can run."""
+"""From a scenario's needs, the cluster's facts and the settings to a plan. It has no client."""

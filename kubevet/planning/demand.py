@@ -9,6 +9,7 @@ from enum import Flag, auto
 from typing import Any, TypeVar
 
 from kubevet.errors import KubevetError
+from kubevet.planning.needs import Guard, NodeNeed
 from kubevet.planning.props import USUAL_STEPS, Prop
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -29,17 +30,24 @@ class Use(Flag):
     PRIVATE = FRESH | CONSUMED
 
 
+REUSE_TAGS = {
+    "reuse.first": Use.FRESH,
+    "reuse.side-by-side": Use.SHARED,
+    "reuse.in-turn": Use.EXCLUSIVE,
+    "reuse.last": Use.CONSUMED,
+}
+ONE_LATER = "machines.one-later"
+
+
 @dataclass(frozen=True)
 class Need:
     """What one step needs of the cluster, and of the steps before it."""
 
     capabilities: tuple[str, ...] = ()
-    source: bool = False
-    """It chooses the nodes for the pods of later steps."""
     pods: bool = False
-    """It starts pods, which go to any Linux node unless a source was chosen."""
+    """It starts pods, which go to any Linux node unless an earlier step chose their nodes."""
     nodes: int = 0
-    """How many nodes may be launched because of it, beyond the scenario's first."""
+    """So many nodes may be launched because of it, beyond the scenario's first."""
     spare: bool = False
     """One more node may be launched, but not before the scenario's first `When`."""
     use: Use = Use.SHARED
@@ -55,10 +63,13 @@ UNDECLARED = Need(use=Use.PRIVATE, opaque=True)
 
 @dataclass
 class Demand:
-    """The sum of a scenario's needs."""
+    """The sum of a scenario's needs. Its tags may override some of them."""
 
+    tags: Collection[str] = ()
     capabilities: set[str] = field(default_factory=set)
-    sources: int = 0
+    node_needs: list[NodeNeed] = field(default_factory=list)
+    guards: list[Guard] = field(default_factory=list)
+    """These belong to no capability. Each of its manifests has one."""
     pods: bool = False
     nodes: int = 0
     spare: bool = False
@@ -66,26 +77,57 @@ class Demand:
     given: set[Prop] = field(default_factory=set)
     opaque: bool = False
     errors: list[str] = field(default_factory=list)
-    """Steps that cannot work in this order, each with what to write."""
+    """Each names steps or tags that cannot work together, and says what to write."""
 
     @property
-    def further_nodes(self) -> int:
-        """Whether a first one is launched depends on the cluster, so the plan adds that."""
-        return self.nodes + self.spare
+    def node_count(self) -> int:
+        """It has at most so many nodes. Whether any is launched depends on the cluster."""
+        return self._tagged_count or 1 + self.nodes + self.spare
+
+    @property
+    def may_launch(self) -> bool:
+        """It may cause a launch even where its sources of nodes foresee none."""
+        unknown = self.opaque and not self.node_needs and "read-only" not in self.tags
+        return bool(self._tagged_count or self.node_count > 1 or unknown)
+
+    @property
+    def one_later(self) -> bool:
+        return ONE_LATER in self.tags if self._tagged_count else self.spare
+
+    @property
+    def sharing(self) -> Use:
+        """The strictest use among its steps, as one of the five named values."""
+        if tagged := [use for tag, use in REUSE_TAGS.items() if tag in self.tags]:
+            return tagged[0]
+        strict = (use for use in (Use.PRIVATE, Use.FRESH, Use.CONSUMED) if use in self.use)
+        return next(strict, Use.EXCLUSIVE if self.use or self.node_count > 1 else Use.SHARED)
+
+    @property
+    def _tagged_count(self) -> int:
+        counts = (tag.removeprefix("machines.") for tag in self.tags if tag.startswith("machines."))
+        return max(map(int, filter(str.isdecimal, counts)), default=0)
 
 
 Arguments = Mapping[str, Any]
-Rule = Callable[[Demand, Arguments], Need]
-"""What a step needs besides, from the demand of the steps before it and its own arguments."""
+FurtherNeed = Callable[[Demand, Arguments], Need]
+"""Such a function reads the demand of the earlier steps and the step's own arguments."""
 
 
 @dataclass(frozen=True)
 class Declaration:
     always: Need
-    besides: Rule | None = None
+    besides: FurtherNeed | None = None
+    node_need: Callable[[Arguments], NodeNeed] | None = None
+    """A step that has this chooses the nodes for the pods of later steps."""
+
+    def attach(self, step: F) -> F:
+        setattr(step, _DECLARATION, self)
+        return step
 
 
-def needs(*capabilities: str, besides: Rule | None = None, **fields: Any) -> Callable[[F], F]:
+def needs(
+    *capabilities: str, besides: FurtherNeed | None = None, **fields: Any
+) -> Callable[[F], F]:
     """Declare what a step needs. The keywords are the fields of `Need`."""
     need = Need(capabilities, **fields)
     if not all(isinstance(name, str) for name in capabilities):
@@ -94,21 +136,7 @@ def needs(*capabilities: str, besides: Rule | None = None, **fields: Any) -> Cal
         raise KubevetError(f"@needs takes a whole number from 0 as nodes, not {need.nodes!r}.")
     if not isinstance(need.use, Use):
         raise KubevetError(f"@needs takes a value such as Use.EXCLUSIVE as use, not {need.use!r}.")
-    declaration = Declaration(need, besides)
-
-    def declare(step: F) -> F:
-        setattr(step, _DECLARATION, declaration)
-        return step
-
-    return declare
-
-
-def provides_nodes(
-    *capabilities: str, gives: tuple[Prop, ...] = (), **fields: Any
-) -> Callable[[F], F]:
-    """Declare a step that chooses the scenario's nodes. By default it has one to itself."""
-    fields.setdefault("use", Use.EXCLUSIVE)
-    return needs(*capabilities, source=True, gives=(Prop.NODES, *gives), **fields)
+    return Declaration(need, besides).attach
 
 
 def declaration_of(step: object) -> Declaration | None:
@@ -127,23 +155,38 @@ def demand_of(
     steps: Iterable[DeclaredStep], tags: Collection[str], giving: Callable[[Prop], list[str]]
 ) -> Demand:
     """`giving` lists the phrases of the steps that set up a thing."""
-    demand = Demand({tag.removeprefix("requires.") for tag in tags if tag.startswith("requires.")})
+    required = {tag.removeprefix("requires.") for tag in tags if tag.startswith("requires.")}
+    demand = Demand(tags, required)
     for step in steps:
-        rule = step.declaration.besides
-        further = [rule(demand, step.arguments)] if rule else []
-        for need in (step.declaration.always, *further):
+        declaration = step.declaration
+        further = [declaration.besides(demand, step.arguments)] if declaration.besides else []
+        if declaration.node_need:
+            _add_node_need(step.text, declaration.node_need(step.arguments), demand)
+        for need in (declaration.always, *further):
             demand.errors += _order_errors(step.text, need, demand, giving)
             _add(need, demand)
-    if demand.pods and not demand.sources:
+    if demand.pods and not demand.node_needs:
         demand.capabilities.add("linux")
+    demand.errors += _tag_errors(demand)
     return demand
+
+
+def _add_node_need(text: str, wanted: NodeNeed, demand: Demand) -> None:
+    if demand.node_needs:
+        demand.nodes += 1
+    elif Prop.WORKLOAD in demand.given and not demand.opaque:
+        demand.errors.append(
+            f'"{text}" chooses nodes for later pods only. Put it before the workload starts.'
+        )
+    demand.node_needs.append(wanted)
+    demand.capabilities.update(filter(None, (wanted.capability, *wanted.requires)))
+    demand.given.add(Prop.NODES)
 
 
 def _add(need: Need, demand: Demand) -> None:
     demand.capabilities.update(need.capabilities)
     demand.given.update(need.gives)
-    demand.nodes += need.nodes + (need.source and demand.sources > 0)
-    demand.sources += need.source
+    demand.nodes += need.nodes
     if need.pods or Prop.WORKLOAD in need.gives:
         demand.given.add(Prop.PODS)
     demand.pods |= need.pods
@@ -155,13 +198,18 @@ def _add(need: Need, demand: Demand) -> None:
 def _order_errors(
     text: str, need: Need, earlier: Demand, giving: Callable[[Prop], list[str]]
 ) -> list[str]:
-    if earlier.opaque:
-        return []
-    if need.source and not earlier.sources and Prop.WORKLOAD in earlier.given:
-        return [f'"{text}" chooses nodes for later pods only. Put it before the workload starts.']
     missing = [thing for thing in need.after if thing not in earlier.given]
-    return [
-        f'"{text}" needs an earlier step that sets up {thing.value}, such as:\n'
-        + "\n".join(f"  {phrase}" for phrase in USUAL_STEPS.get(thing) or giving(thing))
-        for thing in missing[:1]
-    ]
+    if earlier.opaque or not missing:
+        return []
+    phrases = USUAL_STEPS.get(missing[0]) or giving(missing[0])
+    head = f'"{text}" needs an earlier step that sets up {missing[0].value}, such as:'
+    return ["\n  ".join([head, *phrases])]
+
+
+def _tag_errors(demand: Demand) -> list[str]:
+    tags = [tag for tag in REUSE_TAGS if tag in demand.tags]
+    if len(tags) > 1:
+        return [f"The tags @{tags[0]} and @{tags[1]} exclude each other."]
+    if tags and demand.sharing is Use.SHARED and demand.node_count > 1:
+        return ["@reuse.side-by-side is for one node; use @reuse.in-turn."]
+    return []

@@ -1,247 +1,173 @@
-"""From a scenario's demand to a plan: whether it can run here, where, and what it takes."""
+"""A scenario's plan: whether it can run here, on which nodes, and what it needs to itself."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
-from kubevet.cluster.official import official_client
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.discovery.permissions import Right
-from kubevet.discovery.platform import edition_behind, powerful_rights
 from kubevet.discovery.shapes import NodeShape
 from kubevet.errors import Absent, KubevetError, NotAllowed, SkipKind, nearest
-from kubevet.planning.blueprints import blueprint_for
 from kubevet.planning.demand import Demand, Use
+from kubevet.planning.needs import WHOLE_CLUSTER, Capability, Needs, NodeNeed, NodePlan
+from kubevet.planning.requirements import require_opt_in
 from kubevet.settings import Settings
 
-T = TypeVar("T")
-WHOLE_CLUSTER = "cluster"
-ONE_LATER = "machines.one-later"
-REUSE = ("reuse.first", "reuse.side-by-side", "reuse.in-turn", "reuse.last")
-FIRST, SIDE_BY_SIDE, IN_TURN, LAST = REUSE
+_GENERAL_CAPABILITIES = ("linux", "ordinary-nodes")
+"""A skip shows only its first reason, so these are checked after the more specific ones."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Plan:
+    """`doctor` prints this value, the scheduler reads it, and the steps carry it out."""
+
     skip: str = ""
     skip_kind: SkipKind = "not offered"
     error: str = ""
-    machines: int = 0
-    """How many machines it may cause to be launched."""
-    launches: list[str] = field(default_factory=list)
-    """What kind they are, for people."""
-    one_later: bool = False
-    """Whether it needs the last of them only from its first `When` on."""
-    reuse: str = ""
-    """Its tag among REUSE, if its pool may serve other scenarios too."""
-    pool: NodeShape | None = None
-    """What its own pool launches, if it has one."""
+    absent: frozenset[str] = frozenset()
+    """It skips for lack of these capabilities."""
+    missing_rights: tuple[Right, ...] = ()
+    """Its manifests need these rights, and the run lacks them."""
 
-    holds: set[str] = field(default_factory=set)
-    """Shared things that it needs to itself; with WHOLE_CLUSTER it runs alone."""
-    chosen: dict[str, str] = field(default_factory=dict)
-    """By key, what discovery found in place of a setting. The scenario's steps read it there."""
-    missing: list[Right] = field(default_factory=list)
-    """The rights that its manifests need, and that we lack."""
-    absent: set[str] = field(default_factory=set)
-    """The capabilities for lack of which it skips."""
+    nodes: Mapping[NodeNeed, NodePlan] = field(default_factory=dict)
+    node_count: int = 0
+    """At most so many nodes are launched for it. They count against `max_nodes`."""
+    launches: tuple[str, ...] = ()
+    """`doctor` describes those nodes in these words."""
+    one_later: bool = False
+    """It needs the last of those nodes only from its first `When` on."""
+    locks: frozenset[str] = frozenset()
+    use: Use = Use.PRIVATE
+    """This is exactly one of the five named values. It says how the NodePool is shared."""
+
+    @property
+    def own_pool_shape(self) -> NodeShape | None:
+        """The shape of its first nodes, if they come from a NodePool that can be shared."""
+        return next((each.reusable_shape for each in self.nodes.values()), None)
 
     @property
     def at_first(self) -> int:
-        """The machines that its `Given` steps may use."""
-        return self.machines - 1 if self.one_later else self.machines
+        """Its `Given` steps may use so many nodes."""
+        return self.node_count - self.one_later
 
 
-@dataclass
-class Needs:
-    """One scenario's plan, while its guards add to it."""
-
+@dataclass(frozen=True)
+class Planner:
     facts: ClusterFacts
-    plan: Plan
-    tags: Collection[str]
-    demand: Demand
-    named: Sequence[object]
-    """The values in its `Given` steps, and the manifests in any."""
-    asked_tags: Collection[str]
-    """Those that the run's tag expression mentions."""
-    own_pools: list[NodeShape] = field(default_factory=list)
+    settings: Settings
+    capabilities: Mapping[str, Capability]
+    selected_tags: Collection[str] = ()
+    api_client: Callable[[], Any] = Needs.api_client
 
-    def of_type(self, wanted: type[T]) -> list[T]:
-        return [each for each in self.named if isinstance(each, wanted)]
+    def plan(self, demand: Demand) -> Plan:
+        """The same demand always gets the same plan, and planning changes nothing."""
+        if demand.errors:
+            return Plan(error="\n".join(demand.errors))
+        needs = Needs(
+            self.facts,
+            self.settings,
+            demand.tags,
+            self.selected_tags,
+            demand.node_needs,
+            demand.node_count,
+            self.api_client,
+        )
+        nodes: dict[NodeNeed, NodePlan] = {}
+        lacking, unsuited, absent = list[Absent](), list[Absent](), set[str]()
+        for name, check in self._checks(demand, needs, nodes):
+            try:
+                check()
+            except Absent as lack:
+                missing = "" if lack.has_capability else name
+                (lacking if missing else unsuited).append(lack)
+                absent |= {missing, lack.capability} - {""}
+                if expected := absent.intersection(self.settings.expect):
+                    return Plan(error=f"The settings expect {min(expected)}, but {lack}.")
+            except KubevetError as error:
+                return Plan(error=str(error))
+        plan = _assembled(demand, needs, {w: nodes[w] for w in demand.node_needs if w in nodes})
+        if plan.node_count > self.settings.max_nodes:
+            unsuited.append(NotAllowed(f"it needs {plan.node_count} nodes; raise max_nodes"))
+        if not (lacking or unsuited):
+            return plan
+        first = (lacking or unsuited)[0]
+        rights = tuple(needs.missing_rights)
+        return Plan(str(first), first.kind, absent=frozenset(absent), missing_rights=rights)
 
-    @property
-    def hardware(self) -> list[NodeShape]:
-        return self.of_type(NodeShape)
+    def _checks(
+        self, demand: Demand, needs: Needs, nodes: dict[NodeNeed, NodePlan]
+    ) -> Iterator[tuple[str, Callable[[], None]]]:
+        """Yield each check with the capability that it stands for, if any. They fill `nodes`."""
 
-    @property
-    def machines(self) -> int:
-        """The most nodes that it needs. A tag `@machines.N` overrides what its steps declare."""
-        return _tagged_machines(self.tags) or 1 + self.demand.further_nodes
+        def choose(wanted: NodeNeed) -> None:
+            nodes[wanted] = wanted.choose(wanted, needs)
 
-    def api_client(self) -> Any:
-        return official_client(self.facts.client.connection)
+        # A tag that has an accelerator's name requires the capability of that name.
+        tagged = (each.name for each in self.facts.accelerators if each.name in demand.tags)
+        names = [name for name in tagged if name in self.capabilities]
+        names += sorted(demand.capabilities, key=lambda n: (n in _GENERAL_CAPABILITIES, n))
+        for name in names:
+            guard = self.capabilities.get(name) or partial(_refuse_unknown, name, self.capabilities)
+            chosen_by_steps = [each for each in demand.node_needs if each.capability == name]
+            if not isinstance(guard, NodeNeed):
+                yield name, partial(guard, needs)
+            elif not chosen_by_steps:
+                yield name, partial(_reserve_for_unknown_step, guard, needs)
+            yield from ((name, partial(choose, each)) for each in chosen_by_steps)
+        yield from (
+            ("", partial(choose, each)) for each in demand.node_needs if not each.capability
+        )
+        yield from (("", partial(guard, needs)) for guard in demand.guards)
+        yield "", partial(self._require_opt_ins, demand, needs)
 
-    def rights(self, name: str) -> None:
-        require_rights(self.facts, name)
-
-    def setting(self, key: str) -> None:
-        self.facts.setting(key)
-
-    def share(self, thing: str, launches: str) -> None:
-        self.plan.holds.add(thing)
-        self.plan.launches.append(launches)
-
-
-def _tagged_machines(tags: Collection[str]) -> int:
-    counts = (tag.removeprefix("machines.") for tag in tags if tag.startswith("machines."))
-    return max(map(int, filter(str.isdecimal, counts)), default=0)
-
-
-def require_rights(facts: ClusterFacts, name: str) -> None:
-    for right, denial in facts.denied(powerful_rights(facts.extensions)[name]).items():
-        said = f" ({denial.reason})" if denial.reason else ""
-        if edition := edition_behind(facts.platforms, denial.reason):
-            raise Absent(f"it needs the right to {right}, which {edition} denies{said}")
-        if denial.outright:
-            raise NotAllowed(f"it needs the right to {right}, which the cluster denies{said}")
-        raise NotAllowed(f"it needs the right to {right}{said}; bind the kubevet-powerful role")
-
-
-Guard = Callable[[Needs], None]
-Rows = Callable[[ClusterFacts], list[list[str]]]
-CAPABILITIES: dict[str, Guard] = {}
-TAG_CAPABILITIES: set[str] = set()
-RULES: list[Guard] = []
-ROWS: dict[str, Rows] = {}
-
-
-def capability(name: str) -> Callable[[Guard], Guard]:
-    """Register the guard of `@requires.NAME`. It adds to the plan, or raises Absent."""
-
-    def register(guard: Guard) -> Guard:
-        CAPABILITIES[name] = guard  # a team's comes last, and so outlasts a namesake of ours
-        return guard
-
-    return register
-
-
-def rule(guard: Guard) -> Guard:
-    """Register a guard for every scenario, which comes after those of its tags."""
-    RULES.append(guard)
-    return guard
-
-
-def rows(tag: str) -> Callable[[Rows], Rows]:
-    """Register what replaces the examples under that tag. With no rows, they stay."""
-    return lambda source: ROWS.setdefault(tag, source)
-
-
-def check_expectations(expected: Iterable[str]) -> None:
-    for name in sorted(set(expected) - CAPABILITIES.keys()):
-        hint = nearest(name, CAPABILITIES)
-        raise KubevetError(f"Setting expect: there is no capability {name!r}. {hint}")
+    def _require_opt_ins(self, demand: Demand, needs: Needs) -> None:
+        settings = self.settings
+        if "expensive" in demand.tags:
+            require_opt_in(settings, "expensive")
+        required = (self.capabilities.get(name) for name in demand.capabilities)
+        asks_itself = any(isinstance(each, NodeNeed) and each.disruptive for each in required)
+        if "disruptive" in demand.tags and not asks_itself:
+            require_opt_in(settings, "disruptive")
+            needs.locks.add(WHOLE_CLUSTER)
+        if settings.images.private and not (settings.images.mirror or "read-only" in demand.tags):
+            raise NotAllowed("the cluster is private and no mirror is named; set images.mirror")
 
 
-def judges_our_tools(tags: Collection[str], settings: Settings) -> bool:
-    return "advisor" in tags or ("janitor" in tags and not settings.cleanup.controller)
+def _reserve_for_unknown_step(wanted: NodeNeed, needs: Needs) -> None:
+    """A tag requires the capability of a NodeNeed, so a team's step may ask for those nodes."""
+    try:
+        planned = wanted.choose(wanted, needs)
+    except Absent as lack:
+        if not lack.has_capability:
+            raise
+    else:
+        needs.locks |= planned.locks
+        needs.launches += filter(None, [planned.launches])
 
 
-def plan_for(
-    facts: ClusterFacts,
-    tags: Collection[str],
-    demand: Demand,
-    named: Sequence[object],
-    asked_tags: Collection[str] = (),
-) -> Plan:
-    settings, plan = facts.settings, Plan()
-    if demand.errors:
-        return Plan(error="\n".join(demand.errors))
-    needs = Needs(facts, plan, tags, demand, named, asked_tags)
-    # A tag that is a capability's own name, as an accelerator's is, requires that capability.
-    names = [*(tag for tag in tags if tag in TAG_CAPABILITIES), *sorted(demand.capabilities)]
-    # A skip shows only its first reason, so the general guards come after the specific ones.
-    names.sort(key=lambda name: name in ("linux", "ordinary-nodes"))
-    guards = [(name, CAPABILITIES.get(name, partial(_unknown, name))) for name in names]
-    guards += [("", each) for each in (*RULES, _own_pools, _opt_ins)]
-    skips, absent = [], set[str]()
-    for name, guard in guards:
-        try:
-            guard(needs)
-        except Absent as lack:
-            absent |= {name, lack.capability} - {""}
-            for expected in sorted(absent & set(settings.expect)):
-                return Plan(error=f"The settings expect {expected}, but {lack}.")
-            skips.append(lack)
-        except KubevetError as error:
-            return Plan(error=str(error))
-    if "alone" in tags:
-        plan.holds.add(WHOLE_CLUSTER)
-    plan.launches = list(dict.fromkeys(plan.launches))
-    plan.machines = needs.machines if _may_launch(needs) else 0
-    if plan.machines > settings.max_nodes:
-        skips.append(NotAllowed(f"it needs {plan.machines} nodes; raise max_nodes"))
-    if skips:
-        return Plan(str(skips[0]), skips[0].kind, missing=plan.missing, absent=absent)
-    return _with_reuse(needs)
+def _assembled(demand: Demand, needs: Needs, nodes: dict[NodeNeed, NodePlan]) -> Plan:
+    launches = [each.launches for each in nodes.values() if each.launches] or needs.launches
+    locks = needs.locks.union(*(each.locks for each in nodes.values()))
+    if "alone" in demand.tags:
+        locks.add(WHOLE_CLUSTER)
+    plan = Plan(
+        nodes=nodes,
+        node_count=demand.node_count if launches or demand.may_launch else 0,
+        launches=tuple(dict.fromkeys(launches)),
+        locks=frozenset(locks),
+    )
+    # A sandbox that `keep` preserves must stay whole, so it shares nothing.
+    if locks or needs.settings.keep or not nodes:
+        return plan
+    shapes = {each.reusable_shape for each in nodes.values()}
+    use = demand.sharing if len(shapes) == 1 and plan.own_pool_shape else Use.PRIVATE
+    return replace(plan, use=use, one_later=demand.one_later and plan.node_count > 1)
 
 
-def _may_launch(needs: Needs) -> bool:
-    demand = needs.demand
-    unknown = demand.opaque and not demand.sources and "read-only" not in needs.tags
-    counted = _tagged_machines(needs.tags) or demand.further_nodes
-    return bool(needs.plan.launches or needs.hardware or counted or unknown)
+def unknown_capability(name: str, known: Collection[str]) -> str:
+    return f"A tag or a step needs the unknown capability {name!r}. {nearest(name, known)}"
 
 
-def _with_reuse(needs: Needs) -> Plan:
-    """Only in a pool of our own, and never under `keep`, whose sandboxes must stay whole."""
-    plan, wishes = needs.plan, needs.own_pools
-    if (tags := [tag for tag in REUSE if tag in needs.tags])[1:]:
-        return Plan(error=f"The tags @{tags[0]} and @{tags[1]} exclude each other.")
-    if tags == [SIDE_BY_SIDE] and plan.machines > 1:
-        return Plan(error=f"@{SIDE_BY_SIDE} is for one machine; use @{IN_TURN}.")
-    plan.pool = next(iter(wishes), None)
-    if wishes and not (plan.holds or needs.facts.settings.keep):
-        later = ONE_LATER in needs.tags if _tagged_machines(needs.tags) else needs.demand.spare
-        plan.one_later = later and plan.machines > 1
-        if all(each == wishes[0] for each in wishes):
-            plan.reuse = tags[0] if tags else reuse_for(needs.demand.use, plan.machines)
-    return plan
-
-
-def reuse_for(use: Use, machines: int) -> str:
-    """How a scenario shares its node if no tag says so; empty if it does not."""
-    if Use.PRIVATE in use:
-        return ""
-    if Use.FRESH in use:
-        return FIRST
-    if Use.CONSUMED in use:
-        return LAST
-    return IN_TURN if use or machines > 1 else SIDE_BY_SIDE
-
-
-def unknown_tag(name: str) -> str:
-    return f"A tag or a step needs the unknown capability {name!r}. {nearest(name, CAPABILITIES)}"
-
-
-def _unknown(name: str, _: Needs) -> None:
-    raise KubevetError(unknown_tag(name))
-
-
-def _own_pools(needs: Needs) -> None:
-    for wish in needs.own_pools:
-        if (kind := str(blueprint_for(needs.facts, wish))) not in needs.plan.launches:
-            needs.plan.launches.append(kind)
-
-
-def _opt_ins(needs: Needs) -> None:
-    facts, tags, images = needs.facts, needs.tags, needs.facts.settings.images
-    if "expensive" in tags or any(each.expensive for each in needs.hardware):
-        facts.require("expensive")
-    if "disruptive" in tags and not any(
-        name.startswith("spare-") for name in needs.demand.capabilities
-    ):
-        facts.require("disruptive")
-        needs.plan.holds.add(WHOLE_CLUSTER)
-    if images.private and not images.mirror and "read-only" not in tags:
-        raise NotAllowed("the cluster is private and no mirror is named; set images.mirror")
+def _refuse_unknown(name: str, known: Collection[str], _: Needs) -> None:
+    raise KubevetError(unknown_capability(name, known))

@@ -5,20 +5,26 @@ from functools import cache
 from kubevet.discovery.cloud import Cloud
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.errors import Absent, NotAllowed
-from kubevet.planning.plan import Needs, capability
-from kubevet.platforms.eks.cloud import Aws, runs_on_aws
+from kubevet.planning.needs import Needs
+from kubevet.platforms.eks.cloud import Aws, require_boto3, runs_on_aws
+from kubevet.scenario.session import Session
+from kubevet.settings import Settings
+
+
+def has_cloud(needs: Needs) -> None:
+    _require_cloud(needs.facts, needs.settings)
 
 
 @cache
-def cloud_of(facts: ClusterFacts) -> Cloud:
-    """It calls nothing yet."""
+def cloud_of(session: Session) -> Cloud:
+    """This makes no call to the cloud yet."""
+    _require_cloud(session.facts, session.settings)
+    return Aws(session.client, session.settings, session.simulated_cloud)
+
+
+def _require_cloud(facts: ClusterFacts, settings: Settings) -> None:
     if not runs_on_aws(facts):
         raise Absent("kubevet reads the cloud's side only on AWS", "cloud")
-    if not facts.settings.cloud.provider:
+    if not settings.cloud.provider:
         raise NotAllowed("it reads EC2 with your AWS credentials; set cloud.provider=aws", "cloud")
-    return Aws(facts)
-
-
-@capability("cloud")
-def cloud(needs: Needs) -> None:
-    cloud_of(needs.facts)
+    require_boto3()

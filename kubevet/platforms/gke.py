@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 
 from kubevet.cluster.objects import Node
-from kubevet.discovery.platform import Glance, Platform
+from kubevet.discovery.inventory import Inventory
+from kubevet.discovery.platform import AcceleratorPlatform, NodeGroupPlatform, Platform
 
 NODE_POOL = "cloud.google.com/gke-nodepool"
 ACCELERATOR = "cloud.google.com/gke-accelerator"
@@ -14,7 +15,7 @@ _UNCUT = 36
 _LARGE = "tesla-a100 a100-80gb h100-80gb h100-mega-80gb h200-141gb b200 gb200 rtx-pro-6000"
 
 
-class Gke(Platform):
+class Gke(NodeGroupPlatform, AcceleratorPlatform):
     name = "GKE"
     group_labels = (NODE_POOL,)
     usual_taints = ("cloud.google.com/gke-spot",)
@@ -23,8 +24,8 @@ class Gke(Platform):
     editions = {AUTOPILOT: r"autogke-|GKE Warden|\bAutopilot\b"}
     not_large = f"{ACCELERATOR} notin ({','.join(f'nvidia-{each}' for each in _LARGE.split())})"
 
-    def recognises(self, glance: Glance) -> bool:
-        return "-gke." in glance.version or bool(glance.node(NODE_POOL))
+    def recognises(self, cluster: Inventory) -> bool:
+        return "-gke." in cluster.version or bool(cluster.first_node(NODE_POOL))
 
     def accelerators_on(self, node: Node) -> list[str]:
         return ["nvidia"] if node.labels.get(ACCELERATOR, "").startswith("nvidia") else []
@@ -50,6 +51,6 @@ class Autopilot(Platform):
     name = AUTOPILOT
     may_protect_pods = False  # there the annotation buys a pod a node of its own
 
-    def recognises(self, glance: Glance) -> bool:
-        node = glance.node(NODE_POOL)
+    def recognises(self, cluster: Inventory) -> bool:
+        node = cluster.first_node(NODE_POOL)
         return node is not None and node.name.startswith("gk3-")

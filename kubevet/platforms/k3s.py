@@ -2,18 +2,22 @@
 
 from kubevet.cluster.objects import Node
 from kubevet.diagnosis.nodes import kubelet_version
-from kubevet.discovery.platform import Default, Glance, Platform
+from kubevet.discovery.inventory import Inventory
+from kubevet.discovery.platform import (
+    AcceleratorPlatform,
+    Default,
+)
 
 _THRESHOLDS = {"imagefs.available": "5%", "nodefs.available": "5%"}
 
 
-class K3s(Platform):
+class K3s(AcceleratorPlatform):
     name = "k3s"
     gpus_need_runtime_class = True
 
-    def recognises(self, glance: Glance) -> bool:
-        node = glance.node()
-        return "+k3s" in glance.version + (kubelet_version(node) if node else "")
+    def recognises(self, cluster: Inventory) -> bool:
+        node = cluster.first_node()
+        return "+k3s" in cluster.version + (kubelet_version(node) if node else "")
 
     def default_behind(self, link: str, node: Node) -> Default | None:
         stock = "+k3s" in kubelet_version(node) and node.spec.get("evictionHard") == _THRESHOLDS

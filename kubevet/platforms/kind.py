@@ -1,14 +1,18 @@
 """kind, by kubernetes-sigs/kind, pkg/cluster/internal/kubeadm/config.go."""
 
 from kubevet.cluster.objects import Node
-from kubevet.discovery.platform import Default, Glance, Platform
+from kubevet.discovery.inventory import Inventory
+from kubevet.discovery.platform import (
+    Default,
+    Platform,
+)
 
 
 class Kind(Platform):
     name = "kind"
 
-    def recognises(self, glance: Glance) -> bool:
-        node = glance.node()
+    def recognises(self, cluster: Inventory) -> bool:
+        node = cluster.first_node()
         return node is not None and node.provider == "kind"
 
     def default_behind(self, link: str, node: Node) -> Default | None:

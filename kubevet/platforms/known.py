@@ -1,7 +1,6 @@
 """Every platform. A new one is a module beside this, and a line here."""
 
-from kubevet.discovery.platform import Platform
-from kubevet.platforms import clouds  # noqa: F401 (registers its capability)
+from kubevet.discovery.platform import AcceleratorPlatform, Platform, implementing
 from kubevet.platforms.aks.platform import Aks
 from kubevet.platforms.aks.provisioning import AutoProvisioning
 from kubevet.platforms.eks.auto_mode import AutoMode
@@ -24,3 +23,4 @@ PLATFORMS: list[Platform] = [
     Kind(),
     Kwok(),
 ]
+ACCELERATOR_PLATFORMS = implementing(AcceleratorPlatform, PLATFORMS)

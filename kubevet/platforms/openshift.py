@@ -1,7 +1,8 @@
 """OpenShift, whose `restricted-v2` takes each pod's user from its namespace's range."""
 
 from kubevet.cluster.objects import Kind, Node, Obj
-from kubevet.discovery.platform import Glance, Platform
+from kubevet.discovery.inventory import Inventory
+from kubevet.discovery.platform import AcceleratorPlatform
 
 CONSTRAINTS = Kind(
     "security.openshift.io/v1",
@@ -12,12 +13,12 @@ CONSTRAINTS = Kind(
 )
 
 
-class OpenShift(Platform):
+class OpenShift(AcceleratorPlatform):
     name = "OpenShift"
     assigns_users = True
 
-    def recognises(self, glance: Glance) -> bool:
-        return glance.serves(CONSTRAINTS)
+    def recognises(self, cluster: Inventory) -> bool:
+        return cluster.serves(CONSTRAINTS)
 
     def accelerators_on(self, node: Node) -> list[str]:
         return (

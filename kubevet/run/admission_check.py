@@ -6,13 +6,10 @@ from kubevet.cluster import kinds
 from kubevet.cluster.errors import ApiError, is_rule
 from kubevet.cluster.objects import Json, timestamp
 from kubevet.diagnosis.pods import SATISFY_THE_RULE
-from kubevet.discovery.facts import ClusterFacts
 from kubevet.discovery.platform import edition_behind
-from kubevet.scenario.bundle import ROOT
 from kubevet.scenario.ownership import stamp
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.session import Session
-from kubevet.scenario.templates import Templates
 
 NAME = "kubevet-rehearsal"
 NAMESPACE = "default"
@@ -20,9 +17,7 @@ NAMESPACE = "default"
 
 
 class AdmissionCheck:
-    def __init__(self, facts: ClusterFacts) -> None:
-        templates = Templates([ROOT / "templates"])
-        session = Session("doctor", facts.client, facts.settings, facts, templates)
+    def __init__(self, session: Session) -> None:
         self._box = Sandbox(session, 1)
 
     def warnings(self) -> Iterator[str]:
@@ -41,7 +36,7 @@ class AdmissionCheck:
                 yield f"The cluster adds {', '.join(additions)} to {what}."
 
     def edition(self) -> str:
-        """Of the platform. Each known one refuses a hostPath pod, and names itself in that."""
+        """Name the platform's edition. Each known one names itself as it refuses a hostPath."""
         facts = self._box.facts
         if not any(each.editions for each in facts.present):
             return ""
@@ -49,7 +44,7 @@ class AdmissionCheck:
         return edition_behind(facts.platforms, self._try(pod)[0])
 
     def _try(self, manifest: Json) -> tuple[str, list[str]]:
-        """The words of a rule that refuses it, and what is added to a pod."""
+        """Return the words of a rule that refuses it, and what admission adds to a pod."""
         box = self._box
         if box.client.kind_of(manifest).namespaced:
             manifest["metadata"]["namespace"] = NAMESPACE

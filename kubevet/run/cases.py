@@ -1,19 +1,25 @@
 """The scenarios that a run has selected, each with its plan and its record."""
 
 from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
+from kubevet import registry
+from kubevet.cluster.client import Client
+from kubevet.cluster.official import official_client
 from kubevet.discovery.facts import ClusterFacts
+from kubevet.discovery.inventory import ApiInventory
 from kubevet.errors import KubevetError
 from kubevet.planning.demand import UNDECLARED, Declaration, DeclaredStep, Demand, demand_of
-from kubevet.planning.plan import ROWS, Plan, judges_our_tools, plan_for
+from kubevet.planning.plan import Plan, Planner
 from kubevet.report import record
 from kubevet.report.families import group_of
 from kubevet.run.behave_adapter.entry import Entry
 from kubevet.run.behave_adapter.steps import phrases_giving
 from kubevet.run.behave_adapter.suite import Suite
-from kubevet.scenario.team_manifests import Manifest, ManifestPath, read_manifest
+from kubevet.scenario.team_manifests import ManifestPath, can_be_made, read_manifest
 from kubevet.settings import Settings
 
 
@@ -21,15 +27,15 @@ from kubevet.settings import Settings
 class Allotment:
     """What the schedule gives a scenario as it starts."""
 
-    machines: int = 0
-    """How many are reserved for it so far."""
+    node_count: int = 0
+    """So many nodes are reserved for it so far."""
     owner: int = 0
     """The number of the sandbox that owns its pool, if other scenarios use that too."""
     since: float = 0
-    """When that sandbox began."""
+    """That sandbox began at this time."""
     inherits: bool = False
     passes_on: int = 0
-    """How many machines the next scenario in that pool can use."""
+    """The next scenario in that NodePool can use so many of its nodes."""
 
 
 @dataclass(eq=False)
@@ -41,7 +47,7 @@ class Case:
     plan: Plan = field(default_factory=Plan)
     ended: bool = False
     first_try: str = ""
-    """Why that was inconclusive, once a second has begun."""
+    """Once a second try has begun, this says why the first was inconclusive."""
     allotment: Allotment | None = None
 
     @property
@@ -72,18 +78,48 @@ def select(suite: Suite, settings: Settings) -> tuple[list[record.Feature], list
     return features, cases
 
 
+def judges_our_tools(tags: Collection[str], settings: Settings) -> bool:
+    return "advisor" in tags or ("janitor" in tags and not settings.cleanup.controller)
+
+
 def _demand(suite: Suite, entry: Entry) -> Demand:
     hooks = [DeclaredStep("a hook", Declaration(UNDECLARED))] if suite.has_own_before_hooks else []
     demand = demand_of([*hooks, *entry.declared_steps()], entry.result.tags, phrases_giving)
-    # The plan reports a manifest that cannot be read, and the API server a field of a wrong type.
-    with suppress(KubevetError, AttributeError, TypeError, ValueError):
-        manifests = (each for each in named_in(suite, entry) if isinstance(each, Manifest))
-        demand.nodes += sum(max(0, each.most_nodes - 1) for each in manifests)
+    for path in (each for each in entry.values() if isinstance(each, ManifestPath)):
+        try:
+            manifest = read_manifest(suite.folder, path)
+        except KubevetError as error:
+            demand.errors.append(str(error))
+            continue
+        demand.guards.append(partial(can_be_made, manifest))
+        # The API server names a field of a wrong type, once the scenario sends it.
+        with suppress(AttributeError, TypeError, ValueError):
+            demand.nodes += max(0, manifest.most_nodes - 1)
     return demand
 
 
-def count_unselected(suite: Suite, facts: ClusterFacts, cases: list[Case]) -> dict[str, int]:
-    """By family. One that seems not to be offered is so only if the rest of it is not either."""
+def planner_for(suite: Suite, client: Client, settings: Settings) -> Planner:
+    facts = ClusterFacts(ApiInventory(client), registry.EXTENSIONS)
+    api_client = partial(official_client, client.connection)
+    return Planner(facts, settings, registry.capabilities(), suite.mentioned_tags, api_client)
+
+
+def select_and_plan(suite: Suite, planner: Planner) -> tuple[list[record.Feature], list[Case]]:
+    """The cluster first supplies the rows of some outlines, such as one for each NodePool."""
+    for tag in filter(suite.has_examples, registry.ROWS):
+        with suppress(KubevetError):  # The plans of the written rows meet the same error.
+            if rows := registry.ROWS[tag](planner.facts, planner.settings):
+                suite.replace_rows(tag, rows)
+    features, cases = select(suite, planner.settings)
+    for case in cases:
+        case.plan = planner.plan(case.demand)
+        if not case.plan.skip and (undefined := case.entry.undefined()):
+            case.plan = Plan(error="\n".join(undefined))
+    return features, cases
+
+
+def count_unselected(suite: Suite, planner: Planner, cases: list[Case]) -> dict[str, int]:
+    """Count them by family. A family is "not offered" only if its unselected part is not either."""
 
     def offered(plan: Plan) -> bool:
         return not plan.skip or plan.skip_kind != "not offered"
@@ -92,35 +128,9 @@ def count_unselected(suite: Suite, facts: ClusterFacts, cases: list[Case]) -> di
     in_doubt = chosen - {group_of(case.result) for case in cases if offered(case.plan)}
     counts = Counter[str]()
     for entry in suite.unselected():
-        family, tags = group_of(entry.result), entry.result.tags
-        if judges_our_tools(tags, facts.settings):
+        family = group_of(entry.result)
+        if judges_our_tools(entry.result.tags, planner.settings):
             continue
-        if family not in in_doubt or offered(
-            plan_for(facts, tags, _demand(suite, entry), entry.values("given"))
-        ):
+        if family not in in_doubt or offered(planner.plan(_demand(suite, entry))):
             counts[family] += 1
     return dict(counts)
-
-
-def select_and_plan(suite: Suite, facts: ClusterFacts) -> tuple[list[record.Feature], list[Case]]:
-    """With the rows that this cluster gives to outlines, such as one for each of its pools."""
-    for tag in filter(suite.has_examples, ROWS):
-        with suppress(KubevetError):  # the plans of the rows that stay meet the same error
-            if rows := ROWS[tag](facts):
-                suite.replace_rows(tag, rows)
-    features, cases = select(suite, facts.settings)
-    for case in cases:
-        try:
-            named = named_in(suite, case.entry)
-            case.plan = plan_for(facts, case.result.tags, case.demand, named, suite.mentioned_tags)
-        except KubevetError as error:
-            case.plan = Plan(error=str(error))
-        if not case.plan.skip and (undefined := case.entry.undefined()):
-            case.plan = Plan(error="\n".join(undefined))
-    return features, cases
-
-
-def named_in(suite: Suite, entry: Entry) -> list[object]:
-    """The values in its `Given` steps, and its manifests."""
-    paths = (each for each in entry.values() if isinstance(each, ManifestPath))
-    return [*entry.values("given"), *(read_manifest(suite.folder, path) for path in paths)]

@@ -22,7 +22,7 @@ def note_ids(box: Sandbox) -> None:
     if not (box.settings.cloud.provider and box.namespaces):
         return
     with suppress(Absent, KubevetError):  # the audit meets the same trouble, and reports it
-        cloud = cloud_of(box.facts)
+        cloud = cloud_of(box.session)
         ours = [
             *(each for each in box.ever(kinds.NODE_CLAIM) if box.owns(each)),
             *(each for each in box.ever(kinds.POD) if each.namespace in box.namespaces),
@@ -44,7 +44,7 @@ def audit(session: Session, run: record.Run) -> record.CloudAudit | None:
     if not session.settings.cloud.provider:
         return None
     try:
-        cloud = cloud_of(session.facts)
+        cloud = cloud_of(session)
     except Absent:
         return None
     except KubevetError as error:

@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from kubevet.errors import KubevetError
 from kubevet.report.promises import write_promises
 from kubevet.report.text import counted, printable
 from kubevet.run.behave_adapter.suite import Suite
-from kubevet.run.cases import named_in, select
+from kubevet.run.cases import select
 from kubevet.run.output import say
 from kubevet.run.slips import check_suite, unknown_capabilities
 from kubevet.scenario.scrubbing import scrubbed
@@ -23,10 +22,6 @@ def dry_run(suite: Suite) -> bool:
     for case in cases:
         slips = [*case.entry.undefined(), *case.demand.errors]
         slips += unknown_capabilities(case.result.capabilities)
-        try:
-            named_in(suite, case.entry)
-        except KubevetError as error:
-            slips.append(str(error))
         if slips:
             broken += 1
             head = f"{case.result.file}:{case.result.line}: {case.result.name}"

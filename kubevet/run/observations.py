@@ -1,9 +1,9 @@
-"""What a scenario met on its way, for the reports: machines, images and how long things took."""
+"""What a scenario met on its way, for the reports: nodes, images and how long things took."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 
-from kubevet.accelerators.known import of_resource
+from kubevet.accelerators.known import accelerator_of
 from kubevet.accelerators.probes import devices_asked, driver_seen
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Node
@@ -29,7 +29,7 @@ def observe(box: Sandbox, result: record.Scenario) -> None:
         result.launched += sorted(caused_by(box))
         result.usage += _usage(box)
     except KubevetError as error:
-        box.note(f"Machines that were launched for it may remain, unnamed: {error}", caveat=True)
+        box.note(f"Nodes that were launched for it may remain, unnamed: {error}", caveat=True)
     _record_notes(box.notes, result)
     pods, claims = box.ever(kinds.POD), box.ever(kinds.NODE_CLAIM)
     used = {pod.node for pod in pods}
@@ -70,7 +70,9 @@ def _usage(box: Sandbox) -> Iterator[record.Usage]:
     served = {pod.node for pod in box.ever(kinds.POD) if devices_asked(pod)}
     for each in (*ours, *caused_by(box, ever=True).values()):
         if each.kind is kinds.NODE or each.status.get("providerID"):
-            has_devices = any(of_resource(name) for name, count in each.capacity.items() if count)
+            has_devices = any(
+                accelerator_of(name) for name, count in each.capacity.items() if count
+            )
             yield record.Usage(
                 name=each.name,
                 instance_type=each.instance_type,

@@ -12,8 +12,10 @@ from pathlib import Path
 
 from kubevet import __version__
 from kubevet.cluster import kinds
+from kubevet.cluster.client import Client
 from kubevet.cluster.errors import ApiError
-from kubevet.discovery.facts import NOT_OURS, ClusterFacts
+from kubevet.discovery.facts import ClusterFacts
+from kubevet.errors import KubevetError
 from kubevet.platforms.add_ons import add_ons
 from kubevet.report import record
 from kubevet.run.behave_adapter.suite import Suite
@@ -27,7 +29,7 @@ _WHO_AM_I = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectRevie
 
 
 def new_record(context: str | None) -> record.Run:
-    """With what is known even of a run whose settings do not load."""
+    """The record begins with what is known even if the settings do not load."""
     program = Path(sys.argv[0])
     name = program.parent.name if program.stem == "__main__" else program.name
     return record.Run(
@@ -58,10 +60,9 @@ def add_settings(origin: record.Origin, settings: Settings) -> None:
     origin.settings = {key: scrubbed(text) for key, text in as_text(settings).items()}
 
 
-def add_cluster(run: record.Run, facts: ClusterFacts) -> None:
+def add_cluster(run: record.Run, client: Client, facts: ClusterFacts, settings: Settings) -> None:
     """What we may not read stays unknown, and stops no run."""
-    client = facts.client
-    add_settings(run.origin, facts.settings)  # the embedded lab brings some of its own
+    add_settings(run.origin, settings)  # the embedded lab brings some of its own
     with suppress(ApiError):
         review = client.request(
             "POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", _WHO_AM_I
@@ -71,11 +72,18 @@ def add_cluster(run: record.Run, facts: ClusterFacts) -> None:
         system = client.find(kinds.NAMESPACE, "kube-system")
         run.target.uid = system.uid if system else ""
     with suppress(ApiError):
-        workloads = chain(facts.daemon_sets, client.each(kinds.DEPLOYMENT, labels=NOT_OURS))
+        workloads = chain(facts.daemon_sets, facts.inventory.team_objects(kinds.DEPLOYMENT))
         run.add_ons = [
             record.AddOn(role=role, name=name, version=version)
             for role, name, version in sorted(add_ons(workloads))
         ]
+
+
+def simulated_by_provider(facts: ClusterFacts) -> list[str]:
+    with suppress(KubevetError):  # The scenarios' plans have the same error.
+        if facts.active_provider and facts.active_provider.simulated:
+            return [facts.active_provider.simulated]
+    return []
 
 
 def _public(word: str) -> str:
@@ -87,7 +95,7 @@ def _public(word: str) -> str:
 
 
 def _user() -> str:
-    """In CI, whoever started the job."""
+    """In CI, the user is whoever started the job."""
     name = os.environ.get("GITHUB_ACTOR") or os.environ.get("GITLAB_USER_LOGIN")
     try:
         name = name or getpass.getuser()

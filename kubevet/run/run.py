@@ -8,10 +8,9 @@ from functools import partial, wraps
 from typing import Any
 
 from kubevet import interrupts
-from kubevet.discovery.facts import ClusterFacts
 from kubevet.errors import KubevetError
-from kubevet.extensions import EXTENSIONS
-from kubevet.planning.plan import WHOLE_CLUSTER, check_expectations
+from kubevet.planning.needs import WHOLE_CLUSTER
+from kubevet.registry import check_names_in
 from kubevet.report import record
 from kubevet.report.text import printable
 from kubevet.report.verdict import sweep_command
@@ -19,7 +18,7 @@ from kubevet.run import acceptances, cloud_audit, provenance
 from kubevet.run.behave_adapter.errors import cause_of
 from kubevet.run.behave_adapter.steps import wrap_steps
 from kubevet.run.behave_adapter.suite import Suite
-from kubevet.run.cases import Case, count_unselected, select, select_and_plan
+from kubevet.run.cases import Case, count_unselected, planner_for, select, select_and_plan
 from kubevet.run.conclusions import conclude
 from kubevet.run.output import outlast_output, say
 from kubevet.run.reports import Reports
@@ -58,12 +57,12 @@ class Run:
         self.cases: list[Case] = []
         self.session: Session | None = None
         self.teardowns: Teardowns
-        """Once there is a session."""
+        """It is set together with the session."""
         self.jobs = 1
         self.current: ScenarioRun | None = None
         self.reports = Reports(suite.defines)
         self.announce: Any = lambda case: None
-        """Called with each case that has ended."""
+        """This is called with each case that has ended."""
         self.label_progress = False
         self._by_scenario: dict[int, Case] = {}
         self._ending = False
@@ -100,7 +99,7 @@ class Run:
         say(
             f"kubevet run {self.record.id} judges {'' if lab else 'the cluster '}{target.name}{lab}"
         )
-        check_expectations(settings.expect)
+        check_names_in(settings)
         for warning in (*warnings, *check_suite(self.suite)):
             self.warn(warning)
         self.record.features, self.cases = select(self.suite, settings)
@@ -123,16 +122,16 @@ class Run:
         reads_cloud = any("cloud" in case.demand.capabilities for case in self.cases)
         opened = open_target(written, self._closing, reads_cloud=reads_cloud)
         client = opened.client
-        facts = ClusterFacts(
-            client, opened.settings, EXTENSIONS, cloud_of_lab(client, opened.settings)
-        )
+        planner = planner_for(self.suite, client, opened.settings)
+        facts = planner.facts
         self.record.origin.program = list(opened.program)
         target.server, target.version = client.connection.server, client.version
         target.real, target.simulated, target.faults = opened.real, opened.simulated, opened.faults
-        self.record.features, self.cases = select_and_plan(self.suite, facts)
-        target.simulated += facts.simulated
-        self.record.unselected = count_unselected(self.suite, facts, self.cases)
-        provenance.add_cluster(self.record, facts)
+        self.record.features, self.cases = select_and_plan(self.suite, planner)
+        if any(case.plan.nodes for case in self.cases):
+            target.simulated += provenance.simulated_by_provider(facts)
+        self.record.unselected = count_unselected(self.suite, planner, self.cases)
+        provenance.add_cluster(self.record, client, facts, opened.settings)
         wrap_steps(self._wrapped)
         for case in self.cases:
             case.result.accepted = acceptances.in_force(settings.accept, self.record, case.result)
@@ -147,6 +146,7 @@ class Run:
             templates,
             self.suite.folder,
             opened.check,
+            cloud_of_lab(client, opened.settings),
         )
         self.teardowns = Teardowns(session, Schedule(self.cases, opened.settings, self.jobs))
         self.session = session
@@ -156,7 +156,7 @@ class Run:
         say(f"Warning: {printable(text)}")
 
     def sandbox_numbers(self, case: Case) -> tuple[int, int]:
-        """Those of its first and its second try."""
+        """Return the numbers of the sandboxes for its first and its second try."""
         return case.number, case.number + len(self.cases)
 
     def _wrapped(self, function: Any) -> Any:
@@ -192,14 +192,14 @@ class Run:
             case.entry.skip(case.plan.skip, case.plan.skip_kind)
 
     def _make_room(self, case: Case) -> None:
-        """Earlier scenarios' machines count against `max_nodes` until they are gone."""
+        """Earlier scenarios' nodes count against `max_nodes` until they are gone."""
         interrupts.check()
         if case.first_try:
             self._reserve(case)
         elif not case.allotment:  # a worker's has one
-            if case.plan.machines:  # a hook may have skipped the scenario that one was kept for
+            if case.plan.node_count:  # a hook may have skipped the scenario that one was kept for
                 self._retire_idle_pools(but_for=case)
-            _until(lambda: WHOLE_CLUSTER not in case.plan.holds or not self.teardowns.busy)
+            _until(lambda: WHOLE_CLUSTER not in case.plan.locks or not self.teardowns.busy)
             _until(partial(self.teardowns.schedule.start, case))
 
     def _reserve(self, case: Case) -> None:
@@ -222,7 +222,7 @@ class Run:
             self.announce(running.case)
 
     def _tries_again(self, case: Case) -> bool:
-        """An inconclusive scenario does, once all of its first try is gone."""
+        """An inconclusive scenario is tried again, once all of its first try is gone."""
         if not (case.deserves_second_try and self.teardowns.has(case)):
             return False
         remains = self.teardowns.problems(case)
@@ -236,7 +236,7 @@ class Run:
         return True
 
     def feature(self, _: object) -> None:
-        """Part of a reporter's interface."""
+        """behave calls this on every reporter."""
 
     def break_off(self, error: BaseException) -> None:
         """End properly, although behave is on its way out and will call nothing more."""
@@ -280,11 +280,11 @@ class Run:
             raise SystemExit(status)
 
     def _leave(self, session: Session) -> None:
-        """Put back what was changed for the whole run, and name the machines that outlive it."""
+        """Put back what was changed for the whole run, and name the nodes that outlive it."""
         run = self.record
         away = any(isinstance(line, ServerAway) for line in run.leftovers)
         # A step may take the CNI's Lease even where no tag has announced it.
-        if any(case.plan.holds for case in self.cases) or "cni" in session.settings.allow:
+        if any(case.plan.locks for case in self.cases) or "cni" in session.settings.allow:
             seconds = 0 if away else session.settings.timeouts.seconds("teardown")
             run.leftovers += release_all(session.client, run.id, seconds)
         launched = sorted({name for each in run.scenarios for name in each.launched})
@@ -296,7 +296,7 @@ class Run:
             run.cloud = cloud_audit.audit(session, run)
 
     def _record_unfinished(self) -> None:
-        """Scenarios that never began, and failures in a suite's own hooks and cleanups."""
+        """Record the scenarios that never began, and failures in a suite's own hooks."""
         if self.record.error:
             self.record.features = []
             return

@@ -10,7 +10,6 @@ from kubevet.errors import Absent, KubevetError
 from kubevet.interrupts import Interrupted
 from kubevet.lab.components import NOT_MODELLED
 from kubevet.nodes.own_pool import OwnPool
-from kubevet.nodes.pool_owner import PoolOwner
 from kubevet.notes import NoteKind
 from kubevet.report.record import Status
 from kubevet.run import cloud_audit, objectives
@@ -35,15 +34,19 @@ class ScenarioRun:
     def __init__(
         self, session: Session, case: Case, number: int, reserve_all: Callable[[], None]
     ) -> None:
-        """`number` is its sandbox's. `reserve_all` waits until it may have all its machines."""
+        """`number` is its sandbox's. `reserve_all` waits until it may have all its nodes."""
         self.case, self.allotment = case, (allotment := case.allotment or Allotment())
-        self.box = box = Sandbox(session, number, max(1, allotment.machines), case.plan)
+        self.box = box = Sandbox(session, number, max(1, allotment.node_count), case.plan)
         if allotment.owner:
-            box.pool_owner = PoolOwner(box, allotment.owner, inherited=allotment.inherits)
-            # Or, after SIGKILL, its pods would have a machine launched in place of the expired one.
+            box.pool_owner, box.inherits_pool = (
+                Sandbox(session, allotment.owner),
+                allotment.inherits,
+            )
+            box.pool_owner.admission = box.admission
+            # Otherwise, after SIGKILL, its pods would get a new node in place of the expired one.
             box.expire_sooner(time.time() - allotment.since)
         if allotment.inherits:
-            box.note("It began on a machine that an earlier scenario of the run had used.")
+            box.note("It began on a node that an earlier scenario of the run had used.")
         self._reserve_all = reserve_all
         self._began = time.monotonic()
         self._stopwatch = Stopwatch(self.box)
@@ -94,7 +97,7 @@ class ScenarioRun:
         interrupts.check()
         if self.case.plan.error:
             raise KubevetError(self.case.plan.error)
-        self._get_the_last_machine()
+        self._reserve_the_last_node()
         self._in_step, self._sub_step_failure = True, None
         try:
             with interrupts.in_step():
@@ -110,17 +113,17 @@ class ScenarioRun:
         finally:
             self._in_step = False
 
-    def _get_the_last_machine(self) -> None:
+    def _reserve_the_last_node(self) -> None:
         """Reserve the spare node once the `Given` steps are over."""
-        box, machines = self.box, self.case.plan.machines
-        if box.node_limit < machines and self.case.entry.steps_so_far[-1].type != "given":
+        box, count = self.box, self.case.plan.node_count
+        if box.node_limit < count and self.case.entry.steps_so_far[-1].type != "given":
             self._reserve_all()
-            box.node_limit = machines
+            box.node_limit = count
             if isinstance(box.node_set, OwnPool):
                 box.node_set.follow_the_node_limit()
 
     def _call_sub_step(self, step: Callable[[], object]) -> None:
-        """One of `execute_steps`. Its caller may catch a failure, so that is not judged yet."""
+        """Run a step of `execute_steps`. Its caller may catch a failure, so none is judged yet."""
         try:
             interrupts.check()
             self._sub_step_failure = None
@@ -136,16 +139,16 @@ class ScenarioRun:
 
     @property
     def _expected(self) -> str:
-        """One of its capabilities that the settings expect, if there is any."""
+        """The first of its capabilities that the settings expect, if there is one."""
         names = self.case.result.capabilities
         return next((name for name in names if name in self.box.settings.expect), "")
 
-    def _may_be_the_machines_doing(self, absent: Absent) -> bool:
-        """Then only the second try, which has a new one, is held to what the settings expect."""
+    def _may_be_due_to_a_used_node(self, absent: Absent) -> bool:
+        """If so, only the second try, which has a new node, is held to `expect`."""
         return self.allotment.inherits and absent.kind == "inconclusive"
 
     def _judge_absence(self, absent: Absent) -> tuple[Status, str] | None:
-        if self._may_be_the_machines_doing(absent):
+        if self._may_be_due_to_a_used_node(absent):
             self.case.entry.skip(scrubbed(str(absent)), "inconclusive")
             return None
         lacking = absent.capability if absent.capability in self.box.settings.expect else ""
@@ -161,7 +164,7 @@ class ScenarioRun:
         message, excuse = explain(self.box, self.case.result, entry.steps_so_far, failure)
         if not excuse:
             return "failed", message
-        if (expected := self._expected) and not self._may_be_the_machines_doing(excuse):
+        if (expected := self._expected) and not self._may_be_due_to_a_used_node(excuse):
             self.box.note(f"It would have skipped, but the settings expect {expected}: {excuse}")
             return "failed", message
         entry.skip(scrubbed(str(excuse)), excuse.kind)

@@ -5,7 +5,9 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import chain, count
 
-from kubevet.planning.plan import SIDE_BY_SIDE, WHOLE_CLUSTER, Plan
+from kubevet.planning.demand import Use
+from kubevet.planning.needs import WHOLE_CLUSTER
+from kubevet.planning.plan import Plan
 from kubevet.run.cases import Allotment, Case
 from kubevet.run.lanes import guess, plan_lanes
 from kubevet.run.node_limit import NodeLimit
@@ -28,7 +30,7 @@ class Lane:
     def admits(self, case: Case) -> bool:
         if not self.inside:
             return True
-        all_share = all(each.plan.reuse == SIDE_BY_SIDE for each in (case, *self.inside))
+        all_share = all(each.plan.use is Use.SHARED for each in (case, *self.inside))
         room = len(self.inside) < MOST_SIDE_BY_SIDE
         return all_share and room and bool(self.last_out) and not self.spoiled
 
@@ -38,7 +40,7 @@ class Lane:
         return sum(each.plan.at_first if each.plan.one_later else 1 for each in self.waiting[:1])
 
     def most(self, *more: Case) -> int:
-        return max((each.plan.machines for each in (*more, *self.waiting)), default=1)
+        return max((each.plan.node_count for each in (*more, *self.waiting)), default=1)
 
 
 class Schedule:
@@ -67,11 +69,11 @@ class Schedule:
         lengths, by_thing = dict[Lane, float](), defaultdict[str, float](float)
         for lane in self._queue:
             lengths[lane] = sum(earlier[c.result.key] if known else guess(c) for c in lane.waiting)
-            for thing in lane.waiting[0].plan.holds:
+            for thing in lane.waiting[0].plan.locks:
                 by_thing[thing] += lengths[lane]
 
         def rank(lane: Lane) -> tuple[bool, float]:
-            holds = lane.waiting[0].plan.holds
+            holds = lane.waiting[0].plan.locks
             return WHOLE_CLUSTER in holds, -max([lengths[lane], *map(by_thing.__getitem__, holds)])
 
         self._queue.sort(key=rank)
@@ -94,7 +96,7 @@ class Schedule:
 
     def start(self, case: Case) -> bool:
         """Give it its allotment, if it can have that now."""
-        if case.plan.machines > self._node_limit.limit:
+        if case.plan.node_count > self._node_limit.limit:
             why = "kept sandboxes have used up max_nodes; raise it, or unset keep"
             case.plan = Plan(skip=why, skip_kind="not allowed")
         if not (lane := self._lanes.get(case.number)):
@@ -104,7 +106,7 @@ class Schedule:
             self._queue.append(lane)
         later = lane.waiting[lane.waiting.index(case) + 1 :]
         owner = lane.owner or (next(self._owner_numbers) if later else 0)
-        machines = case.plan.at_first if self.jobs > 1 else case.plan.machines
+        machines = case.plan.at_first if self.jobs > 1 else case.plan.node_count
         if not (
             lane.admits(case) and self._node_limit.take(owner or case.number, machines, lane.most())
         ):
@@ -124,7 +126,9 @@ class Schedule:
         """All of that case's machines. Until it has them, it goes before any that would start."""
         case, lane = self._cases[number], self._lanes[number]
         owner, most = (lane.owner, lane.most(case)) if case in lane.inside else (number, 0)
-        granted = self._node_limit.take(owner, case.plan.machines, max(most, case.plan.machines))
+        granted = self._node_limit.take(
+            owner, case.plan.node_count, max(most, case.plan.node_count)
+        )
         if granted and number in self._asking:
             self._asking.remove(number)
         elif not (granted or number in self._asking):
@@ -179,6 +183,6 @@ class Schedule:
 
 
 def _may_run_beside(case: Case, alive: list[Case]) -> bool:
-    if any(WHOLE_CLUSTER in each.plan.holds for each in (case, *alive)):
+    if any(WHOLE_CLUSTER in each.plan.locks for each in (case, *alive)):
         return not alive
-    return not any(case.plan.holds & each.plan.holds for each in alive if not each.ended)
+    return not any(case.plan.locks & each.plan.locks for each in alive if not each.ended)

@@ -8,21 +8,16 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from kubevet.errors import KubevetError, nearest
-from kubevet.planning.plan import (
-    CAPABILITIES,
-    ONE_LATER,
-    REUSE,
-    ROWS,
-    TAG_CAPABILITIES,
-    unknown_tag,
-)
+from kubevet.planning.demand import ONE_LATER, REUSE_TAGS
+from kubevet.planning.plan import unknown_capability
+from kubevet.registry import ACCELERATOR_TAGS, ROWS, capabilities
 from kubevet.run.behave_adapter.parts import Part
 from kubevet.run.behave_adapter.steps import is_step
 from kubevet.run.behave_adapter.suite import Suite
 from kubevet.typos import is_typo, meant_by
 
 OPT_INS = ("disruptive", "expensive")
-OTHER_GUARDS = ("alone", "read-only", ONE_LATER, *REUSE)
+OTHER_GUARDS = ("alone", "read-only", ONE_LATER, *REUSE_TAGS)
 
 
 @dataclass(frozen=True)
@@ -97,8 +92,8 @@ def _lost_guards(part: Part) -> Iterator[Slip]:
 
 
 def _guards() -> list[str]:
-    requirements = (f"requires.{name}" for name in CAPABILITIES)
-    return [*OPT_INS, *OTHER_GUARDS, *TAG_CAPABILITIES, *ROWS, *requirements]
+    requirements = (f"requires.{name}" for name in capabilities())
+    return [*OPT_INS, *OTHER_GUARDS, *ACCELERATOR_TAGS, *ROWS, *requirements]
 
 
 def _unknown_terms(terms: list[tuple[str, bool]], tags: Collection[str]) -> Iterator[str]:
@@ -118,4 +113,5 @@ def _may_become(tag: str, term: str) -> bool:
 
 
 def unknown_capabilities(names: Collection[str]) -> list[str]:
-    return [unknown_tag(name) for name in names if name not in CAPABILITIES]
+    known = capabilities()
+    return [unknown_capability(name, known) for name in names if name not in known]

@@ -58,7 +58,7 @@ class Teardowns:
             gone = self._tear_down(running)
         if allotment.owner and (owner := self.schedule.leave(case.number, passed_on)):
             self.retire(case, owner, gone)
-        case.allotment = Allotment(case.plan.machines)  # a second try has a pool of its own
+        case.allotment = Allotment(case.plan.node_count)  # a second try has a pool of its own
 
     def retire(self, case: Case, owner: int, case_gone: threading.Event | None = None) -> None:
         """Its share covers any further pool of that case's too, so it waits for `case_gone`."""
@@ -74,7 +74,7 @@ class Teardowns:
         """Why that failed, if it did; and the scenario's own teardown."""
         try:
             try:
-                pool.keep_its_machines()
+                pool.keep_its_nodes()
             finally:
                 gone = self._tear_down(running)
             while not gone.wait(0.25):
@@ -88,7 +88,7 @@ class Teardowns:
         needed_again = case.deserves_second_try
 
         def work(freed: Callback) -> list[str]:
-            awaited = freed if case.plan.machines else None
+            awaited = freed if case.plan.node_count else None
             return tear_down(running.box, keep=running.kept, freed=awaited)
 
         def free() -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 
-from kubevet.accelerators.known import GPU, of_resource
+from kubevet.accelerators.names import is_gpu_resource
 from kubevet.accelerators.probes import devices_asked
 from kubevet.cluster import kinds
 from kubevet.cluster.autoscaler import TO_BE_DELETED
@@ -61,7 +61,7 @@ class _ObjectHistory:
     def _start(self, pod: Pod, asked: datetime, made: datetime, ran: datetime) -> Iterator[Timing]:
         node = self._nodes.get(pod.node) or self._box.client.find(kinds.NODE, pod.node)
         devices = devices_asked(pod)
-        gpu = any(name.endswith("/gpu") or of_resource(name) == GPU for name in devices)
+        gpu = any(map(is_gpu_resource, devices))
         ends: dict[str, datetime | None] = {"making the pod": made}
         new = node if node and node.created >= asked else None
         if new:

@@ -1,8 +1,9 @@
 """What steps are made of. A team's own steps need no more than this module exports."""
 
 from kubevet.errors import Absent, Inconclusive, NotAllowed
+from kubevet.planning.capabilities import capability
 from kubevet.planning.demand import Use, needs
-from kubevet.planning.plan import Needs, capability
+from kubevet.planning.needs import Needs
 from kubevet.scenario.matchers import Every, Final, matcher
 from kubevet.scenario.sandbox import Sandbox, sandbox
 

@@ -7,8 +7,8 @@ from kubevet.cluster import kinds
 from kubevet.cluster.names import ARCH, MANAGED_BY, OS, WORKLOAD_NAME
 from kubevet.cluster.objects import Json, dig
 from kubevet.cluster.selectors import REQUIRED
-from kubevet.discovery.facts import DEFAULT_CLASS
 from kubevet.errors import KubevetError
+from kubevet.planning.defaults import DEFAULT_CLASS
 from kubevet.scenario.node_set import NodeSet
 from kubevet.scenario.ownership import pod_parts
 from kubevet.scenario.sandbox import Sandbox

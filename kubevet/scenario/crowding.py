@@ -1,4 +1,4 @@
-"""Telling a pod that waits because others have filled shared machines from one that is let down."""
+"""Telling a pod that waits because others have filled shared nodes from one that is let down."""
 
 from collections.abc import Collection, Iterable, Iterator
 
@@ -13,20 +13,20 @@ _COMING = ("Nominated", "TriggeredScaleUp")
 
 
 def pinned_to(pod: Pod) -> list[str]:
-    """The nodes that it asks for by name. No autoscaler launches one for it."""
+    """List the nodes that the pod asks for by name. No autoscaler launches one for it."""
     fields = (field for term in node_terms(pod.spec) for field in term.get("matchFields", []))
     return [name for field in fields if field["operator"] == "In" for name in field["values"]]
 
 
 def last_verdict(pod: Pod, events: Iterable[Event]) -> Event | None:
-    """An autoscaler's."""
+    """Return the latest Karpenter or cluster-autoscaler event about this pod."""
     said = events_about(events, pod, *_COMING, "NotTriggerScaleUp", "FailedScheduling")
     said = [each for each in said if each.reason != "FailedScheduling" or each.from_karpenter]
     return said[-1] if said else None
 
 
 def is_stranded(pod: Pod, events: Iterable[Event]) -> bool:
-    """It should run, will displace nobody, and has no machine on its way."""
+    """A stranded pod should run, will preempt nobody, and has no node on its way."""
     displaces = pod.spec.get("preemptionPolicy") != "Never" and pod.spec.get("priority", 0) < 0
     if not pod.unschedulable or pod.labels.get(FATE) == "waits" or displaces:
         return False
@@ -35,7 +35,7 @@ def is_stranded(pod: Pod, events: Iterable[Event]) -> bool:
 
 
 def held_by_others(client: Client, pod: Pod, nodes: Iterable[Node]) -> str:
-    """What the pod lacks, and who holds it; empty if it would not run without them either."""
+    """Say what the pod lacks and who holds it, if the pod would run without those holders."""
     lacking = [name for name in pod.requests if f"Insufficient {name}" in pod.summary]
     if "Too many pods" in pod.summary:
         lacking.append("pods")
@@ -50,12 +50,12 @@ def held_by_others(client: Client, pod: Pod, nodes: Iterable[Node]) -> str:
         holders = [p for p in others if "pods" in lacking or p.requests.keys() & {*lacking}]
         if holders and all(needed.get(name, 0) <= node.allocatable[name] for name in lacking):
             what = ", ".join(lacking).replace("pods", "pod slots")
-            return f"pods such as {holders[0].qualified} hold the {what} of these machines"
+            return f"pods such as {holders[0].qualified} hold the {what} of these nodes"
     return ""
 
 
 def foreign_pods(client: Client, nodes: Iterable[Node], ours: Collection[str]) -> Iterator[Pod]:
-    """The workloads on those nodes that are in none of our namespaces."""
+    """Yield the pods on those nodes that are in none of our namespaces."""
     pods = (pod for node in nodes for pod in live_pods_on(client, node))
     return (pod for pod in pods if not (pod.daemon or pod.namespace in ours))
 

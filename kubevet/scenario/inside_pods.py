@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from kubevet import interrupts, limits
 from kubevet.cluster.objects import Json, Pod, dig
 from kubevet.errors import KubevetError
-from kubevet.planning.plan import require_rights
+from kubevet.planning.requirements import require_rights
 from kubevet.scenario.admission import under_rules
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.templates import restricted

@@ -13,6 +13,7 @@ from kubevet.cluster.names import CORDONED, EXPIRES, MANAGED_BY, RESTORE, RUN, S
 from kubevet.cluster.objects import Json, Node, Obj, timestamp
 from kubevet.cluster.taints import MAINTENANCE
 from kubevet.diagnosis.cleanup import leaving
+from kubevet.discovery.inventory import Inventory
 from kubevet.discovery.permissions import LEASE_NAMESPACE
 from kubevet.errors import KubevetError
 from kubevet.scenario.admission import under_rules
@@ -23,7 +24,7 @@ from kubevet.scenario.sandbox import Sandbox
 VARIABLE_FORMAT, NODE_FORMAT = 1, 2
 
 
-def find_lease(client: Client, thing: str) -> Obj | None:
+def find_lease(client: Client | Inventory, thing: str) -> Obj | None:
     return client.find(kinds.LEASE, f"kubevet-{thing}", LEASE_NAMESPACE)
 
 

@@ -8,6 +8,8 @@ from kubevet.cluster.client import Client
 from kubevet.cluster.objects import Json, Node, dig
 from kubevet.cluster.quantities import MI, Amounts, total
 from kubevet.diagnosis.eviction import threshold
+from kubevet.discovery.facts import ClusterFacts
+from kubevet.errors import Absent
 from kubevet.scenario.crowding import live_pods_on
 
 SIGNAL = "memory.available"
@@ -95,3 +97,8 @@ def windows_chunks(kubelet: Node) -> int:
     """As kubernetes/kubernetes 1.32 sizes it, in test/e2e/windows/eviction.go."""
     usable = int(kubelet.capacity["memory"]) - threshold(kubelet, "Hard", SIGNAL)
     return usable // (WINDOWS_STEP_MI * MI) + 3
+
+
+def no_threshold(facts: ClusterFacts, subject: str, kubelet: Node) -> Absent:
+    cure = facts.default_behind("thresholds-set", kubelet) or "set one in evictionHard"
+    return Absent(f"{subject} hard {SIGNAL} threshold; {cure}", f"spare-{kubelet.os}")

@@ -11,10 +11,9 @@ from kubevet.cluster.objects import Event, Json, Node, Obj, Pod
 from kubevet.cluster.selectors import REQUIRED
 from kubevet.diagnosis.cleanup import leaving
 from kubevet.diagnosis.launches import REFUSAL
-from kubevet.discovery.facts import linux_nodes
 from kubevet.discovery.groups import reserving
 from kubevet.errors import Absent, Inconclusive
-from kubevet.planning.choices import SAMPLE
+from kubevet.planning.defaults import SAMPLE, linux_nodes
 from kubevet.scenario import crowding
 from kubevet.scenario.waits import Waiter
 from kubevet.settings.values import parse_selector
@@ -23,21 +22,23 @@ LOOK_SECONDS = 3
 
 
 def tolerations_for(taints: list[Json], startup_keys: Collection[str] = ()) -> list[Json]:
-    """For the taints that reserve a node; never for those that report its state."""
+    """Tolerate the taints that reserve a node, and never those that report its state."""
     keys = {taint["key"] for taint in reserving(taints, startup_keys)}
     return [{"key": key, "operator": "Exists"} for key in sorted(keys)]
 
 
 class NodeSet:
-    """Any Linux node, or any that `machines.selector` chooses. The base of the other ways."""
+    """Any Linux node that `machines.selector` admits. Each source of nodes has a subclass."""
 
     deadline = "provisioning"
-    """The deadline within which a pod must run, a launch included."""
+    """A pod must run within this deadline, a launch included."""
     removal_deadline = "scale_down"
     exclusive = False
-    """Whether the nodes are of a pool of our own."""
+    """The nodes belong to a NodePool of the scenario's own."""
     inherited = False
-    """Whether that pool came with a machine that an earlier scenario had used."""
+    """That NodePool came with a node that an earlier scenario had used."""
+    by_resource_claim = False
+    """Pods must ask these nodes for a GPU through a ResourceClaim, whatever the settings say."""
 
     def __init__(self, box: Waiter) -> None:
         self.box = box
@@ -47,16 +48,16 @@ class NodeSet:
         self.affinity: Json = {}
         self.avoided: list[str] = []
         self.protected = not self.exclusive
-        """On shared machines, the team's own consolidation must not pass for a broken promise."""
+        """On shared nodes, the team's own consolidation must not pass for a broken promise."""
         self._stranded_since: dict[str, float] = {}
         self._next_look = 0.0
 
     def expressions(self) -> list[Json]:
-        """What a node must meet to be one of these machines."""
+        """Return the requirements that a node must meet to be in this set."""
         return parse_selector(self.selector)
 
     def place(self, node: str | None = None) -> Json:
-        """Affinity and tolerations for these machines, or for one of them."""
+        """Return a pod's affinity and tolerations for these nodes, or for one of them."""
         term: Json = {"matchExpressions": self.expressions()}
         # Some admission rules read only a node selector, and add tolerations by it.
         single = [
@@ -75,23 +76,23 @@ class NodeSet:
         return where | {"annotations": annotations, "node_selector": node_selector}
 
     def marks(self) -> dict[str, str]:
-        """The annotations by which a pod asks the autoscalers to spare its machine."""
+        """Return the annotations by which a pod asks the autoscalers not to remove its node."""
         harmless = all(each.may_protect_pods for each in self.box.facts.present)
         return {DO_NOT_DISRUPT: "true"} | ({SAFE_TO_EVICT: "false"} if harmless else {})
 
     def borrow(self, node: Node) -> None:
-        """Before a change to a node that is not the scenario's own. By default, none is lent."""
+        """Get leave to change a node that is not the scenario's own. By default there is none."""
 
     def keep_up(self) -> None:
-        """Called during waits. Ends one that could be only for someone else's pod to leave."""
+        """End the wait as inconclusive if other teams' pods hold the capacity."""
         now = time.monotonic()
         if (self.exclusive and not self.inherited) or now < self._next_look:
             return
-        for pod in self._stranded()[:1]:
-            if now - self._stranded_since.setdefault(pod.uid, now) >= self._patience(pod):
-                self._next_look = now + LOOK_SECONDS
-                if excuse := self._why_stranded(pod):
-                    raise excuse
+        pod = next(iter(self._stranded()), None)
+        if pod and now - self._stranded_since.setdefault(pod.uid, now) >= self._patience(pod):
+            self._next_look = now + LOOK_SECONDS
+            if excuse := self._why_stranded(pod):
+                raise excuse
 
     def _stranded(self) -> list[Pod]:
         waiting = [pod for pod in self.box.all_pods() if pod.unschedulable]
@@ -99,16 +100,18 @@ class NodeSet:
         return [pod for pod in waiting[:SAMPLE] if crowding.is_stranded(pod, events)]
 
     def _patience(self, pod: Pod) -> float:
-        """How long an autoscaler is given to speak."""
+        """Return the seconds that an autoscaler has to say something about the pod."""
         facts, settings = self.box.facts, self.box.settings
         if crowding.last_verdict(pod, self._events()):
             return 0
-        expected = (facts.pools or facts.autoscaler_status) and not crowding.pinned_to(pod)
+        expected = (facts.pools or facts.inventory.autoscaler_status()) and not crowding.pinned_to(
+            pod
+        )
         reaction = settings.timeouts.seconds("reaction")
         return reaction if expected else min(reaction, settings.hold.quiet)
 
     def _why_stranded(self, pod: Pod) -> Absent | None:
-        """None if it is for the scenario to judge."""
+        """Return None if the pod's waiting is for the scenario to judge."""
         client = self.box.client
         named = [client.find(kinds.NODE, name) for name in crowding.pinned_to(pod)]
         nodes = filter(None, named) if named else client.each(kinds.NODE, labels=self.selector)
@@ -123,24 +126,24 @@ class NodeSet:
         )
 
     def nodes(self) -> list[Node]:
-        """The nodes that have had one of the scenario's pods."""
+        """List the nodes that have had one of the scenario's pods."""
         names = {pod.node for pod in self.box.all_pods(ever=True) if pod.node}
         return [node for name in sorted(names) for node in self.box.named(kinds.NODE, name)()]
 
     def suspects(self) -> list[Node]:
-        """The nodes for a diagnosis to look at."""
+        """List the nodes that a diagnosis should look at."""
         return self.nodes()
 
     def excuse(self, broken_link: str) -> Absent | None:
-        """Why a failure at that link, or at none, is no verdict on the cluster, if it is none."""
+        """Say why a failure at that link is no verdict on the cluster, if there is a reason."""
         if node := self._closing():
-            why = f"the cluster is giving back node {node.name}, which takes no more pods"
+            why = f"the cluster is removing node {node.name}, which takes no more pods"
             return Inconclusive(why)
         stranded = [] if self.exclusive else self._stranded()[:1]
         return next(filter(None, map(self._why_stranded, stranded)), None)
 
     def _closing(self) -> Node | None:
-        """A sound, shared node that is being given back, while a pod of ours waits to join it.
+        """Find a healthy shared node that is being removed while a pod of ours waits for it.
 
         A pod can land between an autoscaler's decision and its taint; the next one cannot.
         """
@@ -160,11 +163,11 @@ class NodeSet:
         return next((c for c in self.node_claims() if c.status.get("nodeName") == node.name), None)
 
     def launched(self) -> int:
-        """How many machines were launched for the scenario's pods."""
+        """Count the nodes that were launched for the scenario's pods."""
         claims = [claim for claim in self.node_claims(ever=True) if claim.status.get("providerID")]
         if claims or not (added := scale_ups(self._events(), self._joined())):
             return len(claims)
-        # cluster-autoscaler tells each pod of a batch about the whole batch's machines.
+        # cluster-autoscaler tells each pod of a batch about the whole batch's nodes.
         told = {event.message for event in self._events()}
         batch = self.box.client.each(kinds.EVENT, fields="reason=TriggeredScaleUp")
         since = min(event.created for event in self._events())

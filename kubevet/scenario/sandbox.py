@@ -31,7 +31,7 @@ V = TypeVar("V", bound=Obj)
 
 
 def sandbox(context: Any) -> Sandbox:
-    """The running scenario's sandbox, from behave's context."""
+    """Return the running scenario's sandbox, from behave's context."""
     box = getattr(context, "kubevet_sandbox", None)
     if not isinstance(box, Sandbox):
         raise KubevetError(
@@ -50,33 +50,34 @@ class Sandbox(Waiter):
         plan: Plan | None = None,
     ) -> None:
         self.plan = plan or Plan()
-        settings = session.settings.overlaid(self.plan.chosen)
-        super().__init__(session.client, settings, session.facts)
+        super().__init__(session.client, session.settings, session.facts)
         self.session = session
         self.name = session.sandbox_name(number)
         self.node_limit = node_limit
-        """How many machines the scenario may launch."""
+        """The scenario may launch so many nodes."""
         self.labels = run_labels(session.id) | {SANDBOX: self.name}
         self.expires = self.client.now() + timedelta(seconds=self.settings.lifetime)
         self.node_set = NodeSet(self)
         self.pool_owner = self
-        """The sandbox that owns its first pool. Another does, if scenarios share that pool."""
+        """This sandbox owns its first NodePool. It is another one if scenarios share that pool."""
+        self.inherits_pool = False
+        """An earlier scenario has made that NodePool, and has left a node in it."""
         self.outside: set[Place] = set()
-        """Where it may have made something that is not inside one of its namespaces."""
+        """It may have made objects in these places, which are outside its namespaces."""
         self.made: dict[tuple[str, str], Obj] = {}
-        """By kind and name. Namesakes of the one in its own namespace are `NAMESPACE/NAME`."""
+        """The keys are kind and name. A namesake in another namespace is `NAMESPACE/NAME`."""
         self.workloads: dict[str, Obj] = {}
-        """Those of a team's manifests, by the names that steps give them."""
+        """The workloads of a team's manifests, by the names that steps give them."""
         self.ran: set[str] = set()
         """The uids of the pods that a step saw running."""
         self.observed: list[Obj] = []
-        """What it read without watching, for the diagnosis."""
+        """The diagnosis also reads these objects, which a step read without watching."""
         self.final_notes: list[Callable[[], None]] = [self._note_additions]
-        """For notes that can be written only when the scenario is over."""
+        """These write the notes that must wait until the scenario is over."""
         self.old_and_new: dict[str, tuple[str, str]] = {}
-        """By trait, the machine that an upgrade replaced and its successor, for the reports."""
+        """The reports show each trait of the node that an upgrade replaced, and of the new one."""
         self.cloud_ids: set[str] = set()
-        """Of what it has caused in the cloud, if `cloud.provider` is set."""
+        """The ids of what it has caused in the cloud, if `cloud.provider` is set."""
         self.leases: list[str] = []
         self.borrowed: set[str] = set()
         """The uids of the team's nodes that it may change, and that a Lease will put back."""
@@ -87,7 +88,7 @@ class Sandbox(Waiter):
         self._states: dict[type[Any], Any] = {}
 
     def expire_sooner(self, seconds: float) -> None:
-        """Before anything is made."""
+        """Call this before anything is made."""
         self.expires -= timedelta(seconds=seconds)
         self._ends -= seconds
 
@@ -100,7 +101,7 @@ class Sandbox(Waiter):
         return self.extra_namespace("")
 
     def extra_namespace(self, suffix: str, *, privileged: bool = False) -> str:
-        """A further namespace of this scenario's. Each is made on first use."""
+        """Return a further namespace of this scenario's. Each is made on first use."""
         name = f"{self.name}-{suffix}" if suffix else self.name
         if name not in self.namespaces:
             if suffix:
@@ -131,7 +132,7 @@ class Sandbox(Waiter):
         self._owners[namespace] = job.reference
 
     def _go_outside(self, kind: Kind[Obj], home: str | None) -> None:
-        """Before the first write there, so that it is found and expires even if we are killed."""
+        """Record a place before writing there, so that a sweep finds it even if we are killed."""
         self.outside.add((kind, home))
         if is_usual(kind):
             return
@@ -188,7 +189,7 @@ class Sandbox(Waiter):
         return manifests
 
     def dry_run_template(self, template: str, /, **values: Any) -> list[Obj]:
-        """What admission would make of a template's objects. Nothing is stored."""
+        """Return what admission would make of a template's objects. Nothing is stored."""
         return self.dry_run(self.render(template, **{"namespace": self.namespace} | values))
 
     def dry_run(self, manifests: list[Json]) -> list[Obj]:
@@ -201,7 +202,7 @@ class Sandbox(Waiter):
         return self.client.patch(obj, change)
 
     def rewrite(self, obj: V, change: Callable[[V], Json], *, part: str = "") -> None:
-        """For a change that depends on the object, such as to a list that others also write."""
+        """Make a change that depends on the object, such as to a list that others also write."""
         self._require_own(obj)
         self.client.rewrite(obj, change, part=part)
 
@@ -210,19 +211,19 @@ class Sandbox(Waiter):
         self.client.delete(obj)
 
     def watch(self, kind: Kind[V]) -> Informer[V]:
-        """The scenario's own objects of that kind."""
+        """Watch the scenario's own objects of that kind."""
         if kind.namespaced:
             return self.informer(kind, self.namespace)
         return self.informer(kind, labels=f"{SANDBOX}={self.name}")
 
     def pods(self, app: str, *, ever: bool = False) -> Callable[[], list[Pod]]:
-        """A source for the pods labelled `app`; with `ever`, for deleted ones too."""
+        """Return a source of the pods labelled `app`. With `ever`, it has deleted ones too."""
         return lambda: [
             pod for pod in self.all_pods(ever=ever) if app in (pod.app, pod.labels.get("app"))
         ]
 
     def api_client(self) -> Any:
-        """The `kubernetes` package's ApiClient for this cluster. It guards nothing."""
+        """Return the `kubernetes` package's ApiClient for this cluster. It guards nothing."""
         return official_client(self.client.connection)
 
     def script(self, name: str, *arguments: object) -> list[str]:
@@ -300,7 +301,7 @@ class Sandbox(Waiter):
         return sent
 
     def _key(self, kind: Kind[Obj], home: str | None, name: str) -> tuple[str, str]:
-        """Its key in `made`. The bare name goes to the one in the scenario's own namespace."""
+        """Return a key for `made`. The bare name is for the scenario's own namespace."""
         namesake = self.made.get((kind.name, name))
         if namesake and namesake.namespace != home:
             if home != self.name:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kubevet.cluster.client import Client
+from kubevet.discovery.cloud import SimulatedCloud
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.scenario.templates import Templates
 from kubevet.settings import Settings
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Session:
     id: str
     client: Client
@@ -18,9 +19,10 @@ class Session:
     facts: ClusterFacts
     templates: Templates
     folder: Path = Path()
-    """The suite's own."""
+    """The suite's own folder."""
     check_target: Callable[[], None] = lambda: None
     """It raises once no wait can end well, because the embedded lab has broken down."""
+    simulated_cloud: SimulatedCloud | None = None
 
     @property
     def sandbox_prefix(self) -> str:

@@ -1,6 +1,7 @@
 """Finding and removing what runs left behind."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import partial
 
 from kubevet.cluster import kinds
@@ -8,6 +9,7 @@ from kubevet.cluster.client import Client
 from kubevet.cluster.errors import ApiError
 from kubevet.cluster.names import RUN, SANDBOX
 from kubevet.cluster.objects import Obj
+from kubevet.discovery.extension import Extension, custom_kinds
 from kubevet.discovery.permissions import LEASE_NAMESPACE
 from kubevet.scenario.leases import release_lease
 from kubevet.scenario.outside import USUAL, WITH_POWERFUL_ROLE, is_node_class, stored_places
@@ -16,10 +18,12 @@ from kubevet.scenario.session import Session
 from kubevet.scenario.teardown import Callback, Teardown
 
 
-def leftovers(client: Client, label: str = RUN) -> dict[str, list[Obj]]:
-    """Our objects by run, with the machines of our pools. A namespace stands for its contents."""
+def leftovers(
+    client: Client, extensions: Iterable[Extension], label: str = RUN
+) -> dict[str, list[Obj]]:
+    """Find our objects and NodeClaims, by run. A namespace stands for its contents."""
     ours = f"{OURS},{RUN},{label}"
-    everywhere = (*USUAL, kinds.DAEMON_SET, *filter(is_node_class, kinds.KNOWN.values()))
+    everywhere = (*USUAL, kinds.DAEMON_SET, *filter(is_node_class, custom_kinds(extensions)))
     found = [
         obj for kind in filter(client.serves, everywhere) for obj in client.each(kind, labels=ours)
     ]
@@ -59,12 +63,15 @@ def sweep(
 
 
 def sweep_sandbox(session: Session, number: int, freed: Callback = None) -> list[str]:
-    """For one that this process did not make, or not all of."""
+    """Remove a sandbox that this process did not make, or made only a part of."""
     label, client = f"{SANDBOX}={session.sandbox_name(number)}", session.client
     seconds = session.settings.timeouts.seconds("teardown")
     search, objects = Teardown(client, label, seconds), list[Obj]()
-    problems = search.persist(lambda: objects.extend(leftovers(search.client, label)[session.id]))
-    return problems or sweep(client, label, objects, seconds, freed)
+
+    def find() -> None:
+        objects.extend(leftovers(search.client, session.facts.extensions, label)[session.id])
+
+    return search.persist(find) or sweep(client, label, objects, seconds, freed)
 
 
 def release_all(client: Client, run: str, seconds: float) -> list[str]:

@@ -16,9 +16,10 @@ from kubevet.cluster.client import Client
 from kubevet.cluster.manifests import pod_template, read_yaml
 from kubevet.cluster.objects import Json, dig
 from kubevet.cluster.selectors import REQUIRED
+from kubevet.discovery.inventory import Inventory
 from kubevet.discovery.permissions import rights
 from kubevet.errors import KubevetError, NotAllowed, nearest
-from kubevet.planning.plan import WHOLE_CLUSTER, Needs, rule
+from kubevet.planning.needs import WHOLE_CLUSTER, Needs
 from kubevet.scenario.ownership import pod_parts
 from kubevet.scenario.shapes import check_shape
 from kubevet.scenario.workloads import replicas_of
@@ -36,14 +37,14 @@ _LEFT_OUT = {
 
 
 class ManifestPath(str):
-    """As a step gives it: relative to the suite's own folder."""
+    """A manifest's path as a step gives it, which is relative to the suite's own folder."""
 
 
 @dataclass
 class Manifest:
     path: str
     objects: list[Json]
-    """Those to make, with the workload last."""
+    """These objects are made. The workload comes last."""
     left_out: list[Json]
 
     @property
@@ -52,7 +53,7 @@ class Manifest:
 
     @property
     def most_nodes(self) -> int:
-        """One for each pod, if the pods repel each other or each may take a node's devices."""
+        """It needs a node for each pod, if they repel each other or may take all of its devices."""
         workload = kinds.DEPLOYMENT(self.workload)  # Only its spec is read.
         pod = pod_template(workload)
         repels = dig(pod.spec, "affinity", "podAntiAffinity", REQUIRED)
@@ -146,13 +147,13 @@ def _objects(file: Path, folder: Path) -> Iterator[Json]:
             yield each
 
 
-def refuse_existing(client: Client, manifest: Manifest) -> None:
+def refuse_existing(client: Client | Inventory, manifest: Manifest) -> None:
     def exists(obj: Json) -> bool:
         kind = client.kind_of(obj)
         return not kind.namespaced and bool(client.find(kind, obj["metadata"]["name"]))
 
     def exists_if_known(obj: Json) -> bool:
-        """Of one that is left out anyway, and so needs neither a right nor its kind."""
+        """An object that is left out needs neither a right nor a kind that is served."""
         with suppress(KubevetError):
             return obj["kind"] != "Namespace" and exists(obj)
         return False
@@ -164,21 +165,20 @@ def refuse_existing(client: Client, manifest: Manifest) -> None:
         )
 
 
-@rule
-def manifests_can_be_made(needs: Needs) -> None:
-    client = needs.facts.client
-    for manifest in needs.of_type(Manifest):
-        wanted = []
-        for kind in dict.fromkeys(map(client.kind_of, manifest.objects)):
-            own = kind.name in WORKLOADS or not kind.namespaced
-            verbs = "get list watch create delete" if own else "create"
-            wanted += rights(verbs, kind.plural, kind.group)
-        if missing := needs.facts.missing(wanted):
-            needs.plan.missing += missing
-            listed = ", ".join(map(str, missing))
-            raise NotAllowed(f"the manifest {manifest.path!r} needs the right to {listed}")
-        refuse_existing(client, manifest)
-        if not all(client.kind_of(each).namespaced for each in manifest.objects):
-            needs.plan.holds.add(WHOLE_CLUSTER)  # or another scenario could make the same
-        if not (needs.plan.launches or needs.own_pools):
-            needs.plan.launches.append("whatever the cluster's autoscaler adds for a manifest")
+def can_be_made(manifest: Manifest, needs: Needs) -> None:
+    """This is the guard of a scenario that starts the manifest."""
+    cluster, wanted = needs.facts.inventory, []
+    its_kinds = dict.fromkeys(map(cluster.kind_of, manifest.objects))
+    for kind in its_kinds:
+        own = kind.name in WORKLOADS or not kind.namespaced
+        verbs = "get list watch create delete" if own else "create"
+        wanted += rights(verbs, kind.plural, kind.group)
+    if missing := list(cluster.denied(wanted)):
+        needs.missing_rights += missing
+        listed = ", ".join(map(str, missing))
+        raise NotAllowed(f"the manifest {manifest.path!r} needs the right to {listed}")
+    refuse_existing(cluster, manifest)
+    if not all(kind.namespaced for kind in its_kinds):
+        needs.locks.add(WHOLE_CLUSTER)  # Another scenario could make the same object.
+    if not needs.launches:
+        needs.launches.append("whatever the cluster's autoscaler adds for a manifest")

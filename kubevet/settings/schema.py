@@ -1,6 +1,5 @@
 """Every setting and its default. The defaults suit a real cloud; docs/settings.md explains them."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -34,7 +33,6 @@ from kubevet.settings.values import (
 
 MINUTE = 60.0
 OptIn = Literal["disruptive", "expensive", "cni", "synthetic-nodes"]
-Vendor = Literal["nvidia", "neuron", "amd", "gaudi", "efa"]
 
 
 def literal_duration(text: str) -> float:
@@ -70,7 +68,7 @@ class Timeouts(Section):
     teardown: Duration = 15 * MINUTE
 
     def seconds(self, name: str, plus: float = 0) -> float:
-        """The deadline of that name, or a literal one such as `30s`, under the cap."""
+        """Return the deadline of that name, or a literal one such as `30s`, under the cap."""
         if name[:1].isdigit():
             wanted = literal_duration(name)
         elif name in (names := set(Timeouts.model_fields) - {"max"}):
@@ -121,7 +119,7 @@ class Images(Section):
     )
 
     def resolved(self) -> dict[str, str]:
-        """Images by name. The mirror replaces the registry of each that was not set by hand."""
+        """Return the images by name. The mirror replaces the registry of each default."""
         images: dict[str, str] = self.model_dump(exclude={"mirror", "private"})
         if self.mirror:
             for name in images.keys() - self.model_fields_set:
@@ -254,7 +252,7 @@ class Settings(Section):
     context: Name | None = None
     allow: Annotated[frozenset[OptIn], Listed] = frozenset()
     expect: Names = ()
-    accelerators: Annotated[frozenset[Vendor], Listed] = frozenset()
+    accelerators: Names = ()
     fail_on: Annotated[frozenset[Literal["regression", "inconclusive"]], Listed] = frozenset()
     accept: tuple[Acceptance, ...] = ()
     reports: Name = "reports"
@@ -287,12 +285,3 @@ class Settings(Section):
     upgrade: Upgrade = Upgrade()
     workloads: Workloads = Workloads()
     lab: Lab = Lab()
-
-    def overlaid(self, values: Mapping[str, str]) -> "Settings":
-        """A copy with those values, each under its `section.key`."""
-        settings = self
-        for key, value in values.items():
-            section, name = key.split(".")
-            changed = getattr(settings, section).model_copy(update={name: value})
-            settings = settings.model_copy(update={section: changed})
-        return settings

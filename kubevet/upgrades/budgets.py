@@ -13,7 +13,7 @@ from kubevet.cluster.client import Client
 from kubevet.cluster.names import DO_NOT_DISRUPT
 from kubevet.cluster.objects import Json, Obj, Pod
 from kubevet.cluster.selectors import selects
-from kubevet.discovery.facts import NOT_OURS
+from kubevet.discovery.inventory import NOT_OURS
 from kubevet.upgrades.blockers import Blocker, some
 
 _AS_A_NUMBER = "Give minAvailable as a number"

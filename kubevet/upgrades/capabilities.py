@@ -1,80 +1,92 @@
-"""Where an upgrade can be rehearsed."""
+"""Where an upgrade can be rehearsed, and which source gives the nodes for it."""
 
-from kubevet.accelerators import team
-from kubevet.accelerators.capabilities import gpu
+from collections.abc import Mapping
+from dataclasses import replace
+
+from kubevet.accelerators import choices as gpu_choices
+from kubevet.accelerators import team_nodes
 from kubevet.errors import Absent, Inconclusive, NotAllowed
-from kubevet.planning import capabilities, node_groups, sources
-from kubevet.planning.blueprints import Blueprint, blueprint_for
-from kubevet.planning.plan import Needs, capability
+from kubevet.nodes import choices
+from kubevet.nodes.blueprint import Blueprint
+from kubevet.nodes.node_group import NodeGroupPlan
+from kubevet.nodes.own_pool import OwnPoolPlan
+from kubevet.planning import defaults
+from kubevet.planning.capabilities import karpenter
+from kubevet.planning.needs import Capability, Needs, NodeNeed, NodePlan
+from kubevet.planning.requirements import require_rights
 from kubevet.upgrades import candidates
 
 
-@capability("rollout")
-def rollout(needs: Needs) -> None:
-    capabilities.autoscaling(needs)
-    if sources.new_machines(needs.facts, count=2).group:
-        _by_draining(needs)
+def upgradable(wanted: NodeNeed, needs: Needs) -> NodePlan:
+    planned = choices.autoscaled(wanted, replace(needs, node_count=2))
+    if isinstance(planned, OwnPoolPlan):
+        _require_candidate(needs, planned.blueprint)
     else:
-        blueprint = blueprint_for(needs.facts, needs.own_pools[-1])
-        candidates.planned(needs.facts, blueprint, blueprint.node_class)
+        _require_drains(needs)
+    return planned
 
 
-@capability("gpu-rollout")
-def gpu_rollout(needs: Needs) -> None:
-    facts = needs.facts
-    gpu(needs)
-    if (way := team.gpu_way(facts)) == "own":
-        blueprint = blueprint_for(facts, needs.own_pools[-1])
-        _require_meant_for_gpus(needs, blueprint)
-        candidates.planned(facts, blueprint, blueprint.node_class)
-        return
-    if way == "pool":
+def upgradable_gpus(_: NodeNeed, needs: Needs) -> NodePlan:
+    facts, settings = needs.facts, needs.settings
+    if own := gpu_choices.own_gpu_pool(needs):
+        _require_meant_for_gpus(needs, own.blueprint)
+        _require_candidate(needs, own.blueprint)
+        return own
+    selector = gpu_choices.team_selector(facts, settings)
+    if team_nodes.pool_behind(facts, selector):
         raise Absent("its GPUs come from the team's own pool, which is never made to drift")
-    if team.fixed_for_claims(facts, team.first_group(facts)):
-        raise Absent(
-            "no machine is launched for a resource claim, and existing ones are not drained"
-        )
-    scaled = node_groups.scaled_behind(facts, team.first_group(facts))
-    if not scaled.entries:
-        raise Absent("no autoscaler launches the GPU machines, and existing ones are not drained")
-    _by_draining(needs)
-    if scaled.room < 2:
-        raise Inconclusive(f"the group {scaled.selector} may not grow by 2 at the moment")
+    planned = team_nodes.plan(facts, settings, selector)
+    if not isinstance(planned, NodeGroupPlan):
+        raise Absent("no node is launched for a resource claim, and existing ones are not drained")
+    if not planned.scaled.entries:
+        raise Absent("no autoscaler launches the GPU nodes, and existing ones are not drained")
+    _require_drains(needs)
+    if planned.scaled.room < 2:
+        raise Inconclusive(f"the group {selector} may not grow by 2 at the moment")
+    return replace(planned, only_new=True)
 
 
-def _by_draining(needs: Needs) -> None:
-    if setting := candidates.setting_of(needs.facts):
+def _require_candidate(needs: Needs, blueprint: Blueprint) -> None:
+    candidates.planned(needs.facts, needs.settings, blueprint, blueprint.node_class)
+
+
+def _require_drains(needs: Needs) -> None:
+    if setting := candidates.setting_of(needs.settings):
         raise NotAllowed(
-            "its machines come from a node group, whose image only the cloud can change; "
+            "its nodes come from a node group, whose image only the cloud can change; "
             f"unset {setting}, and name a group that has the new image in cleanup.selector "
             "or gpu.selector"
         )
-    needs.rights("node-access")
+    require_rights(needs.facts, "node-access")
 
 
 def _require_meant_for_gpus(needs: Needs, blueprint: Blueprint) -> None:
-    """An alias has a variant with drivers. An id or a class for ordinary machines has none."""
-    facts, setting = needs.facts, candidates.setting_of(needs.facts)
-    alias = "@" in (facts.settings.upgrade.image or "")
-    asked = {"gpu", blueprint.wish.accelerator} & set(needs.asked_tags)
-    if setting and not (alias or asked) and blueprint.node_class is not facts.node_class():
+    """An alias has a variant with drivers. An id, or a class for ordinary nodes, has none."""
+    settings, setting = needs.settings, candidates.setting_of(needs.settings)
+    alias = "@" in (settings.upgrade.image or "")
+    asked = {"gpu", blueprint.shape.accelerator_name}.intersection(needs.selected_tags)
+    if not setting or alias or asked:
+        return
+    if blueprint.node_class is not defaults.node_class(needs.facts, settings):
         raise NotAllowed(
-            f"the GPU machines have their own {blueprint.node_class}, and {setting} may not be "
+            f"the GPU nodes have their own {blueprint.node_class}, and {setting} may not be "
             'meant for them; if it is, run it with --tags="@upgrade and @gpu"'
         )
 
 
-@capability("node-repair")
 def node_repair(needs: Needs) -> None:
-    capabilities.karpenter(needs)
+    karpenter(needs)
     if not needs.facts.provider.repaired_condition:
         raise Absent(f"{needs.facts.provider.name} repairs only for faults that cannot be staged")
-    if not needs.facts.settings.upgrade.node_repair:
+    if not needs.settings.upgrade.node_repair:
         raise Absent("nothing shows whether node repair is on; if it is, set upgrade.node_repair")
-    needs.rights("node-status")
+    require_rights(needs.facts, "node-status")
 
 
-@capability("node-pools")
-def node_pools(needs: Needs) -> None:
-    if not needs.facts.pools:
-        raise Absent("the team has no NodePool")
+UPGRADABLE = NodeNeed(upgradable, "rollout")
+UPGRADABLE_GPUS = NodeNeed(upgradable_gpus, "gpu-rollout")
+CAPABILITIES: Mapping[str, Capability] = {
+    UPGRADABLE.capability: UPGRADABLE,
+    UPGRADABLE_GPUS.capability: UPGRADABLE_GPUS,
+    "node-repair": node_repair,
+}

@@ -5,7 +5,7 @@ from kubevet.cluster.names import CANDIDATE
 from kubevet.cluster.objects import Node
 from kubevet.diagnosis import chains
 from kubevet.diagnosis.links import Chain, Link
-from kubevet.discovery.facts import TEAMS_NODES
+from kubevet.discovery.inventory import TEAMS_NODES
 from kubevet.errors import Inconclusive, KubevetError
 from kubevet.nodes.own_pool import OwnPool
 from kubevet.notes import NoteKind
@@ -33,7 +33,7 @@ class Rollout:
         box = self.box
         require_movable_volumes(box)
         if self.pool:
-            self._shed = self.pool.shed_empty_machines()
+            self._shed = self.pool.shed_empty_nodes()
             box.eventually(self.pool.node_claims, Every(checks.ready()), within="device_plugin")
         box.refresh()
         if not (nodes := box.node_set.nodes()):
@@ -119,7 +119,7 @@ class Rollout:
         after = summarize(box, next(named, None) if claim else new[0], claim)
         box.old_and_new = side_by_side(self._before, after)
         same = after.get("Image") and after["Image"] == self._before.get("Image")
-        if same and (setting := candidates.setting_of(box.facts)):
+        if same and (setting := candidates.setting_of(box.settings)):
             box.note(f"The candidate in {setting} is the image that the machines already run.")
 
 

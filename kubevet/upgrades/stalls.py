@@ -7,12 +7,14 @@ from croniter import croniter
 
 from kubevet.cluster import kinds
 from kubevet.cluster.autoscaler import TO_BE_DELETED
+from kubevet.cluster.client import Client
 from kubevet.cluster.names import DO_NOT_DISRUPT, POOL
 from kubevet.cluster.objects import Json, Node, Obj
 from kubevet.diagnosis.nodes import kubelet_version, version_numbers
-from kubevet.discovery.facts import TEAMS_NODES, ClusterFacts, group_of
+from kubevet.discovery.facts import ClusterFacts, group_of
 from kubevet.discovery.groups import UNGROUPED, zero_budgets
-from kubevet.settings import format_duration, parse_duration
+from kubevet.discovery.inventory import TEAMS_NODES
+from kubevet.settings import Settings, format_duration, parse_duration
 from kubevet.upgrades.blockers import Blocker
 from kubevet.upgrades.endings import seconds_of
 
@@ -48,16 +50,16 @@ def never_drifting(pool: Obj) -> Blocker:
     return Blocker(pool, "has a budget of 0 nodes that covers drift", cure)
 
 
-def stuck(facts: ClusterFacts) -> Iterator[Blocker]:
+def stuck(client: Client, facts: ClusterFacts, settings: Settings) -> Iterator[Blocker]:
     """A machine with a NodeClaim is named by that, and once."""
-    now, limits = facts.client.now(), facts.settings.upgrade
+    now, limits = client.now(), settings.upgrade
     scheduled = {
         pool.name
         for pool in facts.pools
         if any("schedule" in each for each in zero_budgets(pool, "Drifted"))
     }
     claimed = set()
-    for each in facts.client.each(kinds.NODE_CLAIM, labels=TEAMS_NODES):
+    for each in client.each(kinds.NODE_CLAIM, labels=TEAMS_NODES):
         grace, drifted = seconds_of(each, "terminationGracePeriod"), each.condition("Drifted")
         if each.deleted:
             claimed.add(each.status.get("nodeName"))
@@ -72,7 +74,7 @@ def stuck(facts: ClusterFacts) -> Iterator[Blocker]:
                     "Its DisruptionBlocked events name the budget or the "
                     f"{DO_NOT_DISRUPT} mark to lift",
                 )
-    for node in facts.client.each(kinds.NODE, labels=TEAMS_NODES):
+    for node in client.each(kinds.NODE, labels=TEAMS_NODES):
         if node.name not in claimed and not node.parked and (since := _told_to_go(node)):
             yield from _leaving_too_long(node, now - since, limits.terminating_for)
 

@@ -1,5 +1,6 @@
-# Usage: devices RESOURCE [again]. Reports "devices:" and the id of each one that this container sees.
+# Usage: devices RESOURCE [FILES | again]. Reports "devices:" and the id of each one that this container sees.
 # Fails if the vendor's tool is there but cannot talk to its driver. Without the tool, the device files tell.
+# FILES is a glob below /dev, for a resource that has no case here.
 # With "again", as a readiness probe, it reports nothing, and fails if there is no device.
 dev=${DEV:-/dev}
 list() {
@@ -37,10 +38,9 @@ case $1 in
   habana.ai/gaudi)
     without_tool=$(files "$dev"/accel/accel[0-9]* "$dev"/hl[0-9]*)
     found=$(list hl-smi -Q bus_id -f csv,noheader) ;;
-  aws.amazon.com/neuron*) found=$(files "$dev"/neuron[0-9]*) ;;
   amd.com/gpu) found=$([ ! -e "$dev/kfd" ] || files "$dev"/dri/renderD*) ;;
-  vpc.amazonaws.com/efa) found=$(files "$dev"/infiniband/uverbs*) ;;
-  *) echo "no probe for $1" >&2 && false ;;
+  *) [ -n "$2" ] || { echo "no probe for $1" >&2 && exit 1; }
+    found=$(files "$dev"/$2) ;;
 esac || exit
-[ -z "$2" ] || { echo devices: ${found:-none}; [ -n "$(echo $found)" ]; exit; }
+[ "$2" != again ] || { echo devices: ${found:-none}; [ -n "$(echo $found)" ]; exit; }
 echo devices: $found | tee "${REPORT:-/dev/termination-log}"

@@ -15,6 +15,7 @@ from kubevet.lab.standins.accounting import TAGS
 from kubevet.lab.standins.inventory import Inventory, Resource
 from kubevet.platforms.eks import cloud, ec2
 from kubevet.platforms.eks.names import CLAIM_NAMESPACE_TAG, CREATED_TAG, INSTANCE_TAG
+from kubevet.settings import validate
 
 
 def ids(resources):
@@ -37,7 +38,7 @@ def moto():
 class Account:
     def __init__(self, bare, region):
         self.api, self.zone = boto3.Session().client("ec2", region), f"{region}a"
-        self.cloud = cloud.Aws(bare.facts(cloud={"provider": "aws", "region": region}))
+        self.cloud = cloud.Aws(bare.client, validate({"cloud": {"region": region}}))
 
     def instance(self, tags=TAGS):
         wish = {"MinCount": 1, "MaxCount": 1, "TagSpecifications": tagged("instance", tags)}
@@ -121,9 +122,9 @@ def test_orphans_are_the_clusters_unknown_and_old(account, monkeypatch):
 @pytest.fixture
 def lab(tmp_path, bare):
     """The lab's EC2, and our view of it."""
-    server, facts = labs.Ec2(Inventory(tmp_path)), bare.facts()
-    facts.simulated_cloud = core.SimulatedCloud(server.server_port, server.key)
-    yield server, cloud.Aws(facts)
+    server = labs.Ec2(Inventory(tmp_path))
+    simulated = core.SimulatedCloud(server.server_port, server.key)
+    yield server, cloud.Aws(bare.client, validate({}), simulated)
     server.shutdown()
     server.server_close()
 
@@ -171,7 +172,7 @@ def test_the_lab_answers_only_its_own_key_whatever_the_users_profile(lab, monkey
 def test_a_profile_that_is_missing_is_named(bare, monkeypatch):
     monkeypatch.setenv("AWS_PROFILE", "missing")
     with pytest.raises(Inconclusive, match=r"profile \(missing\)"):
-        cloud.Aws(bare.facts()).denied()
+        cloud.Aws(bare.client, validate({})).denied()
 
 
 def test_a_cluster_name_that_is_not_on_its_instances_is_refused(lab):

@@ -1,9 +1,11 @@
 """What a platform's names, labels and defaults are taken to mean."""
 
 import pytest
-from bare import ONE_GPU
+from written import ONE_GPU
 
+from kubevet.accelerators.choices import AZURE_GPU_NODES
 from kubevet.cluster import autoscaler, kinds
+from kubevet.discovery.platform import NodeGroupPlatform, implementing
 from kubevet.platforms.known import PLATFORMS
 
 URL = "https://compute.invalid/projects/p/zones/z/instanceGroups"
@@ -31,7 +33,8 @@ GKE_NODE = kinds.NODE(
     ],
 )
 def test_an_empty_groups_name_is_read_from_the_clouds_id(id, name):
-    found = [key[1] for each in PLATFORMS if (key := each.group_scaled_as(id, [GKE_NODE]))]
+    platforms = implementing(NodeGroupPlatform, PLATFORMS)
+    found = [key[1] for each in platforms if (key := each.group_scaled_as(id, [GKE_NODE]))]
     assert found == ([name] if name else [])
 
 
@@ -71,10 +74,8 @@ def test_thresholds_are_a_platforms_default_only_as_it_ships_them(provider, hard
 
 
 @pytest.mark.parametrize(("provider", "runs"), [("azure", True), ("vsphere", False)])
-def test_a_cluster_api_cluster_gets_the_azure_scenarios_only_on_azure(bare, provider, runs):
-    node = bare.node("md-0-x7k2", offers=ONE_GPU)
-    bare.client.patch(node, {"spec": {"providerID": f"{provider}:///machine"}})
-    plan = bare.plan("requires.azure", capi={"cluster": "shop"})
-    assert (plan.chosen.get("azure.selector"), bool(plan.skip)) == (
-        ("kubernetes.io/hostname in (md-0-x7k2)", False) if runs else (None, True)
-    )
+def test_a_cluster_api_cluster_gets_the_azure_scenarios_only_on_azure(cluster, provider, runs):
+    cluster.node("md-0-x7k2", offers=ONE_GPU).spec["providerID"] = f"{provider}:///machine"
+    plan = cluster.plan("", AZURE_GPU_NODES, capi={"cluster": "shop"})
+    sources = ["nodes with kubernetes.io/hostname in (md-0-x7k2)"] if runs else []
+    assert (list(map(str, plan.nodes.values())), bool(plan.skip)) == (sources, not runs)

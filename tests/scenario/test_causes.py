@@ -6,7 +6,7 @@ from kubevet.cluster import kinds
 from kubevet.diagnosis.chains import EVICTION, WORKLOAD
 from kubevet.diagnosis.links import walk
 from kubevet.diagnosis.snapshot import Snapshot
-from kubevet.extensions import EXTENSIONS
+from kubevet.registry import EXTENSIONS
 
 ENI, GPU = "vpc.amazonaws.com/pod-eni", "nvidia.com/gpu"
 READY = {"conditions": [{"type": "Ready", "status": "True"}]}

@@ -6,8 +6,8 @@ from kubevet.cluster import kinds
 from kubevet.diagnosis import links
 from kubevet.diagnosis.chains import GPU_MACHINES, WORKLOAD
 from kubevet.diagnosis.snapshot import Snapshot
-from kubevet.extensions import EXTENSIONS
 from kubevet.platforms.eks.names import EC2_CLASS
+from kubevet.registry import EXTENSIONS
 
 
 def walk(chain, snapshot):

@@ -1,10 +1,11 @@
 """Which nodes count as GPU nodes, and what is wrong with each."""
 
 import pytest
-from bare import GPU_TAINT, ONE_GPU
+from written import GPU_TAINT, ONE_GPU
 
 from kubevet.accelerators import health
 from kubevet.cluster import kinds
+from kubevet.settings import validate
 
 GROUP = {"eks.amazonaws.com/nodegroup": "gpu", "node.kubernetes.io/instance-type": "big"}
 
@@ -64,5 +65,7 @@ def test_a_node_that_offers_none_is_known_by_its_peers_its_pool_or_the_selector(
     for name, offers in (("gpu", ONE_GPU), ("db", None)):
         bare.node(name, None, [{"key": "dedicated", "value": name, "effect": "NoSchedule"}], offers)
     bare.node("ours", {"kubevet.dev/sandbox": "s"}, offers=ONE_GPU)
-    nodes, _ = health.gpu_nodes(bare.facts(gpu={"selector": "rack=gpus"}))
+    nodes, _ = health.gpu_nodes(
+        bare.client, bare.facts(), validate({"gpu": {"selector": "rack=gpus"}})
+    )
     assert [each.name for each in nodes] == ["first", "gpu", "peer", "pooled", "selected"]

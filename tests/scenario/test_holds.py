@@ -10,6 +10,7 @@ from kubevet.cluster import informer, kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.connection import Connection
 from kubevet.discovery.facts import ClusterFacts
+from kubevet.discovery.inventory import ApiInventory
 from kubevet.errors import Inconclusive, KubevetError
 from kubevet.scenario import Every, checks, hold_window, waits
 from kubevet.scenario.fields import field_that
@@ -29,7 +30,7 @@ class Held:
         head = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}
         self.obj = plane.client.create(head | {"data": {"state": "good"}})
         client, settings = Client(Connection(proxy.cluster, plane.user)), validate({})
-        self.box = Waiter(client, settings, ClusterFacts(client, settings, []))
+        self.box = Waiter(client, settings, ClusterFacts(ApiInventory(client), []))
         self.source = self.box.named(kinds.CONFIG_MAP, self.obj.name, "default")
         proxy.wait(lambda: proxy.watches)
 

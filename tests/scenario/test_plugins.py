@@ -1,14 +1,13 @@
 """Whose device plugin serves a pool of our own."""
 
 import pytest
-from bare import GPU_TAINT, ONE_GPU
+from written import GPU_TAINT, ONE_GPU
 
-from kubevet.accelerators import team
-from kubevet.accelerators.known import NVIDIA
-from kubevet.accelerators.plugins import accelerated_pool
+from kubevet.accelerators.choices import GPU_NODES
 from kubevet.cluster import kinds
 from kubevet.cluster.manifests import pod_template
 from kubevet.cluster.selectors import reaches
+from kubevet.scenario.providing import provide_nodes
 
 IMAGE = "nvcr.io/nvidia/k8s-device-plugin:v0.20.0"
 GPUS = [{"key": "nvidia.com/gpu", "operator": "Exists"}]
@@ -24,7 +23,7 @@ def cluster(bare):
 
 def served(bare):
     """The sandbox, and the pods of the DaemonSets that it made."""
-    accelerated_pool(box := bare.sandbox(), NVIDIA)
+    provide_nodes(box := bare.sandbox(gpu={"machines": "own"}), GPU_NODES)
     return box, [pod_template(d).spec for d in box.made.values() if d.kind is kinds.DAEMON_SET]
 
 
@@ -100,7 +99,7 @@ def test_the_teams_pool_is_used_where_no_taint_of_ours_would_let_feature_discove
     bare.pool("gpu", outer={"limits": ONE_GPU})
     bare.daemon_set("plugin", IMAGE, nodeSelector=DISCOVERED)
     bare.daemon_set("worker", "nfd/node-feature-discovery")
-    assert team.gpu_way(bare.facts()) == "pool"
+    assert bare.nodes(GPU_NODES).pool.name == "gpu"
 
 
 @pytest.mark.parametrize("hardened", [False, True])

@@ -1,20 +1,53 @@
-"""What a scenario's own NodePool asks of Karpenter."""
+"""What each source of nodes asks of the cluster, once its plan is carried out."""
 
 from dataclasses import replace
 
 import pytest
-from bare import GPU_TAINT, READY, instance
 from hamcrest import equal_to
+from proxy import TroubleProxy
 from sites import until
+from written import GPU_TAINT, ONE_GPU, READY, instance
 
-from kubevet.accelerators.known import NEURON, NVIDIA
+from kubevet.accelerators.choices import GPU_NODES, TEAM_GPU_GROUP, TEAM_GPU_POOL
+from kubevet.accelerators.known import DEVICES
+from kubevet.accelerators.requests import request_for
+from kubevet.accelerators.vendors.nvidia import GPU
 from kubevet.cluster import kinds
+from kubevet.cluster.client import Client
+from kubevet.cluster.connection import Connection
 from kubevet.cluster.selectors import reaches
+from kubevet.discovery.facts import ClusterFacts
+from kubevet.discovery.inventory import ApiInventory
 from kubevet.discovery.shapes import GENERAL
-from kubevet.errors import Absent
-from kubevet.nodes.own_pool import own_pool
-from kubevet.nodes.team_pool import TeamPool
+from kubevet.errors import Absent, Inconclusive, KubevetError
+from kubevet.nodes.choices import CLEANUP_POOL, DISRUPTIBLE, OWN_POOL
+from kubevet.nodes.existing import OneNode
 from kubevet.platforms.eks.names import EC2_CLASS
+from kubevet.platforms.known import PLATFORMS
+from kubevet.scenario.providing import provide_nodes
+from kubevet.scenario.sweep import release_all
+
+NVIDIA, NEURON = GPU.shape, DEVICES["Neuron device"].shape
+
+
+def own_pool(box, shape=GENERAL):
+    provide_nodes(box, replace(OWN_POOL, shape=shape))
+    return box.node_set
+
+
+@pytest.fixture
+def provided(bare):
+    """Return a sandbox with the nodes for a need. Its Leases are given up afterwards."""
+    boxes = []
+
+    def provide(wanted, **settings):
+        boxes.append(bare.sandbox(**settings))
+        provide_nodes(boxes[-1], wanted)
+        return boxes[-1]
+
+    yield provide
+    for box in boxes:
+        assert release_all(bare.client, box.session.id, 60) == []
 
 
 def template_of(pool):
@@ -120,11 +153,11 @@ def test_the_architecture_is_one_that_the_class_has_an_image_for(bare):
     arm = {"key": "kubernetes.io/arch", "operator": "In", "values": ["arm64"]}
     bare.node_class(status={"amis": [{"id": "ami-0arm", "requirements": [arm]}]})
     assert required(own_pool(bare.sandbox()))["arch", "In"] == ["arm64"]
-    with pytest.raises(Absent, match="needs amd64 machines, and EC2NodeClass default has no image"):
+    with pytest.raises(Absent, match="needs amd64 nodes, and EC2NodeClass default has no image"):
         own_pool(bare.sandbox(), NEURON)
 
 
-def test_the_cpu_limit_leaves_room_for_no_more_machines_than_the_scenario_may_launch(bare):
+def test_the_cpu_limit_leaves_room_for_no_more_nodes_than_the_scenario_may_launch(bare):
     bare.node_class()
     box = bare.sandbox(2)
     pool = own_pool(box)
@@ -139,10 +172,10 @@ def test_the_cpu_limit_leaves_room_for_no_more_machines_than_the_scenario_may_la
     assert limits == [2 + 8, 2 + 2]
 
 
-def test_someone_elses_pod_excuses_a_surplus_machine_but_no_broken_plugin(bare):
+def test_someone_elses_pod_excuses_a_surplus_node_but_no_broken_plugin(bare):
     bare.node_class()
     box = bare.sandbox()
-    pool = own_pool(box, NVIDIA, usual_taint=True)
+    pool = own_pool(box, NVIDIA)
     bare.node("ours", {"karpenter.sh/nodepool": pool.name})
     box.refresh()
     assert pool.excuse("launch-needed") is None
@@ -157,7 +190,7 @@ def test_someone_elses_pod_excuses_a_surplus_machine_but_no_broken_plugin(bare):
 
 
 @pytest.mark.parametrize("moved", [False, True])
-def test_an_older_machine_stands_for_ours_only_if_its_pods_moved_onto_ours(bare, moved):
+def test_an_older_node_stands_for_ours_only_if_its_pods_moved_onto_ours(bare, provided, moved):
     def node_claim(name):
         head = {"apiVersion": "karpenter.sh/v1", "kind": "NodeClaim"}
         metadata = {"name": name, "labels": {"karpenter.sh/nodepool": "team"}}
@@ -168,8 +201,9 @@ def test_an_older_machine_stands_for_ours_only_if_its_pods_moved_onto_ours(bare,
         metadata = {"name": "pod", "namespace": namespace}
         return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
-    older, box = node_claim("older"), bare.sandbox(allow="expensive")
-    pool = box.node_set = TeamPool(box, bare.pool("team"))
+    older, _ = node_claim("older"), bare.pool("team")
+    box = provided(CLEANUP_POOL, allow="expensive")
+    pool = box.node_set
     node_claim("ours")
     bare.node("ours", {"karpenter.sh/nodepool": "team"})
     box.pods("any")
@@ -181,3 +215,81 @@ def test_an_older_machine_stands_for_ours_only_if_its_pods_moved_onto_ours(bare,
     pool.nodes()
     assert [each.name for each in pool.node_claims()] == ["ours"]
     assert pool.gave_back_another() == moved
+
+
+@pytest.mark.parametrize(("allow", "large"), [("", False), ("expensive", True)])
+def test_a_pod_asks_the_teams_pool_for_a_small_instance(bare, provided, allow, large):
+    bare.pool("gpu", taints=[GPU_TAINT])
+    place = provided(TEAM_GPU_POOL, allow=allow).node_set.place()
+    labels = {"karpenter.sh/nodepool": "gpu", "karpenter.k8s.aws/instance-cpu": "16"}
+    assert reaches(place, labels, [GPU_TAINT])
+    for more in (
+        {"karpenter.k8s.aws/instance-cpu": "48"},
+        {"karpenter.k8s.aws/instance-category": "p"},
+    ):
+        assert reaches(place, labels | more, [GPU_TAINT]) == large
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "efs.csi.aws.com/agent-not-ready",
+        "readiness.k8s.io/cni",
+        "maintenance",
+        "example.com/declared",
+    ],
+)
+def test_a_start_up_or_condition_taint_is_never_tolerated(bare, provided, key):
+    taint = {"key": key, "effect": "NoExecute"}
+    bare.pool("other", startupTaints=[taint | {"key": "example.com/declared"}])
+    node = bare.node("n", taints=[GPU_TAINT, taint])
+    place = provided(TEAM_GPU_GROUP).node_set.place()
+    assert reaches(place, node.labels, [GPU_TAINT])
+    assert not reaches(place, node.labels, [taint])
+
+
+def test_a_stray_taint_on_a_node_of_the_teams_pool_is_not_tolerated(bare, provided):
+    stray = {"key": "example.com/broken", "effect": "NoSchedule"}
+    bare.pool("gpu", taints=[GPU_TAINT])
+    node = bare.node("n", {"karpenter.sh/nodepool": "gpu"}, [GPU_TAINT, stray])
+    place = provided(TEAM_GPU_POOL, allow="expensive").node_set.place()
+    assert not reaches(place, node.labels, [stray])
+
+
+def test_slices_are_asked_for_by_their_own_name(bare, provided):
+    bare.node("sliced", offers={"nvidia.com/mig-1g.10gb": "7"})
+    request = request_for(GPU, provided(GPU_NODES))
+    assert request.pod_values(1) == {"limits": {"nvidia.com/mig-1g.10gb": 1}}
+
+
+def test_a_system_node_is_never_disturbed(bare):
+    with pytest.raises(Absent, match="never disturbed"):
+        OneNode(bare.sandbox(), bare.node("small", {"node-role.kubernetes.io/infra": ""}))
+
+
+def test_a_worker_that_has_left_service_since_the_plan_is_not_disturbed(bare):
+    small, large = bare.node("small", memory="1Gi"), bare.node("large")
+    planned = bare.nodes(DISRUPTIBLE, allow="disruptive")
+    bare.client.patch(small, {"spec": {"unschedulable": True}})
+    assert [node.name for node in planned.provide(bare.sandbox()).nodes()] == ["large"]
+    bare.client.delete(large)
+    with pytest.raises(Inconclusive, match="out of service"):
+        planned.provide(bare.sandbox())
+
+
+def test_a_step_gets_no_more_pools_than_its_scenario_has_reserved_nodes(bare):
+    bare.node_class()
+    own_pool(box := bare.sandbox())
+    with pytest.raises(KubevetError, match=r"reserved only 1\. Tag it @machines\.2"):
+        own_pool(box, NVIDIA)
+
+
+def test_the_facts_ask_nothing_twice(bare, plane_with_custom_kinds):
+    bare.node("n", offers=ONE_GPU)
+    with TroubleProxy(plane_with_custom_kinds) as proxy:
+        client = Client(Connection(proxy.cluster, plane_with_custom_kinds.user)).contact()
+        inventory = ApiInventory(client)
+        for facts in (ClusterFacts(inventory, PLATFORMS), ClusterFacts(inventory, PLATFORMS)):
+            assert facts.present and facts.groups
+    asked = [(each.path, *each.query.items()) for each in proxy.seen]
+    assert len(asked) == len(set(asked))

@@ -4,18 +4,25 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kubevet.accelerators.known import NVIDIA
+from kubevet.accelerators.vendors.nvidia import GPU
 from kubevet.discovery.shapes import GENERAL
-from kubevet.planning.plan import FIRST, IN_TURN, LAST, REUSE, SIDE_BY_SIDE, Plan
+from kubevet.planning.demand import REUSE_TAGS, Use
+from kubevet.planning.plan import Plan
 from kubevet.run.cases import Case
 from kubevet.run.lanes import launches, plan_lanes
 from kubevet.run.schedule import MOST_SIDE_BY_SIDE, Schedule
 from kubevet.settings import validate
 
 
-def case(machines=1, reuse="", *, pool=GENERAL, holds=(), later=False, slow=False):
-    plan = Plan(machines=machines, launches=[pool.accelerator or "plain"], holds=set(holds))
-    plan.reuse, plan.pool, plan.one_later = reuse, pool if machines else None, later
+def case(nodes=1, use=Use.PRIVATE, *, pool=GENERAL, locks=(), later=False, slow=False):
+    plan = Plan(
+        nodes={"its need": SimpleNamespace(reusable_shape=pool)} if nodes else {},
+        node_count=nodes,
+        launches=(pool.accelerator_name or "plain",),
+        locks=frozenset(locks),
+        use=use,
+        one_later=later,
+    )
     result = SimpleNamespace(tags=["slow"] if slow else [], steps=[None] * 4, key="")
     return Case(0, None, result, plan=plan)
 
@@ -33,10 +40,10 @@ def schedule_of(cases, jobs, max_nodes):
         ([case(0), case(0)], 0, case(0), False),
         ([case(0), case(0)], 1, case(0), True),
         ([case(2)], 1, case(2), False),
-        ([case(0, holds=["pool"])], 0, case(0, holds=["pool"]), False),
-        ([case(0)], 1, case(0, holds=["cluster"]), False),
-        ([case(0, holds=["cluster"])], 0, case(0), False),
-        ([], 0, case(3, holds=["cluster"]), True),
+        ([case(0, locks=["pool"])], 0, case(0, locks=["pool"]), False),
+        ([case(0)], 1, case(0, locks=["cluster"]), False),
+        ([case(0, locks=["cluster"])], 0, case(0), False),
+        ([], 0, case(3, locks=["cluster"]), True),
         ([case(2, later=True)], 0, case(2, later=True), True),
         ([case(3, later=True)], 0, case(2, later=True), False),
     ],
@@ -51,8 +58,19 @@ def test_what_may_run_side_by_side(alive, ended, candidate, starts):
 
 def test_in_turn_a_machine_is_not_left_idle_through_anothers_launch():
     cases = [
-        *(case(1, FIRST), case(0), case(1, IN_TURN), case(1, LAST), case(1, IN_TURN)),
-        *(case(1), case(1, IN_TURN), case(1, IN_TURN, pool=NVIDIA), case(1, FIRST, pool=NVIDIA)),
+        *(
+            case(1, Use.FRESH),
+            case(0),
+            case(1, Use.EXCLUSIVE),
+            case(1, Use.CONSUMED),
+            case(1, Use.EXCLUSIVE),
+        ),
+        *(
+            case(1),
+            case(1, Use.EXCLUSIVE),
+            case(1, Use.EXCLUSIVE, pool=GPU.shape),
+            case(1, Use.FRESH, pool=GPU.shape),
+        ),
     ]
     lanes = plan_lanes(cases, jobs=1, max_nodes=10)
     numbers = [[cases.index(each) for each in lane] for lane in lanes]
@@ -61,13 +79,17 @@ def test_in_turn_a_machine_is_not_left_idle_through_anothers_launch():
 
 
 def test_slow_scenarios_queue_for_a_machine_only_where_they_would_queue_anyway():
-    cases = [case(1, IN_TURN, slow=True) for _ in range(6)]
+    cases = [case(1, Use.EXCLUSIVE, slow=True) for _ in range(6)]
     assert len(plan_lanes(cases, jobs=10, max_nodes=2)) == 2
     assert len(plan_lanes(cases, jobs=10, max_nodes=10)) == 5
 
 
 def test_a_hook_may_skip_or_reorder_the_scenarios_of_a_lane():
-    first, skipped, third = cases = [case(1, FIRST), case(1, IN_TURN), case(1, IN_TURN)]
+    first, skipped, third = cases = [
+        case(1, Use.FRESH),
+        case(1, Use.EXCLUSIVE),
+        case(1, Use.EXCLUSIVE),
+    ]
     schedule = schedule_of(cases, jobs=1, max_nodes=3)
     assert schedule.start(first)
     assert not schedule.leave(first.number, passed_on=True)
@@ -79,11 +101,13 @@ def test_a_hook_may_skip_or_reorder_the_scenarios_of_a_lane():
 
 @st.composite
 def any_case(draw):
-    reuse = draw(st.sampled_from(["", *REUSE]))
-    machines = 1 if reuse == SIDE_BY_SIDE else draw(st.integers(1 if reuse else 0, 3))
-    holds = [] if reuse else draw(st.sampled_from([[], [], ["pool"], ["cluster"]]))
-    later, pool = machines > 1 and draw(st.booleans()), draw(st.sampled_from([GENERAL, NVIDIA]))
-    return case(machines, reuse, pool=pool, holds=holds, later=later, slow=draw(st.booleans()))
+    reuse = draw(st.sampled_from([Use.PRIVATE, *REUSE_TAGS.values()]))
+    machines = 1 if reuse == Use.SHARED else draw(st.integers(0 if reuse is Use.PRIVATE else 1, 3))
+    locks = (
+        [] if reuse is not Use.PRIVATE else draw(st.sampled_from([[], [], ["pool"], ["cluster"]]))
+    )
+    later, pool = machines > 1 and draw(st.booleans()), draw(st.sampled_from([GENERAL, GPU.shape]))
+    return case(machines, reuse, pool=pool, locks=locks, later=later, slow=draw(st.booleans()))
 
 
 @given(st.lists(any_case(), max_size=25), st.integers(2, 6), st.integers(3, 6), st.randoms())
@@ -96,9 +120,9 @@ def test_whatever_fails_all_get_their_turn_within_the_budget(cases, jobs, max_no
         return each.number if each in second_tries else each.allotment.owner or each.number
 
     def advance(each):
-        if machines.get(owner(each), 0) < each.plan.machines:
+        if machines.get(owner(each), 0) < each.plan.node_count:
             if granted := schedule.reserve(each.number):
-                machines[owner(each)] = each.plan.machines
+                machines[owner(each)] = each.plan.node_count
             return granted
         passed = random.random() < 0.8
         if owner(each) != each.number:
@@ -124,11 +148,11 @@ def test_whatever_fails_all_get_their_turn_within_the_budget(cases, jobs, max_no
             beside = [each for each in alive if allotment.owner and owner(each) == allotment.owner]
             assert allotment.inherits == sound.get(allotment.owner, False)
             assert allotment.inherits or not (beside or allotment.owner in sound)
-            assert not (allotment.inherits and started.plan.reuse == FIRST)
-            assert not beside or {each.plan.reuse for each in (started, *beside)} == {SIDE_BY_SIDE}
+            assert not (allotment.inherits and started.plan.use == Use.FRESH)
+            assert not beside or {each.plan.use for each in (started, *beside)} == {Use.SHARED}
             assert len(beside) < MOST_SIDE_BY_SIDE
-            assert machines.get(owner(started), 0) <= allotment.machines
-            machines[owner(started)] = allotment.machines
+            assert machines.get(owner(started), 0) <= allotment.node_count
+            machines[owner(started)] = allotment.node_count
             alive.append(started)
         assert sum(machines.values()) <= max_nodes
         assert len([each for each in alive if each not in second_tries]) <= jobs

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from sites import ROOT
 
+from kubevet.accelerators.known import ACCELERATORS
 from kubevet.scenario.templates import Templates
 
 script = Templates([ROOT / "templates"]).script
@@ -89,7 +90,8 @@ def probe(tmp_path):
     ],
 )
 def test_devices(probe, resource, surroundings, expected):
-    assert probe("devices", resource, **surroundings) == expected
+    files = [each.device_files for each in ACCELERATORS if each.has_resource(resource)]
+    assert probe("devices", resource, *filter(None, files), **surroundings) == expected
 
 
 @pytest.mark.parametrize("reading", ["[GPU is lost]", "[GPU requires reset]"])

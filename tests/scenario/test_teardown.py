@@ -9,15 +9,17 @@ import pytest
 from proxy import DROP, PASS, UNAVAILABLE, Refuse, TroubleProxy, in_turn
 from sites import kubevet, until
 
-from kubevet.accelerators.known import NVIDIA
+from kubevet.accelerators.vendors.nvidia import GPU
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.connection import Connection
 from kubevet.cluster.names import EXPIRES, RESTORE
 from kubevet.errors import KubevetError
-from kubevet.nodes.own_pool import own_pool
+from kubevet.nodes.choices import OWN_POOL
+from kubevet.registry import EXTENSIONS
 from kubevet.scenario import Sandbox, teardown
 from kubevet.scenario.leases import find_lease, release_lease, set_variable, take_lease
+from kubevet.scenario.providing import provide_nodes
 from kubevet.scenario.sweep import leftovers, release_all
 from kubevet.scenario.teardown import tear_down
 
@@ -54,7 +56,8 @@ def switch(bare):
 def test_a_class_outlasts_its_machines_and_the_teams_objects_stay(bare):
     theirs = [bare.node_class(image="ami-0pinned", amiFamily="AL2023"), bare.pool("theirs")]
     box = bare.sandbox()
-    pool = own_pool(box, NVIDIA)
+    provide_nodes(box, replace(OWN_POOL, shape=GPU.shape))
+    pool = box.node_set
     take_lease(box, "thing")
     metadata = {"name": pool.name, "labels": box.labels}
     claim = bare.add({"apiVersion": "karpenter.sh/v1", "kind": "NodeClaim", "metadata": metadata})
@@ -75,7 +78,8 @@ def test_a_class_outlasts_its_machines_and_the_teams_objects_stay(bare):
 def test_what_will_not_go_is_named_and_keeps_its_finalizer(bare):
     bare.node_class()
     box = bare.sandbox(timeouts={"teardown": "1s"})
-    (pool,) = own_pool(box).pools
+    provide_nodes(box, OWN_POOL)
+    (pool,) = box.node_set.pools
     box.change(pool, {"metadata": {"finalizers": ["example.com/hold"]}})
     assert f"{pool} is still there, held by the finalizer example.com/hold." in tear_down(box)
     assert bare.client.find(pool.kind, pool.name).finalizers == ["example.com/hold"]
@@ -171,7 +175,7 @@ def test_what_is_written_outside_is_said_listed_and_expires(bare):
         f"It made StorageClass {box.name}, outside its own namespaces. "
         "If a run is killed, that stays until a sweep.",
     ]
-    assert set(map(str, made)) < set(map(str, leftovers(bare.client)[box.session.id]))
+    assert set(map(str, made)) < set(map(str, leftovers(bare.client, EXTENSIONS)[box.session.id]))
     job = bare.client.find(kinds.JOB, f"{box.name}-expiry", "kube-public")
     bare.client.patch(job, {"spec": {"activeDeadlineSeconds": 1}})
     until(

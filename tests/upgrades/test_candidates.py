@@ -1,7 +1,6 @@
 import pytest
-from bare import GPU_TAINT, instance
+from written import GPU_TAINT, instance
 
-from kubevet.accelerators.known import NVIDIA
 from kubevet.errors import KubevetError
 from kubevet.platforms.eks.node_classes import with_image
 from kubevet.settings import validate
@@ -17,8 +16,8 @@ OWN = {"userData": "x", "blockDeviceMappings": [{}], "role": "nodes"}
         ("bottlerocket@latest", {"alias": "bottlerocket@latest"}, False, None),
     ],
 )
-def test_only_another_family_loses_the_teams_user_data(bare, image, terms, keeps, family):
-    change = with_image(bare.node_class(**OWN), image)
+def test_only_another_family_loses_the_teams_user_data(cluster, image, terms, keeps, family):
+    change = with_image(cluster.node_class(**OWN), image)
     assert (change.spec["amiSelectorTerms"], change.spec.get("amiFamily")) == ([terms], family)
     assert {*OWN} & {*change.spec} == ({*OWN} if keeps else {"role"})
     assert bool(change.note and change.note.weakens) != keeps
@@ -33,13 +32,13 @@ def test_only_another_family_loses_the_teams_user_data(bare, image, terms, keeps
         ({"node_class": "broken"}, "Karpenter cannot use the image of EC2NodeClass broken"),
     ],
 )
-def test_a_candidate_that_cannot_work_is_refused_before_any_launch(bare, upgrade, words):
+def test_a_candidate_that_cannot_work_is_refused_before_any_launch(cluster, upgrade, words):
     unready = {"conditions": [{"type": "Ready", "status": "False", "reason": "AMINotFound"}]}
-    bare.node_class()
-    bare.node_class("next")
-    bare.node_class("broken", status=unready)
-    bare.pool("default")
-    assert words in bare.plan("requires.rollout", upgrade=upgrade).error
+    cluster.node_class()
+    cluster.node_class("next")
+    cluster.node_class("broken", status=unready)
+    cluster.pool("default")
+    assert words in cluster.plan("requires.rollout", upgrade=upgrade).error
 
 
 def test_there_is_one_candidate():
@@ -51,12 +50,12 @@ def test_there_is_one_candidate():
     ("image", "asked", "runs"),
     [("al2023@latest", [], True), ("ami-0123", [], False), ("ami-0123", ["gpu"], True)],
 )
-def test_an_id_is_tried_on_gpus_of_another_class_only_when_asked(bare, image, asked, runs):
+def test_an_id_is_tried_on_gpus_of_another_class_only_when_asked(cluster, image, asked, runs):
     for name in ("default", "gpu"):
-        bare.node_class(name)
-    bare.pool("default")
-    bare.pool("gpu", "gpu", taints=[GPU_TAINT], requirements=[instance("family", "In", "g5")])
-    bare.daemon_set("plugin", "nvcr.io/nvidia/k8s-device-plugin:v0.17.0")
-    plan = bare.plan("requires.gpu-rollout", NVIDIA, asked=asked, upgrade={"image": image})
+        cluster.node_class(name)
+    cluster.pool("default")
+    cluster.pool("gpu", "gpu", taints=[GPU_TAINT], requirements=[instance("family", "In", "g5")])
+    cluster.daemon_set("plugin", "nvcr.io/nvidia/k8s-device-plugin:v0.17.0")
+    plan = cluster.plan("requires.gpu-rollout", selected=asked, upgrade={"image": image})
     assert not plan.error
     assert not plan.skip if runs else "@upgrade and @gpu" in plan.skip

@@ -2,12 +2,13 @@ import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from bare import READY
+from written import READY
 
 from kubevet.cluster import kinds
 from kubevet.cluster.autoscaler import TO_BE_DELETED
 from kubevet.cluster.objects import timestamp
 from kubevet.discovery.groups import zero_budgets
+from kubevet.settings import validate
 from kubevet.upgrades import stalls
 
 MONDAY_NOON = datetime(2026, 3, 2, 12, tzinfo=UTC)
@@ -64,12 +65,12 @@ def test_only_machines_past_their_limit_are_stuck(bare):
     for name, value in (("going", time.time() - 60), ("held", time.time() - 7200), ("odd", 1e30)):
         taint = {"key": TO_BE_DELETED, "value": str(int(value)), "effect": "NoSchedule"}
         bare.node(name, taints=[taint])
-    old, overdue, held = map(str, stalls.stuck(bare.facts()))
+    old, overdue, held = map(str, stalls.stuck(bare.client, bare.facts(), validate({})))
     assert old.startswith("NodeClaim old has been drifted for 3 days (AMIDrift). ")
     assert overdue.startswith("NodeClaim overdue has been drifted for 9 days")
     assert held.startswith("Node held has been terminating for 2h")
     patient = {"drifted_for": "240h", "terminating_for": "3h"}
-    assert list(stalls.stuck(bare.facts(upgrade=patient))) == []
+    assert list(stalls.stuck(bare.client, bare.facts(), validate({"upgrade": patient}))) == []
 
 
 @pytest.mark.parametrize(

@@ -190,7 +190,7 @@ def behaviour(container: Json, given: Surroundings) -> Behaviour:
             quantity(f"{size.removeprefix('bs=')}i") > quantity(limit)
         ):
             return Behaviour(137, reason="OOMKilled")
-        case ["sh", "-c", _, "devices", resource]:
+        case ["sh", "-c", _, "devices", resource, *_]:
             return _report(" ".join(["devices:", *devices_seen(given, resource)]))
         case ["sh", "-c", _, "driver"]:
             version = cloud.image_on(given.node).gpu_driver if given.devices else ""

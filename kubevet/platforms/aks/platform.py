@@ -6,27 +6,26 @@ from collections.abc import Sequence
 from kubevet.cluster.names import POOL
 from kubevet.cluster.objects import Node
 from kubevet.diagnosis.eviction import threshold
-from kubevet.discovery.facts import ClusterFacts, selector_of
-from kubevet.discovery.groups import Group
-from kubevet.discovery.platform import Default, Glance, Platform
-from kubevet.errors import Absent
-from kubevet.planning import capabilities
-from kubevet.planning.node_groups import GPU_LEASE
-from kubevet.planning.plan import Needs, capability
+from kubevet.discovery.inventory import Inventory
+from kubevet.discovery.platform import (
+    AcceleratorPlatform,
+    Default,
+    NodeGroupPlatform,
+)
 from kubevet.platforms.aks import sizes
-from kubevet.platforms.aks.names import AGENT_POOL, AKS_CLASS, CLUSTER
+from kubevet.platforms.aks.names import AGENT_POOL, CLUSTER
 from kubevet.platforms.nvidia_runtime import gpus_visible_by_default
 
 
-class Aks(Platform):
+class Aks(NodeGroupPlatform, AcceleratorPlatform):
     name = "AKS"
     group_labels = (AGENT_POOL,)
     usual_taints = ("sku", "kubernetes.azure.com/scalesetpriority")
     not_large = sizes.NOT_LARGE
     editions = {"AKS Automatic (or Deployment Safeguards)": r"aks-managed-|AKS Automatic"}
 
-    def recognises(self, glance: Glance) -> bool:
-        return bool(glance.node(CLUSTER))
+    def recognises(self, cluster: Inventory) -> bool:
+        return bool(cluster.first_node(CLUSTER))
 
     def group_scaled_as(self, id: str, nodes: Sequence[Node]) -> tuple[str, str] | None:
         """A Windows pool's scale set has only `aks` before its name."""
@@ -64,30 +63,3 @@ class Aks(Platform):
         if link == "thresholds-set" and provisioned and threshold(node, "Hard", "memory.available"):
             return Default("AKS's node auto-provisioning gives nodes no threshold for the disk")
         return None
-
-
-@capability("azure")
-def gpu_nodes(needs: Needs) -> None:
-    facts, selector = needs.facts, needs.facts.settings.azure.selector
-    if not facts.settings.azure.model_fields_set:
-        found = [g for g in facts.groups if "nvidia" in g.accelerators and _on_azure(facts, g)]
-        if not found:
-            raise Absent(
-                "the cluster has no GPU pool or node on Azure; "
-                "for an empty group that is not found, set azure.selector"
-            )
-        # No pod can launch a node of a NodePool's by the label that AKS then gives it.
-        group = min(found, key=lambda each: (not each.pool, each.unseen))
-        needs.plan.chosen["azure.selector"] = selector = selector_of(group, "nvidia")
-        if group.pool:
-            capabilities.share_pool(needs, group.pool)
-            return
-    needs.share(GPU_LEASE, f"whatever the group {selector} scales up")
-
-
-def _on_azure(facts: ClusterFacts, group: Group) -> bool:
-    if group.pool:
-        provider = facts.provider_of(group.pool)
-        return provider is not None and provider.node_class is AKS_CLASS
-    nodes = group.accelerated.get("nvidia", [])
-    return group.label == AGENT_POOL or any(node.provider == "azure" for node in nodes)

@@ -1,16 +1,21 @@
 """Node auto-provisioning, in the labels of Azure/karpenter-provider-azure 352646f, pkg/apis/."""
 
-from kubevet.cluster.client import Client
 from kubevet.cluster.names import INSTANCE_TYPE
 from kubevet.cluster.objects import Json, Obj
 from kubevet.discovery import groups
+from kubevet.discovery.inventory import Inventory
 from kubevet.discovery.permissions import READ, rights
-from kubevet.discovery.platform import ClassChange, Glance, KarpenterPlatform, architectures_of
+from kubevet.discovery.platform import AcceleratorPlatform
+from kubevet.discovery.provider import (
+    ClassChange,
+    ClassRequest,
+    KarpenterProvider,
+    architectures_of,
+)
 from kubevet.discovery.shapes import LARGE_CPUS, NodeShape
 from kubevet.errors import Absent
 from kubevet.platforms.aks import sizes
 from kubevet.platforms.aks.names import AKS_CLASS, SKU
-from kubevet.settings import Settings
 
 _NAMES = (INSTANCE_TYPE, f"{SKU}name")
 _LARGE_GPUS = ("a100", "h100", "h200")
@@ -21,7 +26,7 @@ def _requirement(label: str, operator: str, *values: object) -> Json:
 
 
 def _with_gpu(requirement: Json) -> list[bool]:
-    """For each choice that it leaves, whether that has a GPU; empty if it does not say."""
+    """Say of each choice that the requirement leaves whether it has a GPU, if that shows."""
     key, operator, values = (
         requirement["key"],
         requirement["operator"],
@@ -46,14 +51,15 @@ def _fewest_with(key: str, value: str) -> int:
     return LARGE_CPUS if several or large else 0
 
 
-class AutoProvisioning(KarpenterPlatform):
+class AutoProvisioning(KarpenterProvider, AcceleratorPlatform):
     name = "AKS node auto-provisioning"
     node_class = AKS_CLASS
+    custom_kinds = (AKS_CLASS,)
     cpu_label = f"{SKU}cpu"
     rights = rights(READ, AKS_CLASS.plural, AKS_CLASS.group)
 
-    def recognises(self, glance: Glance) -> bool:
-        return glance.serves(AKS_CLASS)
+    def recognises(self, cluster: Inventory) -> bool:
+        return cluster.serves(AKS_CLASS)
 
     def accelerators_in(self, pool: Obj) -> list[str]:
         if groups.template(pool).get("nodeClassRef", {}).get("kind") != AKS_CLASS.name:
@@ -74,33 +80,29 @@ class AutoProvisioning(KarpenterPlatform):
     def fewest_cpus(self, pool: Obj) -> int:
         return groups.fewest(pool, _fewest_with)
 
-    def may_launch(self, pool: Obj, wish: NodeShape) -> bool:
+    def may_launch(self, pool: Obj, shape: NodeShape) -> bool:
         choices = filter(None, map(_with_gpu, groups.requirements(pool)))
-        on_arm = bool(wish.accelerator) and wish.architecture == "arm64"
-        return all(bool(wish.accelerator) in each for each in choices) and not on_arm
+        on_arm = bool(shape.accelerator_name) and shape.architecture == "arm64"
+        return all(bool(shape.accelerator_name) in each for each in choices) and not on_arm
 
-    def requirements(self, wish: NodeShape) -> list[Json]:
+    def requirements(self, shape: NodeShape) -> list[Json]:
         """A subscription's quota is by family, and the stock pools use D."""
         gpu = [_requirement("gpu-manufacturer", "In", "nvidia")]
         plain = [_requirement("family", "In", "D"), _requirement("cpu", "Gt", 1)]
-        return [*(gpu if wish.accelerator else plain), _requirement("cpu", "Lt", wish.cpus + 1)]
+        return [
+            *(gpu if shape.accelerator_name else plain),
+            _requirement("cpu", "Lt", shape.cpus + 1),
+        ]
 
-    def describe(self, wish: NodeShape) -> str:
-        return "any with an NVIDIA GPU" if wish.accelerator else "family D"
+    def describe(self, shape: NodeShape) -> str:
+        return "any with an NVIDIA GPU" if shape.accelerator_name else "family D"
 
-    def refuse(self, wish: NodeShape) -> None:
-        if wish.accelerator not in ("", "nvidia") or wish.image or wish.families:
-            raise Absent("on AKS, a pool of kubevet's has ordinary machines or NVIDIA GPUs only")
+    def refuse(self, shape: NodeShape) -> None:
+        if shape.accelerator_name not in ("", "nvidia") or shape.image or shape.families:
+            raise Absent("on AKS, a pool of kubevet's has ordinary nodes or NVIDIA GPUs only")
 
-    def class_for(
-        self,
-        base: Obj,
-        wish: NodeShape,
-        pool: str,
-        has_drivers: bool,
-        settings: Settings,
-        client: Client,
-    ) -> ClassChange:
-        if wish.accelerator and not has_drivers and base.get("spec", "gpu", "mode") == "None":
+    def class_for(self, request: ClassRequest, pool: str) -> ClassChange:
+        base, lacks_drivers = request.base, request.shape.device and not request.has_drivers
+        if lacks_drivers and base.get("spec", "gpu", "mode") == "None":
             raise Absent(f"{base} installs no GPU driver; name one that does in gpu.node_class")
         return ClassChange(base.spec)

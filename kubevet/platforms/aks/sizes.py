@@ -25,7 +25,7 @@ def is_gpu_series(size: str) -> bool:
 
 
 def gpus_in(size: str) -> int | None:
-    """Of NVIDIA's; None for a size that the table lacks."""
+    """Count the size's NVIDIA GPUs, if the table has the size."""
     return next((count for name, count in _GPUS.items() if name.lower() == size.lower()), None)
 
 

@@ -12,6 +12,7 @@ from kubevet.diagnosis.snapshot import Snapshot
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.discovery.permissions import READ, rights
 from kubevet.errors import Absent
+from kubevet.planning.requirements import require_basic_rights
 from kubevet.platforms.eks.names import AUTO_CLASS, AUTO_POLICY, CREATION_FAILED, RESOLVED
 from kubevet.platforms.eks.policies import groups_named
 
@@ -22,14 +23,14 @@ RIGHTS = [
 
 
 def in_use(facts: ClusterFacts) -> bool:
-    """Whether the scenarios' pods run on Auto Mode's nodes."""
+    """Say whether the scenarios' pods run on Auto Mode's nodes."""
     return bool(facts.classes_for("linux")) and facts.provider.node_class is AUTO_CLASS
 
 
 def require(facts: ClusterFacts) -> None:
-    if not facts.client.serves(AUTO_POLICY):
+    if not facts.inventory.serves(AUTO_POLICY):
         raise Absent("EKS Auto Mode gives single pods security groups only from Kubernetes 1.36")
-    facts.require_basic_rights(RIGHTS)
+    require_basic_rights(facts, RIGHTS)
 
 
 def refuse(facts: ClusterFacts, reason: str) -> None:

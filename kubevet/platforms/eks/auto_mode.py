@@ -1,14 +1,14 @@
 """EKS Auto Mode, by the EKS User Guide. AWS runs its Karpenter, and no part of it has a pod."""
 
-from collections.abc import Callable
-
 from kubevet.cluster import kinds
 from kubevet.cluster.names import OS
-from kubevet.cluster.objects import Json, Kind, Node, Obj
+from kubevet.cluster.objects import Json, Node, Obj
 from kubevet.diagnosis.links import Stage
 from kubevet.discovery import groups
+from kubevet.discovery.inventory import Inventory
 from kubevet.discovery.permissions import READ, rights
-from kubevet.discovery.platform import Glance, KarpenterPlatform
+from kubevet.discovery.platform import AcceleratorPlatform
+from kubevet.discovery.provider import KarpenterProvider
 from kubevet.discovery.shapes import NodeShape
 from kubevet.errors import Absent
 from kubevet.platforms.eks import auto_groups, instances
@@ -20,7 +20,6 @@ from kubevet.platforms.eks.names import (
     INSTANCE,
     STORAGE_READY,
 )
-from kubevet.platforms.eks.policies import groups_named
 
 SYSTEM = "bottlerocket"
 _BUILT_IN = ("nvidia", "neuron")
@@ -36,7 +35,7 @@ def _in_karpenters_words(pool: Obj) -> Obj:
     return kinds.NODE_POOL({"spec": {"template": {"spec": {"requirements": requirements}}}})
 
 
-class AutoMode(KarpenterPlatform):
+class AutoMode(KarpenterProvider, AcceleratorPlatform):
     name = "EKS Auto Mode"
     node_class = AUTO_CLASS
     cpu_label = f"{AUTO_INSTANCE}cpu"
@@ -44,6 +43,7 @@ class AutoMode(KarpenterPlatform):
     unsupported_labels = (OS,)
     rights = rights(READ, AUTO_CLASS.plural, AUTO_CLASS.group)
     occasional_rights = auto_groups.RIGHTS
+    custom_kinds = (AUTO_CLASS,)
     sandbox_kinds = (AUTO_POLICY,)
     links = {Stage.NETWORK: (auto_groups.interface_created,)}
     instead_of_logs = (
@@ -51,8 +51,8 @@ class AutoMode(KarpenterPlatform):
         "its NodeClass and the NodeClaim; then a NodeDiagnostic, and CloudTrail."
     )
 
-    def recognises(self, glance: Glance) -> bool:
-        return glance.serves(AUTO_CLASS)
+    def recognises(self, cluster: Inventory) -> bool:
+        return cluster.serves(AUTO_CLASS)
 
     def accelerators_in(self, pool: Obj) -> set[str]:
         return instances.accelerators_in(_in_karpenters_words(pool))
@@ -63,10 +63,6 @@ class AutoMode(KarpenterPlatform):
     def has_built_in_plugin(self, system: str, accelerator: str) -> bool:
         return accelerator in _BUILT_IN
 
-    def security_groups(self, teams: Callable[[Kind[Obj]], list[Obj]]) -> list[str]:
-        """The nodes' own, where their class names them by id."""
-        return next(filter(None, map(groups_named, teams(AUTO_CLASS))), [])[:5]
-
     def system(self, node_class: Obj) -> str:
         return SYSTEM
 
@@ -76,17 +72,17 @@ class AutoMode(KarpenterPlatform):
     def small(self) -> list[Json]:
         return _renamed(instances.small(), INSTANCE, AUTO_INSTANCE)
 
-    def may_launch(self, pool: Obj, wish: NodeShape) -> bool:
-        return instances.may_launch(_in_karpenters_words(pool), wish)
+    def may_launch(self, pool: Obj, shape: NodeShape) -> bool:
+        return instances.may_launch(_in_karpenters_words(pool), shape)
 
-    def requirements(self, wish: NodeShape) -> list[Json]:
-        return _renamed(instances.requirements(wish), INSTANCE, AUTO_INSTANCE)
+    def requirements(self, shape: NodeShape) -> list[Json]:
+        return _renamed(instances.requirements(shape), INSTANCE, AUTO_INSTANCE)
 
-    def describe(self, wish: NodeShape) -> str:
-        return instances.describe(wish)
+    def describe(self, shape: NodeShape) -> str:
+        return instances.describe(shape)
 
-    def refuse(self, wish: NodeShape) -> None:
-        if wish.image not in ("", SYSTEM) or wish.custom_image:
+    def refuse(self, shape: NodeShape) -> None:
+        if shape.image not in ("", SYSTEM) or shape.needs_custom_image:
             raise Absent("EKS Auto Mode runs Bottlerocket, and no other image")
-        if wish.accelerator not in ("", *_BUILT_IN):
-            raise Absent(f"kubevet cannot judge {wish.accelerator} on EKS Auto Mode")
+        if shape.accelerator_name not in ("", *_BUILT_IN):
+            raise Absent(f"kubevet cannot judge {shape.accelerator_name} on EKS Auto Mode")

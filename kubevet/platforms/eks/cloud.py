@@ -12,9 +12,10 @@ from importlib.util import find_spec
 from itertools import islice
 
 from kubevet.cluster import kinds
+from kubevet.cluster.client import Client
 from kubevet.cluster.names import POOL
 from kubevet.cluster.objects import Json, Node, Obj, Pod, dig
-from kubevet.discovery.cloud import Cloud, Orphans, Resource, Sort
+from kubevet.discovery.cloud import Cloud, Orphans, Resource, SimulatedCloud, Sort
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.errors import Absent, Inconclusive, KubevetError, NotAllowed
 from kubevet.platforms.eks import network
@@ -27,6 +28,7 @@ from kubevet.platforms.eks.names import (
     INSTANCE_TAG,
     OWNED_TAG,
 )
+from kubevet.settings import Settings
 
 SAMPLE = 20
 # The start of its ids, the field that holds one, and the filter for it.
@@ -46,31 +48,36 @@ ORPHANED_AFTER: dict[Sort, timedelta] = {
 
 
 def runs_on_aws(facts: ClusterFacts) -> bool:
-    node = facts.client.first(kinds.NODE)
+    node = facts.inventory.first_node()
     on_eks = any(each.name.startswith("EKS") for each in facts.present)
     return on_eks or bool(node and node.provider == "aws")
 
 
-def region_of(facts: ClusterFacts) -> str | None:
-    """As the settings say, or a node's zone, or the address of an EKS API server."""
-    if named := facts.settings.cloud.region:
+def require_boto3() -> None:
+    if not find_spec("boto3"):
+        raise KubevetError("cloud.provider = aws needs boto3: pip install boto3")
+
+
+def region_of(client: Client, settings: Settings) -> str | None:
+    """Take the region from the settings, a node's zone, or an EKS API server's address."""
+    if named := settings.cloud.region:
         return named
-    nodes = islice(facts.client.each(kinds.NODE, limit=SAMPLE), SAMPLE)
-    places = [*(node.spec.get("providerID", "") for node in nodes), facts.client.connection.server]
+    nodes = islice(client.each(kinds.NODE, limit=SAMPLE), SAMPLE)
+    places = [*(node.spec.get("providerID", "") for node in nodes), client.connection.server]
     pattern = r"(?:^aws:///|\.(?=[a-z\d-]+\.eks\.amazonaws\.com))([a-z]+(?:-[a-z]+)+-\d+)"
     return next((found[1] for each in places if (found := re.search(pattern, each))), None)
 
 
 class Aws(Cloud):
-    def __init__(self, facts: ClusterFacts) -> None:
-        if not find_spec("boto3"):
-            raise KubevetError("cloud.provider = aws needs boto3: pip install boto3")
-        region = region_of(facts)
+    def __init__(
+        self, client: Client, settings: Settings, simulated: SimulatedCloud | None = None
+    ) -> None:
+        region = region_of(client, settings)
         self.name = f"EC2 in {region or 'the default region'}"
-        if facts.simulated_cloud:
+        if simulated:
             self.name = "the lab's EC2"
-        self._ec2 = Ec2(region, facts.simulated_cloud)
-        self._cluster = facts.settings.machines.cluster_name
+        self._ec2 = Ec2(region, simulated)
+        self._cluster = settings.machines.cluster_name
 
     def id_of(self, obj: Obj) -> str:
         if isinstance(obj, Pod):

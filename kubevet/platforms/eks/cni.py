@@ -4,7 +4,9 @@ from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.manifests import pod_template
 from kubevet.cluster.objects import Obj, dig
+from kubevet.discovery.inventory import Inventory
 from kubevet.errors import Absent
+from kubevet.planning.requirements import require_opt_in
 from kubevet.scenario import leases
 from kubevet.scenario.matchers import Every, matcher
 from kubevet.scenario.sandbox import Sandbox
@@ -15,21 +17,21 @@ MODE = "POD_SECURITY_GROUP_ENFORCING_MODE"
 WHY_OPT_IN = f"{VARIABLE} is off, and switching it on restarts the CNI on every node"
 
 
-def pod_eni_is_on(client: Client) -> bool:
-    """Whether it is on for good, and not merely while some run has switched it on."""
+def pod_eni_is_on(client: Client | Inventory) -> bool:
+    """Say whether it is on for good, and not merely while some run has switched it on."""
     # The Lease is read on both sides, as another run may take or release it in between.
     borrowed = leases.find_lease(client, "cni")
     return _is_on(client, NAME, VARIABLE) and not (borrowed or leases.find_lease(client, "cni"))
 
 
-def drops_tcp_probes(client: Client) -> bool:
-    """To a pod with its own interface, as the CNI does by default (its README, at b521883)."""
+def drops_tcp_probes(client: Client | Inventory) -> bool:
+    """By default the CNI drops probes to a pod with its own interface (its README, at b521883)."""
     return _value(client, NAME, MODE) != "standard" and not _is_on(client, INIT, DEMUX)
 
 
 def switch_pod_eni_on(box: Sandbox) -> None:
-    """Until the run ends: each change restarts the CNI on every node."""
-    box.facts.require("cni", WHY_OPT_IN)
+    """It stays on until the run ends, since each change restarts the CNI on every node."""
+    require_opt_in(box.settings, "cni", WHY_OPT_IN)
     lease = leases.take_lease(box, "cni", for_the_run=True)
     client, cni = box.client, _cni(box.client)
     if not _is_on(client, NAME, VARIABLE):
@@ -54,17 +56,17 @@ def _rolled_out(cni: Obj) -> str | None:
     return None if seen and desired == updated == available else f"{updated} of {desired} have"
 
 
-def _cni(client: Client) -> Obj:
+def _cni(client: Client | Inventory) -> Obj:
     if cni := client.find(kinds.DAEMON_SET, NAME, NAMESPACE):
         return cni
     raise Absent(f"the cluster has no Amazon VPC CNI ({NAMESPACE}/{NAME}), which it needs")
 
 
-def _is_on(client: Client, container: str, variable: str) -> bool:
+def _is_on(client: Client | Inventory, container: str, variable: str) -> bool:
     return _value(client, container, variable) in ("true", "t", "1")
 
 
-def _value(client: Client, name: str, variable: str) -> str:
+def _value(client: Client | Inventory, name: str, variable: str) -> str:
     def stored(reference: dict[str, str], key: str) -> str | None:
         config = client.find(kinds.CONFIG_MAP, reference["name"], NAMESPACE)
         return config.get("data", key) if config else None

@@ -1,12 +1,14 @@
-"""From a wish to EC2 instance types, in the labels of aws/karpenter-provider-aws v1.14.1."""
+"""From a node shape to EC2 instance types, in the labels of aws/karpenter-provider-aws v1.14.1."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from kubevet.cluster.names import INSTANCE_TYPE
 from kubevet.cluster.objects import Json, Obj
 from kubevet.discovery import groups
 from kubevet.discovery.shapes import LARGE_CPUS, MOST_CPUS, NodeShape
+from kubevet.errors import Absent
 from kubevet.platforms.eks.names import INSTANCE
 
 BURSTABLE_OR_NOT = NodeShape(families=("t3", "m5"), architecture="amd64")
@@ -58,32 +60,44 @@ _BY_ACCELERATOR = {
 }
 
 
-def requirements(wish: NodeShape) -> list[Json]:
-    found = (
-        [] if wish.families and not wish.accelerator else [*_BY_ACCELERATOR[wish.accelerator][1]]
-    )
-    if wish.accelerator and not wish.expensive:
+def require_known(shape: NodeShape) -> None:
+    accelerator = shape.accelerator
+    if accelerator and not (accelerator.name in _BY_ACCELERATOR or accelerator.instance_types):
+        raise Absent(f"kubevet knows no EC2 instance type with {accelerator.resource}")
+
+
+def _types_for(shape: NodeShape) -> tuple[str, Sequence[Json]]:
+    """Return the instance types that have the shape's accelerator, in words and as requirements."""
+    if not shape.accelerator or shape.accelerator.name in _BY_ACCELERATOR:
+        return _BY_ACCELERATOR[shape.accelerator_name]
+    types = list(shape.accelerator.instance_types)
+    return ", ".join(types), [{"key": INSTANCE_TYPE, "operator": "In", "values": types}]
+
+
+def requirements(shape: NodeShape) -> list[Json]:
+    found = [] if shape.families and not shape.accelerator else list(_types_for(shape)[1])
+    if shape.accelerator_name and not shape.expensive:
         found.append(_NOT_DEAR)
-    if wish.families:
-        found.append(requirement("family", "In", *wish.families))
-    if wish.generation:
-        found.append(requirement("generation", "In", wish.generation))
-    if wish.memory_mi:
-        found.append(requirement("memory", "Gt", wish.memory_mi))
-    return [*found, requirement("cpu", "Lt", wish.cpus + 1)]
+    if shape.families:
+        found.append(requirement("family", "In", *shape.families))
+    if shape.generation:
+        found.append(requirement("generation", "In", shape.generation))
+    if shape.memory_mi:
+        found.append(requirement("memory", "Gt", shape.memory_mi))
+    return [*found, requirement("cpu", "Lt", shape.cpus + 1)]
 
 
-def describe(wish: NodeShape) -> str:
-    families = ", ".join(wish.families) or _BY_ACCELERATOR[wish.accelerator][0]
-    if wish.generation:
-        return ", ".join(f"{each}{wish.generation}" for each in families.split(", "))
-    return families + (" with Windows" if wish.os == "windows" else "")
+def describe(shape: NodeShape) -> str:
+    families = ", ".join(shape.families) or _types_for(shape)[0]
+    if shape.generation:
+        return ", ".join(f"{each}{shape.generation}" for each in families.split(", "))
+    return families + (" with Windows" if shape.os == "windows" else "")
 
 
-def of_gpu_family(wish: NodeShape, family: str) -> NodeShape:
+def of_gpu_family(shape: NodeShape, family: str) -> NodeShape:
     architecture = "arm64" if family in _ARM_WITH_GPU else "amd64"
-    cpus = max(wish.cpus, _fewest_in_family(family))
-    return replace(wish, families=(family,), architecture=architecture, cpus=cpus)
+    cpus = max(shape.cpus, _fewest_in_family(family))
+    return replace(shape, families=(family,), architecture=architecture, cpus=cpus)
 
 
 def _category(family: str) -> str:
@@ -103,7 +117,7 @@ def _cpus_of_size(size: str) -> int:
 
 
 def accelerator_of(family: str) -> str:
-    """Of an instance type, a family or a category; empty if it has none."""
+    """Name the accelerator of an instance type, a family or a category, if it has one."""
     for accelerator, pattern in _FAMILIES.items():
         if re.match(pattern, family):
             return accelerator
@@ -111,7 +125,7 @@ def accelerator_of(family: str) -> str:
 
 
 def accelerators_in(pool: Obj) -> set[str]:
-    """Those that its requirements ask for by name. A pool that merely admits one is no sign."""
+    """Name the accelerators that the NodePool asks for. Merely admitting one is no sign."""
     named: list[set[str]] = []
     for each in groups.requirements(pool):
         label, operator, values = _label(each), each["operator"], each.get("values", [])
@@ -139,7 +153,7 @@ def _label(requirement: Json) -> str:
 
 
 def _fewest_with(label: str, value: str) -> int:
-    """The fewest CPUs of an instance that has that label."""
+    """Return the fewest CPUs of an instance that has that label."""
     family, _, size = value.partition(".")
     match label:
         case "type":
@@ -163,26 +177,28 @@ def fewest_cpus(pool: Obj) -> int:
     return 1 << (fewest - 1).bit_length() if fewest else 0
 
 
-def may_launch(pool: Obj, wish: NodeShape) -> bool:
-    """As far as reading can tell."""
+def may_launch(pool: Obj, shape: NodeShape) -> bool:
     wanted = groups.requirements(pool)
-    if not wish.accelerator and any(_asks_for_accelerator(each) for each in wanted):
+    if not shape.accelerator_name and any(_asks_for_accelerator(each) for each in wanted):
         return False
-    named = describe(wish).split(", ") if wish.families or wish.generation else []
+    named = describe(shape).split(", ") if shape.families or shape.generation else []
+    own_types = shape.accelerator.instance_types if shape.accelerator else ()
 
     def serves(name: str) -> bool:
-        """Of an instance type, a family or a category."""
+        """The name is an instance type's, a family's or a category's."""
         family = name.partition(".")[0]
         has = "" if family.endswith("6f") else accelerator_of(family)
+        if any(each.startswith(name) for each in own_types):
+            has = shape.accelerator_name
         arm = family in _ARM_WITH_GPU
         return (
-            (has == wish.accelerator or (family, wish.accelerator) == ("g", "amd"))
+            (has == shape.accelerator_name or (family, shape.accelerator_name) == ("g", "amd"))
             and (not named or any(family in (each, _category(each)) for each in named))
-            and not (arm and wish.architecture == "amd64")
+            and not (arm and shape.architecture == "amd64")
         )
 
     lists = (r["values"] for r in wanted if _label(r) in _BY_NAME and r["operator"] == "In")
-    if wish.accelerator != "efa" and not all(any(map(serves, each)) for each in lists):
+    if shape.accelerator_name != "efa" and not all(any(map(serves, each)) for each in lists):
         return False
 
     def admitted(family: str) -> bool:
@@ -195,7 +211,7 @@ def may_launch(pool: Obj, wish: NodeShape) -> bool:
 
 
 def gpus_in(instance_type: str) -> int | None:
-    """For the common families, by the provider's docs/reference/instance-types.md."""
+    """Count the GPUs of the common families, by the provider's docs/reference/instance-types.md."""
     family, _, size = instance_type.partition(".")
     if family in ("g4dn", "g5", "g6", "g6e"):
         return {"12xlarge": 4, "24xlarge": 4, "48xlarge": 8, "metal": 8}.get(size, 1)

@@ -1,15 +1,14 @@
 """EKS's kinds, labels and resources."""
 
-from kubevet.cluster import errors, kinds
 from kubevet.cluster.objects import Kind, Obj
 
-EC2_CLASS = kinds.known("karpenter.k8s.aws/v1", "EC2NodeClass", "ec2nodeclasses", False, Obj)
-GROUP_POLICY = kinds.known(
+EC2_CLASS = Kind("karpenter.k8s.aws/v1", "EC2NodeClass", "ec2nodeclasses", False, Obj)
+GROUP_POLICY = Kind(
     "vpcresources.k8s.aws/v1beta1", "SecurityGroupPolicy", "securitygrouppolicies", True, Obj
 )
-AUTO_CLASS = kinds.known("eks.amazonaws.com/v1", "NodeClass", "nodeclasses", False, Obj)
+AUTO_CLASS = Kind("eks.amazonaws.com/v1", "NodeClass", "nodeclasses", False, Obj)
 AUTO_POLICY = Kind(AUTO_CLASS.api_version, GROUP_POLICY.name, GROUP_POLICY.plural, True, Obj)
-"""Not among the known kinds, where that name is taken."""
+"""It is not among `custom_kinds`, where the other kind has that name."""
 RESOLVED, CREATION_FAILED = "SecurityGroupsResolved", "ENICreationFailed"
 AUTO_INSTANCE = "eks.amazonaws.com/instance-"
 COMPUTE_TYPE = "eks.amazonaws.com/compute-type"
@@ -19,9 +18,6 @@ STORAGE_READY = "StorageReady"
 """A node condition. Karpenter's node repair acts once it has been False for 30 minutes."""
 POD_ENI = "vpc.amazonaws.com/pod-eni"
 WINDOWS_ADDRESS = "vpc.amazonaws.com/PrivateIPv4Address"
-
-# The VPC webhook refuses a pod until its cache has the pod's service account.
-errors.ADMISSION_LAGS.append("Failed to get Matching SGP")
 
 # Tags in EC2.
 CLUSTER_TAG, OWNED_TAG = "eks:eks-cluster-name", "kubernetes.io/cluster/"

@@ -3,21 +3,23 @@
 import base64
 import re
 
-from kubevet.cluster.client import Client
 from kubevet.cluster.objects import Json, Obj
-from kubevet.discovery.platform import ClassChange, architectures_of
-from kubevet.discovery.shapes import NodeShape
+from kubevet.discovery.provider import (
+    ClassChange,
+    ClassRequest,
+    architectures_of,
+)
 from kubevet.errors import KubevetError, NotAllowed
 from kubevet.notes import Note, NoteKind
 from kubevet.scenario.templates import render_text
-from kubevet.settings import Settings
+from kubevet.settings.schema import CustomImage
 
 PRIVATE_SUBNET_TAG = "kubernetes.io/role/internal-elb"
 WITH_DRIVERS = ("al2023", "bottlerocket")
 
 
 def image_family(node_class: Obj) -> str:
-    """`al2023`, `bottlerocket`, `windows2022` or `custom`."""
+    """Return `al2023`, `bottlerocket`, `windows2022` or `custom`."""
     aliases = (term.get("alias", "") for term in node_class.spec.get("amiSelectorTerms", []))
     return str(node_class.spec.get("amiFamily") or next(aliases, "").partition("@")[0]).lower()
 
@@ -27,17 +29,17 @@ def architectures(node_class: Obj) -> list[str]:
     return architectures_of(node_class.status.get("amis", []))
 
 
-def class_for(
-    base: Obj, wish: NodeShape, pool: str, has_drivers: bool, settings: Settings, client: Client
-) -> ClassChange:
+def class_for(request: ClassRequest, pool: str) -> ClassChange:
+    base, shape = request.base, request.shape
     spec, family, note = base.spec, image_family(base), None
     pinned = not any("alias" in term for term in spec["amiSelectorTerms"])
-    if wish.custom_image:
-        spec = _with_custom_image(base, wish, pool, settings, client)
-    elif wish.image and wish.image != family:
-        spec = _in_another_family(spec, f"{wish.image}@latest")
-    elif wish.accelerator and pinned and not has_drivers:
-        cure = "Set gpu.node_class" if wish.gpu_settings else "Give the accelerator a NodePool"
+    if shape.accelerator and shape.needs_custom_image:
+        spec = _with_custom_image(request, shape.accelerator.custom_image(request.settings), pool)
+    elif shape.image and shape.image != family:
+        spec = _in_another_family(spec, f"{shape.image}@latest")
+    elif shape.accelerator and pinned and not request.has_drivers:
+        is_gpu = shape.accelerator_name == "nvidia"
+        cure = "Set gpu.node_class" if is_gpu else "Give the accelerator a NodePool"
         if family not in WITH_DRIVERS:
             raise NotAllowed(
                 f"{base} pins an image of its own, which may lack drivers. {cure} to say which "
@@ -50,8 +52,8 @@ def class_for(
             f"{cure} to judge the team's own image.",
             NoteKind.WEAKER,
         )
-    if wish.accelerator == "efa":
-        spec = on_private_subnets(spec, settings.efa.subnets)
+    if shape.accelerator_name == "efa":
+        spec = on_private_subnets(spec, request.settings.efa.subnets)
     return ClassChange(spec, note)
 
 
@@ -90,19 +92,17 @@ def _pinned(base: Obj, id: str) -> Json:
     return base.spec | {"amiSelectorTerms": [{"id": id}], "amiFamily": family}
 
 
-def _with_custom_image(
-    base: Obj, wish: NodeShape, pool: str, settings: Settings, client: Client
-) -> Json:
-    image = getattr(settings, wish.accelerator)
-    spec = _pinned(base, image.ami)
+def _with_custom_image(request: ClassRequest, image: CustomImage, pool: str) -> Json:
+    base, settings, cluster = request.base, request.settings, request.cluster
+    spec = _pinned(base, image.ami or "")
     if image.user_data is None:
         return spec
     tags = [term.get("tags", {}) for term in base.spec["subnetSelectorTerms"]]
     discovered = next(filter(None, (each.get("karpenter.sh/discovery") for each in tags)), None)
     values = {
         "cluster_name": settings.machines.cluster_name or discovered,
-        "cluster_endpoint": settings.machines.cluster_endpoint or client.connection.server,
-        "cluster_ca": base64.b64encode(client.connection.authority).decode(),
+        "cluster_endpoint": settings.machines.cluster_endpoint or cluster.server,
+        "cluster_ca": base64.b64encode(cluster.authority).decode(),
         "pool": pool,
     }
     user_data = render_text(image.user_data, {k: v for k, v in values.items() if v})

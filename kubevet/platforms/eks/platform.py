@@ -1,22 +1,32 @@
 """EKS's answers to what the core asks of a platform."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from kubevet.cluster.client import Client
-from kubevet.cluster.objects import Json, Kind, Node, Obj
+from kubevet.cluster.objects import Json, Node, Obj
 from kubevet.diagnosis.links import Stage
+from kubevet.discovery.inventory import Inventory
 from kubevet.discovery.permissions import READ, rights
-from kubevet.discovery.platform import ClassChange, Default, Glance, KarpenterPlatform
+from kubevet.discovery.platform import (
+    AcceleratorPlatform,
+    Default,
+    NodeGroupPlatform,
+)
+from kubevet.discovery.provider import (
+    ClassChange,
+    ClassRequest,
+    KarpenterProvider,
+)
 from kubevet.discovery.shapes import NodeShape
+from kubevet.planning.needs import WithCapabilities
 from kubevet.platforms.eks import (
-    capabilities,  # noqa: F401 (registers them)
     cni,
     instances,
     launches,
     network,
     node_classes,
 )
+from kubevet.platforms.eks.capabilities import CAPABILITIES
 from kubevet.platforms.eks.names import (
     COMPUTE_TYPE,
     EC2_CLASS,
@@ -27,9 +37,7 @@ from kubevet.platforms.eks.names import (
     STORAGE_READY,
     WINDOWS_ADDRESS,
 )
-from kubevet.platforms.eks.policies import groups_named
 from kubevet.platforms.nvidia_runtime import gpus_visible_by_default
-from kubevet.settings import Settings
 
 _RIGHTS = [
     *rights(f"{READ} create delete", EC2_CLASS.plural, EC2_CLASS.group),
@@ -43,7 +51,7 @@ _SCALING_GROUPS = {
 }
 
 
-class Eks(KarpenterPlatform):
+class Eks(KarpenterProvider, NodeGroupPlatform, AcceleratorPlatform, WithCapabilities):
     name = "EKS"
     node_class = EC2_CLASS
     cpu_label = f"{INSTANCE}cpu"
@@ -51,6 +59,8 @@ class Eks(KarpenterPlatform):
     group_labels = tuple(_SCALING_GROUPS)
     not_large = instances.NOT_LARGE
     non_devices = (POD_ENI, WINDOWS_ADDRESS)
+    capabilities = CAPABILITIES
+    custom_kinds = (EC2_CLASS, GROUP_POLICY)
     sandbox_kinds = (GROUP_POLICY,)
     rights = _RIGHTS
     powerful_rights = {"cni": _CNI_RIGHTS}
@@ -68,8 +78,10 @@ class Eks(KarpenterPlatform):
         Stage.TRAFFIC: (network.names_resolved, network.groups_enforced, network.way_in_closed),
     }
 
-    def recognises(self, glance: Glance) -> bool:
-        return "-eks-" in glance.version or glance.serves(GROUP_POLICY) or glance.serves(EC2_CLASS)
+    def recognises(self, cluster: Inventory) -> bool:
+        return (
+            "-eks-" in cluster.version or cluster.serves(GROUP_POLICY) or cluster.serves(EC2_CLASS)
+        )
 
     def accelerators_on(self, node: Node) -> list[str]:
         accelerator = instances.accelerator_of(node.instance_type)
@@ -87,9 +99,6 @@ class Eks(KarpenterPlatform):
     def group_scaled_as(self, id: str, nodes: Sequence[Node]) -> tuple[str, str] | None:
         found = ((label, re.fullmatch(pattern, id)) for label, pattern in _SCALING_GROUPS.items())
         return next(((label, match[1]) for label, match in found if match), None)
-
-    def security_groups(self, teams: Callable[[Kind[Obj]], list[Obj]]) -> list[str]:
-        return next(filter(None, map(groups_named, teams(GROUP_POLICY))), [])
 
     def default_behind(self, link: str, node: Node) -> Default | None:
         if link == "device-visible" and node.system.startswith("Amazon Linux"):
@@ -114,25 +123,20 @@ class Eks(KarpenterPlatform):
     def small(self) -> list[Json]:
         return instances.small()
 
-    def may_launch(self, pool: Obj, wish: NodeShape) -> bool:
-        return instances.may_launch(pool, wish)
+    def refuse(self, shape: NodeShape) -> None:
+        instances.require_known(shape)
 
-    def requirements(self, wish: NodeShape) -> list[Json]:
-        return instances.requirements(wish)
+    def may_launch(self, pool: Obj, shape: NodeShape) -> bool:
+        return instances.may_launch(pool, shape)
 
-    def describe(self, wish: NodeShape) -> str:
-        return instances.describe(wish)
+    def requirements(self, shape: NodeShape) -> list[Json]:
+        return instances.requirements(shape)
 
-    def class_for(
-        self,
-        base: Obj,
-        wish: NodeShape,
-        pool: str,
-        has_drivers: bool,
-        settings: Settings,
-        client: Client,
-    ) -> ClassChange:
-        return node_classes.class_for(base, wish, pool, has_drivers, settings, client)
+    def describe(self, shape: NodeShape) -> str:
+        return instances.describe(shape)
+
+    def class_for(self, request: ClassRequest, pool: str) -> ClassChange:
+        return node_classes.class_for(request, pool)
 
     def with_image(self, base: Obj, image: str) -> ClassChange:
         return node_classes.with_image(base, image)

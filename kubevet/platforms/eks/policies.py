@@ -7,7 +7,7 @@ from kubevet.cluster.selectors import selects
 
 
 def is_selected(policy: Obj, pod: Obj, account: Mapping[str, str]) -> bool:
-    """For a pod whose service account has those labels.
+    """Say whether the policy selects a pod whose ServiceAccount has those labels.
 
     As in aws/amazon-vpc-resource-controller-k8s v1.7.19, pkg/utils/helper.go.
     """
@@ -17,7 +17,7 @@ def is_selected(policy: Obj, pod: Obj, account: Mapping[str, str]) -> bool:
 
 
 def groups_named(policy: Obj) -> list[str]:
-    """By id, in a policy of either kind or in a node class."""
+    """List the group ids in a policy of either kind, or in a node class."""
     terms = policy.spec.get("securityGroupSelectorTerms", [])
     ids = policy.get("spec", "securityGroups", "groupIds", default=[])
     return [*ids, *(term["id"] for term in terms if "id" in term)]

@@ -36,9 +36,9 @@ class Entry:
     def _matches(self) -> list[tuple[Any, Any]]:
         return [(step, the_step_registry.find_match(step)) for step in self.scenario.all_steps]
 
-    def values(self, *types: str) -> list[object]:
-        """What the parameter types make of the words in its steps of those types, or of any."""
-        matches = (m for step, m in self._matches if m and (step.step_type in types or not types))
+    def values(self) -> list[object]:
+        """Return what the parameter types make of the words in its steps."""
+        matches = (match for _, match in self._matches if match)
         return [each.value for match in matches for each in match.arguments or []]
 
     def declared_steps(self) -> Iterator[DeclaredStep]:

@@ -1,13 +1,12 @@
 """Finding that GPUs are served by resource claim, and reading what their driver publishes."""
 
 import pytest
-from bare import GPU_TAINT, ONE_GPU
+from written import GPU_TAINT, ONE_GPU
 
-from kubevet.accelerators import claim_links, published, team
-from kubevet.accelerators.known import NVIDIA
-from kubevet.accelerators.requests import Claim, ExtendedResource, request_for
+from kubevet.accelerators import claim_links, published, team_nodes
+from kubevet.accelerators.choices import GPU_NODES
 from kubevet.cluster import kinds
-from kubevet.nodes.node_group import Selected
+from kubevet.settings import validate
 
 DRIVER = "nvcr.io/nvidia/k8s-dra-driver-gpu:v25"
 PLUGIN = "nvcr.io/nvidia/k8s-device-plugin:v0.20.0"
@@ -49,46 +48,41 @@ def test_slices_are_read_as_the_scheduler_reads_them(slices, ids):
     assert [each.id for each in devices(*slices)] == ids.split()
 
 
-def request_on(bare, selector, **settings):
-    box = bare.sandbox(**settings)
-    box.node_set = Selected(box, selector)
-    return type(request_for(NVIDIA, box))
+def test_each_group_is_asked_in_its_own_way_with_no_setting(cluster):
+    cluster.node("claimed", {"eks.amazonaws.com/nodegroup": "new"})
+    cluster.add(slice_of("claimed", "GPU-a"))
+    cluster.node("plugged", {"eks.amazonaws.com/nodegroup": "old"}, offers=ONE_GPU)
+    facts, found, asked = cluster.facts(), validate({}), validate({"gpu": {"request": "resource"}})
+    groups = team_nodes.gpu_groups(facts, found)
+    by_claim = {name: team_nodes.by_resource_claim(facts, found, s) for name, s in groups.items()}
+    assert by_claim == {"new": True, "old": False}
+    assert not team_nodes.by_resource_claim(facts, asked, groups["new"])
+    assert cluster.plan("requires.gpu-claims").skip == ""
 
 
-def test_each_group_is_asked_in_its_own_way_with_no_setting(bare):
-    bare.node("claimed", {"eks.amazonaws.com/nodegroup": "new"})
-    bare.add(slice_of("claimed", "GPU-a"))
-    bare.node("plugged", {"eks.amazonaws.com/nodegroup": "old"}, offers=ONE_GPU)
-    groups = team.gpu_groups(bare.facts())
-    ways = {name: request_on(bare, selector) for name, selector in groups.items()}
-    assert ways == {"new": Claim, "old": ExtendedResource}
-    assert request_on(bare, groups["new"], gpu={"request": "resource"}) is ExtendedResource
-    assert bare.plan("requires.gpu-claims").skip == ""
+def test_a_driver_that_publishes_nothing_is_judged_and_not_skipped(cluster):
+    cluster.node("n", {"nvidia.com/gpu.present": "true"})
+    assert "no driver serves" in cluster.plan("requires.gpu-claims").skip
+    cluster.daemon_set("kubelet-plugin", DRIVER, tolerations=[{"operator": "Exists"}])
+    assert cluster.plan("requires.gpu-claims").skip == ""
 
 
-def test_a_driver_that_publishes_nothing_is_judged_and_not_skipped(bare):
-    bare.node("n", {"nvidia.com/gpu.present": "true"})
-    assert "no driver serves" in bare.plan("requires.gpu-claims").skip
-    bare.daemon_set("kubelet-plugin", DRIVER, tolerations=[{"operator": "Exists"}])
-    assert bare.plan("requires.gpu-claims").skip == ""
+def test_a_driver_that_only_links_gpus_beside_a_plugin_serves_no_claims(cluster):
+    cluster.node("n", offers=ONE_GPU)
+    cluster.daemon_set("plugin", PLUGIN)
+    cluster.daemon_set("kubelet-plugin", DRIVER)
+    assert "no driver serves" in cluster.plan("requires.claim-driver").skip
 
 
-def test_a_driver_that_only_links_gpus_beside_a_plugin_serves_no_claims(bare):
-    bare.node("n", offers=ONE_GPU)
-    bare.daemon_set("plugin", PLUGIN)
-    bare.daemon_set("kubelet-plugin", DRIVER)
-    assert "no driver serves" in bare.plan("requires.claim-driver").skip
-
-
-def test_karpenter_launches_for_a_claim_only_where_it_is_told_to(bare):
-    bare.node_class()
-    bare.pool("gpu", taints=[GPU_TAINT])
-    bare.daemon_set("kubelet-plugin", DRIVER, tolerations=GPUS)
-    assert "nothing shows that one is launched" in bare.plan("requires.gpu", NVIDIA).skip
-    bare.node("n", IN_POOL, [GPU_TAINT])
-    plan = bare.plan("requires.gpu", NVIDIA)
-    assert (plan.skip, plan.launches) == ("", [])
-    bare.add("""
+def test_karpenter_launches_for_a_claim_only_where_it_is_told_to(cluster):
+    cluster.node_class()
+    cluster.pool("gpu", taints=[GPU_TAINT])
+    cluster.daemon_set("kubelet-plugin", DRIVER, tolerations=GPUS)
+    assert "nothing shows that one is launched" in cluster.plan("", GPU_NODES).skip
+    cluster.node("n", IN_POOL, [GPU_TAINT])
+    plan = cluster.plan("", GPU_NODES)
+    assert (plan.skip, plan.launches) == ("", ())
+    cluster.add("""
         apiVersion: apps/v1
         kind: Deployment
         metadata: {name: karpenter, namespace: kube-system}
@@ -100,7 +94,7 @@ def test_karpenter_launches_for_a_claim_only_where_it_is_told_to(bare):
             spec:
               containers: [{name: k, image: k, env: [{name: IGNORE_DRA_REQUESTS, value: "false"}]}]
     """)
-    assert bare.plan("requires.gpu", NVIDIA).launches
+    assert cluster.plan("", GPU_NODES).launches
 
 
 @pytest.mark.parametrize(

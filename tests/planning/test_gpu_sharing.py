@@ -1,10 +1,11 @@
 """How a node shares its GPUs, and so what it must offer and which promises it makes."""
 
 import pytest
-from bare import GPU_TAINT
+from written import GPU_TAINT
 
-from kubevet.accelerators import counts, special
-from kubevet.accelerators.known import NVIDIA
+from kubevet.accelerators import counts
+from kubevet.accelerators.choices import GPU_NODES, LARGE_NODES, SHARING_NODES
+from kubevet.accelerators.own_pool import empty_pool
 from kubevet.cluster import kinds
 
 TYPE, GPU = "node.kubernetes.io/instance-type", "nvidia.com/gpu"
@@ -65,38 +66,38 @@ def test_a_share_under_a_name_of_its_own_counts_too():
         ({}, {GPU: "4"}, ["shared-gpus", "several-gpus"]),
     ],
 )
-def test_which_promises_a_node_makes(bare, labels, offers, offered):
-    bare.node("n", labels, offers=offers)
+def test_which_promises_a_node_makes(cluster, labels, offers, offered):
+    cluster.node("n", labels, offers=offers)
     names = ("shared-gpus", "gpu-slices", "several-gpus")
-    assert [each for each in names if not bare.plan(f"requires.{each}").skip] == offered
+    assert [each for each in names if not cluster.plan(f"requires.{each}").skip] == offered
 
 
-def test_a_pool_at_zero_is_known_to_share_by_its_user_data(bare):
-    bare.node_class("shared", "bottlerocket@latest", userData='device-sharing-strategy = "mps"')
-    assert bare.plan("requires.shared-gpus").skip
-    bare.pool("gpu", "shared", taints=[GPU_TAINT])
-    assert bare.plan("requires.shared-gpus").skip == ""
-    assert bare.plan("requires.several-gpus", allow="expensive").skip
+def test_a_pool_at_zero_is_known_to_share_by_its_user_data(cluster):
+    cluster.node_class("shared", "bottlerocket@latest", userData='device-sharing-strategy = "mps"')
+    assert cluster.plan("requires.shared-gpus").skip
+    cluster.pool("gpu", "shared", taints=[GPU_TAINT])
+    assert cluster.plan("requires.shared-gpus").skip == ""
+    assert cluster.plan("requires.several-gpus", allow="expensive").skip
 
 
-def test_a_machine_with_several_gpus_is_launched_only_with_the_opt_in(bare):
-    bare.node_class()
-    assert "allow=expensive" in bare.plan("requires.several-gpus").skip
-    assert bare.plan("requires.several-gpus", allow="expensive").launches
+def test_a_node_with_several_gpus_is_launched_only_with_the_opt_in(cluster):
+    cluster.node_class()
+    assert "allow=expensive" in cluster.plan("requires.several-gpus").skip
+    assert "up to 64 vCPUs" in cluster.nodes(LARGE_NODES, allow="expensive").launches
 
 
-def test_a_setting_that_names_the_gpu_nodes_keeps_these_scenarios_off_the_others(bare):
-    bare.node("ours", ONE | {"team": "a"}, offers={GPU: "1"})
-    bare.node("theirs", ONE | {"team": "b"}, offers={GPU: "4"})
+def test_a_setting_that_names_the_gpu_nodes_keeps_these_scenarios_off_the_others(cluster):
+    cluster.node("ours", ONE | {"team": "a"}, offers={GPU: "1"})
+    cluster.node("theirs", ONE | {"team": "b"}, offers={GPU: "4"})
     gpu = {"selector": "team=a"}
-    assert "gpu.extra_selector" in bare.plan("requires.shared-gpus", gpu=gpu).skip
-    (found,) = special.shared(bare.facts(gpu=gpu | {"extra_selector": "team=b"}))
+    assert "gpu.extra_selector" in cluster.plan("requires.shared-gpus", gpu=gpu).skip
+    (found,) = cluster.nodes(SHARING_NODES, gpu=gpu | {"extra_selector": "team=b"}).nodes
     assert found.name == "theirs"
 
 
-def test_no_pool_of_our_own_is_made_for_a_resource_that_karpenter_does_not_know(bare):
-    bare.node_class()
-    bare.pool("gpu", taints=[GPU_TAINT])
-    bare.node("n", {"karpenter.sh/nodepool": "gpu"}, offers={f"{GPU}.shared": "4"})
-    assert f"nothing for {GPU}.shared" in bare.plan("requires.karpenter", NVIDIA).skip
-    assert bare.plan("requires.gpu", NVIDIA).chosen == {"gpu.pool": "gpu"}
+def test_no_pool_of_our_own_is_made_for_a_resource_that_karpenter_does_not_know(cluster):
+    cluster.node_class()
+    cluster.pool("gpu", taints=[GPU_TAINT])
+    cluster.node("n", {"karpenter.sh/nodepool": "gpu"}, offers={f"{GPU}.shared": "4"})
+    assert f"nothing for {GPU}.shared" in cluster.plan("", empty_pool(GPU_NODES.shape)).skip
+    assert cluster.nodes(GPU_NODES).pool.name == "gpu"

@@ -7,7 +7,6 @@ from sites import shipped
 from kubevet.cluster.selectors import REQUIRED
 from kubevet.errors import KubevetError
 from kubevet.planning.demand import Use, demand_of, needs
-from kubevet.planning.plan import reuse_for
 from kubevet.planning.props import USUAL_STEPS, Prop
 from kubevet.run.behave_adapter.entry import Entry
 from kubevet.run.behave_adapter.steps import phrases_giving
@@ -34,32 +33,32 @@ def demand():
 @pytest.mark.parametrize(
     ("steps", "capabilities", "further_nodes", "reuse"),
     [
-        ([RUNS], {"linux"}, 0, "reuse.in-turn"),
+        ([RUNS], {"linux"}, 0, Use.EXCLUSIVE),
         (
             [MANIFEST.replace("the workload", '"db"'), SPARE, RUNS],
             {"spare-linux"},
             0,
-            "reuse.in-turn",
+            Use.EXCLUSIVE,
         ),
         (
             [SPARE, MANIFEST, "When its machine is drained"],
             {"spare-linux", "node-access"},
             1,
-            "reuse.in-turn",
+            Use.EXCLUSIVE,
         ),
-        ([GPUS, ASKS, "Then it took 1 machine"], {"gpu"}, 0, "reuse.first"),
+        ([GPUS, ASKS, "Then it took 1 machine"], {"gpu"}, 0, Use.FRESH),
         (
             [GPUS, MANIFEST, "Then it was running within 4m of being asked for"],
             {"gpu"},
             0,
-            "reuse.first",
+            Use.FRESH,
         ),
-        ([GPUS, ASKS, "Then something of the team's own"], {"gpu"}, 0, ""),
+        ([GPUS, ASKS, "Then something of the team's own"], {"gpu"}, 0, Use.PRIVATE),
         (
             ["Given machines for ordinary workloads", 'When a "web" pod starts'],
             {"ordinary-nodes"},
             0,
-            "reuse.side-by-side",
+            Use.SHARED,
         ),
         (
             [
@@ -70,7 +69,7 @@ def demand():
             ],
             {"autoscaling"},
             0,
-            "reuse.last",
+            Use.CONSUMED,
         ),
         (
             [
@@ -80,21 +79,20 @@ def demand():
             ],
             {"rollout"},
             5,
-            "",
+            Use.PRIVATE,
         ),
         (
             [SPARE, "Given an empty pool of AMD GPU machines"],
             {"spare-linux", "ec2", "amd-image"},
             1,
-            "",
+            Use.PRIVATE,
         ),
     ],
 )
 def test_what_steps_imply(demand, steps, capabilities, further_nodes, reuse):
     found = demand(*steps)
     assert (found.errors, found.capabilities) == ([], capabilities)
-    assert found.further_nodes == further_nodes
-    assert reuse_for(found.use, 1 + further_nodes) == reuse
+    assert (found.node_count, found.sharing) == (1 + further_nodes, reuse)
 
 
 @pytest.mark.parametrize(

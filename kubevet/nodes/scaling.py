@@ -1,19 +1,17 @@
-"""Which of cluster-autoscaler's groups launches a machine for a scenario."""
+"""What cluster-autoscaler can launch for a selector, and which group an ordinary pod grows."""
 
 from dataclasses import dataclass
 
 from kubevet.cluster.autoscaler import ScaledGroup
 from kubevet.cluster.names import HOSTNAME, OS, POOL
 from kubevet.cluster.objects import Node, dig
-from kubevet.cluster.selectors import selects
-from kubevet.discovery.facts import ClusterFacts, selector_of
-from kubevet.discovery.groups import Group
+from kubevet.cluster.selectors import selects, untolerated
+from kubevet.discovery.facts import ClusterFacts
+from kubevet.discovery.groups import Group, reserving
 from kubevet.discovery.shapes import MOST_CPUS
 from kubevet.errors import Absent, Inconclusive, NotAllowed
-from kubevet.planning import choices
+from kubevet.settings import Settings
 from kubevet.settings.values import parse_selector
-
-LEASE, GPU_LEASE = "node-group", "gpu-nodes"
 
 
 @dataclass(frozen=True)
@@ -23,11 +21,11 @@ class Scaled:
     selector: str
     entries: list[ScaledGroup]
     certain: bool = True
-    """Whether the entries are these nodes' own, and not merely all that could be."""
+    """The entries are these nodes' own, and not merely all that could be."""
     named: bool = False
-    """By a setting."""
+    """A setting has this selector."""
     unseen: bool = False
-    """Nobody named these groups, and no node shows what they launch: only a pod can tell."""
+    """Nobody named these groups, and no node shows what they launch. Only a pod can find out."""
 
     @property
     def room(self) -> int:
@@ -35,7 +33,7 @@ class Scaled:
 
 
 def unknown_groups(facts: ClusterFacts) -> Scaled:
-    """Those of which nothing is known but that they can grow. A pod asks by ruling out the rest."""
+    """Select the groups of which nothing is known, by ruling out all others."""
     known = [g for g in facts.groups if g.label and (g.accelerators or not g.unseen) and not g.pool]
     taken = {each.name for group in known for each in group.scaled}
     terms = [f"{OS}=linux", f"!{POOL}"] if facts.pools else [f"{OS}=linux"]
@@ -45,12 +43,12 @@ def unknown_groups(facts: ClusterFacts) -> Scaled:
     return Scaled(",".join(terms), entries, certain=False, unseen=True)
 
 
-def scaled_behind(facts: ClusterFacts, selector: str) -> Scaled:
-    """For any selector. If it chooses no group that is known, it may be any of the others."""
+def scaled_behind(facts: ClusterFacts, settings: Settings, selector: str) -> Scaled:
+    """A selector that chooses no known group may choose any of the unknown ones."""
     unknown = unknown_groups(facts)
     if selector == unknown.selector:
         return unknown
-    written = facts.settings.model_dump(exclude_unset=True).values()
+    written = settings.model_dump(exclude_unset=True).values()
     named = any(dig(section, "selector") == selector for section in written)
     wanted = {"matchExpressions": parse_selector(selector)}
     chosen = [
@@ -74,29 +72,37 @@ def is_large(node: Node) -> bool:
     return node.capacity.get("cpu", 0) > MOST_CPUS
 
 
-def launching_group(facts: ClusterFacts, os: str = "linux", machines: int = 1) -> Scaled:
-    """The named one, or else the one that ordinary pods would grow, with room for so many."""
-    if os == "linux" and (named := facts.settings.cleanup.selector):
-        return scaled_behind(facts, named)
+def is_reserved(facts: ClusterFacts, node: Node) -> bool:
+    """A Windows node's taint commonly says only that it runs Windows, which reserves nothing."""
+    taints = reserving(untolerated({}, node.taints), facts.startup_taints)
+    return any(taint.get("value") != node.os for taint in taints)
+
+
+def ordinary_group(
+    facts: ClusterFacts, settings: Settings, os: str = "linux", count: int = 1
+) -> Scaled:
+    """Use `cleanup.selector`, or else a group for ordinary pods that may grow by `count`."""
+    if os == "linux" and (named := settings.cleanup.selector):
+        return scaled_behind(facts, settings, named)
 
     def is_ordinary(group: Group) -> bool:
         node = group.example
         if not node or node.os != os or group.accelerators or not group.scaled:
             return False
-        return not (choices.is_system_node(facts, node) or choices.is_reserved(facts, node))
+        return not (facts.is_system_node(node) or is_reserved(facts, node))
 
     ordinary = sorted(filter(is_ordinary, facts.groups), key=lambda group: -group.room)
     small = [group for group in ordinary if group.example and not is_large(group.example)]
-    affordable = ordinary if "expensive" in facts.settings.allow else []
-    found = [Scaled(selector_of(group), group.scaled) for group in [*small, *affordable]]
+    affordable = ordinary if "expensive" in settings.allow else []
+    found = [Scaled(group.selector(), group.scaled) for group in [*small, *affordable]]
     if os == "linux" and (unknown := unknown_groups(facts)).room:
         found.append(unknown)
-    for group in (each for each in found if each.room >= machines):
-        return group
+    if with_room := [each for each in found if each.room >= count]:
+        return with_room[0]
     if found:
-        raise Inconclusive(f"no group for ordinary pods may grow by {machines} at the moment")
+        raise Inconclusive(f"no group for ordinary pods may grow by {count} at the moment")
     if ordinary:
-        raise NotAllowed(f"{ordinary[0]} launches large machines; opt in with -D allow=expensive")
+        raise NotAllowed(f"{ordinary[0]} launches large nodes; opt in with -D allow=expensive")
     if facts.scaled:
         raise Absent(
             f"cluster-autoscaler has no group for ordinary {os.title()} pods, apart from any "

@@ -1,0 +1,1 @@
+"""One module for each accelerator vendor. `kubevet.accelerators.known` lists them."""

@@ -1,0 +1,105 @@
+"""The optional interface of a platform on which a scenario can have a NodePool of its own."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from kubevet.cluster.names import ARCH, INSTANCE_TYPE
+from kubevet.cluster.objects import Json, Kind, Obj
+from kubevet.discovery.inventory import Inventory
+from kubevet.discovery.platform import Platform
+from kubevet.discovery.shapes import MOST_CPUS, NodeShape
+from kubevet.errors import NotAllowed
+from kubevet.notes import Note
+from kubevet.settings import Settings
+
+
+@dataclass(frozen=True)
+class ClassRequest:
+    """A request for a node class that launches a shape."""
+
+    base: Obj
+    shape: NodeShape
+    has_drivers: bool
+    """The team runs this accelerator on the base class, says so, or installs drivers later."""
+    settings: Settings
+    cluster: Inventory
+
+
+@dataclass(frozen=True)
+class ClassChange:
+    """The spec that a node class needs. If it differs from the team's, the class is copied."""
+
+    spec: Json
+    note: Note | None = None
+
+
+class KarpenterProvider(Platform):
+    node_class: ClassVar[Kind[Obj]]
+    cpu_label: ClassVar[str]
+    """This node label has an instance's number of CPUs."""
+    simulated: ClassVar[str] = ""
+    """The reports name this as simulated, if the provider only pretends to launch."""
+    unsupported_labels: ClassVar[Sequence[str]] = ()
+    """A NodePool may not require these labels."""
+    instead_of_logs: ClassVar[str] = ""
+    """This advice says where to look if its controllers and plugins have no pods."""
+    repaired_condition: ClassVar[str] = ""
+    """Node repair acts when this node condition is False, and no kubelet writes it."""
+
+    @abstractmethod
+    def requirements(self, shape: NodeShape) -> list[Json]:
+        """Return a NodePool's requirements, apart from OS, architecture and capacity type."""
+
+    @abstractmethod
+    def describe(self, shape: NodeShape) -> str:
+        """Say in words which instance types those requirements admit."""
+
+    def refuse(self, shape: NodeShape) -> None:
+        """Raise Absent if no node class of this provider could launch the shape."""
+
+    def may_launch(self, pool: Obj, shape: NodeShape) -> bool:
+        """Return False if the NodePool's requirements plainly exclude the shape, at any size."""
+        return True
+
+    def chooses_instances(self, label: str) -> bool:
+        """Say whether a requirement on that label narrows the instance types."""
+        return label == INSTANCE_TYPE or label.startswith(self.cpu_label.removesuffix("cpu"))
+
+    def fewest_cpus(self, pool: Obj) -> int:
+        """Return the CPUs of the smallest instance that the NodePool admits, or 0 if unknown."""
+        return 0
+
+    def small(self) -> list[Json]:
+        """Return the requirements for an instance that needs no `allow=expensive`."""
+        return [{"key": self.cpu_label, "operator": "Lt", "values": [str(MOST_CPUS + 1)]}]
+
+    def system(self, node_class: Obj) -> str:
+        """Name the family of the class's image. A Windows family starts with `windows`."""
+        return ""
+
+    def architectures(self, node_class: Obj) -> list[str]:
+        """List the architectures that the class has an image for, if its status says."""
+        return []
+
+    def has_built_in_plugin(self, system: str, accelerator: str) -> bool:
+        """Say whether images of that family run the device plugin, so that it has no pod."""
+        return False
+
+    def class_for(self, request: ClassRequest, pool: str) -> ClassChange:
+        """Raise Absent if no change would let the class launch the shape."""
+        return ClassChange(request.base.spec)
+
+    def with_image(self, base: Obj, image: str) -> ClassChange:
+        """Return the class as it would be after an upgrade to `upgrade.image`."""
+        raise NotAllowed(
+            f"a node class of {self.name} names no image, so upgrade.image cannot be rehearsed; "
+            "unset it, or name a class in upgrade.node_class"
+        )
+
+
+def architectures_of(images: list[Json]) -> list[str]:
+    """List the architectures of the images in a node class's status."""
+    required = (each for image in images for each in image.get("requirements", []))
+    return sorted({value for each in required if each["key"] == ARCH for value in each["values"]})

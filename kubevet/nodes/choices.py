@@ -1,0 +1,106 @@
+"""Which source serves each need for nodes without accelerators."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from kubevet.discovery.shapes import WINDOWS
+from kubevet.errors import Absent
+from kubevet.nodes import existing, node_group, own_pool, synthetic, team_pool
+from kubevet.nodes.scaling import ordinary_group
+from kubevet.planning import defaults
+from kubevet.planning.capabilities import linux
+from kubevet.planning.needs import Capability, Needs, NodeNeed, NodePlan
+
+
+def ordinary(wanted: NodeNeed, needs: Needs) -> NodePlan:
+    """Use a NodePool of the scenario's own under Karpenter, or else any Linux node."""
+    if defaults.can_have_own_pool(needs.facts, needs.settings):
+        return own_pool.plan(wanted, needs)
+    linux(needs)
+    return existing.AnyNodePlan()
+
+
+def autoscaled(wanted: NodeNeed, needs: Needs) -> NodePlan:
+    """Use new nodes: from a NodePool of the scenario's own, or else from a node group."""
+    facts, settings, os = needs.facts, needs.settings, wanted.shape.os
+    if facts.classes_for(os) or (os == "linux" and "karpenter" in settings.expect):
+        return own_pool.plan(wanted, needs)
+    try:
+        group = ordinary_group(facts, settings, os, needs.nodes_at_once)
+    except Absent:
+        if os == "linux" and facts.pools:
+            defaults.node_class(facts, settings)  # Why Karpenter cannot serve says more.
+        if facts.scaled:
+            raise
+        raise Absent(
+            "the cluster has no Karpenter v1, and shows no group under cluster-autoscaler; "
+            "if it has such a group, set cleanup.selector",
+            "karpenter",
+        ) from None
+    return node_group.plan(group, only_new=True)
+
+
+def disruptible(wanted: NodeNeed, needs: Needs) -> NodePlan:
+    """Use new nodes if an autoscaler can launch them, or else workers, with `allow=disruptive`.
+
+    Workers that `machines.selector` names come before a node group.
+    """
+    facts, settings, os = needs.facts, needs.settings, wanted.shape.os
+    allowed = "disruptive" in settings.allow
+    has_karpenter = facts.classes_for(os) or "karpenter" in settings.expect
+    if os == "linux" and settings.machines.selector and allowed and not has_karpenter:
+        with suppress(Absent):
+            return existing.plan_workers(facts, settings, os, needs.nodes_at_once)
+    try:
+        return autoscaled(wanted, needs)
+    except Absent as absent:
+        temporary = absent.kind == "inconclusive" and not allowed
+        expected = os == "linux" and absent.capability in settings.expect
+        if temporary or expected or facts.classes_for(os):
+            raise
+    return existing.plan_workers(facts, settings, os, needs.nodes_at_once)
+
+
+def fillable(wanted: NodeNeed, needs: Needs) -> NodePlan:
+    """Use a disruptible node whose kubelet can have a hard threshold for memory."""
+    if wanted.shape.os == "windows":
+        nodes = [g.example for g in needs.facts.groups if g.example and g.example.os == "windows"]
+        fixed = [needs.facts.default_behind("thresholds-set", node) for node in nodes]
+        if fixed and all(default and not default.cure for default in fixed):
+            raise Absent(str(fixed[0]))
+    planned = disruptible(wanted, needs)
+    if isinstance(planned, existing.WorkersPlan):
+        return existing.WorkerToFillPlan(candidates=planned.candidates, locks=planned.locks)
+    return planned
+
+
+def cleanup_pool(_: NodeNeed, needs: Needs) -> NodePlan:
+    return team_pool.plan_for_cleanup(needs.facts, needs.settings)
+
+
+def autoscaled_group(_: NodeNeed, needs: Needs) -> NodePlan:
+    return node_group.plan(ordinary_group(needs.facts, needs.settings))
+
+
+OWN_POOL = NodeNeed(own_pool.plan, requires=("karpenter",))
+ORDINARY = NodeNeed(ordinary, "ordinary-nodes")
+AUTOSCALED = NodeNeed(autoscaled, "autoscaling")
+DISRUPTIBLE = NodeNeed(disruptible, "spare-linux", disruptive=True)
+FILLABLE_LINUX = NodeNeed(fillable, "spare-linux", disruptive=True)
+FILLABLE_WINDOWS = NodeNeed(fillable, "spare-windows", shape=WINDOWS, disruptive=True)
+CLEANUP_POOL = NodeNeed(cleanup_pool, "team-pool")
+AUTOSCALED_GROUP = NodeNeed(autoscaled_group, "cluster-autoscaler")
+SYNTHETIC_NODES = NodeNeed(synthetic.plan, "synthetic-nodes")
+
+CAPABILITIES: Mapping[str, Capability] = {
+    each.capability: each
+    for each in (
+        ORDINARY,
+        AUTOSCALED,
+        DISRUPTIBLE,
+        FILLABLE_WINDOWS,
+        CLEANUP_POOL,
+        AUTOSCALED_GROUP,
+        SYNTHETIC_NODES,
+    )
+}

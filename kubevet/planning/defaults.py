@@ -1,0 +1,83 @@
+"""The nodes and classes that a run uses: those that the settings name, or else the usual ones."""
+
+from collections import Counter
+
+from kubevet.cluster import kinds
+from kubevet.cluster.names import OS
+from kubevet.cluster.objects import Obj
+from kubevet.discovery.facts import ClusterFacts
+from kubevet.errors import Absent, KubevetError, NotAllowed, nearest
+from kubevet.settings import Settings
+
+DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
+SAMPLE = 50
+"""Where any of many nodes would do, at most so many are considered."""
+
+
+def linux_nodes(settings: Settings) -> str:
+    return ",".join(filter(None, (f"{OS}=linux", settings.machines.selector)))
+
+
+def node_class(
+    facts: ClusterFacts, settings: Settings, os: str = "linux", section: str = "machines"
+) -> Obj:
+    """Return the class that the section names, or else the one that ordinary NodePools use."""
+    kind = facts.provider.node_class.name
+    if not (classes := facts.classes_for(os)):
+        raise Absent(f"Karpenter has no node class for {os}; create an {kind}", "karpenter")
+    if os == "linux" and (named := getattr(settings, section).node_class):
+        if named not in classes:
+            hint = nearest(named, classes)
+            raise KubevetError(f"{section}.node_class: there is no class {named!r}. {hint}")
+        return classes[named]
+    if len(classes) == 1:
+        return classes[min(classes)]
+    for pools in (facts.ordinary_pools, facts.pools):
+        if used := Counter(c.name for pool in pools if (c := facts.class_of(pool, os))):
+            return classes["default" if "default" in used else used.most_common(1)[0][0]]
+    if "default" in classes or os != "linux":
+        return classes.get("default") or classes[min(classes)]
+    raise NotAllowed(
+        f"no NodePool uses a node class; set machines.node_class to one of {', '.join(classes)}",
+        "karpenter",
+    )
+
+
+def can_have_own_pool(facts: ClusterFacts, settings: Settings) -> bool:
+    try:
+        node_class(facts, settings)
+    except Absent:
+        return False
+    return True
+
+
+def can_grow(facts: ClusterFacts, settings: Settings) -> bool:
+    """Say whether some autoscaler could add a node."""
+    if can_have_own_pool(facts, settings) or facts.pools:
+        return True
+    return any(each.room for each in facts.scaled)
+
+
+def named_pool(facts: ClusterFacts, setting: str, name: str) -> Obj:
+    pools = {each.name: each for each in facts.pools}
+    if name not in pools:
+        raise KubevetError(f"{setting}: there is no NodePool {name!r}. {nearest(name, pools)}")
+    return pools[name]
+
+
+def storage_class(facts: ClusterFacts, settings: Settings) -> Obj:
+    classes = {each.name: each for each in facts.inventory.team_objects(kinds.STORAGE_CLASS)}
+    defaults = [n for n, c in classes.items() if c.annotations.get(DEFAULT_CLASS) == "true"]
+    name = settings.cleanup.storage_class or next(iter(defaults), None)
+    if name is None:
+        lack = NotAllowed if classes else Absent
+        raise lack("the cluster has no default storage class; set cleanup.storage_class")
+    if name not in classes:
+        hint = nearest(name, classes)
+        raise KubevetError(f"cleanup.storage_class: there is no class {name!r}. {hint}")
+    if classes[name].raw.get("reclaimPolicy") != "Delete":
+        raise NotAllowed(
+            f"storage class {name} retains its disks, which a run would leave behind; "
+            "set cleanup.storage_class to one that deletes them"
+        )
+    return classes[name]

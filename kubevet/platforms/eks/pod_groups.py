@@ -1,0 +1,26 @@
+"""Which security groups the scenarios give to their pods."""
+
+from kubevet.discovery.facts import ClusterFacts
+from kubevet.errors import NotAllowed
+from kubevet.planning.defaults import can_have_own_pool, node_class
+from kubevet.platforms.eks.names import AUTO_CLASS, GROUP_POLICY
+from kubevet.platforms.eks.policies import groups_named
+from kubevet.settings import Settings
+
+MOST_GROUPS = 5
+"""A network interface takes so many by default."""
+
+
+def groups_for_pods(facts: ClusterFacts, settings: Settings) -> list[str]:
+    """Use `security_groups.ids`, or else the nodes' groups, or else those of a team's policy."""
+    if named := settings.security_groups.ids:
+        return list(dict.fromkeys(named))
+    if can_have_own_pool(facts, settings):
+        resolved = node_class(facts, settings).status.get("securityGroups", [])
+        if found := [group["id"] for group in resolved]:
+            return found[:MOST_GROUPS]
+    for kind in filter(facts.inventory.serves, (GROUP_POLICY, AUTO_CLASS)):
+        for each in facts.inventory.team_objects(kind):
+            if found := groups_named(each):
+                return found if kind is GROUP_POLICY else found[:MOST_GROUPS]
+    raise NotAllowed("no security groups are known; set security_groups.ids")
