@@ -1,1 +1,1 @@
-"""From a snapshot of cluster objects to the first broken link. Pure: it makes no request."""
+"""Finds the first broken link in a snapshot of cluster objects. It makes no API request."""

@@ -11,7 +11,7 @@ _PROBED: Chain = (
     Stage.POOL,
     launches.pool_ready,
     launches.pool_admits,
-    launches.claim_made,
+    launches.node_claim_made,
     launches.launch_needed,
     Stage.LAUNCH,
     node_groups.group_grew,

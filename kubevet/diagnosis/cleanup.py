@@ -20,7 +20,7 @@ def leaving(node: Node) -> bool:
 
 
 def _due(snapshot: Snapshot) -> list[Node]:
-    """Nodes that should go: all but those that hold a pod which should stay."""
+    """The nodes to remove: those that are not stopped, and run no pod that must stay."""
     kept = {pod.node for pod in snapshot.pods if pod.labels.get(FATE) == "stays"}
     return [node for node in snapshot.of(kinds.NODE) if not (node.name in kept or node.parked)]
 
@@ -36,7 +36,9 @@ def _holders(snapshot: Snapshot, node: Node) -> list[str]:
 
 
 @link(
-    "node-empty", "Let those pods move: give them a budget, or keep them off this pool.", kinds.NODE
+    "node-empty",
+    "Let those pods move: give them a PodDisruptionBudget, or keep them off this pool.",
+    kinds.NODE,
 )
 def node_empty(snapshot: Snapshot) -> Findings:
     for node in _due(snapshot):
@@ -64,7 +66,8 @@ def node_chosen(snapshot: Snapshot) -> Findings:
         daemons = ", ".join(pod.qualified for pod in snapshot.on(node) if pod.daemon)
         yield broken(
             f"the autoscaler has not chosen node {node.name} for removal",
-            *_holders(snapshot, node) or [f"it runs only background services: {daemons or 'none'}"],
+            *_holders(snapshot, node)
+            or [f"it runs only DaemonSet and static pods: {daemons or 'none'}"],
             *snapshot.events(node, *reasons)[-2:],
             *(f"{pool}: {pool.spec.get('disruption')}" for pool in snapshot.of(kinds.NODE_POOL)),
             *(f"{group}: {group.status.get('health')}" for group in snapshot.of(SCALED_GROUP)),
@@ -106,12 +109,13 @@ def node_claim_removed(snapshot: Snapshot) -> Findings:
     kinds.VOLUME_CLAIM,
 )
 def volume_provisioned(snapshot: Snapshot) -> Findings:
-    claims = {claim.name: claim for claim in snapshot.of(kinds.VOLUME_CLAIM)}
+    volume_claims = {each.name: each for each in snapshot.of(kinds.VOLUME_CLAIM)}
     for pod in snapshot.pending:
-        for claim in filter(None, map(claims.get, pod.volume_claims)):
-            chosen = "volume.kubernetes.io/selected-node" in claim.annotations
-            if claim.status.get("phase") != "Bound" and (chosen or snapshot.warnings(claim)):
-                yield broken(f"{claim} has no volume", *snapshot.events(claim)[-2:])
+        for volume_claim in filter(None, map(volume_claims.get, pod.volume_claims)):
+            chosen = "volume.kubernetes.io/selected-node" in volume_claim.annotations
+            bound = volume_claim.status.get("phase") == "Bound"
+            if not bound and (chosen or snapshot.warnings(volume_claim)):
+                yield broken(f"{volume_claim} has no volume", *snapshot.events(volume_claim)[-2:])
 
 
 def _attachments(snapshot: Snapshot, volume: str) -> list[Obj]:
@@ -137,11 +141,12 @@ def _awaiting_volumes(snapshot: Snapshot) -> list[Pod]:
 
 @link("volume-attached", "Read the log of the storage driver's controller.", kinds.VOLUME)
 def volume_attached(snapshot: Snapshot) -> Findings:
-    """Events alone do not tell: Kubernetes sends none for as long as a detach is under way."""
+    """Reads VolumeAttachments too, since Kubernetes sends no event while a detach is under way."""
     exclusive = {
-        claim.name: claim.spec["volumeName"]
-        for claim in snapshot.of(kinds.VOLUME_CLAIM)
-        if "volumeName" in claim.spec and not _SHARED.intersection(claim.spec["accessModes"])
+        volume_claim.name: volume_claim.spec["volumeName"]
+        for volume_claim in snapshot.of(kinds.VOLUME_CLAIM)
+        if "volumeName" in volume_claim.spec
+        and not _SHARED.intersection(volume_claim.spec["accessModes"])
     }
     for pod in _awaiting_volumes(snapshot):
         latest = snapshot.events(pod, "FailedAttachVolume", "SuccessfulAttachVolume")[-1:]
@@ -166,16 +171,20 @@ def volume_attached(snapshot: Snapshot) -> Findings:
 )
 def volume_mounted(snapshot: Snapshot) -> Findings:
     for pod in _awaiting_volumes(snapshot):
-        for event in snapshot.events(pod, "FailedMount", "FailedMapVolume")[-1:]:
+        if failures := snapshot.events(pod, "FailedMount", "FailedMapVolume"):
+            event = failures[-1]
             finding = broken(f"the kubelet cannot mount a volume of pod {pod.name}", event)
             yield replace(finding, advice=_advice_on_mounting(snapshot, pod, event.message))
 
 
 def _advice_on_mounting(snapshot: Snapshot, pod: Pod, said: str) -> str:
-    """By the kind of the volume that the kubelet names. It calls a claim's by the volume's name."""
-    for claim in snapshot.of(kinds.VOLUME_CLAIM):
-        driver = claim.annotations.get("volume.kubernetes.io/storage-provisioner")
-        if driver and f'"{claim.spec.get("volumeName")}"' in said:
+    """Advice for the type of volume that the kubelet's message names.
+
+    For a PersistentVolumeClaim, the message has the name of the PersistentVolume.
+    """
+    for volume_claim in snapshot.of(kinds.VOLUME_CLAIM):
+        driver = volume_claim.annotations.get("volume.kubernetes.io/storage-provisioner")
+        if driver and f'"{volume_claim.spec.get("volumeName")}"' in said:
             return _ASK_THE_DRIVER.format(driver=driver, node=pod.node)
     for each in (v for v in pod.spec.get("volumes", []) if f'"{v["name"]}"' in said):
         if "csi" in each:
@@ -188,27 +197,32 @@ def _advice_on_mounting(snapshot: Snapshot, pod: Pod, said: str) -> str:
     return ""
 
 
-@link("data-kept", "Check the storage driver: the same claim came back with other contents.")
+@link("data-kept", "Check the storage driver: the same PVC came back with other contents.")
 def data_kept(snapshot: Snapshot) -> Findings:
     if any(map(snapshot.gone, snapshot.ever(kinds.VOLUME_CLAIM))):
         return
     marks: dict[str, str] = {}
     for pod in snapshot.ever(kinds.POD):
-        if (mark := pod.ended(MARK).get("message")) and marks.setdefault(pod.name, mark) != mark:
+        mark = pod.ended(MARK).get("message")
+        if mark and marks.setdefault(pod.name, mark) != mark:
             yield broken(f"pod {pod.name} found other data on its volume", marks[pod.name], mark)
 
 
 @link(
     "volume-claim-removed",
-    "Check the claim's owners and finalizers, and what should remove it.",
+    "Check the PersistentVolumeClaim's owners and finalizers, and what should remove it.",
     kinds.VOLUME_CLAIM,
 )
 def volume_claim_removed(snapshot: Snapshot) -> Findings:
     used = {name for pod in snapshot.pods for name in pod.volume_claims}
-    for claim in snapshot.of(kinds.VOLUME_CLAIM):
-        if claim.name not in used and claim.labels.get(FATE) != "stays":
-            state = f"terminating: {claim.finalizers}" if claim.terminating else "not deleted"
-            yield broken(f"{claim} is unused, but still there", state)
+    for volume_claim in snapshot.of(kinds.VOLUME_CLAIM):
+        if volume_claim.name not in used and volume_claim.labels.get(FATE) != "stays":
+            state = (
+                f"terminating: {volume_claim.finalizers}"
+                if volume_claim.terminating
+                else "not deleted"
+            )
+            yield broken(f"{volume_claim} is unused, but still there", state)
 
 
 @link(
@@ -217,9 +231,9 @@ def volume_claim_removed(snapshot: Snapshot) -> Findings:
     kinds.VOLUME,
 )
 def volume_removed(snapshot: Snapshot) -> Findings:
-    claims = {claim.uid for claim in snapshot.of(kinds.VOLUME_CLAIM)}
+    claim_uids = {each.uid for each in snapshot.of(kinds.VOLUME_CLAIM)}
     for volume in snapshot.of(kinds.VOLUME):
-        if volume.get("spec", "claimRef", "uid") not in claims:
+        if volume.get("spec", "claimRef", "uid") not in claim_uids:
             yield broken(
                 f"{volume} outlives its claim ({volume.status.get('phase')})",
                 *snapshot.warnings(volume),

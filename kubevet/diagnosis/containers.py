@@ -46,6 +46,6 @@ def _end_of_log(snapshot: Snapshot, pod: Pod, status: Json) -> str:
 
 
 def restarts_since_ready(versions: list[Pod]) -> int:
-    """Of a pod's versions, oldest first. Tries that it needed to come up do not count."""
+    """Restarts since the pod first became ready. `versions` has the oldest first."""
     first = next((each for each in versions if each.healthy), None)
     return versions[-1].restarts - (first.restarts if first else 0)

@@ -1,4 +1,4 @@
-"""Links from a pod that takes too much, or must make way, to the right pod going."""
+"""Links that check that the right pod, and no other, is evicted or preempted."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -21,7 +21,7 @@ _ANY_SIZE = 2**40
 
 
 def not_an_eviction(pod: Pod) -> str | None:
-    """What ended the pod instead. Reason `Evicted` and exit code 137 alone prove nothing."""
+    """What ended the pod, if no eviction did. Reason `Evicted` or exit code 137 proves nothing."""
     if pod.oom_killed:
         return f"the kernel OOM-killed {pod.name} before the kubelet could evict it"
     if pod.status.get("message", "").startswith("Pod was rejected"):
@@ -69,7 +69,7 @@ def late_soft_thresholds(kubelet: Node) -> str | None:
         if _CAPACITY_OF[signal] in kubelet.capacity:
             texts = [f"{soft >> 20}Mi", f"{hard >> 20}Mi"]
         elif texts[0].endswith("%") != texts[1].endswith("%"):
-            continue  # a share of an unknown size cannot be held against an amount
+            continue  # a percentage of an unknown capacity cannot be compared with a quantity
         if 0 < soft <= hard:
             return (
                 f"on node {kubelet.name} ({kubelet.instance_type}), the hard {signal} of "
@@ -102,7 +102,7 @@ def _ended_by_itself(snapshot: Snapshot, pod: Pod) -> str | None:
 
 
 def _is_protected(snapshot: Snapshot, pod: Pod) -> bool:
-    """By a mark or a budget, from an autoscaler that would move it."""
+    """Whether do-not-disrupt or a PodDisruptionBudget keeps an autoscaler from moving the pod."""
     budgets = (b for b in snapshot.of(kinds.BUDGET) if selects(b.spec.get("selector"), pod.labels))
     return bool(pod.controller) and (DO_NOT_DISRUPT in pod.annotations or any(budgets))
 

@@ -1,4 +1,4 @@
-"""Links from a pod that needs a machine to a node that has joined."""
+"""Links from a pod that needs a new node to a node that has joined."""
 
 import re
 from collections.abc import Iterable
@@ -17,7 +17,7 @@ from kubevet.errors import Inconclusive
 REFUSAL = "InsufficientCapacityError"
 NO_TYPES = "NoCompatibleInstanceTypes"
 UNAVAILABLE_FOR = timedelta(minutes=3)
-"""After a refusal, Karpenter counts those instance types as not to be had for this long."""
+"""After a refused launch, Karpenter treats those instance types as unavailable for this long."""
 
 
 def nominated(events: Iterable[Event]) -> list[str]:
@@ -43,7 +43,7 @@ def _any_joined(snapshot: Snapshot) -> bool:
 
 
 def unready_pools(snapshot: Snapshot, for_good: re.Pattern[str] | None = None) -> Findings:
-    """`for_good` matches the reasons of a node class's conditions that waiting cannot mend."""
+    """`for_good` matches the reasons of NodeClass conditions that waiting cannot fix."""
     for pool in (each for each in snapshot.of(kinds.NODE_POOL) if not each.ready):
         kind = pool.get("spec", "template", "spec", "nodeClassRef", "kind")
         classes = [each for each in snapshot.objects if each.kind.name == kind]
@@ -75,7 +75,7 @@ def pool_admits(snapshot: Snapshot) -> Findings:
     recent = [event for event in snapshot.of(kinds.EVENT) if event.last_seen >= since]
     gave_up = any(e.reason == "FailedScheduling" and e.from_karpenter for e in recent)
     refused = [event for event in recent if event.reason == REFUSAL]
-    # A pool of the team's comes first: if ours is modelled on it, that is the cause.
+    # The team's NodePools come first: if ours copies one that admits no type, that is the cause.
     for pool in sorted(snapshot.of(kinds.NODE_POOL), key=lambda each: SANDBOX in each.labels):
         said, ours = events_about(recent, pool, NO_TYPES), SANDBOX in pool.labels
         if not (said and (ours or gave_up or len(snapshot.of(kinds.NODE_POOL)) > 1)):
@@ -92,15 +92,15 @@ def pool_admits(snapshot: Snapshot) -> Findings:
 
 @link(
     "claim-made",
-    OperatorAdvice("Read the autoscaler's log: it saw no machine that would suit this pod."),
+    OperatorAdvice("Read the autoscaler's log: it saw no node that would suit this pod."),
     kinds.NODE_POOL,
     kinds.POD,
 )
-def claim_made(snapshot: Snapshot) -> Findings:
+def node_claim_made(snapshot: Snapshot) -> Findings:
     if node_claims := snapshot.ever(kinds.NODE_CLAIM):
         yield ok(f"Karpenter made {node_claims[0]}", node_claims[0].created)
     elif asked := _asked(snapshot):
-        yield ok("cluster-autoscaler asked for a machine", asked[0].created)
+        yield ok("cluster-autoscaler asked for a node", asked[0].created)
     else:
         for pod in snapshot.pending:
             # With a node in view, later links tell more, unless the autoscaler blames the group.
@@ -108,13 +108,13 @@ def claim_made(snapshot: Snapshot) -> Findings:
             if pod.unschedulable and (in_vain or not snapshot.of(kinds.NODE)):
                 events = snapshot.events(pod, "FailedScheduling", "NotTriggerScaleUp")
                 latest = {event.source: event for event in events}
-                text = f"no node suits pod {pod.name}, and no machine was requested"
+                text = f"no node suits pod {pod.name}, and no new node was requested"
                 finding = broken(text, *latest.values() or [pod.summary], pods=[pod])
                 yield replace(finding, advice=_advice_on_no_launch(snapshot, latest))
 
 
 def _is_full(snapshot: Snapshot, pod: Pod) -> bool:
-    """Whether each node in view is sound, and would take the pod if it had room."""
+    """Whether every node in the snapshot is Ready, and would take the pod if it had room."""
     return all(
         node.ready
         and not untolerated(pod.spec, node.taints)
@@ -124,14 +124,17 @@ def _is_full(snapshot: Snapshot, pod: Pod) -> bool:
 
 
 def at_its_limits(pool: Obj, event: Event) -> bool:
-    """By Karpenter's message on a pod, which has a part for each pool."""
+    """Whether Karpenter's event on a pod blames the NodePool's limits.
+
+    The event's message has one part for each NodePool.
+    """
     names_it = re.compile(rf'[="]{re.escape(pool.name)}[)"]')
     return any("limits" in part and names_it.search(part) for part in event.message.split("; "))
 
 
 def _advice_on_no_launch(snapshot: Snapshot, by_source: dict[str, Event]) -> str:
     if not any(e.from_karpenter or e.reason == "NotTriggerScaleUp" for e in by_source.values()):
-        return "No autoscaler has spoken of this pod. Is one running, and are these its nodes?"
+        return "No autoscaler has reported on this pod. Is one running, and are these its nodes?"
     for pool in snapshot.of(kinds.NODE_POOL):
         if any(at_its_limits(pool, event) for event in by_source.values()):
             return f"{pool} has reached its limits, {pool.spec.get('limits')}."
@@ -147,13 +150,13 @@ def launch_needed(snapshot: Snapshot) -> Findings:
     pods = [pod for pod in snapshot.ever(kinds.POD) if snapshot.own(pod)]
     deserving = [pod for pod in pods if pod.labels.get(FATE) != "waits"]
     events = [event for pod in pods for event in snapshot.events(pod, "TriggeredScaleUp")]
-    # One that never joined, and is gone, was replaced rather than launched in addition.
+    # A deleted NodeClaim that never registered was replaced, so it is no extra launch.
     node_claims = [
         each
         for each in snapshot.ever(kinds.NODE_CLAIM)
         if each.condition("Registered").true or not (each.terminating or snapshot.gone(each))
     ]
-    # cluster-autoscaler asks again for as long as its machines are of no use to the pod.
+    # cluster-autoscaler asks again for as long as the pod cannot use the new nodes.
     added = 0 if snapshot.pending else scale_ups(events, len(snapshot.of(kinds.NODE)))
     if pods and (count := len(node_claims) or added) > len(deserving):
         yield broken(
@@ -165,7 +168,7 @@ def launch_needed(snapshot: Snapshot) -> Findings:
 
 
 def refusals(snapshot: Snapshot) -> list[Event]:
-    """What the cloud said in place of launching; nothing once any launch has succeeded."""
+    """The events in which the cloud refused a launch; empty once any launch has succeeded."""
     found = [e for each in snapshot.ever(kinds.NODE_CLAIM) for e in snapshot.events(each, REFUSAL)]
     return [] if _launched(snapshot) else found
 
@@ -192,8 +195,8 @@ def instance_launched(snapshot: Snapshot) -> Findings:
         at = launched[0].condition("Launched").since
         yield ok(f"the cloud launched a {launched[0].instance_type}", at)
         return
-    for event in refusals(snapshot)[-1:]:
-        yield cloud_refusal(event, quota="quota" in event.message.lower())
+    if refused := refusals(snapshot):
+        yield cloud_refusal(refused[-1], quota="quota" in refused[-1].message.lower())
     for node_claim in snapshot.of(kinds.NODE_CLAIM):
         yield broken(f"no instance was launched for {node_claim}", node_claim.condition("Launched"))
 
@@ -210,11 +213,11 @@ def node_registered(snapshot: Snapshot) -> Findings:
     joined = _any_joined(snapshot) or any(each.condition("Registered").true for each in launched)
     if replaced and snapshot.pending and not joined:
         said = (f"{each}: {each.condition('Registered')}" for each in replaced[-2:])
-        yield broken(f"{len(launched)} machine(s) were launched, and none joined", *said)
+        yield broken(f"{len(launched)} instance(s) were launched, and none joined", *said)
     for node_claim in snapshot.of(kinds.NODE_CLAIM):
         if (registered := node_claim.condition("Registered")).true:
             yield ok(f"node {node_claim.status.get('nodeName')} joined", registered.since)
         elif snapshot.pending or registered.status == "False":
-            yield broken(f"the machine of {node_claim} never registered", registered)
+            yield broken(f"the instance of {node_claim} never registered", registered)
     if snapshot.pending and (asked := _asked(snapshot)) and not _any_joined(snapshot):
-        yield broken("the machine that was asked for never joined the cluster", *asked)
+        yield broken("the node that was asked for never joined the cluster", *asked)

@@ -21,7 +21,7 @@ _ROUTINE = {
     *("InvalidDiskCapacity", "CgroupV1", "Scheduled", "SuccessfulCreate"),
     *("Pulling", "Pulled", "Created", "Started", "SuccessfulAttachVolume"),
 }
-# A pod's conditions with these reasons only list the containers that its statuses tell of.
+# Pod conditions with these reasons only repeat what the container statuses say.
 _RESTATED = {"ContainersNotReady", "ContainersNotInitialized"}
 
 
@@ -39,17 +39,17 @@ class Finding:
     evidence: tuple[str, ...] = ()
     at: datetime | None = None
     final: bool = False
-    """Waiting cannot mend it. Set only on positive evidence, never on something's absence."""
+    """Whether waiting cannot fix it. Set only on positive evidence, never on an absence."""
     cloud: bool = False
     excuse: Absent | None = None
     """Why this is no verdict on the cluster, so that the scenario skips."""
     advice: str = ""
     node: Node | None = None
-    """Its subject, where a platform's default could be the cause."""
+    """The node that the finding is about, if a platform's default could be the cause."""
     pods: tuple[Pod, ...] = ()
-    """The pods that it is about. Only their conditions and events join its evidence."""
+    """The pods that the finding is about. No other pod's conditions or events are quoted."""
     default: str = ""
-    """That default, if it is."""
+    """The platform's default behaviour that caused the finding, if any."""
     link: str = ""
     path: tuple[Kind[Obj], ...] = ()
 
@@ -137,25 +137,25 @@ def walk(
     culprit = next((each for each in failed if each.final), failed[0])
     return [
         *(each for each in verdicts[: verdicts.index(culprit)] if each.ok),
-        _with_testimony(culprit, snapshot),
+        _with_quotes(culprit, snapshot),
     ]
 
 
-def _with_testimony(finding: Finding, snapshot: Snapshot) -> Finding:
+def _with_quotes(finding: Finding, snapshot: Snapshot) -> Finding:
     quoted = " ".join(finding.evidence)
     said = [
         f"{obj}: {words}"
         for kind in finding.path
         for obj in snapshot.of(kind)
         if not isinstance(obj, Pod) or obj.uid in {pod.uid for pod in finding.pods}
-        for words in _testimony(obj, snapshot)
+        for words in _quotes(obj, snapshot)
         if words not in quoted
     ]
     return replace(finding, evidence=(*finding.evidence, *said[:MOST_QUOTED]))
 
 
-def _testimony(obj: Obj, snapshot: Snapshot) -> list[str]:
-    """Its conditions that are out of the ordinary, and the latest event of each reason."""
+def _quotes(obj: Obj, snapshot: Snapshot) -> list[str]:
+    """The object's abnormal conditions, and its latest event of each reason."""
     odd = [
         each
         for each in obj.conditions.values()

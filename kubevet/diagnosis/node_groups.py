@@ -1,4 +1,4 @@
-"""Links from a pod that needs a machine to a node group that gets one from the cloud."""
+"""Links from a pod that needs a new node to a node group that gets one from the cloud."""
 
 import re
 from dataclasses import replace
@@ -20,9 +20,9 @@ _TIMED_OUT = re.compile(r"Scale-up timed out|failed to register within")
 
 
 def _backoff(snapshot: Snapshot, pod: Pod) -> list[str]:
-    """What is said of the groups that could have served the pod, once none is left to ask.
+    """Messages about the node groups in back-off, once no group will scale up for the pod.
 
-    The pod is told only that some group is in back-off, which need not be one that suits it.
+    The pod's event says only that some group is in back-off, which need not be one that suits it.
     """
     verdict = autoscaler.declined(pod, snapshot.events(pod))
     if not (verdict and "backoff" in verdict.message):
@@ -39,12 +39,14 @@ def _backoff(snapshot: Snapshot, pod: Pod) -> list[str]:
     ]
 
 
-@link("instance-launched", "Mend what the cloud objects to in that group, or in the account.")
+@link("instance-launched", "Fix what the cloud objects to in that group, or in the account.")
 def group_grew(snapshot: Snapshot) -> Findings:
     for pod in snapshot.pending:
         said = _backoff(snapshot, pod)
         evidence = (*said, str(autoscaler.declined(pod, snapshot.events(pod))))
-        if cause := next(filter(lambda s: _QUOTA.search(s) or _SOLD_OUT.search(s), said), None):
+        causes = [text for text in said if _QUOTA.search(text) or _SOLD_OUT.search(text)]
+        if causes:
+            cause = causes[0]
             refusal = cloud_refusal(cause, quota=bool(_QUOTA.search(cause)))
             yield replace(refusal, evidence=evidence, final=True)
         elif said and not any(map(_TIMED_OUT.search, said)):
@@ -54,5 +56,6 @@ def group_grew(snapshot: Snapshot) -> Findings:
 @link("node-registered", "Read the instance's console output; check its image, user data and role.")
 def group_joined(snapshot: Snapshot) -> Findings:
     for pod in snapshot.pending:
-        if any(map(_TIMED_OUT.search, said := _backoff(snapshot, pod))):
-            yield broken("the group's new machine never joined the cluster", *said, final=True)
+        said = _backoff(snapshot, pod)
+        if any(map(_TIMED_OUT.search, said)):
+            yield broken("the group's new node never joined the cluster", *said, final=True)

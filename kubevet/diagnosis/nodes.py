@@ -41,7 +41,9 @@ def node_ready(snapshot: Snapshot) -> Findings:
     kinds.NODE_CLAIM,
 )
 def startup_taints_gone(snapshot: Snapshot) -> Findings:
-    for node in snapshot.of(kinds.NODE) if snapshot.pending else []:
+    if not snapshot.pending:
+        return
+    for node in snapshot.of(kinds.NODE):
         for taint in startup_taints_on(node, snapshot.node_claim_of(node)):
             troubled = (pod for pod in snapshot.on(node) if pod.daemon and not pod.healthy)
             yield broken(
@@ -86,5 +88,8 @@ def kubelet_version(node: Node) -> str:
 @link("node-replaced", "Check that node's pool: drift, its budgets, or a pinned image.", kinds.NODE)
 def node_replaced(snapshot: Snapshot) -> Findings:
     nodes = sorted(snapshot.of(kinds.NODE), key=lambda node: version_numbers(kubelet_version(node)))
-    if nodes and (old := kubelet_version(nodes[0])) != (new := kubelet_version(nodes[-1])):
+    if not nodes:
+        return
+    old, new = kubelet_version(nodes[0]), kubelet_version(nodes[-1])
+    if old != new:
         yield broken(f"node {nodes[0].name} still runs {old}", f"{nodes[-1].name} runs {new}")

@@ -21,7 +21,7 @@ SATISFY_THE_RULE = (
 
 
 def pull_trouble(snapshot: Snapshot, pod: Pod) -> tuple[list[str], bool]:
-    """Why the pod lacks its image, and whether that is for good."""
+    """Why the pod cannot pull its image, and whether the failure is permanent."""
     reasons = [dig(status, "state", "waiting", "reason", default="") for status in pod.statuses]
     if not any("Image" in reason for reason in reasons):
         return [], False
@@ -76,11 +76,11 @@ def _ended(job: Obj) -> bool:
 def scheduled(snapshot: Snapshot) -> Findings:
     for pod in snapshot.pods:
         node = next((each for each in snapshot.of(kinds.NODE) if each.name == pod.node), None)
-        by_node = [] if pod.status.get("extendedResourceClaimStatus") else pod.requests
-        for name in (name for name in by_node if node and not node.allocatable.get(name)):
-            yield broken(
-                f"pod {pod.name} was put on {pod.node}, which offers no {name}", pods=[pod]
-            )
+        if node and not pod.status.get("extendedResourceClaimStatus"):
+            for name in pod.requests:
+                if not node.allocatable.get(name):
+                    text = f"pod {pod.name} was put on {pod.node}, which offers no {name}"
+                    yield broken(text, pods=[pod])
         if (reason := pod.status.get("reason", "")).startswith("OutOf"):
             yield broken(
                 f"pod {pod.name} was put on a node without room", reason, final=True, pods=[pod]
@@ -133,13 +133,13 @@ def running(snapshot: Snapshot) -> Findings:
 
 
 def _has_crashed(snapshot: Snapshot, pod: Pod) -> bool:
-    """A container that the pod needs is down, or has been since the pod first was ready."""
+    """Whether a container is down, or has restarted since the pod first became ready."""
     down = pod.troubled and not pod.ready and not dig(pod.troubled, "state", "running")
     return bool(down or restarts_since_ready(snapshot.versions(pod)))
 
 
 def _starting(pod: Pod) -> bool:
-    """On its node and Pending, with no container in trouble."""
+    """Whether the pod is scheduled and Pending, with no container in trouble."""
     usual = (None, "ContainerCreating", "PodInitializing")
     return (
         bool(pod.node)
@@ -156,7 +156,7 @@ def _starting(pod: Pod) -> bool:
     kinds.NODE,
 )
 def started(snapshot: Snapshot) -> Findings:
-    """It comes after the links that read a probe's report, as a pod is still Pending by then."""
+    """This link follows those that read a probe's report, since a probe reports while Pending."""
     for pod in snapshot.pods:
         if _starting(pod):
             yield broken(f"pod {pod.name} is not running", pod.summary, pods=[pod])

@@ -23,21 +23,21 @@ class Snapshot:
         self.objects = _latest(objects)
         self.history = sorted(history, key=lambda entry: _order(entry[0]))
         self.last_logs: dict[tuple[str, str], str] = {}
-        """By a pod's uid and a container's name, the log of its last run that ended."""
+        """The log of each container's last terminated run, by pod uid and container name."""
 
     def of(self, kind: Kind[T]) -> list[T]:
         return _only(kind, self.objects)
 
     def ever(self, kind: Kind[T]) -> list[T]:
-        """As `of`, with the last version of those that are gone."""
+        """Like `of`, but with the last version of each deleted object too."""
         return _latest(_only(kind, [*(obj for obj, _ in self.history), *self.objects]))
 
     def versions(self, obj: T) -> list[T]:
         seen = [old for old, _ in self.history if isinstance(old, type(obj)) and old.uid == obj.uid]
         return [*seen, obj]
 
-    def without(self, machines: Collection[Obj]) -> "Snapshot":
-        uids = {each.uid for each in machines}
+    def without(self, excluded: Collection[Obj]) -> "Snapshot":
+        uids = {each.uid for each in excluded}
         objects = (obj for obj in self.objects if obj.uid not in uids)
         rest = Snapshot(self.namespaces, objects, (e for e in self.history if e[0].uid not in uids))
         rest.last_logs = self.last_logs
@@ -48,7 +48,7 @@ class Snapshot:
 
     @cached_property
     def pods(self) -> list[Pod]:
-        """The scenario's own pods, but for those that are meant to wait or are on their way out."""
+        """The scenario's own pods, except those that are terminating or meant to wait."""
         return [
             pod
             for pod in self.of(kinds.POD)
@@ -66,8 +66,8 @@ class Snapshot:
         return [pod for pod in self.of(kinds.POD) if pod.node == node.name]
 
     def node_claim_of(self, node: Node) -> Node | None:
-        claims = self.of(kinds.NODE_CLAIM)
-        return next((each for each in claims if each.status.get("nodeName") == node.name), None)
+        node_claims = self.of(kinds.NODE_CLAIM)
+        return next((c for c in node_claims if c.status.get("nodeName") == node.name), None)
 
     def gone(self, obj: Obj) -> bool:
         return all(each.uid != obj.uid for each in self.objects)
@@ -89,7 +89,7 @@ def _only(kind: Kind[T], objects: Iterable[Obj]) -> list[T]:
 
 
 def _order(obj: Obj) -> tuple[str, str, int]:
-    """By kind first: two kinds may be kept in stores whose versions have nothing in common."""
+    """Sort by kind first, since the resourceVersions of two kinds may not be comparable."""
     return obj.kind.group, obj.kind.name, obj.version
 
 

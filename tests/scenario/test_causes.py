@@ -45,12 +45,12 @@ def culprit(*objects, gone=(), chain=WORKLOAD):
     return found
 
 
-def test_machines_that_die_and_are_replaced_never_joined():
+def test_instances_that_die_and_are_replaced_never_joined():
     dead = [node_claim(f"dead-{n}") for n in range(3)]
     found = culprit(pod(), node_claim("latest"), gone=dead)
     assert (found.link, found.text) == (
         "node-registered",
-        "4 machine(s) were launched, and none joined",
+        "4 instance(s) were launched, and none joined",
     )
 
 
@@ -155,9 +155,9 @@ def test_conditions_and_normal_events_on_the_path_are_quoted():
 @pytest.mark.parametrize(
     ("source", "message", "advice"),
     [
-        ("default-scheduler", "0/2 nodes are available", "No autoscaler has spoken"),
+        ("default-scheduler", "0/2 nodes are available", "No autoscaler has reported"),
         ("karpenter", "types exceed limits for nodepool (NodePool=gpu)", "has reached its limits"),
-        ("karpenter", "types exceed limits for nodepool (NodePool=gpu-2)", "saw no machine"),
+        ("karpenter", "types exceed limits for nodepool (NodePool=gpu-2)", "saw no node"),
     ],
 )
 def test_advice_on_no_launch_follows_what_was_said(source, message, advice):

@@ -82,12 +82,12 @@ def test_the_first_broken_link(objects, link, final):
         ],
     ],
 )
-def test_it_does_not_guess(objects):
+def test_the_diagnosis_does_not_guess(objects):
     assert all(finding.ok for finding in walk(WORKLOAD, Snapshot(["box"], objects)))
 
 
 @pytest.mark.parametrize("joined", [False, True])
-def test_a_machine_that_came_and_went_is_not_said_to_have_never_joined(joined):
+def test_a_node_that_came_and_went_is_not_said_to_have_never_joined(joined):
     waiting = thing(kinds.POD, "p", spec={"containers": []})
     earlier = [(thing(kinds.POD, "old", spec={"nodeName": "n"}), True)] * joined
     snapshot = Snapshot(["box"], [waiting, event("TriggeredScaleUp", "[{gpu 0->1}]")], earlier)
@@ -120,13 +120,13 @@ def test_a_wrong_size_is_named_even_before_the_workload_has_a_pod():
 def test_a_volume_that_another_node_holds_is_named_before_any_event(mode, volume, node, held):
     moved = pod("ContainerCreating", phase="Pending")
     moved.spec["volumes"] = [{"name": "data", "persistentVolumeClaim": {"claimName": "c"}}]
-    claim = thing(kinds.VOLUME_CLAIM, "c", spec={"volumeName": "v", "accessModes": [mode]})
+    volume_claim = thing(kinds.VOLUME_CLAIM, "c", spec={"volumeName": "v", "accessModes": [mode]})
     attachment = thing(
         kinds.ATTACHMENT,
         "a",
         spec={"nodeName": node, "source": {"persistentVolumeName": volume}},
         status={"detachError": {"message": "timed out"}},
     )
-    last = walk(WORKLOAD, Snapshot(["box"], [moved, claim, attachment]))[-1]
+    last = walk(WORKLOAD, Snapshot(["box"], [moved, volume_claim, attachment]))[-1]
     assert last.link == ("volume-attached" if held else "running")
     assert ("it is still attached to old: timed out" in last.evidence) == held

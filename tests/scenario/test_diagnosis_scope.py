@@ -18,7 +18,7 @@ def thing(kind, metadata=None, second=0, **body):
 
 
 def broken(link, *objects):
-    return [each.text for each in link(Snapshot(["box", "annex"], objects)) if not each.ok]
+    return [each.text for each in link(Snapshot(["box", "extra"], objects)) if not each.ok]
 
 
 def test_only_a_workload_whose_pods_are_watched_can_lack_one():
@@ -26,7 +26,7 @@ def test_only_a_workload_whose_pods_are_watched_can_lack_one():
     inside = thing(kinds.DEPLOYMENT, spec=spec)
     assert broken(pod_created, thing(kinds.DEPLOYMENT, {"namespace": "shop"}, spec=spec)) == []
     assert broken(pod_created, inside, thing(kinds.POD)) == []
-    namesake = thing(kinds.POD, {"namespace": "annex"})
+    namesake = thing(kinds.POD, {"namespace": "extra"})
     assert broken(pod_created, inside, namesake) == ["Deployment box/web has no pod"]
 
 
