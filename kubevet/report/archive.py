@@ -14,7 +14,7 @@ _OURS = re.compile(r"\d{8}T\d{6}\.\d{3}Z-[0-9a-f]{8}")
 
 
 def keep(run: Run, folder: Path, most: int) -> None:
-    """The oldest go first, which makes room on a full volume."""
+    """Copy the run into `history/`. Old copies are deleted first, to make room on a full disk."""
     history = folder / HISTORY
     started = f"{run.started.astimezone(UTC):%Y%m%dT%H%M%S.%f}"[:-3]
     copy = history / f"{started}Z-{run.id}"

@@ -43,7 +43,7 @@ class Comparison:
     against: str
     """A sentence on the baseline, and on what could not be compared."""
     groups: dict[str, list[Change]]
-    """By heading, the most pressing first; none is empty."""
+    """The changes by heading, the most urgent first. No group is empty."""
 
     @property
     def lines(self) -> dict[str, list[str]]:
@@ -103,8 +103,8 @@ def _surroundings(
     baseline: Run, run: Run, pairs: list[tuple[Scenario, Scenario]]
 ) -> Iterator[Change]:
     old, new = _of_run(baseline), _of_run(run)
-    # Only what a scenario met both times: running fewer scenarios, or failing before
-    # a node is launched, is no change of image.
+    # Compare only what a scenario saw in both runs. Running fewer scenarios, or failing before a
+    # node is launched, is not a change of image.
     for before, now in pairs:
         met_before, met_now = met_by(before), met_by(now)
         for label in [label for label in met_now if label in met_before]:

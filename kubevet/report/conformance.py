@@ -29,7 +29,10 @@ class Evidence:
 
 
 def evidence(run: Run) -> list[Evidence]:
-    """Empty if the run selected no such scenario, or if anything in it was simulated."""
+    """The evidence for each requirement.
+
+    It is empty if the run selected no conformance scenario, or if anything was simulated.
+    """
     found = [_evidence(id, run) for id in IDS]
     selected = any(scenarios for each in found for scenarios in each.parts.values())
     return found if selected and not (run.target.simulated or run.target.embedded) else []

@@ -1,4 +1,4 @@
-"""The earlier run in a reports folder: never shown as this run's result, and not lost too soon.
+"""Keeps the previous run in a reports folder from being mistaken for this run's result.
 
 Its record and evidence are set aside until a later run is complete enough to be a baseline.
 """
@@ -19,21 +19,22 @@ def is_complete(run: Run) -> bool:
 
 
 def read_baseline(path: Path) -> Run:
-    """The run there or, if that is not complete, the one that it has set aside."""
+    """Read the run at `path`. If that run is incomplete, prefer the complete one set aside."""
     run = read_run(path)
     aside = (path.parent if path.name == RECORD else path) / ASIDE
     return run if is_complete(run) else _run_in(aside) or run
 
 
 def clear(folder: Path) -> None:
-    """Take the earlier run's reports out of sight."""
+    """Delete the previous run's reports, and set its record aside if that run was complete."""
     try:
-        # These first, which makes room on a full disk.
+        # Delete the reports first, to make room on a full disk.
         for path in (folder / name for name in MARKS):
             if path.exists() and not is_foreign(path):
                 path.unlink()
         if (run := _run_in(folder)) and is_complete(run):
-            discard(aside := folder / ASIDE)
+            aside = folder / ASIDE
+            discard(aside)
             if is_foreign(aside / RECORD):
                 raise cannot_write(folder, f"kubevet did not write the {ASIDE}/{RECORD} there")
             for name in (RECORD, *evidence_of(run, folder)):
@@ -62,7 +63,7 @@ def _run_in(folder: Path) -> Run | None:
 
 
 def evidence_of(run: Run, folder: Path) -> Iterator[str]:
-    """Only what the record names, and of that only what lies in the evidence folder."""
+    """The evidence files that the record names and that exist in the evidence folder."""
     for name in dict.fromkeys(name for each in run.scenarios for name in each.evidence):
         if _is_evidence(name) and (folder / name).is_file():
             yield name
@@ -82,5 +83,5 @@ def _remove(run: Run, folder: Path) -> None:
 def _prune(run: Run, folder: Path) -> None:
     names = (name for each in run.scenarios for name in each.evidence if _is_evidence(name))
     for emptied in (*{(folder / name).parent for name in names}, folder / "evidence"):
-        with suppress(OSError):  # it holds something of someone else's
+        with suppress(OSError):  # the folder still holds files that kubevet did not write
             emptied.rmdir()

@@ -14,10 +14,10 @@ FAMILIES = {
     "eviction": "Eviction",
     "autoscaler-cleanup": "Autoscaler cleanup",
 }
-"""By tag."""
+"""The name of each family, by its tag."""
 OTHER, OWN_TOOLS = "other", "kubevet"
 GROUPS = FAMILIES | {OTHER: "Other promises", OWN_TOOLS: "kubevet's own tools"}
-"""Every scenario is in one, and reports show them in this order."""
+"""Every scenario is in one of these groups, and reports show them in this order."""
 
 _TONES: dict[State, str] = {
     "holds": "passed",
@@ -64,7 +64,7 @@ class Family:
 
     @property
     def tone(self) -> str:
-        """Its class in a page. Only what nobody has accepted is red."""
+        """The family's CSS class. A broken family is red unless all its failures are accepted."""
         accepted = self.state == "broken" and not self.outcomes.keys() & {"failed", "in error"}
         return "partial" if accepted else _TONES[self.state]
 
@@ -83,12 +83,12 @@ def group_of(scenario: Scenario) -> str:
 
 
 def weaknesses(scenario: Scenario) -> list[str]:
-    """The notes which say that its pass shows less than its promise."""
+    """The notes that say why a passed scenario checked less than it promises."""
     return scenario.weaknesses if scenario.status == "passed" else []
 
 
 def is_not_offered(scenario: Scenario) -> bool:
-    """What the cluster had in the baseline is missed, and so is not among these."""
+    """Whether it was skipped as not offered. One that passed in the baseline does not count."""
     return scenario.skip_kind == "not offered" and not scenario.regressed
 
 
@@ -103,7 +103,10 @@ def outcome(scenario: Scenario) -> str:
 
 
 def families(run: Run) -> list[Family]:
-    """The four, unless the suite is a team's own that has none; then what belongs to none."""
+    """The four families, then "Other promises" if there are any.
+
+    A team's own suite that has only other promises is shown without the four.
+    """
     counts = {tag: Counter({"not selected": run.unselected.get(tag, 0)}) for tag in GROUPS}
     for scenario in run.scenarios:
         counts[group_of(scenario)][outcome(scenario)] += 1

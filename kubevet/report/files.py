@@ -25,7 +25,7 @@ from kubevet.report.verdict import verdict
 OPTION = "-D reports=FOLDER"
 RECORD = "run.json"
 INDEX, PROMISES = "index.html", "promises.html"
-# What every release has written into each format, by which we know a file as ours.
+# A file that matches its pattern was written by some version of kubevet.
 MARKS = {
     "junit.xml": rb'<testsuites name="kubevet on ',
     "cucumber.json": rb'"description": "[^\n]*Cluster: ',
@@ -37,7 +37,7 @@ MARKS = {
 
 
 def write_reports(run: Run, folder: Path, baseline: Run | None = None) -> None:
-    """All of them or none, so that they cannot disagree. Someone else's file is left as it is."""
+    """Write all reports or none, so that they agree. A file that is not ours is not replaced."""
     run = tidied(run)
     comparison = compare(run, baseline and tidied(baseline))
     run.changes = comparison.lines if comparison else None
@@ -54,7 +54,7 @@ def write_reports(run: Run, folder: Path, baseline: Run | None = None) -> None:
 
 
 def _run_json(run: Run) -> str:
-    """`verdict` is for other programs. We work it out anew from the rest."""
+    """The `verdict` field is only for other programs: kubevet recomputes it when it reads a run."""
     found = verdict(run)
     lead = {
         "word": found.word,
@@ -79,7 +79,7 @@ def write_files(reports: dict[str, str], folder: Path, option: str = OPTION) -> 
 
 
 def folder_for(cluster: str) -> str:
-    """Its name, if that can be a folder beside the matrix; else something like it, and unique."""
+    """A folder name for the cluster: its own name if that is safe, else one with a hash added."""
     taken = {*MARKS, PROMISES, "evidence", "history", "last-complete-run"}
     plain = re.sub(r"[^A-Za-z0-9_.@-]+", "-", cluster)[-80:].strip(".-")
     if plain and plain == cluster and plain not in taken and not plain.endswith(".json"):
@@ -94,7 +94,7 @@ def cannot_write(folder: Path, cause: str | None, option: str = OPTION) -> Kubev
 
 
 def is_foreign(path: Path) -> bool:
-    """Whether something that we did not write has that report's name."""
+    """Whether the path exists and is not a report that kubevet wrote."""
     if not path.is_file():
         return path.exists()
     if not path.stat().st_size:

@@ -1,4 +1,4 @@
-"""Stored runs, gathered by cluster. All but a cluster's last two are reduced as they are read."""
+"""Stored runs, grouped by cluster. Only a cluster's last two are kept as more than a digest."""
 
 import os
 import sys
@@ -41,7 +41,7 @@ class Digest:
     surroundings: Facts
     results: dict[str, Result]
     gpu_seconds: float | None
-    """The longest that one of its scenarios waited for a GPU."""
+    """The longest time that a scenario of the run waited for a GPU."""
 
 
 @dataclass
@@ -49,14 +49,14 @@ class History:
     name: str
     by_run: dict[tuple[datetime, str], Digest] = field(default_factory=dict)
     scenarios: dict[str, tuple[str, str]] = field(default_factory=dict)
-    """By key, the group and the name of each that any run had."""
+    """The group and the name of every scenario of any run, by scenario key."""
     recent: list[tuple[Run, Path]] = field(default_factory=list)
-    """The last two runs, without their steps, and where they lie."""
+    """The last two runs, without their steps, each with the path of its record."""
     uids: set[str] = field(default_factory=set)
 
     @property
     def runs(self) -> list[Digest]:
-        """The oldest first."""
+        """The runs, oldest first."""
         return [self.by_run[key] for key in sorted(self.by_run)]
 
     def add(self, run: Run, path: Path) -> None:
@@ -75,9 +75,9 @@ class History:
 
 
 def flips(runs: Iterable[Digest], key: str) -> int:
-    """How often it went between passing and failing while nothing that is recorded changed.
+    """How often the scenario flipped between pass and fail while no recorded fact changed.
 
-    A scenario that fails early meets fewer machines and images, which is no change.
+    A scenario that fails early sees fewer nodes and images, which does not count as a change.
     """
     judged = [(run, got) for run in runs if (got := run.results.get(key)) and got.judged]
     return sum(
@@ -94,7 +94,7 @@ def _agree(one: Facts, other: Facts) -> bool:
 
 
 def gather(places: Iterable[Path], *begun: History) -> tuple[list[History], list[str]]:
-    """The runs in and below those folders, and a sentence on each thing that is no run."""
+    """The runs in and below the folders, and a message for each path that could not be read."""
     histories, problems = {each.name: each for each in begun}, list[str]()
     for path in (path for place in places for path in _records(place, problems)):
         try:
@@ -150,7 +150,7 @@ def _digest(run: Run) -> Digest:
 
 
 def _met(scenario: Scenario) -> Facts:
-    """An autoscaler chooses among instance types, so another one is no change to the cluster."""
+    """The nodes, images and plugin that it saw, except the instance type, which varies by run."""
     met = {label: repr(sorted(values)) for label, values in met_by(scenario).items()}
     met |= {MACHINE_LABELS["instance_type"]: "", "plugin": plugin_judged(scenario)}
     return frozenset(fact for fact in met.items() if fact[1])

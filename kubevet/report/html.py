@@ -35,7 +35,7 @@ def render(template: str, **values: object) -> str:
 def report_html(run: Run, comparison: Comparison | None, folder: Path) -> str:
     script = (_PAGE / "filters.js").read_text(encoding="utf-8")
     met = [machine for scenario in run.scenarios for machine in scenario.machines]
-    # Only some scenarios read the driver, and the others' machines are no second kind.
+    # Only some scenarios read the driver. A node without one is not listed a second time.
     better_known = [each.model_copy(update={"driver": ""}) for each in met if each.driver]
     columns = [field for field in MACHINE_LABELS if field != "driver" or better_known]
     machines = {
@@ -65,7 +65,7 @@ def report_html(run: Run, comparison: Comparison | None, folder: Path) -> str:
 
 
 def anchor(key: str) -> str:
-    """The same in every run, so that a link to a scenario keeps working."""
+    """The scenario's HTML id. It is the same in every run, so that links keep working."""
     return f"s-{sha256(key.encode()).hexdigest()[:10]}"
 
 

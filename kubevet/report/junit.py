@@ -14,7 +14,7 @@ _ELEMENTS = {"failed": "failure", "error": "error", "interrupted": "error", "ski
 
 def junit_xml(run: Run) -> str:
     root = Element("testsuites", name=f"kubevet on {run.target.name}", time=f"{run.seconds:.3f}")
-    # As cases, the families would count as tests, and a broken promise as two failures.
+    # Families are properties. As test cases, they would count each failure twice.
     facts = {
         "Verdict": verdict.lead(run)[0],
         **{each.name: f"{each.state} ({each.detail})" for each in families(run)},

@@ -15,7 +15,7 @@ MARKS = {
     "unchecked": "\N{WHITE QUESTION MARK ORNAMENT}",
     "skipped": "\N{HEAVY MINUS SIGN}",
 }
-"""By tone."""
+"""The emoji for each tone."""
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~#$]")
 _OPENS_A_LIST = re.compile(r"^(\d*)([-+=.)])")
@@ -50,7 +50,7 @@ def bullets(lines: Iterable[str]) -> str:
 
 
 def escaped(text: str) -> str:
-    """Escaped. GitHub links addresses and mentions even then, so those go in code spans."""
+    """Escape Markdown. GitHub still links URLs and mentions, so those go in code spans."""
     words = [
         code(word) if _LINKED.search(word) else _MARKUP.sub(r"\\\g<0>", word)
         for word in one_line(text, 1100).split()

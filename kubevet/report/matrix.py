@@ -1,4 +1,4 @@
-"""Clusters by families: what index.html, its summary and the terminal say of many runs."""
+"""The matrix of clusters and families that index.html, summary.md and the terminal show."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ class Row:
     name: str
     link: str
     run: Run
-    """The latest, without its scenarios."""
+    """The cluster's latest run, without its scenarios."""
     exit_status: int
     verdict: verdict.Verdict
     families: dict[str, Family]

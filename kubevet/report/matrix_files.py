@@ -1,4 +1,4 @@
-"""The matrix as index.html, as summary.md and as closing words."""
+"""Writes the matrix as index.html, as summary.md and as text for the terminal."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -39,7 +39,7 @@ def write_matrix(
 
 
 def _report_of(history: History, out: Path, option: str) -> str:
-    """A link to its last report, which is put below `out` so that the folder can be sent on."""
+    """A link to the cluster's last report, copied below `out` so that the folder is complete."""
     record = history.recent[-1][1]
     stored = record.resolve().with_name("report.html")
     usable = stored.is_file() and stored.stat().st_size and not is_foreign(stored)

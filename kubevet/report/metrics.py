@@ -24,7 +24,7 @@ def metrics_prom(run: Run) -> str:
 
 
 def push(run: Run, gateway: str) -> None:
-    """It replaces all that was pushed for that cluster, so no scenario's old result stays."""
+    """Replace all of the cluster's metrics in the Pushgateway, so that no old result stays."""
     from prometheus_client import exposition
 
     url = urlsplit(gateway)
@@ -59,29 +59,41 @@ def _registry(run: Run) -> "CollectorRegistry":
 
     ended = run.started.timestamp() + run.seconds
     gauge("last_run_timestamp_seconds", "When the last run ended.", ended)
-    gauge("run_duration_seconds", "How long it took.", run.seconds)
-    gauge("run_exit_status", "Its exit status.", run.exit_status)
+    gauge("run_duration_seconds", "How long the run took.", run.seconds)
+    gauge("run_exit_status", "The run's exit status.", run.exit_status)
     for kind, accelerated in (("ordinary", False), ("accelerator", True)):
         minutes = machine_minutes(run, accelerated=accelerated)
-        gauge("machines_launched", "How many machines it launched.", len(minutes), kind=kind)
-        gauge("machine_seconds", "How long it had them, in all.", 60 * sum(minutes), kind=kind)
+        gauge("machines_launched", "How many nodes the run launched.", len(minutes), kind=kind)
+        gauge(
+            "machine_seconds",
+            "How long the run used those nodes, in all.",
+            60 * sum(minutes),
+            kind=kind,
+        )
     for family in families(run):
         for state in get_args(State):
             meaning = "1 for the state that the family is in."
             gauge("family_state", meaning, state == family.state, family=family.tag, state=state)
         for word, count in family.outcomes.items():
-            meaning = "How many of its scenarios had that outcome."
+            meaning = "How many of the family's scenarios had that outcome."
             gauge("family_scenarios", meaning, count, family=family.tag, outcome=word)
     for each in run.scenarios:
         which = {"family": group_of(each), "file": each.file, "scenario": each.name}
         result = "accepted" if each.red and each.accepted else each.status
         kind = each.skip_kind or ""
-        gauge("scenario_result", "1 for its result.", 1, **which, result=result, skip_kind=kind)
-        gauge("scenario_duration_seconds", "How long it took.", each.seconds, **which)
+        gauge(
+            "scenario_result",
+            "1 for the scenario's result.",
+            1,
+            **which,
+            result=result,
+            skip_kind=kind,
+        )
+        gauge("scenario_duration_seconds", "How long the scenario took.", each.seconds, **which)
         bounded = (timing for timing in each.timings if timing.objective)
         slowest = {t.objective: t for t in sorted(bounded, key=lambda t: t.seconds)}
         for objective, timing in slowest.items():
             for phase, seconds in timing.phases.items():
-                meaning = "How long a phase of what an objective bounds took."
+                meaning = "How long one phase of an objective's timing took."
                 gauge("phase_seconds", meaning, seconds, **which, objective=objective, phase=phase)
     return registry

@@ -1,6 +1,6 @@
 """Brings a record that kubevet 0.1.0 wrote up to date.
 
-That release kept some facts only in its sentences, so this is the one place that reads those.
+That version kept some facts only in its messages. No other module parses those messages.
 """
 
 import re

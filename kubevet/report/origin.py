@@ -1,4 +1,4 @@
-"""How a run came about, and how to repeat a part of it."""
+"""The settings and add-ons of a run, and the command that reruns a part of it."""
 
 import re
 import shlex
@@ -16,13 +16,13 @@ _OF_THE_REPORTS = {
 
 
 def chosen_settings(run: Run) -> dict[str, str]:
-    """Those that differ from the defaults."""
+    """The settings that differ from the defaults."""
     defaults = as_text(Settings())
     return {key: text for key, text in run.origin.settings.items() if text != defaults.get(key)}
 
 
 def bearing_settings(run: Run) -> dict[str, str]:
-    """Those that can change what a scenario does."""
+    """The settings that can change what a scenario does."""
     return {key: text for key, text in run.origin.settings.items() if key not in _OF_THE_REPORTS}
 
 
@@ -38,7 +38,7 @@ def to_rerun(run: Run) -> list[Scenario]:
 
 
 def rerun_command(run: Run, scenarios: Sequence[Scenario] = ()) -> str:
-    """For those, or else for all that failed. Empty if nothing did."""
+    """The command that reruns `scenarios`, by default the failed ones. Empty if there are none."""
     if not (scenarios := scenarios or to_rerun(run)):
         return ""
     named = [] if run.target.embedded else run.target.options or ["--context", run.target.name]
@@ -46,7 +46,7 @@ def rerun_command(run: Run, scenarios: Sequence[Scenario] = ()) -> str:
     if any(tag.startswith("each.") for each in scenarios for tag in each.tags):
         # The rows that a cluster gives to an outline share one line.
         names = "|".join(re.sub(r"[][\\.^$*+?{}|()]", r"\\\g<0>", each.name) for each in scenarios)
-        names = names.replace("'", ".")  # which a shell's quoting would make hard to read
+        names = names.replace("'", ".")  # a quoted apostrophe is hard to read in a shell
         chosen = [f"--name=^({names})( -- @|$)", *dict.fromkeys(files)]
     else:
         chosen = [f"{file}:{each.line}" for file, each in zip(files, scenarios, strict=True)]

@@ -1,6 +1,6 @@
 """The record of a run. It is stored as `run.json`, and every report is written from it.
 
-Later releases must open it: add fields with defaults, and see `migration.py`.
+Later versions must be able to read it: add fields with defaults, and see `migration.py`.
 """
 
 from datetime import date, datetime
@@ -34,15 +34,15 @@ class Link(Model):
 
 class Diagnosis(Model):
     links: list[Link] = Field(default_factory=list)
-    """Those that held, then the first broken one. With none broken, the cause was not found."""
+    """The links that held, then the first broken one. If none is broken, no cause was found."""
     advice: str = ""
     """The next thing to check."""
     cloud_refused: bool = False
-    """The cloud said no (quota, capacity), which is not a broken cluster."""
+    """Whether the cloud refused a launch (quota, capacity), which is no fault of the cluster."""
     platform_default: str = ""
-    """What the platform does as it is shipped, if that is the cause."""
+    """The platform's default behaviour, if that is the cause."""
     headline: str = ""
-    """The scenario's message has this, the links, `mismatch`, the default, and `closing`."""
+    """The scenario's message is the headline, the links, `mismatch`, the default, `closing`."""
     mismatch: str = ""
     closing: str = ""
 
@@ -55,10 +55,10 @@ class Timing(Model):
     """How long something took, by the cluster's clock."""
 
     objective: str
-    """The key under `[objectives]` that bounds it; empty if none can."""
+    """The key under `[objectives]` that limits this timing; empty if there is none."""
     title: str
     phases: dict[str, float]
-    """In order, the seconds that each took."""
+    """The seconds that each phase took, in order."""
     limit: float | None = None
 
     @property
@@ -67,7 +67,7 @@ class Timing(Model):
 
 
 class Machine(Model):
-    """A kind of node that a scenario met."""
+    """A kind of node that a scenario used."""
 
     instance_type: str = ""
     os_image: str = ""
@@ -76,11 +76,11 @@ class Machine(Model):
     kubelet: str = ""
     runtime: str = ""
     driver: str = ""
-    """Of its GPU, as a pod saw it."""
+    """The version of the GPU driver, as a pod saw it."""
 
 
 class Usage(Model):
-    """A machine that was launched for the run, from its start until a scenario last had it."""
+    """A node that was launched for the run, from its start until a scenario last used it."""
 
     name: str
     instance_type: str = ""
@@ -90,7 +90,7 @@ class Usage(Model):
 
 
 class Trait(Model):
-    """Of a machine that an upgrade replaced, and of its successor. Empty where it is not known."""
+    """One property of a node before and after an upgrade. An unknown value is empty."""
 
     name: str
     old: str
@@ -107,7 +107,7 @@ class Step(Model):
     status: Status = "skipped"
     seconds: float = 0
     table: list[list[str]] = Field(default_factory=list)
-    """Headings first."""
+    """The step's table, with the headings as the first row."""
     doc: str = ""
 
 
@@ -120,7 +120,7 @@ class Accepted(Model):
 
 class Scenario(Model):
     name: str
-    """Unique in its feature, and the same in every run."""
+    """The name is unique in its feature, and the same in every run."""
     file: str
     """Relative to the suite's folder, such as `features/eviction/storage.feature`."""
     line: int
@@ -128,35 +128,36 @@ class Scenario(Model):
     rule_description: str = ""
     description: str = ""
     tags: list[str] = Field(default_factory=list)
-    """Inherited ones included, without the `@`."""
+    """The tags without their `@`, including inherited ones."""
     capabilities: list[str] = Field(default_factory=list)
-    """Those that its steps and its `@requires` tags need."""
+    """The capabilities that the steps and the `@requires` tags need."""
     judges: Literal["cluster", "kubevet"] = "cluster"
     """`kubevet`: it judges our janitor or advisor, and so says nothing about the cluster."""
     status: Status = "interrupted"
     skip_kind: SkipKind | None = None
-    """For a skip, unless a hook of the suite's own or `--stop` caused it."""
+    """Why it was skipped. None if a hook of the suite's own or `--stop` skipped it."""
     seconds: float = 0
     steps: list[Step] = Field(default_factory=list)
     message: str = ""
     """Why it was skipped or did not pass; for a failure, the whole text with its diagnosis."""
     diagnosis: Diagnosis | None = None
     accepted: Accepted | None = None
-    """It did not pass, and that leaves the exit status alone."""
+    """Set if the failure is accepted, and so does not affect the exit status."""
     regressed: bool = False
-    """It was skipped, and passed in the baseline."""
+    """Whether the scenario was skipped although it passed in the baseline."""
     notes: list[str] = Field(default_factory=list)
     """What qualifies the result: the plugin used, a weaker check, a kept sandbox."""
     caveats: list[str] = Field(default_factory=list)
-    """Those of its notes that qualify the whole run."""
+    """The notes that apply to the whole run."""
     weaknesses: list[str] = Field(default_factory=list)
-    """Those of its notes that make a pass a weaker one."""
+    """The notes that say that a check was weaker than promised."""
     device_plugins: list[str] = Field(default_factory=list)
     """The device plugins that it judged."""
     launched: list[str] = Field(default_factory=list)
-    """Machines of the team's that were launched for it, as `nodeclaim/NAME` or `node/NAME`."""
+    """Nodes launched for it in the team's own pools, as `nodeclaim/NAME` or `node/NAME`."""
     cloud_ids: list[str] = Field(default_factory=list)
-    """Of the instances, interfaces and disks that it caused, if `cloud.provider` was set."""
+    """The ids of the instances, interfaces and disks that it created, if `cloud.provider` is set.
+    """
     timings: list[Timing] = Field(default_factory=list)
     machines: list[Machine] = Field(default_factory=list)
     usage: list[Usage] = Field(default_factory=list)
@@ -181,14 +182,14 @@ class Feature(Model):
     description: str = ""
     tags: list[str] = Field(default_factory=list)
     scenarios: list[Scenario] = Field(default_factory=list)
-    """Only those that the run selected."""
+    """The scenarios that the run selected."""
 
 
 class Target(Model):
     name: str = "no cluster"
     server: str = ""
     uid: str = ""
-    """That of its namespace `kube-system`, which tells two clusters of one name apart."""
+    """The uid of the namespace `kube-system`, which tells two clusters of one name apart."""
     version: str = ""
     real: list[str] = Field(default_factory=list)
     """The parts of a lab that were real; empty for a real cluster, where all are."""
@@ -196,15 +197,15 @@ class Target(Model):
     """The parts that were stand-ins; empty for a real cluster."""
     faults: list[str] = Field(default_factory=list)
     options: list[str] = Field(default_factory=list)
-    """How a command names it, if `--context NAME` is not enough."""
+    """The options that select this cluster, if `--context NAME` is not enough."""
     embedded: bool = False
-    """The run started its own lab, so there is no cluster that a green result could vouch for."""
+    """Whether the run started its own lab, in which case it says nothing about a real cluster."""
 
 
 class AddOn(Model):
     role: str
     name: str
-    """Its workload, as `NAMESPACE/NAME`."""
+    """The add-on's workload, as `NAMESPACE/NAME`."""
     version: str
 
 
@@ -214,31 +215,31 @@ class Origin(Model):
     command: list[str] = Field(default_factory=list)
     user: str = ""
     cluster_user: str = ""
-    """As the API server knows them."""
+    """The user's name as the API server knows it."""
     reference: str = ""
     settings: dict[str, str] = Field(default_factory=dict)
-    """All that were in force, defaults included."""
+    """Every setting of the run, including defaults."""
     selection: list[str] = Field(default_factory=list)
     """The tags, names and paths that chose the scenarios."""
     program: list[str] = Field(default_factory=lambda: ["kubevet"])
-    """What a rerun begins with."""
+    """The words that start kubevet in a rerun command."""
     rerun_options: list[str] = Field(default_factory=list)
     suite: str = ""
     """The suite's folder, if a command must name it."""
 
 
 class CloudAudit(Model):
-    """What the cloud still had, after teardown, of all that the run caused."""
+    """Which of the run's cloud resources still existed after teardown."""
 
     cloud: str
     unknown: str = ""
-    """Why that could not be told."""
+    """Why the cloud could not be checked, if it could not."""
     left: list[str] = Field(default_factory=list)
-    """Kubernetes no longer had these, and they did not go in time."""
+    """Resources that were gone from Kubernetes, and were not deleted from the cloud in time."""
     collectors: dict[str, str] = Field(default_factory=dict)
     """For some of `left`, what should have removed it."""
     in_use: list[str] = Field(default_factory=list)
-    """Kubernetes still had these, such as a machine that the team's autoscaler launched."""
+    """Resources that Kubernetes still used, such as a node that the team's autoscaler launched."""
 
 
 class Run(Model):
@@ -250,23 +251,23 @@ class Run(Model):
     target: Target = Field(default_factory=Target)
     origin: Origin = Field(default_factory=Origin)
     add_ons: list[AddOn] | None = None
-    """None if they are not known."""
+    """None if the add-ons are not known."""
     features: list[Feature] = Field(default_factory=list)
     unselected: dict[str, int] = Field(default_factory=dict)
     """By family, how many of the suite's scenarios the run left out."""
     failed_on: list[str] = Field(default_factory=list)
-    """What the setting `fail_on` objects to."""
+    """The skips that fail the run because of the setting `fail_on`."""
     changes: dict[str, list[str]] | None = None
-    """Since the baseline, by heading. None if there was no baseline."""
+    """The changes since the baseline, by heading. None if there was no baseline."""
     error: str = ""
     """Why the run could not start."""
     warnings: list[str] = Field(default_factory=list)
-    """What may be a slip in the suite or the command, and did not stop the run."""
+    """Possible mistakes in the suite or the command that did not stop the run."""
     signal: int | None = None
     leftovers: list[str] = Field(default_factory=list)
     """What teardown could not remove or restore."""
     outliving: list[str] = Field(default_factory=list)
-    """Those of the scenarios' `launched` that were still there when the run ended."""
+    """The nodes in the scenarios' `launched` that still existed when the run ended."""
     cloud: CloudAudit | None = None
     """None if the cloud was not asked."""
 
@@ -280,7 +281,7 @@ class Run(Model):
 
     @property
     def cluster(self) -> str:
-        """What runs of one cluster have in common. Each platform of the lab is a cluster."""
+        """The name by which runs are grouped. Each platform of the lab counts as a cluster."""
         platform = self.origin.settings.get("lab.platform", "mixed")
         unnamed = self.target.embedded and not self.origin.settings.get("display_name")
         return self.target.name + (f" ({platform})" if unnamed and platform != "mixed" else "")

@@ -1,4 +1,4 @@
-"""The words that a run ends with."""
+"""The summary that a run prints at its end."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path

@@ -22,7 +22,7 @@ def printable(text: str) -> str:
 
 
 def bounded(text: str, limit: int) -> str:
-    """Keeps both ends: a message opens with the promise and closes with the next move."""
+    """Cut out the middle, since a message starts with the promise and ends with the advice."""
     if len(text) <= limit:
         return text
     end = (limit - 40) // 2

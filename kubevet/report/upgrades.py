@@ -6,9 +6,9 @@ UNKNOWN = "\N{EN DASH}"
 
 
 def old_and_new(run: Run) -> dict[str, list[Trait]]:
-    """By kind of machine, from the scenario that learnt the most about its new one."""
+    """A table for each kind of node, from the scenario that learnt the most about the new node."""
     found = {}
-    for kind, gpu in (("Ordinary machines", False), ("GPU machines", True)):
+    for kind, gpu in (("Ordinary nodes", False), ("GPU nodes", True)):
         tables = (each.old_and_new for each in run.scenarios if ("gpu" in each.tags) == gpu)
         if table := max(tables, key=lambda rows: sum(bool(row.new) for row in rows), default=[]):
             found[kind] = [

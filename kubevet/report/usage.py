@@ -1,11 +1,11 @@
-"""What a run cost, in machines and their minutes."""
+"""What a run cost, in nodes and minutes."""
 
 from kubevet.report.record import Run
 from kubevet.report.text import counted
 
 
 def machine_minutes(run: Run, *, accelerated: bool) -> list[float]:
-    """One figure for each machine, however many scenarios used it."""
+    """One figure for each node, however many scenarios used it."""
     uses = sorted((use for each in run.scenarios for use in each.usage), key=lambda use: use.until)
     of_that_kind = {use.name for use in uses if use.accelerated}
     last = {use.name: use for use in uses if (use.name in of_that_kind) == accelerated}
@@ -13,7 +13,7 @@ def machine_minutes(run: Run, *, accelerated: bool) -> list[float]:
 
 
 def in_words(run: Run) -> str:
-    """Empty if it launched none."""
+    """The run's usage as a phrase; empty if the run launched no node."""
     return "; ".join(
         f"{counted(len(minutes), kind)} for {sum(minutes):.1f} machine-minutes"
         for kind, accelerated in (("ordinary machine", False), ("accelerator machine", True))

@@ -37,7 +37,7 @@ class Verdict:
     word: str
     sentence: str
     tone: str
-    """Its class in a page."""
+    """The verdict's CSS class."""
     reservations: tuple[str, ...] = ()
     """What the sentence does not cover. They are part of every headline."""
 
@@ -129,7 +129,7 @@ def _why_nothing_ran(run: Run) -> str:
 
 
 def failures(run: Run) -> list[Scenario]:
-    """Those that are accepted come last."""
+    """The failed scenarios, with the accepted ones last."""
     return sorted((each for each in run.scenarios if each.red), key=lambda s: bool(s.accepted))
 
 
@@ -159,7 +159,7 @@ def skips(run: Run, *, offered: bool = True) -> dict[str, list[Scenario]]:
 
 
 def weaker_passes(run: Run) -> dict[str, list[Scenario]]:
-    """By the note that says what was not shown."""
+    """The scenarios that passed on a weaker check, by the note that says what was not checked."""
     groups: dict[str, list[Scenario]] = {}
     for scenario in run.scenarios:
         for note in few(weaknesses(scenario)):
@@ -168,7 +168,7 @@ def weaker_passes(run: Run) -> dict[str, list[Scenario]]:
 
 
 def reason(scenario: Scenario) -> str:
-    """Why it did not pass, and for a skip, of which kind that is."""
+    """Why the scenario did not pass. A skip's reason starts with the kind of skip."""
     if scenario.status == "skipped" and (kind := scenario.skip_kind):
         # The message of an inconclusive scenario says so itself.
         return scenario.message if kind == "inconclusive" else f"{kind}: {scenario.message}"
@@ -203,7 +203,7 @@ def scope(run: Run) -> dict[str, str]:
     facts = {"Cluster": target.name + version + (target.server and f", at {target.server}")}
     if target.real:
         facts["Real"] = ", ".join(target.real)
-    if target.simulated or target.version:  # Unknown, if the cluster never answered.
+    if target.simulated or target.version:  # unknown if the cluster never answered
         facts["Simulated"] = ", ".join(target.simulated) or "nothing"
     if target.faults:
         facts["Faults injected"] = ", ".join(target.faults)

@@ -142,13 +142,13 @@ def run_saying(text):
 
 
 def baseline_for(run):
-    """The same scenarios, all green, on a cluster that differs in every way."""
+    """A run of the same scenarios, all green, on a cluster that differs in every way."""
     met = {"machines": [Machine(**dict.fromkeys(Machine.model_fields, "old"))]}
     return run_of(*(scenario(s.name, file=s.file, **met) for s in run.scenarios), id="before")
 
 
 def nights(folder, *statuses, change=lambda run, night: None):
-    """A run a day, of one GPU scenario that takes a minute longer each time."""
+    """Store one run a day, of a GPU scenario that takes a minute longer each time."""
     for night, status in enumerate(statuses):
         timing = Timing(objective="gpu", title="Starting", phases={"all": 60 * (night + 1)})
         run = run_of(scenario(status=status, tags=["gpu"], timings=[timing]), id=f"n{night}")

@@ -35,7 +35,7 @@ def test_an_entry_holds_through_its_last_day(until, holds):
         (entry("A promse"), "failed", "names no scenario. Did you mean 'A promise'?"),
     ],
 )
-def test_an_entry_that_does_no_job_is_pointed_out(written, status, said):
+def test_an_entry_that_has_no_effect_is_reported(written, status, said):
     found = list(stale([written], run_of(scenario(status=status)), "Not selected".__eq__))
     assert [said in each for each in found] == ([True] if said else [])
 
@@ -47,7 +47,7 @@ def test_only_the_accepted_failure_leaves_the_exit_status_alone():
     assert run_of(accepted, leftovers=["a node"]).exit_status == 1
 
 
-def test_every_format_shows_it_as_failed_and_accepted(tmp_path):
+def test_every_format_shows_an_accepted_failure_as_failed_and_accepted(tmp_path):
     link = Link(name="plugin", ok=False, text="no plugin")
     diagnosis = Diagnosis(links=[link], platform_default="it ships none")
     failed = scenario(status="failed", message=FAILURE, accepted=KNOWN, diagnosis=diagnosis)

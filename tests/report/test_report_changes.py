@@ -68,7 +68,7 @@ def test_a_new_gpu_driver_shows_but_not_one_that_was_only_now_read():
     assert changed(on(""), on("580.2")) == {}
 
 
-def test_meeting_fewer_machines_is_no_change_of_image():
+def test_using_fewer_nodes_is_no_change_of_image():
     a, b, c = (scenario(name, machines=[Machine(image_id=name)]) for name in "ABC")
     assert changed(run_of(a, b, c), run_of(a, scenario("B"))) == {}
 

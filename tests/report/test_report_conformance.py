@@ -40,7 +40,7 @@ def test_only_a_full_pass_is_evidence():
     ("target", "shown"),
     [(Target(name="staging"), True), (LAB, False), (Target(simulated=["machines"]), False)],
 )
-def test_reports_list_it_unless_something_was_simulated(tmp_path, target, shown):
+def test_reports_list_the_evidence_unless_something_was_simulated(tmp_path, target, shown):
     write_reports(run_of(tagged("Held"), target=target), tmp_path)
     for name in ("report.html", "summary.md"):
         text = (tmp_path / name).read_text()

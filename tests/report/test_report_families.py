@@ -26,7 +26,7 @@ KINDS = {
 
 
 def gpu_run(kinds, **fields):
-    """The other three families hold."""
+    """A run with those kinds of GPU scenario, in which the other three families hold."""
     ours = (scenario(kind, tags=["gpu"], **KINDS[kind]) for kind in kinds.split())
     others = (scenario(tag, tags=[tag]) for tag in FAMILIES if tag != "gpu")
     return run_of(*ours, *others, **fields)
@@ -87,5 +87,5 @@ def test_what_is_not_offered_is_no_reservation():
     assert verdict(gpu_run("absent")).word == "Passed"
 
 
-def test_a_teams_own_suite_is_not_held_to_the_four():
+def test_a_teams_own_suite_is_not_judged_by_the_four_families():
     assert list(map(str, families(run_of(scenario())))) == ["Other promises: holds (1 passed)"]

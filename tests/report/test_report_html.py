@@ -34,7 +34,7 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """Whatever a test does with it, it asks only for the report and logs no error."""
+    """A page that must request nothing but the report, and must log no error."""
     page, surprises = browser.new_page(), []
     page.on("request", lambda sent: sent.url.endswith(".html") or surprises.append(sent.url))
     page.on("console", lambda message: surprises.append(message.text))
@@ -117,7 +117,7 @@ def test_nothing_overflows_a_phone(page, tmp_path):
     for run in (mixed_run(), wide):
         show(page, tmp_path, run, baseline_for(run))
         page.evaluate(OPEN_ALL)
-        # Cards clip, so each must be asked as well as the page.
+        # Cards clip their content, so check each card as well as the page.
         assert not page.locator("html, .card").evaluate_all(
             "boxes => boxes.filter(box => box.scrollWidth > box.clientWidth).map(b => b.className)"
         )
@@ -181,7 +181,7 @@ def test_the_matrix_fits_a_phone_and_keeps_text_as_text(page, tmp_path):
     )
 
 
-def test_it_follows_dark_mode(page, tmp_path):
+def test_the_page_follows_dark_mode(page, tmp_path):
     show(page, tmp_path, mixed_run())
     brightness = "name => Number(getComputedStyle(document.body)[name].match(/\\d+/)[0])"
     assert page.evaluate(brightness, "color") < 64 < page.evaluate(brightness, "backgroundColor")

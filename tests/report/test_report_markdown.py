@@ -69,7 +69,7 @@ def test_mentions_and_addresses_are_only_in_code():
 
 
 @pytest.mark.parametrize(("failures", "all_named"), [(65, True), (400, False)])
-def test_it_fits_in_a_pull_request_comment(failures, all_named):
+def test_the_summary_fits_in_a_pull_request_comment(failures, all_named):
     run = run_of(*(scenario(f"N{n}", "failed", message="x" * 20_000) for n in range(failures)))
     markdown = summary(run)
     assert len(markdown.encode()) < 65_536

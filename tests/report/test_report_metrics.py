@@ -37,7 +37,7 @@ def eventually(find):
 
 @contextmanager
 def serving(folder, program, *flags):
-    """On a port of the kernel's choosing, which the program then logs."""
+    """Run the program on a port that the kernel chooses, and yield the address that it logs."""
     log = folder / f"{program}.log"
     command = [installed(f"usr/bin/{program}"), "--web.listen-address=127.0.0.1:0", *flags]
     with log.open("w") as file, subprocess.Popen(command, stderr=file) as process:

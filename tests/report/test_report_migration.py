@@ -1,4 +1,4 @@
-"""What kubevet 0.1.0 stored opens whole."""
+"""Records that kubevet 0.1.0 stored can still be read in full."""
 
 import json
 import tarfile
@@ -37,16 +37,16 @@ def with_note(note):
         ("Its pool is modelled on NodePool gpu.", False),
     ],
 )
-def test_its_notes_are_sorted(note, weaker):
+def test_old_notes_that_weaken_a_pass_are_recognised(note, weaker):
     assert with_note(note).weaknesses == [note] * weaker
 
 
-def test_its_device_plugin_has_the_name_that_a_run_gives_it_now():
+def test_an_old_device_plugin_has_the_name_that_a_run_gives_it_now():
     old = with_note("Device plugin: kubevet's own for a/gpu, since there is none.")
     assert old.device_plugins == ["kubevet's own for a/gpu"]
 
 
-def test_its_timelines_become_timings_and_its_failures_get_their_parts():
+def test_old_timelines_become_timings_and_old_failures_get_their_parts():
     failed, passed = read_run(FIRST).scenarios[:2]
     assert [*passed.timings[0].phases.values()] == [10, 40, 25, 25]
     parts = failed.diagnosis.headline, failed.diagnosis.mismatch, failed.diagnosis.closing

@@ -12,7 +12,7 @@ def use(name, minutes, accelerated=False):
     return Usage(name=name, accelerated=accelerated, began=began, until=until)
 
 
-def test_a_shared_machine_counts_once_and_accelerators_apart(tmp_path):
+def test_a_shared_node_counts_once_and_accelerators_apart(tmp_path):
     first = scenario("A", usage=[use("plain", 7), use("gpu", 2, accelerated=True)])
     second = scenario("B", usage=[use("plain", 3), use("other", 1.5), use("gpu", 4)])
     write_reports(run_of(first, second), tmp_path)
