@@ -1,8 +1,8 @@
-"""Ctrl-C and SIGTERM: note the first and stop at a safe point; leave at once on the second.
+"""Ctrl-C and SIGTERM: the first signal stops the run at a safe point, the second exits.
 
-A step is interrupted wherever it is, as a team's own may never look at a flag. Requests and
-waits are marked `deferred`: an exception in them could lose track of a create, or leave a lock
-held.
+A step is interrupted wherever it is, since a team's own step may never check a flag. Requests and
+waits are marked `deferred`: an exception in them could lose track of a created object, or leave a
+lock held.
 """
 
 import os
@@ -15,7 +15,7 @@ from types import FrameType
 STOPS = {each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")}
 received: int | None = None
 exit_message = ""
-"""What to print when leaving at once."""
+"""The message to print when a second signal forces an exit."""
 _outright = False
 _interruptible = ContextVar("interruptible", default=False)
 
@@ -42,14 +42,14 @@ def install(*, second_leaves: bool = True) -> None:
 
 
 def on_stop(handler: Callable[[int, FrameType | None], object]) -> None:
-    """SIGHUP stays ignored if it is, as under nohup."""
+    """Install the handler for every stop signal. An ignored SIGHUP (nohup) stays ignored."""
     for number in STOPS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, handler)
 
 
 def tell(line: str) -> None:
-    """Straight to the terminal, which behave's capture hides and which may be gone."""
+    """Write straight to stderr, past behave's capture. The terminal may already be gone."""
     with suppress(OSError):
         os.write(2, f"{line}\n".encode())
 
@@ -61,7 +61,7 @@ def check() -> None:
 
 @contextmanager
 def outright() -> Iterator[None]:
-    """For work that has made nothing on a cluster yet."""
+    """Let a signal interrupt anywhere in the block, which must create nothing in a cluster."""
     global _outright
     _outright = True
     try:

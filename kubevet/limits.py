@@ -8,7 +8,7 @@ MIB = 2**20
 SETTINGS_BYTES = 1 * MIB
 TEMPLATE_BYTES = 4 * MIB
 YAML_BYTES = 16 * MIB
-"""A kubeconfig or a rendered template, also with its aliases written out."""
+"""The limit for a kubeconfig or a rendered template, also with its aliases expanded."""
 LOG_BYTES = 16 * MIB
 RECORD_BYTES = 128 * MIB
 NESTING = 100
@@ -30,7 +30,7 @@ class TooDeep(KubevetError):
 
 
 def read_limited(path: Path, limit: int, what: str) -> bytes:
-    """It reads no further than the limit, since a pipe or a device tells no size."""
+    """Read no further than the limit, since a pipe or a device has no size to check."""
     with path.open("rb") as file:
         data = file.read(limit + 1)
     if len(data) > limit:

@@ -21,7 +21,7 @@ class Note:
     text: str
     kind: NoteKind = NoteKind.INFO
     caveat: bool = False
-    """It qualifies the whole run too."""
+    """Whether the note applies to the whole run too."""
 
     @property
     def weakens(self) -> bool:

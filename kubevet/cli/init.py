@@ -28,7 +28,8 @@ def execute(arguments: Namespace) -> int:
         for path, source in files.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, path)
-        if not (theirs := requirements.exists()):
+        theirs = requirements.exists()
+        if not theirs:
             requirements.write_text(f"{ours}\n", encoding="utf-8")
     except OSError as error:
         raise KubevetError(f"Cannot write {error.filename}: {error.strerror}.") from None
@@ -45,11 +46,12 @@ def execute(arguments: Namespace) -> int:
 
 
 def _requirement() -> str:
-    """This very kubevet, from where pip installed it (PEP 610)."""
+    """A requirement for the running kubevet, at the place that pip installed it from (PEP 610)."""
     name = "kubevet[lab]" if conda_forge.is_usable() else "kubevet"
-    for text in filter(
-        None, (d.read_text("direct_url.json") for d in distributions(name="kubevet"))
-    ):
+    for distribution in distributions(name="kubevet"):
+        text = distribution.read_text("direct_url.json")
+        if not text:
+            continue
         source = json.loads(text)
         if vcs := source.get("vcs_info"):
             return f"{name} @ {vcs['vcs']}+{source['url']}@{vcs['commit_id']}"

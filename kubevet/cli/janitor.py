@@ -11,31 +11,31 @@ from kubevet.errors import KubevetError
 from kubevet.housekeeping.janitor import Janitor
 from kubevet.settings.values import parse_duration
 
-PATIENCE_SECONDS = 5  # one object that the server chokes on must not hold up the rest
+PATIENCE_SECONDS = 5  # one object on which the server keeps failing must not hold up the rest
 
 
 class _Stopped(BaseException):
-    """SIGTERM came."""
+    """Raised on SIGTERM."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--context", required=True, metavar="NAME", help="a kubeconfig context, or in-cluster")
     add("--namespace", required=True, metavar="NS", help="the one namespace to tidy")
-    add("--claim-prefix", required=True, metavar="P", help="only claims whose names start so")
+    add("--claim-prefix", required=True, metavar="P", help="only PVCs with this name prefix")
     add(
         "--delay",
         type=_duration,
         default="1m",
         metavar="D",
-        help="how long a claim must stay detached (default: %(default)s)",
+        help="how long a PVC must stay detached (default: %(default)s)",
     )
     add("--once", action="store_true", help="make one pass and exit")
     add("--yes", action="store_true", help="act; without this, only list and write nothing")
     add(
         "--destroy-volumes",
         action="store_true",
-        help="also delete claims whose volume, and its data, would be destroyed with them",
+        help="also delete PVCs whose volume, and its data, would be destroyed with them",
     )
 
 
@@ -71,7 +71,8 @@ def _passes(janitor: Janitor, *, once: bool) -> Iterator[str]:
         lines = set()
         try:
             for action in janitor.actions():
-                lines.add(line := str(action))
+                line = str(action)
+                lines.add(line)
                 if action.error:
                     yield line
                 elif action.done or line not in (told or ()):
@@ -87,7 +88,7 @@ def _passes(janitor: Janitor, *, once: bool) -> Iterator[str]:
         if once:
             return
         told = lines
-        # Often enough to see a claim being used again within its delay.
+        # Poll often enough to notice a PVC that is used again within its delay.
         time.sleep(min(max(janitor.delay / 10, 1), 10))
 
 

@@ -95,7 +95,7 @@ def up(arguments: Namespace) -> int:
 
 
 def _refuse_foreign_file(path: Path) -> None:
-    """The file may be someone's real kubeconfig."""
+    """Refuse to overwrite a file that no lab wrote, since it may be a real kubeconfig."""
     if not path.parent.is_dir():
         raise KubevetError(f"Cannot write {path}: there is no folder {path.parent}.")
     try:

@@ -1,4 +1,4 @@
-"""What cluster-autoscaler tells of itself, as of kubernetes/autoscaler 1.34.5, clusterstate/."""
+"""cluster-autoscaler's status and events, as of kubernetes/autoscaler 1.34.5, clusterstate/."""
 
 import re
 from collections.abc import Iterable
@@ -16,13 +16,13 @@ SOURCE = "cluster-autoscaler"
 STATUS = "cluster-autoscaler-status"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 UNNEEDED = "DeletionCandidateOfClusterAutoscaler"
-"""The soft taint on a node that it will remove, if nothing changes for ten minutes or so."""
+"""The soft taint on a node that will be removed if nothing changes for about ten minutes."""
 TO_BE_DELETED = "ToBeDeletedByClusterAutoscaler"
-"""The taint on one that it is removing. Its value is the time, in seconds since 1970."""
+"""The taint on a node that is being removed. Its value is the time, in seconds since 1970."""
 
 
 class ScaledGroup(Obj):
-    """An entry of the status. Its name is the cloud's own, and it tells no labels or taints."""
+    """A node group in the status ConfigMap. It has the cloud's name, and no labels or taints."""
 
     @property
     def size(self) -> int:
@@ -30,7 +30,7 @@ class ScaledGroup(Obj):
 
     @property
     def room(self) -> int:
-        """How many machines it may still add."""
+        """How many nodes the group may still add."""
         return max(0, int(dig(self.status, "health", "maxSize", default=0)) - self.size)
 
     @property
@@ -39,7 +39,7 @@ class ScaledGroup(Obj):
 
     @property
     def backoff(self) -> str:
-        """Why it is not asked for a while; empty if it is."""
+        """Why the group is in back-off; empty if it is not."""
         if dig(self.status, "scaleUp", "status") != "Backoff":
             return ""
         info = dig(self.status, "scaleUp", "backoffInfo", default={})
@@ -50,20 +50,20 @@ SCALED_GROUP = Kind(SOURCE, "NodeGroup", "", False, ScaledGroup)
 
 
 def find_status(client: Client) -> Obj | None:
-    """It lies in kube-system, or else beside the autoscaler's Deployment."""
+    """The status ConfigMap, from kube-system or else the namespace of the autoscaler."""
     with suppress(ApiError):
         if status := client.find(kinds.CONFIG_MAP, STATUS, "kube-system"):
             return status
         for each in client.each(kinds.DEPLOYMENT, accept=METADATA_ONLY):
-            if SOURCE in each.name and (
-                status := client.find(kinds.CONFIG_MAP, STATUS, each.namespace)
-            ):
+            if SOURCE not in each.name:
+                continue
+            if status := client.find(kinds.CONFIG_MAP, STATUS, each.namespace):
                 return status
     return None
 
 
 def groups_in(status: Obj | None) -> list[ScaledGroup]:
-    """Before 1.30 the status is prose, from which none is read."""
+    """The node groups in the status. Before 1.30 the status is free text, which yields none."""
     try:
         (document,) = read_yaml(status.get("data", "status", default="") if status else "")
         return [
@@ -79,14 +79,15 @@ def verdicts_on(pod: Obj, events: Iterable[Event]) -> list[Event]:
 
 
 def declined(pod: Obj, events: Iterable[Event]) -> Event | None:
-    """Its latest word on the pod, if that is that no group will grow for it."""
+    """The autoscaler's latest event about the pod, if it says that no group will scale up."""
     return next((e for e in verdicts_on(pod, events)[-1:] if e.reason == "NotTriggerScaleUp"), None)
 
 
 def scale_ups(events: Iterable[Event], joined: int) -> int:
-    """How many machines it added, by `pod triggered scale-up: [{GROUP 1->2 (max: 5)}]`.
+    """How many nodes were added, by the events `pod triggered scale-up: [{GROUP 1->2 (max: 5)}]`.
 
-    If a cloud fails one request, it asks another group, so of several only the `joined` count.
+    If the cloud fails one request, the autoscaler asks another group. So the sum over several
+    requests is capped at the number of nodes that `joined`.
     """
     requests = [
         {

@@ -32,9 +32,9 @@ class Connection:
     def __init__(self, cluster: Json, user: Json) -> None:
         url = _server_url(cluster.get("server"))
         self.server: str = url._replace(auth=None).url.rstrip("/")
-        """Its URL without any login, and so fit for messages."""
+        """The server's URL without any login, so that messages can quote it."""
         self.authority = b""
-        """The certificates that vouch for it, as PEM; empty if they are the system's."""
+        """The server's CA certificates, as PEM; empty if the system's are used."""
         self._login = unquote(url.auth or "")
         self._cluster = _anchored(cluster, "certificate-authority") | {"server": self.server}
         self._user = _anchored(user, "client-certificate", "client-key", "tokenFile")
@@ -156,7 +156,7 @@ def _anchored(entry: Json, *path_keys: str) -> Json:
 
 
 def _filed(entry: Json, folder: Path) -> Json:
-    """The entry with its embedded PEM data in files. The loader's own are shared, and linger."""
+    """The entry with its embedded PEM data in files. The loader's own files would stay behind."""
     entry = dict(entry)
     for key in ("certificate-authority", "client-certificate", "client-key"):
         if data := entry.pop(f"{key}-data", None):

@@ -1,4 +1,4 @@
-"""Who we are to a server: a kubeconfig's user entry, read as kubectl reads it."""
+"""Credentials from a kubeconfig's user entry, read as kubectl reads it."""
 
 import base64
 import json
@@ -17,7 +17,7 @@ _FIXED = {"token", "tokenFile", "username", "client-certificate", "client-certif
 
 
 def current_credentials(user: Json, cluster: Json, folder: Path) -> tuple[Json, datetime]:
-    """The entry with its token file read or its plugin run, and until when that holds."""
+    """The user entry with its token file read or its plugin run, and when it expires."""
     user = dict(user)
     plugin, provider = user.pop("exec", None), user.pop("auth-provider", None)
     issued = run_plugin(plugin, cluster, folder) if plugin and not _FIXED & user.keys() else {}
@@ -38,14 +38,14 @@ def current_credentials(user: Json, cluster: Json, folder: Path) -> tuple[Json, 
             )
     if "token" in user:
         token = user["token"] = str(user["token"]).strip()
-        # http.client would refuse it too, but in words that quote it.
+        # http.client would refuse it too, but its error would quote the token.
         if not (token and token.isascii() and token.isprintable()):
             raise KubevetError("The context's token is empty, or is not one line of ASCII.")
     return user, expiry(issued)
 
 
 def impersonation(user: Json) -> list[tuple[str, str]]:
-    """The headers for `as` and its kin, which the official client ignores."""
+    """The headers for `as`, `as-groups` and the like, which the official client ignores."""
     wanted = {"User": user.get("as"), "Uid": user.get("as-uid"), "Group": user.get("as-groups")}
     for key, values in (user.get("as-user-extra") or {}).items():
         wanted[f"Extra-{quote(key, safe='')}"] = values

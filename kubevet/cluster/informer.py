@@ -29,10 +29,10 @@ T = TypeVar("T", bound=Obj)
 
 
 class Informer(Generic[T]):
-    """Call it for the objects as they are now. It has listed once by the time it is made.
+    """A watched list of objects; call it to get them. The constructor does the first list.
 
-    A stale copy is no evidence: the call raises once the watch is refused for good, and for as
-    long as it has been down for more than the client's patience.
+    A stale copy is no evidence, so the call raises once the watch is refused permanently, and while
+    the watch has been down for longer than the client's patience.
     """
 
     def __init__(
@@ -50,7 +50,7 @@ class Informer(Generic[T]):
         self.gaps = 0
         """How often the watch expired or met an outage, so that changes may have gone unseen."""
         self.reads = 0
-        """By this a wait learns which informers its source reads."""
+        """Counts reads, so that a wait can tell which informers it depends on."""
         self._client, self._namespace = client, namespace
         self._labels, self._fields = labels, fields
         self._changed, self._remember = changed, remember
@@ -60,7 +60,7 @@ class Informer(Generic[T]):
         self._known_until = 0
         self._pinned: int | None = None
         self._listed_ahead: dict[tuple[str, bool], int] = {}
-        """What a list showed before the watch did: by uid and whether it is gone, a version."""
+        """The versions of changes that a list showed before the watch did, by (uid, deleted)."""
         self._failure: Exception | None = None
         self._lock = threading.Lock()
         self._stopped = threading.Event()
@@ -87,7 +87,7 @@ class Informer(Generic[T]):
 
     @property
     def behind(self) -> bool:
-        """Whether the watch has yet to tell of changes that a list has shown."""
+        """Whether the watch has yet to deliver changes that a list has shown."""
         return bool(self._listed_ahead)
 
     @property
@@ -97,7 +97,7 @@ class Informer(Generic[T]):
 
     @contextmanager
     def as_of(self, version: int) -> Iterator[None]:
-        """Meanwhile, it answers as it would have just after that version."""
+        """Inside the block, the informer answers as it would have just after that version."""
         self._pinned = version
         try:
             yield
@@ -109,7 +109,7 @@ class Informer(Generic[T]):
         self.reads += 1
         with self._lock:
             history, missed = dict(self._history), dict(self._missed)
-        # An object that a list lacks was removed after whatever the watch has told of it since.
+        # An object that a list lacked was deleted after the last version that the watch delivered.
         for (_, uid), (obj, gone) in sorted(history.items()):
             if gone:
                 missed.pop(uid, None)
@@ -153,7 +153,7 @@ class Informer(Generic[T]):
         return version
 
     def note(self, obj: T) -> None:
-        """Take in the answer to our own write, so that we never read what came before it."""
+        """Store the answer to our own write, so that no later read returns an older version."""
         with self._lock:
             self._take(obj, gone=False)
         self._changed()
@@ -184,12 +184,13 @@ class Informer(Generic[T]):
                 if expired:
                     self._position, expired = self._list(patience=0), False
                     self._listed_ahead.clear()
-                elif broken:  # so that the copy stays true even where no watch gets through
+                elif broken:  # list, so that the copy stays current even if no watch gets through
                     self._list(patience=0)
                 broken = False
                 self._watch()
                 self._refusals = 0
-                if broken := time.monotonic() < resume:
+                broken = time.monotonic() < resume
+                if broken:
                     resume += 3 * PAUSE_SECONDS
             except ApiError as error:
                 resume += error.retry_after

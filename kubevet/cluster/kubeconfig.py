@@ -74,7 +74,8 @@ def find_context(documents: list[tuple[Json, Path]], name: str, origin: str) -> 
     cluster = entries("cluster").get(str(contexts[name].get("cluster")), {})
     if not cluster.get("server"):
         raise KubevetError(f"Context {name!r} in {origin} names no cluster with a server.")
-    if (user := str(contexts[name].get("user") or "")) and user not in users:
+    user = str(contexts[name].get("user") or "")
+    if user and user not in users:
         raise KubevetError(f"Context {name!r} names the user {user!r}, which {origin} lacks.")
     return cluster, users.get(user, {})
 

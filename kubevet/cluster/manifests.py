@@ -20,7 +20,7 @@ for _tag in ("timestamp", "value"):
 
 @dataclass
 class _Extent:
-    """Of one YAML node, with its aliases written out."""
+    """The size and depth of one YAML node, with its aliases expanded."""
 
     size: int = 1
     depth: int = 0
@@ -28,7 +28,7 @@ class _Extent:
 
 
 def read_yaml(text: str | bytes, what: str = "The YAML") -> list[Any]:
-    """Its documents. `what` names it if it is beyond the limits."""
+    """Parse all documents. `what` names the input in the error if it is too large or too deep."""
     try:
         _check_extent(text, what)
     except yaml.MarkedYAMLError as error:
@@ -40,7 +40,7 @@ def read_yaml(text: str | bytes, what: str = "The YAML") -> list[Any]:
 
 
 def _check_extent(text: str | bytes, what: str) -> None:
-    """Measured on the parser's events, since deep nesting would crash libyaml's composer."""
+    """Check the limits on the parser's events, since deep nesting crashes libyaml's composer."""
     anchors: dict[str | None, _Extent] = {}
     parents = [_Extent()]
     for event in yaml.parse(text, _Loader):

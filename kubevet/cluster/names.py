@@ -1,6 +1,6 @@
 """Labels, annotations and resource names with a fixed meaning."""
 
-# Ours. Clusters keep these between releases, so they never change.
+# kubevet's own. They stay in clusters across kubevet upgrades, so they must never change.
 MANAGED_BY = "app.kubernetes.io/managed-by"
 RUN = "kubevet.dev/run"
 SANDBOX = "kubevet.dev/sandbox"
@@ -10,9 +10,9 @@ CORDONED = "kubevet.dev/cordoned-by"
 OWN_POOL = "kubevet.dev/pool"
 SYNTHETIC = "kubevet.dev/synthetic"
 CANDIDATE = "kubevet.dev/candidate"
-"""On a pool's template, and so on its later machines: what an upgrade is rehearsed onto."""
+"""Set on a NodePool's template, and so on its new nodes, to name the upgrade under test."""
 FATE = "kubevet.dev/fate"
-"""On a pod: what should become of it, if not simply to run: `waits`, `goes` or `stays`."""
+"""Set on a pod that is not simply meant to run. The value is `waits`, `goes` or `stays`."""
 
 HOSTNAME = "kubernetes.io/hostname"
 OS = "kubernetes.io/os"
@@ -27,4 +27,4 @@ INITIALIZED = "karpenter.sh/initialized"
 CAPACITY_TYPE = "karpenter.sh/capacity-type"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 WORKLOAD_NAME = "kubevet.dev/workload"
-"""On the pods of a team's manifest, whose `app` label is their own."""
+"""Names the workload on pods from a team's manifest, where the `app` label is the team's."""

@@ -113,7 +113,7 @@ class Obj:
 
     @property
     def deleted(self) -> datetime | None:
-        """When that was asked for. `deletionTimestamp` is the end of the grace period."""
+        """When deletion was requested. `deletionTimestamp` is the end of the grace period."""
         if not self.terminating:
             return None
         grace = timedelta(seconds=self.metadata.get("deletionGracePeriodSeconds") or 0)
@@ -180,7 +180,7 @@ class Node(Obj):
 
     @property
     def parked(self) -> bool:
-        """Its machine is stopped, and kept for an autoscaler to start again."""
+        """Whether the node's instance is stopped, and kept for an autoscaler to start again."""
         return not self.ready and self.tainted("node.cloudprovider.kubernetes.io/shutdown")
 
     @property
@@ -189,7 +189,7 @@ class Node(Obj):
 
     @property
     def provider(self) -> str:
-        """The scheme of its provider's id, which names the cloud."""
+        """The scheme of `spec.providerID`, which names the cloud."""
         return str(self.spec.get("providerID", "").partition(":")[0])
 
     @property
@@ -208,7 +208,7 @@ class Node(Obj):
 class Pod(Obj):
     @property
     def app(self) -> str:
-        """What steps call its workload."""
+        """The name by which steps refer to the pod's workload."""
         return self.labels.get(WORKLOAD_NAME) or self.labels.get("app", "")
 
     @property
@@ -237,7 +237,7 @@ class Pod(Obj):
 
     @property
     def daemon(self) -> bool:
-        """Whether the pod belongs to its node: a DaemonSet's, or a static one."""
+        """Whether this is a DaemonSet pod or a static pod."""
         return self.controller.get("kind") in ("DaemonSet", "Node")
 
     @property
@@ -257,7 +257,7 @@ class Pod(Obj):
 
     @property
     def restarts(self) -> int:
-        """Without the tries of an init container that has since succeeded."""
+        """The restart count, without that of init containers that have since succeeded."""
         initializing = self.status.get("initContainerStatuses", [])
         counted = [each for each in initializing if not _has_succeeded(each)]
         counted += self.status.get("containerStatuses", [])
@@ -265,7 +265,7 @@ class Pod(Obj):
 
     @property
     def troubled(self) -> Json | None:
-        """The status of the first container that is held up or has failed, now or else before."""
+        """The status of the first container that is stuck or has failed, now or else earlier."""
         unfinished = [each for each in self.statuses if not _has_succeeded(each)]
         now = (each for each in unfinished if _state_in_words(each.get("state")))
         before = (each for each in unfinished if dig(each, "lastState", "terminated"))
@@ -321,7 +321,7 @@ class Pod(Obj):
 
     @property
     def summary(self) -> str:
-        """Its state in a line, with the cluster's own reason."""
+        """The pod's state in one line, with the reason that the cluster gives."""
         if self.terminating:
             return "terminating"
         if reason := self.status.get("reason"):
@@ -348,7 +348,7 @@ def _state_in_words(state: Json | None) -> str:
 
 
 def _status_in_words(status: Json) -> str:
-    """A kubelet says of a container that it restarts only that it backs off, and not why."""
+    """The current state with the last one, since CrashLoopBackOff alone does not say why."""
     now, last = _state_in_words(status.get("state")), _state_in_words(status.get("lastState"))
     if not last or dig(status, "state", "terminated"):
         return now
@@ -382,7 +382,10 @@ class Event(Obj):
 
     @property
     def from_karpenter(self) -> bool:
-        """Of a pod's event. A managed Karpenter goes by another name, but has the same words."""
+        """Whether Karpenter sent this pod event.
+
+        A managed one has another source, but the same text.
+        """
         return self.source == "karpenter" or self.message.startswith(
             ("Failed to schedule pod", "Pod should schedule on")
         )

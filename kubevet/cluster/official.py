@@ -13,7 +13,7 @@ HANDSHAKE_SECONDS = 30
 
 
 class _Pool:
-    """In the place of the client's own, so that each request has our current credentials."""
+    """Replaces the client's own pool, so that each request has our current credentials."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -27,7 +27,7 @@ class _Pool:
         return pool.request(method, url, headers=headers, **options)
 
     def clear(self) -> None:
-        """The connection outlives the client."""
+        """Do nothing, since the connection outlives the client."""
 
 
 def official_client(connection: Connection) -> Any:
@@ -43,7 +43,7 @@ def official_client(connection: Connection) -> Any:
 
 @cache
 def _reroute_streams() -> None:
-    """`kubernetes.stream` reads keys from files, and would drop impersonation without a word."""
+    """Patch `kubernetes.stream`, which reads keys from files and silently drops impersonation."""
     from kubernetes.stream import ws_client
 
     theirs = ws_client.create_websocket
@@ -77,7 +77,7 @@ def _websocket(connection: Connection, url: str, protocols: str) -> Any:
 
 
 def _proxy_of(pool: urllib3.PoolManager) -> dict[str, Any]:
-    """As websocket-client takes it. Given no exemption, it would read the shell's."""
+    """The proxy options for websocket-client, which reads NO_PROXY unless given its own list."""
     if type(pool) is urllib3.PoolManager:
         return {"http_no_proxy": ["*"]}
     if not (isinstance(pool, urllib3.ProxyManager) and pool.proxy and pool.proxy.scheme == "http"):

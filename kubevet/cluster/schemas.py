@@ -8,7 +8,10 @@ from kubevet.cluster.objects import Json, Kind, Obj, dig
 
 
 def is_omitted_zero(client: Client, obj: Obj, path: str) -> bool:
-    """Only for a number in a status that is up to date, so never for a misspelt field."""
+    """Whether the field is absent because it is 0.
+
+    That is true only of a number that the schema has, in a status that is up to date.
+    """
     first, *rest = path.split(".")
     if (
         first != "status"

@@ -1,17 +1,17 @@
-"""Telling what a taint is for, by its words."""
+"""Recognises the purpose of a taint by its key and value."""
 
 import re
 
 from kubevet.cluster.objects import Json, Node
 
-# cluster-autoscaler models a group's next machine on a present one, but for taints named like this.
+# cluster-autoscaler models a group's next node on an existing one, but ignores this prefix.
 MAINTENANCE = "status-taint.cluster-autoscaler.kubernetes.io/kubevet-maintenance"
 _CONDITION = re.compile(
     r"node\.kubernetes\.io/|node\.cloudprovider\.|karpenter\.sh/|kubevet\.dev/|.*ClusterAutoscaler"
     r"|status-taint\.cluster-autoscaler\."
 )
 _GOING = re.compile(r"\b(maintenance|termination|draining|cordoned)\b")
-# Agents name theirs like `node.cilium.io/agent-not-ready`, and the rest are Kubernetes' prefixes.
+# Agents use keys like `node.cilium.io/agent-not-ready`. The prefixes are Kubernetes' own.
 _STARTUP = re.compile(
     r"(not-?|un)ready|uninitiali[sz]ed|startup|^readiness\.k8s\.io/|^ignore-taint\.", re.IGNORECASE
 )
@@ -34,6 +34,6 @@ def startup_taints_on(node: Node, node_claim: Node | None) -> list[Json]:
 
 
 def written(taint: Json) -> str:
-    """As kubectl writes it."""
+    """The taint as kubectl prints it."""
     value = f"={taint['value']}" if taint.get("value") else ""
     return f"{taint['key']}{value}:{taint['effect']}"

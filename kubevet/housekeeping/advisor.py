@@ -15,7 +15,7 @@ from kubevet.cluster.objects import Obj
 from kubevet.cluster.quantities import Amounts, total
 from kubevet.errors import KubevetError
 from kubevet.housekeeping.capacity import limited_capacity, wanted_capacity
-from kubevet.housekeeping.pool import Machine, Shape, belongs, judge, obstacle, waits_for_node
+from kubevet.housekeeping.pool import PoolNode, Shape, belongs, judge, obstacle, waits_for_node
 
 WAITING = "waiting for node scaling"
 # Yelp/clusterman, signals/pending_pods_signal.py: more pods tend to follow those that wait.
@@ -54,22 +54,25 @@ def advise(
     maximum: int | None = None,
     previous_nodes: int | None = None,
 ) -> Advice:
-    """`namespace` confines the pods and Jobs that are read; `previous_nodes` guards a loss."""
+    """`namespace` limits the pods and Jobs that are read.
+
+    A pool that has fewer nodes than `previous_nodes` is not advised to shrink.
+    """
     if not re.fullmatch(_WORD, pool):
         raise KubevetError(f"{pool!r} is not the name of a pool: it must be a label's value.")
     if not re.fullmatch(rf"([a-z0-9.-]+/)?{_WORD}", label):
         raise KubevetError(f"{label!r} is not a label's key, such as {POOL}.")
 
-    machines = {n.name: Machine.of(n) for n in client.each(NODE, labels=f"{label}={pool}")}
-    staying = [machine for machine in machines.values() if not machine.leaving]
-    joined = [machine for machine in staying if machine.allocatable]
+    members = {n.name: PoolNode.of(n) for n in client.each(NODE, labels=f"{label}={pool}")}
+    staying = [member for member in members.values() if not member.leaving]
+    joined = [member for member in staying if member.allocatable]
 
     unbound, waiting = [], 0
     states: defaultdict[str, set[str]] = defaultdict(set)  # of the pool's pods, by owner
     for pod in client.each(POD, namespace, fields=_UNFINISHED):
         owner = pod.controller.get("uid", "")
-        if pod.node in machines:
-            machines[pod.node].host(pod)
+        if pod.node in members:
+            members[pod.node].host(pod)
         elif not pod.node and not pod.terminating and belongs(pod.spec, label, pool):
             waiting += waits_for_node(pod)
             said = pod.condition("PodScheduled").message
@@ -92,15 +95,15 @@ def advise(
             unmet.append({resource: PENDING_WEIGHT * amount for resource, amount in shape.demand})
 
     # DaemonSet pods take room on every node, but are no reason to have one.
-    busy = unmet or any(machine.taken != machine.daemons for machine in machines.values())
-    requested = total([*(machine.taken for machine in machines.values()), *unmet]) if busy else {}
-    allocatable = total(machine.allocatable for machine in joined)
+    busy = unmet or any(member.taken != member.daemons for member in members.values())
+    requested = total([*(member.taken for member in members.values()), *unmet]) if busy else {}
+    allocatable = total(member.allocatable for member in joined)
     nodes = len(staying)
     wanted = wanted_capacity(
         requested or {"pods": Decimal(0)}, allocatable, target=nodes, joined=len(joined)
     )
     # A start-up taint, or a device not yet on offer, looks just like a node that will never fit.
-    starting = sum(client.now() - machine.created < START_UP for machine in staying)
+    starting = sum(client.now() - member.created < START_UP for member in staying)
     awaited = min(waiting, nodes, max(starting, 1))
     limited = limited_capacity(
         max(wanted, awaited),

@@ -82,7 +82,7 @@ def limited_capacity(
 
 
 def _exact(what: str, value: Number) -> Fraction:
-    """The number as it is written. In floats, 42 CPUs of 80 need 15.000000000000002 of 20 nodes."""
+    """The exact decimal value. In floats, 42 CPUs of 80 need 15.000000000000002 of 20 nodes."""
     if not 0 <= float(value) < math.inf:
         raise KubevetError(f"{what} must be a finite number, 0 or more, not {value}.")
     return Fraction(str(value))

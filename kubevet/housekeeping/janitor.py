@@ -1,4 +1,4 @@
-"""Removes stuck pods and detached claims from one namespace. All its memory is on the cluster."""
+"""Removes stuck pods and detached PVCs from one namespace. All its state is in the cluster."""
 
 import math
 import re
@@ -27,8 +27,8 @@ from kubevet.settings.values import format_duration
 
 REMAKE_PAUSE = timedelta(minutes=5)
 REMAKE_REASON = "StuckPodDeleted"
-# Pods and workloads are read afresh before a claim is deleted. One reading serves a deletion for
-# each so many of them, which keeps a pass linear where there are thousands.
+# Pods and workloads are listed again before a PVC is deleted. One listing covers one more deletion
+# for every this many objects, which keeps a pass linear in a large namespace.
 OBJECTS_PER_DELETION = 100
 
 
@@ -77,23 +77,23 @@ class Janitor:
             raise KubevetError(f"The delay must be 0s or longer, not {self.delay}.")
 
     def tidy(self, now: datetime | None = None) -> list[Action]:
-        """One pass. A refusal about one object becomes an action with an `error`."""
+        """Make one pass. An API error about one object becomes an action with an `error`."""
         return list(self.actions(now))
 
     def actions(self, now: datetime | None = None) -> Iterator[Action]:
-        """One pass, told as it goes. It is safe to abandon at any point."""
+        """Make one pass, and yield each action as it is taken. It is safe to stop at any point."""
         if not (namespace := self.client.find(NAMESPACE, self.namespace)):
             raise KubevetError(f"There is no namespace {self.namespace!r} on this cluster.")
         return filter(None, _Pass(self, now, SANDBOX in namespace.labels).run())
 
 
 class _MissingRights(KubevetError):
-    """Some kind of workload could not be read, so no claim is known to be detached."""
+    """Some kind of workload could not be listed, so no PVC is known to be detached."""
 
 
 class _Pass:
     def __init__(self, janitor: Janitor, now: datetime | None, in_sandbox: bool) -> None:
-        self.rules = janitor
+        self.janitor = janitor
         self.in_sandbox = in_sandbox
         self.client = janitor.client
         self.now: Callable[[], datetime] = lambda: now or self.client.now()
@@ -103,13 +103,14 @@ class _Pass:
         self._unreadable: list[str] = []
 
     def run(self) -> Iterator[Action | None]:
-        for pod in self.client.each(POD, self.rules.namespace):
+        for pod in self.client.each(POD, self.janitor.namespace):
             self.used |= used_by(pod)
             if missing := stuck_for(pod):
                 yield _despite_refusal(pod, partial(self.tend_pod, pod, missing))
-        for claim in self.client.each(VOLUME_CLAIM, self.rules.namespace):
-            if claim.name.startswith(self.rules.claim_prefix) and not claim.terminating:
-                yield _despite_refusal(claim, partial(self.tend_claim, claim))
+        for volume_claim in self.client.each(VOLUME_CLAIM, self.janitor.namespace):
+            matches = volume_claim.name.startswith(self.janitor.claim_prefix)
+            if matches and not volume_claim.terminating:
+                yield _despite_refusal(volume_claim, partial(self.tend_volume_claim, volume_claim))
 
     def tend_pod(self, pod: Pod, missing: str) -> Action | None:
         why = f"its claim {missing} is missing"
@@ -118,14 +119,14 @@ class _Pass:
         if when and uid != pod.uid and self.now() < when + REMAKE_PAUSE:
             again = timestamp(when + REMAKE_PAUSE)
             return _action("keep", pod, f"{why} even after a remake; next try at {again}")
-        if self.rules.act and uid != pod.uid:
+        if self.janitor.act and uid != pod.uid:
             self.record_remake(pod, why)
         return self.delete(pod, why)
 
     @cached_property
     def remakes(self) -> dict[tuple[str, str], tuple[datetime, str]]:
         """For each StatefulSet and pod name: when we last deleted such a pod, and its uid."""
-        events = self.client.each(EVENT, self.rules.namespace, fields=f"reason={REMAKE_REASON}")
+        events = self.client.each(EVENT, self.janitor.namespace, fields=f"reason={REMAKE_REASON}")
         return {
             (event.get("related", "uid"), event.subject.get("name", "")): (
                 event.created,
@@ -135,7 +136,7 @@ class _Pass:
         }
 
     def record_remake(self, pod: Pod, why: str) -> None:
-        """An Event outlives both the pod and this process, and needs no right to the workload."""
+        """Record the deletion in an Event, which outlives the pod and needs no workload rights."""
         place = {"namespace": pod.namespace}
         owner = {key: pod.controller[key] for key in ("apiVersion", "kind", "name", "uid")}
         self.client.create(
@@ -154,36 +155,39 @@ class _Pass:
             }
         )
 
-    def tend_claim(self, claim: Obj) -> Action | None:
-        rules, now = self.rules, self.now()
-        if self.needed(claim):
-            return self.spare(claim)
-        ripe = due(claim, self.used, rules.claim_prefix, rules.delay, now)
-        # A listing starts no clock, so it looks ahead to what would stop the deletion.
-        if (ripe or not rules.act) and (policy := self.destructive_policy(claim)):
-            risk = f"its volume {volume_of(claim)} would be destroyed (reclaim policy {policy})"
-            return _action("keep", claim, f"{risk}; that needs --destroy-volumes")
-        since = detached_since(claim, now)
+    def tend_volume_claim(self, volume_claim: Obj) -> Action | None:
+        janitor, now = self.janitor, self.now()
+        if self.needed(volume_claim):
+            return self.spare(volume_claim)
+        ripe = due(volume_claim, self.used, janitor.claim_prefix, janitor.delay, now)
+        # Without --yes no PVC is marked, so report now what would later stop the deletion.
+        if (ripe or not janitor.act) and (policy := self.destructive_policy(volume_claim)):
+            volume = volume_of(volume_claim)
+            risk = f"its volume {volume} would be destroyed (reclaim policy {policy})"
+            return _action("keep", volume_claim, f"{risk}; that needs --destroy-volumes")
+        since = detached_since(volume_claim, now)
         unused = "no pod uses it" if not since else f"no pod has used it since {timestamp(since)}"
         if ripe:
-            return self.spare(claim) if self.taken(claim) else self.delete(claim, unused)
-        why = f"{unused}; it goes after {format_duration(rules.delay)} of that"
+            if self.taken(volume_claim):
+                return self.spare(volume_claim)
+            return self.delete(volume_claim, unused)
+        why = f"{unused}; it goes after {format_duration(janitor.delay)} of that"
         if since:
-            return _action("keep", claim, why)
-        return self.annotate("mark", claim, mark(claim, now), why)
+            return _action("keep", volume_claim, why)
+        return self.annotate("mark", volume_claim, mark(volume_claim, now), why)
 
-    def destructive_policy(self, claim: Obj) -> str | None:
-        if self.rules.destroy_volumes or not volume_of(claim):
+    def destructive_policy(self, volume_claim: Obj) -> str | None:
+        if self.janitor.destroy_volumes or not volume_of(volume_claim):
             return None
-        volume = self.client.find(VOLUME, volume_of(claim))
+        volume = self.client.find(VOLUME, volume_of(volume_claim))
         policy: str = volume.spec["persistentVolumeReclaimPolicy"] if volume else "Retain"
         return None if policy == "Retain" else policy
 
-    def needed(self, claim: Obj) -> bool:
-        return claim.name in self.used or bool(self.wanted().by(claim.name))
+    def needed(self, volume_claim: Obj) -> bool:
+        return volume_claim.name in self.used or bool(self.wanted().by(volume_claim.name))
 
     def wanted(self) -> WantedClaims:
-        """Read on first use, so that a pass with no detached claim needs no right to workloads."""
+        """Read on first use, so that a pass with no detached PVC needs no right to workloads."""
         self._wanted = self._wanted or WantedClaims(self.workloads())
         if self._unreadable:
             raise _MissingRights(
@@ -195,7 +199,7 @@ class _Pass:
     def workloads(self) -> Iterator[Obj]:
         for kind in WORKLOADS:
             try:
-                yield from self.client.each(kind, self.rules.namespace)
+                yield from self.client.each(kind, self.janitor.namespace)
             except ApiError as error:
                 if error.status != 403:
                     raise
@@ -203,42 +207,43 @@ class _Pass:
                 if not self.in_sandbox:
                     self._unreadable.append(f"{kind.plural}.{kind.group}".rstrip("."))
 
-    def taken(self, claim: Obj) -> bool:
-        """Whether something has come for the claim meanwhile, which no precondition can tell."""
-        if self.rules.act and not self.deletions_covered:
+    def taken(self, volume_claim: Obj) -> bool:
+        """Whether a pod or workload has begun to use the PVC, which no precondition can detect."""
+        if self.janitor.act and not self.deletions_covered:
             self._wanted = None
             count = self.wanted().workloads_read
-            for pod in self.client.each(POD, self.rules.namespace):
+            for pod in self.client.each(POD, self.janitor.namespace):
                 self.used |= used_by(pod)
                 count += 1
             self.deletions_covered = 1 + count // OBJECTS_PER_DELETION
         self.deletions_covered -= 1
-        return self.needed(claim)
+        return self.needed(volume_claim)
 
-    def spare(self, claim: Obj) -> Action | None:
-        used = claim.name in self.used
-        why = "a pod uses it again" if used else f"{self.wanted().by(claim.name)} still wants it"
-        if DETACHED in claim.annotations:
-            return self.annotate("unmark", claim, None, why)
-        return None if used else _action("keep", claim, why)
+    def spare(self, volume_claim: Obj) -> Action | None:
+        name = volume_claim.name
+        used = name in self.used
+        why = "a pod uses it again" if used else f"{self.wanted().by(name)} still wants it"
+        if DETACHED in volume_claim.annotations:
+            return self.annotate("unmark", volume_claim, None, why)
+        return None if used else _action("keep", volume_claim, why)
 
-    def annotate(self, verb: str, claim: Obj, value: str | None, why: str) -> Action | None:
+    def annotate(self, verb: str, volume_claim: Obj, value: str | None, why: str) -> Action | None:
         change = {"metadata": {"annotations": {DETACHED: value}}}
         try:
-            if self.rules.act:
-                # A stopped clock is always safe, so only a start depends on the claim's version.
-                self.client.patch(claim, change, locked=value is not None)
+            if self.janitor.act:
+                # Removing the mark is always safe, so only adding it depends on the PVC's version.
+                self.client.patch(volume_claim, change, locked=value is not None)
         except ApiError as error:
             replaced = any(cause.get("field") == "metadata.uid" for cause in error.causes)
             if error.status in (404, 409) or replaced:
                 return None
-            return _action(verb, claim, why, error=str(error))
-        return _action(verb, claim, why, done=self.rules.act)
+            return _action(verb, volume_claim, why, error=str(error))
+        return _action(verb, volume_claim, why, done=self.janitor.act)
 
     def delete(self, obj: Obj, why: str) -> Action | None:
-        if self.rules.act and not self.client.delete(obj, grace=0, locked=True):
+        if self.janitor.act and not self.client.delete(obj, grace=0, locked=True):
             return None  # changed or gone: the next pass judges what is there then
-        return _action("delete", obj, why, done=self.rules.act)
+        return _action("delete", obj, why, done=self.janitor.act)
 
 
 def _action(verb: str, obj: Obj, why: str, *, done: bool = False, error: str = "") -> Action:

@@ -13,7 +13,7 @@ from kubevet.cluster.quantities import Amounts, total
 from kubevet.cluster.selectors import node_terms, satisfies, untolerated, wants_node
 
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
-# A node has these while it comes or goes, so they say nothing about the pool's next node.
+# A node has these taints while it joins or leaves, so the pool's next node will not keep them.
 TRANSIENT_TAINTS = {
     NOT_READY,
     "node.kubernetes.io/unreachable",
@@ -22,7 +22,7 @@ TRANSIENT_TAINTS = {
     "karpenter.sh/disrupted",
     "ToBeDeletedByClusterAutoscaler",
 }
-# The scheduler gives up on these before it looks at any node.
+# The scheduler rejects a pod with such a message before it looks at any node.
 _CLAIM_TROUBLE = re.compile(r"persistentvolumeclaim|resourceclaim", re.IGNORECASE)
 
 
@@ -85,7 +85,7 @@ def _pinned(pod_spec: Json) -> bool:
 
 @dataclass(frozen=True)
 class Shape:
-    """All that decides where a pod fits. Replicas share one, and are judged once."""
+    """All that decides where a pod fits. Replicas share a shape, which is judged only once."""
 
     placement: str
     demand: tuple[tuple[str, Decimal], ...]
@@ -97,7 +97,7 @@ class Shape:
 
 
 @dataclass
-class Machine:
+class PoolNode:
     """One of the pool's nodes, and what its pods have taken."""
 
     name: str
@@ -110,7 +110,7 @@ class Machine:
     daemons: Amounts = field(default_factory=dict)
 
     @classmethod
-    def of(cls, node: Node) -> "Machine":
+    def of(cls, node: Node) -> "PoolNode":
         return cls(
             node.name, node.labels, node.taints, node.allocatable, node.terminating, node.created
         )
@@ -128,15 +128,15 @@ class Machine:
         }
 
 
-def judge(shape: Shape, machines: list[Machine]) -> tuple[bool, str]:
-    """Whether a node like these would let such a pod run, and why it waits.
+def judge(shape: Shape, nodes: list[PoolNode]) -> tuple[bool, str]:
+    """Whether one more node like these would let the pod run, and why the pod is Pending.
 
-    The reason is empty where a node has room, so that only the scheduler knows.
+    The reason is empty if a node has room, since then only the scheduler knows it.
     """
-    if not machines:
+    if not nodes:
         return True, "the pool has no nodes"
     spec = json.loads(shape.placement)
-    matching = [each for each in machines if wants_node(spec, each.labels, each.name)]
+    matching = [each for each in nodes if wants_node(spec, each.labels, each.name)]
     if not matching:
         return False, "no node of the pool matches its node selector and affinity"
     barred = {each.name: {t["key"] for t in untolerated(spec, each.taints)} for each in matching}

@@ -1,4 +1,4 @@
-"""Which claims the workloads' templates want, whether or not they have a pod just now."""
+"""Which PVCs the workloads' templates refer to, whether or not they have a pod right now."""
 
 import re
 from collections.abc import Iterable
@@ -38,17 +38,17 @@ class WantedClaims:
             stem = f"{dig(template, 'metadata', 'name')}-{workload.name}"
             self._numbered.setdefault(stem, []).append((ordinals, str(workload)))
 
-    def by(self, claim: str) -> str | None:
-        """A workload that wants the claim of that name."""
-        if found := re.fullmatch(r"(.+)-(0|[1-9][0-9]*)", claim):
+    def by(self, volume_claim: str) -> str | None:
+        """A workload that refers to the PVC of that name."""
+        if found := re.fullmatch(r"(.+)-(0|[1-9][0-9]*)", volume_claim):
             for ordinals, workload in self._numbered.get(found[1], []):
                 if int(found[2]) in ordinals:
                     return workload
-        return self._named.get(claim)
+        return self._named.get(volume_claim)
 
 
 def _retired(workload: Obj) -> bool:
-    """A Job that has ended, or an old revision that its owner keeps only as history."""
+    """Whether it is a finished Job, or an old ReplicaSet that its Deployment keeps as history."""
     if workload.kind is kinds.JOB:
         return workload.condition("Complete").true or workload.condition("Failed").true
     revision = (

@@ -22,8 +22,8 @@ from kubevet.run.cases import select
 from kubevet.scenario.bundle import ROOT
 from kubevet.settings import Settings, format_duration
 
-# Windows are longer than the lab's own, so that a fault has time to show on a busy machine.
-# A machine that came at once would hide an outage: an eviction can take half a second.
+# The hold.* windows are longer than the lab's own, so that a fault shows on a busy host. Without a
+# launch delay, a new node would hide an outage: an eviction can take half a second.
 DEADLINES = ("timeouts.max=20s", "hold.quiet=4s", "hold.consolidation=8s", "lab.launch_delay=2s")
 
 
@@ -32,17 +32,17 @@ class Ground:
     """The kind of lab that the proof runs on."""
 
     module: str = "kubevet"
-    """What `python -m` runs."""
+    """The module that `python -m` runs."""
     settings: Sequence[str] = DEADLINES
     cannot_show: Callable[[table.Pair], str | None] = lambda pair: None
-    """Why that fault, or that scenario under it, is left out there."""
+    """Returns the reason to leave a pair of fault and scenario out on this lab, or None."""
 
 
 PLAIN_LAB = Ground()
 
 
 def prove(only: Sequence[str], labs: int, ground: Ground = PLAIN_LAB) -> int:
-    """Those faults, or else all. Returns the exit status."""
+    """Prove the faults in `only`, or all if it is empty. Returns the exit status."""
     began, scenarios = time.monotonic(), shipped_scenarios()
     problems = list(table.gaps(table.pairs(), faults.known(), list(scenarios.values())))
     chosen = [fault.name for fault in faults.named(only or list(faults.known()))]
@@ -53,7 +53,7 @@ def prove(only: Sequence[str], labs: int, ground: Ground = PLAIN_LAB) -> int:
     chosen = [fault for fault in chosen if any(pair.fault == fault for pair in pairs)]
     if not chosen:
         raise KubevetError("None of those faults can be proved on this lab.")
-    binaries(Settings().lab.version)  # here, where its progress shows
+    binaries(Settings().lab.version)  # download them here, where the user sees the progress
     print(f"Proving {len(chosen)} faults, with {', '.join(ground.settings)}", flush=True)
 
     controls = {pair.scenario for pair in pairs} if only or ground != PLAIN_LAB else scenarios
@@ -70,7 +70,7 @@ def prove(only: Sequence[str], labs: int, ground: Ground = PLAIN_LAB) -> int:
         # This lab is thrown away, and some faults would hold its teardown up.
         options = [f"fault={fault}", "timeouts.teardown=0.1s"]
         failing = [scenarios[pair.scenario] for pair in mine]
-        # Only where its capability is expected is a cloud's refusal red, and not inconclusive.
+        # A cloud's refusal is inconclusive, unless the scenario's capabilities are expected.
         options.append(f"expect={','.join(name for s in failing for name in s.capabilities)}")
         run = run_on_lab(ground, failing, *options)
         results = {each.name: each for each in run.scenarios}
@@ -102,7 +102,7 @@ def shipped_scenarios() -> dict[str, Scenario]:
 
 
 def run_on_lab(ground: Ground, scenarios: Iterable[Scenario], *settings: str) -> Run:
-    """In an empty folder, so that nobody's settings file can name a cluster."""
+    """Run the scenarios in an empty folder, so that no settings file can name a cluster."""
     places = sorted(f"{ROOT / each.file}:{each.line}" for each in scenarios)
     defines = [f"-D{setting}" for setting in (*ground.settings, *settings)]
     with tempfile.TemporaryDirectory() as folder:

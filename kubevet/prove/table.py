@@ -21,7 +21,7 @@ def pairs() -> list[Pair]:
 
 
 def gaps(table: list[Pair], faults: Collection[str], scenarios: list[Scenario]) -> Iterator[str]:
-    """What the table leaves out, or names in vain."""
+    """A message for each scenario or fault that the table lacks, or names but does not exist."""
     names, paired = {each.name for each in scenarios}, {pair.scenario for pair in table}
     for each in scenarios:
         if each.judges == "cluster" and each.name not in paired:
@@ -33,7 +33,10 @@ def gaps(table: list[Pair], faults: Collection[str], scenarios: list[Scenario]) 
 
 
 def miss(pair: Pair, result: Scenario) -> str | None:
-    """Why the result is no catch. A broken set-up or an error shows nothing about the promise."""
+    """Why the result does not count as catching the fault, if it does not.
+
+    An error, or a failure before a Then step, shows nothing about the promise.
+    """
     if result.status != "failed":
         return f"the scenario ended as {result.status}. {result.message}".strip()
     step = next(each for each in result.steps if each.status == "failed")

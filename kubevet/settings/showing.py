@@ -11,7 +11,7 @@ from kubevet.settings.values import format_duration
 
 
 def as_text(settings: Settings) -> dict[str, str]:
-    """By key, and the same in every process. One with no value is empty."""
+    """Each setting's text by key, the same in every process. An unset one is empty."""
     return {key: _text(attrgetter(key)(settings)) for key in KEYS}
 
 

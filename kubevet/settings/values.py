@@ -96,14 +96,14 @@ def _toleration(value: object) -> object:
 
 
 def _day(value: object) -> date:
-    """From a TOML date or time, or the same in quotes."""
+    """Parse a TOML date or datetime, quoted or not."""
     with suppress(ValueError):
         return datetime.fromisoformat(str(value).strip()).date()
     raise ValueError(f"{value!r} is not a date; write it like 2027-03-31")
 
 
 def _gateway(value: str | None) -> str | None:
-    """The message leaves the value out, as it may hold a password."""
+    """Parse a Pushgateway's address. The error omits the value, which may hold a password."""
     if value is None or value == "off":
         return None
     with suppress(ValueError):
@@ -125,7 +125,8 @@ def _command(value: object) -> object:
 def _version(value: object) -> object:
     if isinstance(value, float):  # 550.90 would read as 550.9
         raise ValueError('write it in quotes, like "550.90"')
-    if not re.fullmatch(r"\d+(\.\d+)*", text := str(value).strip()):
+    text = str(value).strip()
+    if not re.fullmatch(r"\d+(\.\d+)*", text):
         raise ValueError(f"{value!r} is not a version; write it like 570 or 570.86.15")
     return text
 
