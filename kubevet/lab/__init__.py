@@ -1,1 +1,1 @@
-"""A real control plane, with stand-ins for machines and cloud."""
+"""A real control plane, with stand-ins for the nodes and the cloud."""

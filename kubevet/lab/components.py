@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from kubevet.errors import KubevetError, nearest
 
 COMPONENTS = {
-    "kubelet": "machines and their kubelets (no container runs)",
+    "kubelet": "nodes and their kubelets (no container runs)",
     "provisioner": "Karpenter and its cloud",
     "cluster-autoscaler": "cluster-autoscaler and its node groups",
     "device-plugins": "accelerators, drivers and device plugins",
@@ -17,12 +17,13 @@ COMPONENTS = {
 }
 CONTROL_PLANE = "the control plane (etcd, API server, scheduler and controller manager)"
 NOT_MODELLED = "the lab does not model"
-"""How a stand-in begins to refuse. A run skips the scenario that meets those words."""
+"""The start of a stand-in's refusal. A run skips a scenario that gets this message."""
 ABOUT = ("kubevet-lab", "kube-public")
-"""The ConfigMap in which a lab says what it simulates, so that any run's report can."""
+"""The ConfigMap in which a lab lists what it simulates, for the reports of any run on it."""
 
 
 def running(without: Iterable[str]) -> list[str]:
-    for name in sorted(set(without) - COMPONENTS.keys()):
+    if unknown := set(without) - COMPONENTS.keys():
+        name = min(unknown)
         raise KubevetError(f"The lab has no component {name!r}. {nearest(name, COMPONENTS)}")
     return [name for name in COMPONENTS if name not in without]

@@ -22,7 +22,7 @@ def is_usable() -> bool:
 
 
 def fetch(wanted: Mapping[str, str], scratch: Path) -> None:
-    """Those packages, each in that version, into `scratch/bin`."""
+    """Download the packages, given as name and version, into `scratch/bin`."""
     asyncio.run(_unpack(wanted, scratch))
 
 

@@ -47,7 +47,7 @@ FLAGS = {
     "kube-scheduler": """
         --kubeconfig=kubeconfig --leader-elect=false --secure-port=0
         --kube-api-qps=1000 --kube-api-burst=2000""",
-    # The long grace period spares the stand-in nodes their heartbeats.
+    # With the long grace period, the stand-in nodes need to send no heartbeats.
     "kube-controller-manager": """
         --kubeconfig=kubeconfig --leader-elect=false --secure-port=0
         --kube-api-qps=1000 --kube-api-burst=2000 --flex-volume-plugin-dir=flex
@@ -128,7 +128,7 @@ class ControlPlane:
 
     @cached_property
     def client(self) -> Client:
-        """The administrator's."""
+        """A client with administrator rights."""
         return Client(Connection(self.cluster, self.user))
 
     def write(self, name: str, content: str | Mapping[str, Any]) -> None:
@@ -156,7 +156,7 @@ class ControlPlane:
         self.wait(lambda: self.client.send("GET", "/readyz", patience=0), "API server")
 
     def wait(self, ready: Callable[[], object], what: str) -> None:
-        """Until `ready` holds, which may raise meanwhile; fails as soon as a program exits."""
+        """Wait until `ready` is true; it may raise meanwhile. Fail as soon as a program exits."""
         deadline = time.monotonic() + START_SECONDS
         last = ""
         while time.monotonic() < deadline:
@@ -176,7 +176,7 @@ class ControlPlane:
 
     def check_programs(self) -> None:
         """Unlike `check`, this works in a forked process too."""
-        for mark in self.folder.glob("*.exited"):
+        if mark := next(self.folder.glob("*.exited"), None):
             last = mark.with_suffix(".log").read_text(errors="replace").strip()[-1500:]
             raise KubevetError(f"The lab's {mark.stem} stopped. Its log ends:\n{last}")
 

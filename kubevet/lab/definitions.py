@@ -13,13 +13,13 @@ from kubevet.errors import KubevetError
 
 
 def definitions(needed: Iterable[Kind[Obj]], folder: Path | None) -> list[Json]:
-    """Those in the folder (not below it), and ours for any needed kind that it lacks."""
+    """The CRDs in the folder (not below it), and a minimal one for each needed kind it lacks."""
     found = [*map(minimal, needed), *(_read(folder) if folder else [])]
     return list({each["metadata"]["name"]: each for each in found}.values())
 
 
 def minimal(kind: Kind[Obj]) -> Json:
-    """It accepts any field, and so proves nothing about a manifest."""
+    """A CRD that accepts any field, and so proves nothing about a manifest."""
     anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
     version = {
         "name": kind.api_version.rpartition("/")[2],

@@ -17,11 +17,11 @@ from kubevet.settings import schema
 
 
 class Lab(ControlPlane):
-    """Making one checks the input; `boot` starts it."""
+    """The constructor checks the input; `boot` starts the lab."""
 
     program: tuple[str, ...] = ("kubevet",)
     stand_ins = "kubevet.lab.simulate"
-    """The module that runs them."""
+    """The module that runs the stand-ins."""
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class Lab(ControlPlane):
             answers = partial(self.client.send, "GET", kinds.NAMESPACE.path(None, name), patience=0)
             self.wait(answers, "API server")
         self._start_scheduler()
-        # First, or the garbage collector takes half a minute to learn of these kinds.
+        # Create the CRDs first, or the garbage collector takes half a minute to learn of them.
         for definition in self._definitions:
             self.client.create(definition)
         for definition in self._definitions:
@@ -65,7 +65,7 @@ class Lab(ControlPlane):
         self.wait_for_api()
         off = [f"-{fault.controller_off}" for fault in self._faults if fault.controller_off]
         self.start("kube-controller-manager", f"--controllers={','.join(['*', *off])}")
-        # Discovery must find the machines that a platform's own workloads launch or equip.
+        # Discovery must find the nodes that a platform's own workloads launch or equip.
         needed = self._platform.must_settle or any(each.must_settle for each in self._faults)
         stage = "settled" if settled or needed else "seeded"
         self.wait((self.folder / stage).exists, "stand-ins")

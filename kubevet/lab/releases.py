@@ -16,8 +16,9 @@ SILENCE_SECONDS = 60
 
 
 def fetch(version: str, architecture: str, mirror: str | None, scratch: Path) -> None:
-    """Into `scratch/bin`. A mirror has the paths of both sites."""
-    (folder := scratch / "bin").mkdir()
+    """Download the programs into `scratch/bin`. A mirror has the paths of both sites."""
+    folder = scratch / "bin"
+    folder.mkdir()
     kubernetes = f"{(mirror or KUBERNETES_SITE).rstrip('/')}/release"
     etcd = f"{(mirror or ETCD_SITE).rstrip('/')}/etcd-io/etcd/releases/download/v{ETCD}"
     release = f"v{version}" if version.count(".") == 2 else _latest_patch(kubernetes, version)
@@ -40,7 +41,8 @@ def fetch(version: str, architecture: str, mirror: str | None, scratch: Path) ->
 
 
 def _latest_patch(site: str, minor: str) -> str:
-    release = _get(url := f"{site}/stable-{minor}.txt").text.strip()
+    url = f"{site}/stable-{minor}.txt"
+    release = _get(url).text.strip()
     if not re.fullmatch(rf"v{re.escape(minor)}\.\d+", release):
         raise KubevetError(f"{_public(url)} names no release of Kubernetes {minor}.")
     return release
@@ -48,7 +50,8 @@ def _latest_patch(site: str, minor: str) -> str:
 
 def _download(url: str, checksum: str, path: Path) -> None:
     print(f"  {_public(url)} ...", end=" ", flush=True)
-    path.write_bytes(content := _get(url).content)
+    content = _get(url).content
+    path.write_bytes(content)
     if hashlib.sha256(content).hexdigest() != checksum:
         raise KubevetError(f"{_public(url)} does not match its checksum, so it was not used.")
     print("done", flush=True)

@@ -25,7 +25,8 @@ def main() -> None:
     children: dict[str, subprocess.Popen[bytes]] = {}
 
     def follow_parent() -> None:
-        # Covers the supervisor's own SIGKILL. It is tied to the spawning thread: the main one.
+        # This kills the child even if the supervisor gets SIGKILL. It follows the spawning thread,
+        # which is the main one.
         if prctl:
             prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 

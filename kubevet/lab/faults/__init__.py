@@ -27,7 +27,8 @@ def known() -> dict[str, Fault]:
 
 def named(names: Sequence[str]) -> list[Fault]:
     faults = known() if names else {}
-    for name in sorted(set(names) - faults.keys()):
+    if unknown := set(names) - faults.keys():
+        name = min(unknown)
         hint = f"{nearest(name, faults)} `kubevet lab faults` lists them."
         raise KubevetError(f"The lab has no fault {name!r}. {hint}")
     return [faults[name] for name in dict.fromkeys(names)]

@@ -88,7 +88,7 @@ FAULTS = [
     ),
     Fault(
         "only-one-gpu",
-        "A machine with several GPUs offers one",
+        "A node with several GPUs offers one",
         {devices_offered: lambda real, *situation: min(1, real(*situation))},
         "Azure/AKS#839",
     ),

@@ -1,4 +1,4 @@
-"""Faults between a resource claim and the GPU in a container."""
+"""Faults between a ResourceClaim and the GPU in a container."""
 
 from copy import deepcopy
 
@@ -25,14 +25,15 @@ def _drops_selectors(real: Wrapper, world: World, request: Json) -> object:
     return [{"op": "add", "path": "/spec/devices/requests/0/exactly/selectors", "value": []}]
 
 
-def _new_machine_would_do(_: Wrapper, pod: Pod, machine: str) -> bool:
-    return not pod.spec.get("resourceClaims") or machine == "template"
+def _new_node_would_do(_: Wrapper, pod: Pod, node: str) -> bool:
+    return not pod.spec.get("resourceClaims") or node == "template"
 
 
 def _plugin_reaches_claimed(real: Wrapper, *arguments: object) -> list[Json]:
     found: list[Json] = real(*arguments)
     plugins = [deepcopy(each) for each in found if "device-plugin" in each["metadata"]["name"]]
-    for driver in (each for each in found if "dra-driver" in each["metadata"]["name"]):
+    if any("dra-driver" in each["metadata"]["name"] for each in found):
+        driver = next(each for each in found if "dra-driver" in each["metadata"]["name"])
         selector = driver["spec"]["template"]["spec"]["nodeSelector"]
         for plugin in plugins:
             plugin["metadata"]["name"] += "-old"
@@ -44,7 +45,7 @@ def _plugin_reaches_claimed(real: Wrapper, *arguments: object) -> list[Json]:
 FAULTS = [
     Fault(
         "device-class-missing",
-        "The driver for claims publishes GPUs, and no DeviceClass selects them",
+        "The DRA driver publishes GPUs, and no DeviceClass selects them",
         {
             seed.objects: lambda real, *given: [
                 m for m in real(*given) if m["kind"] != "DeviceClass"
@@ -53,23 +54,23 @@ FAULTS = [
     ),
     Fault(
         "claim-driver-dead",
-        "The driver for claims does not answer the kubelet, and its slices stay",
+        "The DRA driver does not answer the kubelet, and its ResourceSlices stay",
         {claim_driver.answers: always(False)},
         "kubernetes/kubernetes#141912",
     ),
     Fault(
         "claim-gets-wrong-gpu",
-        "The driver for claims hands over another GPU than was allocated",
+        "The DRA driver hands over another GPU than was allocated",
         {claim_driver.slots_prepared: _next_gpu},
     ),
     Fault(
         "claim-prepared-once",
-        "Of the pods that share a claim, only the first gets its GPU",
+        "Of the pods that share a ResourceClaim, only the first gets its GPU",
         {claim_driver.slots_prepared: _first_user_only},
     ),
     Fault(
         "claim-selector-dropped",
-        "A webhook takes the selectors out of claims",
+        "A webhook takes the selectors out of ResourceClaims",
         {admission_patch: _drops_selectors},
         manifests=lambda: [
             seed.webhook("claim-defaults", kinds.RESOURCE_CLAIM.group, "resourceclaims", "CREATE")
@@ -77,17 +78,17 @@ FAULTS = [
     ),
     Fault(
         "launches-for-any-claim",
-        "The autoscaler takes it that a new machine would meet any claim",
-        {fitting.meets_claims: _new_machine_would_do},
+        "The autoscaler assumes that a new node would satisfy any ResourceClaim",
+        {fitting.meets_resource_claims: _new_node_would_do},
     ),
     Fault(
         "claims-never-released",
-        "No controller frees the claim of a pod that has ended",
+        "No controller frees the ResourceClaim of a pod that has ended",
         controller_off="resourceclaim-controller",
     ),
     Fault(
         "plugin-beside-driver",
-        "An old device plugin still runs on the nodes that serve claims",
+        "An old device plugin still runs on the nodes that serve ResourceClaims",
         {seed.objects: _plugin_reaches_claimed},
         must_settle=True,
     ),

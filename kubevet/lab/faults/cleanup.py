@@ -1,4 +1,4 @@
-"""Faults in giving back machines and volumes."""
+"""Faults in removing nodes and volumes."""
 
 import uuid
 from dataclasses import replace
@@ -8,11 +8,11 @@ from kubevet.cluster.objects import Obj
 from kubevet.lab.faults.fault import Fault, Wrapper, always
 from kubevet.lab.standins import cloud, consolidation, programs, scale_down, termination, volumes
 from kubevet.lab.standins.cloud import Machine
-from kubevet.lab.standins.provisioner import our_claims
+from kubevet.lab.standins.provisioner import our_node_claims
 from kubevet.lab.standins.world import Controller
 from kubevet.settings import parse_duration
 
-_first_claim_named: dict[str, str] = {}
+_first_uid: dict[str, str] = {}
 
 
 def _only_short_delays(real: Wrapper, pool: Obj, seconds: float) -> bool:
@@ -25,13 +25,13 @@ def _left_on_old_version(real: Wrapper, machine: Machine) -> object:
     return real(replace(machine, kubelet="v1.29.4") if machine.image.os == "windows" else machine)
 
 
-def _name_is_taken(_: Wrapper, claim: Obj) -> str | None:
-    again = _first_claim_named.setdefault(claim.qualified, claim.uid) != claim.uid
+def _name_is_taken(_: Wrapper, volume_claim: Obj) -> str | None:
+    again = _first_uid.setdefault(volume_claim.qualified, volume_claim.uid) != volume_claim.uid
     return "a volume of that name exists already" if again else None
 
 
 class SystemPodPlacer(Controller):
-    """Puts a kube-system pod with no budget on each node of an autoscaled group."""
+    """Puts a kube-system pod with no PodDisruptionBudget on each node of an autoscaled group."""
 
     def reconcile(self) -> None:
         pods = self.world.by_name(kinds.POD)
@@ -46,15 +46,15 @@ class SystemPodPlacer(Controller):
 
 
 class NodeClaimDeleter(Controller):
-    """Deletes every claim as soon as one has lost its pool."""
+    """Deletes every NodeClaim as soon as any NodeClaim has lost its NodePool."""
 
     watches = (kinds.NODE_POOL,)
 
     def reconcile(self) -> None:
-        claims, pools = our_claims(self.world), self.world.by_name(kinds.NODE_POOL)
-        if any(claim.labels[names.POOL] not in pools for claim in claims):
-            for claim in claims:
-                self.world.client.delete(claim)
+        node_claims, pools = our_node_claims(self.world), self.world.by_name(kinds.NODE_POOL)
+        if any(node_claim.labels[names.POOL] not in pools for node_claim in node_claims):
+            for node_claim in node_claims:
+                self.world.client.delete(node_claim)
 
 
 FAULTS = [
@@ -82,7 +82,7 @@ FAULTS = [
     ),
     Fault(
         "protection-ignored",
-        "The autoscalers disrupt nodes despite marks and budgets",
+        "The autoscalers disrupt nodes despite annotations and PodDisruptionBudgets",
         {consolidation.obstacle: always(None), scale_down.is_protected: always(False)},
         "kubernetes-sigs/karpenter#3185",
     ),
@@ -116,7 +116,7 @@ FAULTS = [
     ),
     Fault(
         "volume-not-remade",
-        "A claim that is made again gets no volume",
+        "A recreated PersistentVolumeClaim gets no volume",
         {volumes.provisioning_error: _name_is_taken},
     ),
     Fault(

@@ -38,7 +38,7 @@ class _LastWeeksLeaks(Controller):
 FAULTS = [
     Fault(
         "instance-left-running",
-        "A node and its claim go, and the instance runs on",
+        "A node and its NodeClaim go, and the instance runs on",
         _stays(lambda each: each.id.startswith("i-")),
     ),
     Fault(

@@ -14,20 +14,20 @@ class Fault:
     name: str
     summary: str
     overrides: Mapping["decision[..., Any]", Wrapper] = field(default_factory=dict)
-    """Stand-ins' decisions, each with what wraps it."""
+    """The stand-ins' decisions that the fault changes, each with its wrapper."""
     seen_in: str = ""
     """Public reports of this failure on real clusters."""
     controller_off: str = ""
     plugin_off: str = ""
-    """A plugin of the real scheduler."""
+    """The name of a plugin of the real scheduler to disable."""
     manifests: Callable[[], list[Json]] = list
-    """Admission rules, or objects of the team's."""
+    """Makes the objects to create, such as admission policies or a team's workloads."""
     must_settle: bool = False
-    """It shows only once the lab's own workloads run."""
+    """Whether the fault shows only once the lab's own workloads run."""
     extra_controller: type[Controller] | None = None
-    """Someone else's controller."""
+    """A controller to run beside the stand-ins."""
     settings: Mapping[str, Json] = field(default_factory=dict)
-    """By section, what the team would have written for this to be a fault."""
+    """The settings, by section, under which this behaviour counts as a fault."""
 
 
 def always(value: object) -> Wrapper:

@@ -11,7 +11,7 @@ from kubevet.lab.standins.programs import Surroundings
 
 
 def _booting_with(labels: Json, **traits: object) -> Wrapper:
-    """Changes each machine that has GPUs."""
+    """Wrap `cloud.boot` so that every GPU node gets those labels and image traits."""
 
     def boot(real: Wrapper, machine: Machine) -> object:
         if NVIDIA_GPU not in machine.type.devices:

@@ -32,10 +32,10 @@ class DeadInstanceCollector(Controller):
     """Karpenter deletes a NodeClaim whose instance is gone, and launches another for its pods."""
 
     def reconcile(self) -> None:
-        for claim in provisioner.our_claims(self.world):
-            since = claim.condition("Launched").since
-            if since and time.time() - since.timestamp() > 3 and not claim.terminating:
-                self.world.client.delete(claim)
+        for node_claim in provisioner.our_node_claims(self.world):
+            since = node_claim.condition("Launched").since
+            if since and time.time() - since.timestamp() > 3 and not node_claim.terminating:
+                self.world.client.delete(node_claim)
 
 
 def _unknown_when_empty(real: Wrapper, group: Group, size: int) -> object:
@@ -64,7 +64,7 @@ FAULTS = [
     ),
     Fault(
         "subnet-full",
-        "The subnets have no address left for a new machine",
+        "The subnets have no address left for a new node",
         {cloud.refusal: always("InsufficientFreeAddressesInSubnet: none is free")},
     ),
     Fault(
@@ -110,7 +110,7 @@ FAULTS = [
     ),
     Fault(
         "double-launch",
-        "The autoscalers launch two machines where one would do",
+        "The autoscalers launch two nodes where one would do",
         {
             provisioner.launches: lambda real, *situation: real(*situation) * 2,
             autoscaler.nodes_to_add: lambda real, *situation: real(*situation) * 2,
@@ -119,13 +119,13 @@ FAULTS = [
     ),
     Fault(
         "no-scale-from-zero",
-        "cluster-autoscaler does not know what an empty group's machines offer",
+        "cluster-autoscaler does not know what an empty group's nodes offer",
         {autoscaler.expected_node: _unknown_when_empty},
         "kubernetes/autoscaler#3869",
     ),
     Fault(
         "launches-in-vain",
-        "Karpenter launches machines that are too small for the pod",
+        "Karpenter launches nodes that are too small for the pod",
         {provisioner.large_enough: always(True)},
     ),
     Fault(

@@ -1,4 +1,4 @@
-"""Admission rules, as the real API server enforces them."""
+"""ValidatingAdmissionPolicies, which the real API server enforces."""
 
 from kubevet.cluster.objects import Json
 
@@ -6,7 +6,7 @@ _EXEMPT = ["kube-system", "shop"]
 
 
 def rule(name: str, resources: str, expression: str, message: str) -> list[Json]:
-    """Refuses new objects of those resources for which the CEL expression is false."""
+    """A policy and its binding, which refuse new objects for which the CEL expression is false."""
     every = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE"]}
     others = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": _EXEMPT}
     policy = {

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from kubevet.accelerators.names import NVIDIA_GPU
 from kubevet.cluster.names import INITIALIZED, POOL
-from kubevet.cluster.objects import Json, Obj
+from kubevet.cluster.objects import Json, Node, Obj
 from kubevet.lab import catalog
 from kubevet.lab.faults.fault import Fault, Wrapper
 from kubevet.lab.images import PINNED
@@ -59,6 +59,11 @@ def _tolerates_gpus(real: Wrapper, world: World, request: Json) -> list[Json]:
     ]
 
 
+def _has_gpus(node: Node) -> bool:
+    type = cloud.hardware(node)
+    return type is not None and NVIDIA_GPU in type.devices
+
+
 def _keeps_gpus(real: Wrapper, pool: Obj, *situation: object) -> bool:
     return pool.name != "gpu" and bool(real(pool, *situation))
 
@@ -109,7 +114,7 @@ FAULTS = [
         {
             kubelet.readiness: lambda real, node: (
                 ("Ready", "False", "KubeletNotReady", "PLEG is not healthy")
-                if (type := cloud.hardware(node)) and NVIDIA_GPU in type.devices
+                if _has_gpus(node)
                 else real(node)
             )
         },

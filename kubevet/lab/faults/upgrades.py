@@ -1,4 +1,4 @@
-"""Faults in replacing machines, and what a team may have that would block it."""
+"""Faults in replacing nodes, and a team's objects that would block a replacement."""
 
 import math
 from copy import deepcopy
@@ -27,14 +27,14 @@ BAD_KERNEL = "6.18.0-lab"
 _first_hash: dict[str, str] = {}
 
 
-def _came_after_a_change(claim: Node) -> bool:
-    hashed = claim.annotations[HASH]
-    return _first_hash.setdefault(claim.labels[POOL], hashed) != hashed
+def _came_after_a_change(node_claim: Node) -> bool:
+    hashed = node_claim.annotations[HASH]
+    return _first_hash.setdefault(node_claim.labels[POOL], hashed) != hashed
 
 
-def _bad_kernel_after_a_change(real: Wrapper, claim: Node, node_class: Obj) -> object:
-    image = real(claim, node_class)
-    return replace(image, kernel=BAD_KERNEL) if _came_after_a_change(claim) else image
+def _bad_kernel_after_a_change(real: Wrapper, node_claim: Node, node_class: Obj) -> object:
+    image = real(node_claim, node_class)
+    return replace(image, kernel=BAD_KERNEL) if _came_after_a_change(node_claim) else image
 
 
 def _not_ready_on_it(real: Wrapper, node: Node) -> object:
@@ -74,14 +74,14 @@ def _gpu_pool_frozen(real: Wrapper, *arguments: object) -> list[Json]:
 
 
 class ForgottenRollout(Controller):
-    """Leaves a NodeClaim that drifted days ago. No stand-in knows its class."""
+    """Creates a NodeClaim that drifted days ago. No stand-in knows its NodeClass."""
 
     period = 3600
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
         reference = {"group": "lab.kubevet.dev", "kind": "Forgotten", "name": "old"}
-        claim = world.create(
+        node_claim = world.create(
             {
                 "apiVersion": kinds.NODE_CLAIM.api_version,
                 "kind": kinds.NODE_CLAIM.name,
@@ -100,7 +100,7 @@ class ForgottenRollout(Controller):
             }
             for type, why in (("Ready", "Ready"), ("Drifted", "AMIDrift"))
         ]
-        world.set_status(claim, {"conditions": conditions})
+        world.set_status(node_claim, {"conditions": conditions})
 
     def reconcile(self) -> None:
         pass
@@ -109,46 +109,46 @@ class ForgottenRollout(Controller):
 FAULTS = [
     Fault(
         "candidate-never-ready",
-        "Once a pool has changed, its new machines join but never become Ready",
+        "Once a pool has changed, its new nodes join but never become Ready",
         {node_claims.image_for: _bad_kernel_after_a_change, kubelet.readiness: _not_ready_on_it},
     ),
     Fault(
         "candidate-cannot-compute",
-        "Once a pool has changed, the driver on its new machines does not suit CUDA",
+        "Once a pool has changed, the driver on its new nodes does not suit CUDA",
         {node_claims.image_for: _bad_kernel_after_a_change, programs.cuda_error: _no_cuda_on_it},
     ),
     Fault(
         "candidate-cannot-mount",
-        "Once a pool has changed, the storage driver does not register on its new machines",
+        "Once a pool has changed, the storage driver does not register on its new nodes",
         {node_claims.image_for: _bad_kernel_after_a_change, volumes.driver_on: _no_driver_on_it},
     ),
     Fault(
         "drift-unnoticed",
-        "Karpenter never marks a machine as drifted",
+        "Karpenter never marks a node as drifted",
         {drift.is_drifted: always(False)},
     ),
     Fault(
         "drift-never-ends",
         "A replacement is marked as drifted in its turn",
         {
-            drift.is_drifted: lambda real, claim, pool: (
-                _came_after_a_change(claim) or real(claim, pool)
+            drift.is_drifted: lambda real, node_claim, pool: (
+                _came_after_a_change(node_claim) or real(node_claim, pool)
             )
         },
     ),
     Fault(
         "drifted-nodes-stay",
-        "Karpenter marks machines as drifted, and never replaces them",
+        "Karpenter marks nodes as drifted, and never replaces them",
         {drift.allowed: always(0)},
     ),
     Fault(
         "drains-first",
-        "A drifted machine is drained before its replacement is ready",
+        "A drifted node is drained before its replacement is ready",
         {drift.may_drain: always(True)},
     ),
     Fault(
         "drift-budget-ignored",
-        "Karpenter replaces drifted machines all at once, whatever the pool's budget",
+        "Karpenter replaces drifted nodes all at once, whatever the pool's budget",
         {drift.allowed: always(math.inf)},
     ),
     Fault(
@@ -173,7 +173,7 @@ FAULTS = [
     ),
     Fault(
         "repair-off",
-        "Unhealthy machines are not replaced",
+        "Unhealthy nodes are not replaced",
         {node_claims.needs_repair: always(False)},
     ),
     Fault(
@@ -195,7 +195,7 @@ FAULTS = [
     ),
     Fault(
         "rollout-forgotten",
-        "A machine has been drifted for nine days",
+        "A node has been drifted for nine days",
         extra_controller=ForgottenRollout,
     ),
 ]

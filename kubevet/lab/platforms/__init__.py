@@ -1,4 +1,4 @@
-"""What a lab starts out as. Each is a file of data: machines, objects, stand-ins and kinds."""
+"""The clusters that a lab can imitate. Each is a YAML file of nodes, objects and stand-ins."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -64,33 +64,33 @@ class LabPlatform:
     summary: str
     components: list[str]
     kinds: list[Kind[Obj]]
-    """The custom ones that it serves."""
+    """The custom resource kinds that the platform serves."""
     objects: dict[str, list[Json]]
-    """By the component that they belong to."""
+    """The objects to create, by the component that they belong to."""
     nodes: dict[str, Json] = field(default_factory=dict)
-    """Its fixed machines."""
+    """The nodes that no autoscaler manages."""
     groups: list[Json] = field(default_factory=list)
-    """What cluster-autoscaler scales, in the order in which it tries them."""
+    """The node groups that cluster-autoscaler scales, in the order in which it tries them."""
     must_settle: bool = True
 
     def without_claims(self) -> "LabPlatform":
-        """For Kubernetes before 1.34."""
+        """The platform without what needs ResourceClaims, for Kubernetes before 1.34."""
         components = [c for c in self.components if c not in ("claim-driver", "auto-groups")]
         return replace(self, components=components)
 
     def without_claimed_gpus(self) -> "LabPlatform":
-        """With no driver for resource claims, those groups would offer no GPU."""
+        """The platform without the node groups whose GPUs need the DRA driver."""
         groups = [g for g in self.groups if g["machine"]["labels"].get(_SERVED) != "claimed"]
         return replace(self, groups=groups)
 
     @property
     def settings(self) -> Json:
-        """What a team would write for it, which is nothing that discovery finds."""
+        """The settings that a team would write: only what discovery cannot find."""
         return _SHORT_WINDOWS | _SETTINGS.get(self.name, {})
 
 
 def named(name: str) -> LabPlatform:
-    """In its file, a word among the objects stands for that entry of parts.yaml."""
+    """Load a platform. A plain name among its objects refers to that entry of parts.yaml."""
     if name not in NAMES:
         hint = f"{nearest(name, NAMES)} `kubevet lab platforms` lists them."
         raise KubevetError(f"The lab has no platform {name!r}. {hint}")

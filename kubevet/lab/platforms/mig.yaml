@@ -1,5 +1,5 @@
 # One group has the labels of feature discovery and a resource for its profile. The other has neither.
-summary: EKS with fixed machines whose GPUs are cut into slices
+summary: EKS with fixed nodes whose GPUs are cut into slices
 components: [kubelet, device-plugins, volumes]
 nodes:
   system-1: &system {type: m5.xlarge, image: al2023, labels: {eks.amazonaws.com/nodegroup: system}}

@@ -1,4 +1,4 @@
-summary: A hardened cluster with machines of several clouds, on which every scenario runs
+summary: A hardened cluster with nodes of several clouds, on which every scenario runs
 components:
   [kubelet, provisioner, cluster-autoscaler, device-plugins, claim-driver, neuron-scheduler,
    vpc-resource-controller, volumes]
@@ -26,7 +26,7 @@ nodes:
       kubernetes.azure.com/agentpool: gpu
       kubernetes.azure.com/accelerator: nvidia
     taints: [{key: sku, value: gpu, effect: NoSchedule}]
-  # Bottlerocket shares a GPU by its user data, and no label tells of it.
+  # Bottlerocket's user data turns GPU sharing on, and no label shows it.
   shared-gpu-1:
     type: g4dn.xlarge
     image: bottlerocket

@@ -39,7 +39,7 @@ objects:
   always:
     - shop
     - storefront
-    # It stands for restricted-v2, by refusing what that refuses. It assigns no user in its place.
+    # This imitates the SCC restricted-v2 by refusing the same pods. It assigns no user to a pod.
     - apiVersion: admissionregistration.k8s.io/v1
       kind: ValidatingAdmissionPolicy
       metadata: {name: restricted-v2}

@@ -1,7 +1,7 @@
 # Objects that several platforms have.
 shop: {apiVersion: v1, kind: Namespace, metadata: {name: shop}}
 
-# Its local folder keeps cluster-autoscaler from moving it.
+# Its emptyDir volume keeps cluster-autoscaler from moving it.
 storefront:
   apiVersion: apps/v1
   kind: Deployment

@@ -1,4 +1,4 @@
-# The GPU pool is at zero, so only its user data tells that its machines will be shared.
+# The GPU pool is at zero, so only its user data shows that its nodes will share their GPUs.
 summary: EKS with Karpenter, and a Bottlerocket pool that offers each GPU four times
 components: [kubelet, provisioner, device-plugins, volumes]
 kinds: [NodePool, NodeClaim, EC2NodeClass]

@@ -1,1 +1,1 @@
-"""Stand-ins for machines and cloud. They act on API objects alone, in a process of their own."""
+"""Stand-ins for the nodes and the cloud. They act only on API objects, in their own process."""

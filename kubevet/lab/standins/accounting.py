@@ -1,4 +1,4 @@
-"""Keeps the cloud's inventory in step with the machines and volumes that the stand-ins make."""
+"""Keeps the cloud's inventory in step with the nodes and volumes that the stand-ins make."""
 
 from dataclasses import replace
 
@@ -20,12 +20,12 @@ def instance_of(machine: Node) -> str:
 
 @decision
 def goes(resource: Resource) -> bool:
-    """Once Kubernetes no longer has what it was made for."""
+    """Whether the cloud deletes the resource once its Kubernetes object is gone."""
     return True
 
 
 class Accounting(Controller):
-    """It leaves alone an instance that something else has put in the inventory."""
+    """Records instances and disks, except those that something else has put in the inventory."""
 
     watches = (kinds.NODE, kinds.NODE_CLAIM, kinds.VOLUME)
     period = 1

@@ -1,6 +1,6 @@
 """EKS Auto Mode's security groups for pods, as far as the EKS User Guide describes them.
 
-It does not say what the devices look like, so every node shares one list of them here.
+The guide does not say what the devices look like, so here all nodes share one list of them.
 """
 
 from kubevet.cluster import kinds
@@ -30,10 +30,12 @@ def mutate(world: World, request: Json) -> list[Json]:
     pod = kinds.POD(request["object"])
     pod.namespace = request["namespace"]
     account = vpc.account_of(world, pod)
-    for policy in (each for each in world.all(AUTO_POLICY) if is_selected(each, pod, account)):
+    for policy in world.all(AUTO_POLICY):
+        if not is_selected(policy, pod, account):
+            continue
         if vpc.webhook_marks(pod, groups_named(policy), request["dryRun"]):
-            claim = {"name": ENTRY, "resourceClaimTemplateName": policy.name}
-            return [{"op": "add", "path": "/spec/resourceClaims", "value": [claim]}]
+            resource_claim = {"name": ENTRY, "resourceClaimTemplateName": policy.name}
+            return [{"op": "add", "path": "/spec/resourceClaims", "value": [resource_claim]}]
     return []
 
 
@@ -67,8 +69,9 @@ class AutoGroups(Controller):
                 continue
             if error := vpc.allocation_error(pod, node):
                 for name in pod.resource_claims:
-                    if claim := world.client.find(kinds.RESOURCE_CLAIM, name, pod.namespace):
-                        world.say("eks-auto-mode", claim, CREATION_FAILED, error, True)
+                    resource_claim = world.client.find(kinds.RESOURCE_CLAIM, name, pod.namespace)
+                    if resource_claim:
+                        world.say("eks-auto-mode", resource_claim, CREATION_FAILED, error, True)
             else:
                 self._branches.make(pod, node, groups_named(policy))
 

@@ -31,20 +31,24 @@ def nodes_to_add() -> int:
 
 
 def objection(pod: Pod, group: Group, size: int, daemon_sets: list[Obj]) -> str | None:
-    """The first that it has. A group that cannot grow is not tried, whether or not it would fit."""
+    """The first reason not to scale the group up for the pod.
+
+    A group that cannot grow is not tried, whether or not the pod would fit.
+    """
     node = expected_node(group, size)
     if size >= group.max:
         return "max node group size reached"
     if group.backoff:
         return "in backoff after failed scale-up"
-    for taint in untolerated(pod.spec, node.taints):
+    if taints := untolerated(pod.spec, node.taints):
+        taint = taints[0]
         return f"node(s) had untolerated taint {{{taint['key']}: {taint.get('value', '')}}}"
     if not node.suits(pod):
         return "node(s) didn't match Pod's node affinity/selector"
     short = (name for name, amount in pod.requests.items() if amount > node.room.get(name, 0))
     if lacking := next(short, None):
         return f"Insufficient {lacking}"
-    # For a group with no node to copy, it makes up DaemonSets' pods from their templates.
+    # For a group with no node to copy, the autoscaler derives DaemonSet pods from their templates.
     daemons = [] if size else [kinds.POD(each.spec["template"]) for each in daemon_sets]
     if any(node.suits(each) and fitting.repels(pod, each) for each in daemons):
         return "node(s) didn't match pod anti-affinity rules"

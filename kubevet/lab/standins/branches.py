@@ -1,4 +1,4 @@
-"""Pods' own network interfaces in the lab's cloud, from their making to their deletion."""
+"""Pods' branch network interfaces in the lab's cloud, from their creation to their deletion."""
 
 import time
 
@@ -49,8 +49,8 @@ class Branches:
         for id, each in list(self._held.items()):
             if id in used:
                 self._used_at[id] = now
-            elif now - self._used_at.setdefault(id, now) > COOL_DOWN_SECONDS and accounting.goes(
-                each
-            ):
+                continue
+            unused_for = now - self._used_at.setdefault(id, now)
+            if unused_for > COOL_DOWN_SECONDS and accounting.goes(each):
                 self.world.inventory.delete(id)
                 del self._held[id], self._used_at[id]

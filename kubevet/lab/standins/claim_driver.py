@@ -37,7 +37,7 @@ def slots_prepared(resource_claim: Obj, pod: Pod) -> list[int]:
 
 
 def prepare(world: World, pod: Pod, node: Node, neighbours: list[Pod]) -> list[str] | None:
-    """The ids of the GPUs in the pod's claims. None while the kubelet cannot have them."""
+    """The ids of the GPUs in the pod's ResourceClaims; None while they cannot be prepared."""
     if not answers(neighbours):
         world.say("kubelet", pod, "FailedPrepareDynamicResources", UNREGISTERED, True)
         return None
@@ -74,7 +74,7 @@ def slice_manifest(node: Node) -> Json:
 
 
 class ClaimDriver(Controller):
-    """A slice outlasts the driver that wrote it, and goes with its node."""
+    """Publishes ResourceSlices. Each outlasts the driver's pod, and is deleted with its node."""
 
     period = 0.5
 

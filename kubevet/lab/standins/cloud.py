@@ -32,20 +32,20 @@ class Machine:
     type: InstanceType
     image: Image = IMAGES["al2023"]
     labels: Json = field(default_factory=dict)
-    """None takes away one that it would have."""
+    """A value of None removes a label that the node would otherwise have."""
     taints: list[Json] = field(default_factory=list)
     disk_gi: int = 100
     provider_id: str = ""
     kubelet: str = ""
     cloud: str = "aws"
     stem: str = "ip"
-    """What its name starts with."""
+    """The prefix of the node's name."""
     group: str = ""
     """The cloud's id for the node group that it is in."""
 
     @classmethod
     def described(cls, data: Json) -> "Machine":
-        """By a platform's file, which names a type and an image, and may `tune` the image."""
+        """Build a machine from a platform's file, which names a type and an image to `tune`."""
         rest = dict(data)
         image = replace(IMAGES[rest.pop("image")], **rest.pop("tune", {}))
         return cls(catalog.TYPES[rest.pop("type")], image, **rest)
@@ -57,7 +57,7 @@ class Machine:
 
 
 def next_address() -> str:
-    """From the range reserved for benchmarks. Nothing dials it: see EGRESS in control_plane.py."""
+    """A new address from the benchmarking range. Nothing dials it: see control_plane.EGRESS."""
     return "198.18.{}.{}".format(*divmod(next(_numbers), 256))
 
 
@@ -71,7 +71,7 @@ def node_at(address: str, nodes: list[Node]) -> Node | None:
 
 
 def hardware(node: Node) -> InstanceType | None:
-    """None for a node that the lab's cloud did not launch."""
+    """The node's instance type; None for a node that the lab's cloud did not launch."""
     notes = node.annotations
     return catalog.TYPES.get(notes.get(TYPE, node.instance_type)) if DRIVERS in notes else None
 

@@ -9,7 +9,7 @@ from kubevet.lab.standins import fitting
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.fitting import Bin
 from kubevet.lab.standins.providers import provider_of
-from kubevet.lab.standins.provisioner import our_claims
+from kubevet.lab.standins.provisioner import our_node_claims
 from kubevet.lab.standins.world import Controller, World
 from kubevet.settings import parse_duration
 
@@ -39,7 +39,7 @@ def dispensable(pool: Obj, pods: list[Pod], others: list[Bin]) -> bool:
 def obstacle(pool: Obj, pods: list[Pod], budgets: list[Obj]) -> str | None:
     reason = "Underutilized" if pods else "Empty"
     for each in pool.get("spec", "disruption", "budgets", default=[]):
-        # The lab has no clock for schedules, and takes each budget to be active.
+        # The lab ignores schedules, and treats every disruption budget as active.
         if each["nodes"] in ("0", "0%") and reason in each.get("reasons", [reason]):
             return f"No allowed disruptions for disruption reason {reason} due to blocking budget"
     return protection(pods, budgets)
@@ -69,23 +69,23 @@ class Consolidation(Controller):
         placed, nodes = world.pods_by_node(), world.by_name(kinds.NODE)
         waiting = [pod for pod in placed[""] if not pod.terminating]
         members: dict[str, list[tuple[Node, Node]]] = {}
-        for claim in our_claims(world):
-            if node := nodes.get(claim.status.get("nodeName", "")):
-                members.setdefault(claim.labels[names.POOL], []).append((claim, node))
+        for node_claim in our_node_claims(world):
+            if node := nodes.get(node_claim.status.get("nodeName", "")):
+                members.setdefault(node_claim.labels[names.POOL], []).append((node_claim, node))
         chosen = {}
         for pool in world.all(kinds.NODE_POOL):
             pairs = members.get(pool.name, [])
-            if any(claim.condition("DisruptionReason").true for claim, _ in pairs):
+            if any(node_claim.condition("DisruptionReason").true for node_claim, _ in pairs):
                 continue  # an empty node may be a replacement, whose pods have yet to come
-            busy = any(claim.terminating for claim, _ in pairs)
-            for claim, node in pairs:
+            busy = any(node_claim.terminating for node_claim, _ in pairs)
+            for node_claim, node in pairs:
                 pods = tenants(placed[node.name])
                 uids = {pod.uid for pod in pods}
-                if claim.uid not in self._quiet or self._quiet[claim.uid][0] != uids:
-                    self._quiet[claim.uid] = uids, now
-                if claim.terminating or not claim.ready or (pods and busy):
+                if node_claim.uid not in self._quiet or self._quiet[node_claim.uid][0] != uids:
+                    self._quiet[node_claim.uid] = uids, now
+                if node_claim.terminating or not node_claim.ready or (pods and busy):
                     continue
-                if not quiet_long_enough(pool, now - self._quiet[claim.uid][1]):
+                if not quiet_long_enough(pool, now - self._quiet[node_claim.uid][1]):
                     continue
                 others = [Bin.of(n, placed[n.name]) for c, n in pairs if n is not node and c.ready]
                 nominated = any(
@@ -98,11 +98,11 @@ class Consolidation(Controller):
                     world.say(provider_of(pool).source, about, "DisruptionBlocked", why)
                     continue
                 busy = busy or bool(pods)
-                chosen[claim.uid] = self._chosen.get(claim.uid, now)
-                if now - chosen[claim.uid] >= VALIDATION_SECONDS:
+                chosen[node_claim.uid] = self._chosen.get(node_claim.uid, now)
+                if now - chosen[node_claim.uid] >= VALIDATION_SECONDS:
                     why = f"Disrupting NodeClaim: {'Underutilized' if pods else 'Empty'}"
-                    world.say(provider_of(pool).source, claim, "DisruptionTerminating", why)
-                    world.client.delete(claim)
+                    world.say(provider_of(pool).source, node_claim, "DisruptionTerminating", why)
+                    world.client.delete(node_claim)
         self._chosen = chosen
 
 

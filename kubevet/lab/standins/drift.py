@@ -11,9 +11,9 @@ from kubevet.lab.standins.fitting import Bin
 from kubevet.lab.standins.providers import provider_of
 from kubevet.lab.standins.provisioner import (
     HASH,
-    claim_manifest,
     launches,
-    our_claims,
+    node_claim_manifest,
+    our_node_claims,
     template_hash,
     used_by,
 )
@@ -25,14 +25,14 @@ CHOSEN = ("DisruptionReason", "True", "Drifted", "Drifted")
 
 
 @decision
-def is_drifted(claim: Node, pool: Obj) -> bool:
-    return claim.annotations.get(HASH) not in (None, template_hash(pool))
+def is_drifted(node_claim: Node, pool: Obj) -> bool:
+    return node_claim.annotations.get(HASH) not in (None, template_hash(pool))
 
 
 @decision
-def allowed(pool: Obj, claims: list[Node]) -> float:
-    """How many more may be disrupted. The lab takes each budget with a schedule to be active."""
-    counted = [c for c in claims if c.ready and not c.condition("InstanceTerminating").true]
+def allowed(pool: Obj, node_claims: list[Node]) -> float:
+    """How many more nodes may be disrupted. The lab treats every scheduled budget as active."""
+    counted = [c for c in node_claims if c.ready and not c.condition("InstanceTerminating").true]
     going = sum(c.terminating or c.condition("DisruptionReason").true for c in counted)
     limits = [
         math.ceil(int(nodes[:-1]) * len(counted) / 100) if nodes.endswith("%") else int(nodes)
@@ -48,7 +48,7 @@ def may_drain(replacements: list[Node]) -> bool:
 
 
 class Drift(Controller):
-    """Mark; then taint, launch a replacement, wait until it is initialized, and delete."""
+    """Marks a drifted NodeClaim, taints its node, launches a replacement, and then deletes it."""
 
     watches = (kinds.NODE_POOL, kinds.NODE_CLAIM)
     period = 0.5
@@ -56,69 +56,76 @@ class Drift(Controller):
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self._replacements: dict[str, list[str]] = {}
-        """Their names, by that of the claim that they replace."""
+        """The names of the replacements, by the name of the NodeClaim that they replace."""
 
     def reconcile(self) -> None:
         world = self.world
         members: dict[str, list[Node]] = {}
-        for claim in our_claims(world):
-            members.setdefault(claim.labels[names.POOL], []).append(claim)
+        for node_claim in our_node_claims(world):
+            members.setdefault(node_claim.labels[names.POOL], []).append(node_claim)
         for pool in (each for each in world.all(kinds.NODE_POOL) if not each.terminating):
-            claims = members.get(pool.name, [])
-            for claim in (c for c in claims if c.status.get("providerID") and not c.terminating):
+            node_claims = members.get(pool.name, [])
+            for node_claim in node_claims:
+                if node_claim.terminating or not node_claim.status.get("providerID"):
+                    continue
                 with world.tolerant():
-                    if claim.name in self._replacements:
-                        self._follow(claim, claims)
-                    elif not claim.condition("Drifted").true:
-                        if is_drifted(claim, pool):
-                            world.set_status(claim, {"conditions": with_conditions(claim, DRIFTED)})
-                    elif claim.ready and pool.ready and self._begin(claim, pool, claims):
+                    if node_claim.name in self._replacements:
+                        self._follow(node_claim, node_claims)
+                    elif not node_claim.condition("Drifted").true:
+                        if is_drifted(node_claim, pool):
+                            conditions = with_conditions(node_claim, DRIFTED)
+                            world.set_status(node_claim, {"conditions": conditions})
+                    elif (
+                        node_claim.ready
+                        and pool.ready
+                        and self._begin(node_claim, pool, node_claims)
+                    ):
                         break  # the next pass counts it against the budget
 
-    def _begin(self, claim: Node, pool: Obj, claims: list[Node]) -> bool:
+    def _begin(self, node_claim: Node, pool: Obj, node_claims: list[Node]) -> bool:
         world, source = self.world, provider_of(pool).source
         nodes, placed = world.by_name(kinds.NODE), world.pods_by_node()
-        if not (node := nodes.get(claim.status["nodeName"])):
+        if not (node := nodes.get(node_claim.status["nodeName"])):
             return False
         pods = tenants(placed[node.name])
-        if allowed(pool, claims) <= 0 and not claim.condition("DisruptionReason").true:
+        if allowed(pool, node_claims) <= 0 and not node_claim.condition("DisruptionReason").true:
             why = "No allowed disruptions for disruption reason Drifted due to blocking budget"
             world.say(source, pool, "DisruptionBlocked", why)
             return False
-        guarded = "terminationGracePeriod" not in claim.spec
-        others = [each for each in claims if each is not claim]
-        homeless = _homeless(pods, others, nodes, placed)
-        planned = launches(homeless, [pool], {pool.name: used_by(others, self.world)})
-        unplanned = any(all(pod not in each.pods for each in planned) for pod in homeless)
+        guarded = "terminationGracePeriod" not in node_claim.spec
+        others = [each for each in node_claims if each is not node_claim]
+        displaced = _displaced(pods, others, nodes, placed)
+        planned = launches(displaced, [pool], {pool.name: used_by(others, self.world)})
+        unplanned = any(all(pod not in each.pods for each in planned) for pod in displaced)
         obstacle = protection(pods, world.all(kinds.BUDGET)) if guarded else None
         if obstacle or unplanned:
             world.say(source, node, "DisruptionBlocked", obstacle or "Not all pods would schedule")
             return False
         if not node.tainted(DISRUPTED["key"]):
             world.patch(node, {"spec": {"taints": [*node.taints, DISRUPTED]}})
-        if conditions := with_conditions(claim, CHOSEN):
-            world.set_status(claim, {"conditions": conditions})
-        made = [world.create(claim_manifest(each)) for each in planned]
-        self._replacements[claim.name] = [each.name for each in made]
+        if conditions := with_conditions(node_claim, CHOSEN):
+            world.set_status(node_claim, {"conditions": conditions})
+        made = [world.create(node_claim_manifest(each)) for each in planned]
+        self._replacements[node_claim.name] = [each.name for each in made]
         for each in made:
             world.say(source, each, "DisruptionLaunching", "Launching NodeClaim: Drifted")
         return True
 
-    def _follow(self, claim: Node, claims: list[Node]) -> None:
-        world, wanted = self.world, self._replacements[claim.name]
-        replacements = [each for each in claims if each.name in wanted and not each.terminating]
+    def _follow(self, node_claim: Node, node_claims: list[Node]) -> None:
+        world, wanted = self.world, self._replacements[node_claim.name]
+        replacements = [c for c in node_claims if c.name in wanted and not c.terminating]
         if len(replacements) < len(wanted):
-            del self._replacements[claim.name]  # and another is launched
+            del self._replacements[node_claim.name]  # the next pass launches another replacement
         elif may_drain(replacements):
             said = "Disrupting NodeClaim: Drifted"
-            world.say(provider_of(claim).source, claim, "DisruptionTerminating", said)
-            world.client.delete(claim)
+            world.say(provider_of(node_claim).source, node_claim, "DisruptionTerminating", said)
+            world.client.delete(node_claim)
 
 
-def _homeless(
+def _displaced(
     pods: list[Pod], others: list[Node], nodes: dict[str, Node], placed: dict[str, list[Pod]]
 ) -> list[Pod]:
-    """Those that fit on none of the other claims' nodes. An empty one is already spoken for."""
+    """The pods that fit on no other NodeClaim's node. An empty node counts as reserved."""
     staying = (nodes.get(each.status.get("nodeName", "")) for each in others if each.ready)
     bins = [
         Bin.of(node, placed[node.name]) for node in staying if node and tenants(placed[node.name])

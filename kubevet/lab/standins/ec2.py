@@ -17,7 +17,7 @@ from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.inventory import BRANCH, Inventory, Resource
 
 LAG_SECONDS = 1
-"""EC2's answers are eventually consistent: it lists a new thing late, and a deleted one on."""
+"""EC2 is eventually consistent: it shows a creation or a deletion only after this delay."""
 VPC, ROOT_DEVICE = "vpc-0lab", "/dev/xvda"
 # By call: the start of the ids, the filter for one, and the list in the answer.
 _CALLS = {
@@ -37,7 +37,7 @@ def refusal(call: str) -> Refusal | None:
 
 
 def state_of(resource: Resource) -> str:
-    """Empty if it is not listed."""
+    """The resource's state in EC2's terms; empty if EC2 does not list it."""
     past, instance = time.time() - LAG_SECONDS, resource.id.startswith("i-")
     if resource.created > past:
         return ""
@@ -51,7 +51,7 @@ def state_of(resource: Resource) -> str:
 
 
 def _attached_to(resource: Resource) -> str:
-    """A branch hangs on a trunk, and so names no instance."""
+    """The id of the instance. A branch interface is attached to a trunk, and so has none."""
     return "" if resource.description == BRANCH else resource.instance
 
 
@@ -135,7 +135,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"] or 0)).decode()))
         try:
-            # Or whatever has the port of a lab that is gone could be taken for its cloud.
+            # Without this check, a client of a stopped lab could reach another lab that has its
+            # port.
             if f"Credential={self.server.key}/" not in self.headers.get("Authorization", ""):
                 raise Refusal(401, "AuthFailure", "These credentials are not the lab's")
             status, content = 200, answer(self.server.inventory, form)
@@ -143,7 +144,8 @@ class _Handler(BaseHTTPRequestHandler):
             status, code, message = refused.args
             content = {"Response": {"Errors": {"Error": {"Code": code, "Message": message}}}}
         self.send_response(status)
-        self.send_header("Content-Length", str(len(body := _xml(content).encode())))
+        body = _xml(content).encode()
+        self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
 

@@ -34,7 +34,7 @@ def admission_patch(world: World, request: Json) -> list[Json]:
 
 @decision
 def passed_through(world: World, connection: socket.socket, address: str) -> bool:
-    """Whether something real at that address has served the connection. None has, on its own."""
+    """Whether a real node at that address served the connection. In the plain lab, none does."""
     return False
 
 

@@ -66,7 +66,7 @@ def short_of_memory(node: Node, available: int) -> bool:
 
 @decision
 def ranking(usages: list[Usage]) -> list[Usage]:
-    """Over its request first, then the lower priority, then the larger excess."""
+    """Order pods for eviction: over their request first, then by lower priority, then by excess."""
     mortal = (each for each in usages if each.pod.spec.get("priority", 0) < CRITICAL)
     return sorted(mortal, key=lambda u: (u.excess <= 0, u.pod.spec.get("priority", 0), -u.excess))
 
@@ -96,7 +96,7 @@ def _storage_offence(pod: Pod, run: Run) -> str | None:
 
 @decision
 def conditions(node: Node, since_breach: float) -> Verdicts:
-    """The condition comes after the eviction, and lingers."""
+    """The node's MemoryPressure condition, which comes after the eviction and lingers."""
     lingers = parse_duration(configuration(node)["evictionPressureTransitionPeriod"])
     return [PRESSURE if since_breach < lingers else NO_PRESSURE]
 

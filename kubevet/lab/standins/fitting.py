@@ -23,7 +23,7 @@ def expected_room(machine: InstanceType) -> Amounts:
 
 
 @decision
-def meets_claims(pod: Pod, machine: str) -> bool:
+def meets_resource_claims(pod: Pod, node: str) -> bool:
     """By default an autoscaler does not look at a pod's resource claims."""
     return True
 
@@ -38,7 +38,10 @@ class Bin:
 
     @classmethod
     def of(cls, node: Node, pods: list[Pod], startup_taints: Sequence[Json] = ()) -> "Bin":
-        """As a node that is still starting will be once its plugins run."""
+        """The node as a bin.
+
+        One that is still starting counts as it will be once its plugins run.
+        """
         transient = [*_WHILE_STARTING, *(taint["key"] for taint in startup_taints)]
         taints = [taint for taint in node.taints if taint["key"] not in transient]
         if node.spec.get("unschedulable"):
@@ -59,7 +62,7 @@ class Bin:
         return (
             self.suits(pod)
             and self.has_room(pod)
-            and meets_claims(pod, self.name)
+            and meets_resource_claims(pod, self.name)
             and not any(repels(pod, other) or repels(other, pod) for other in self.pods)
         )
 
@@ -95,9 +98,11 @@ def in_need(world: World, placed: dict[str, list[Pod]]) -> list[Pod]:
             pod.daemon or pod.terminating or pod.status.get("nominatedNodeName") or pinned(pod)
         )
     ]
-    claims = world.by_name(kinds.VOLUME_CLAIM) if waiting else {}
+    volume_claims = world.by_name(kinds.VOLUME_CLAIM) if waiting else {}
     return [
-        pod for pod in waiting if all(f"{pod.namespace}/{c}" in claims for c in pod.volume_claims)
+        pod
+        for pod in waiting
+        if all(f"{pod.namespace}/{c}" in volume_claims for c in pod.volume_claims)
     ]
 
 

@@ -18,7 +18,7 @@ class Resource:
     id: str
     tags: dict[str, str] = field(default_factory=dict)
     instance: str = ""
-    """The one that it is attached to."""
+    """The id of the instance that the resource is attached to."""
     groups: list[str] = field(default_factory=list)
     address: str = ""
     description: str = ""
@@ -27,7 +27,7 @@ class Resource:
 
 
 def new_id(prefix: str, seed: str) -> str:
-    """The same for the same seed. AWS's controllers insist on the 17 digits."""
+    """An id that is the same for the same seed. AWS's controllers insist on the 17 digits."""
     return f"{prefix}-{sha256(seed.encode()).hexdigest()[:17]}"
 
 
@@ -46,7 +46,7 @@ class Inventory:
         return Resource(**json.loads(path.read_text())) if path.is_file() else None
 
     def all(self, prefix: str) -> list[Resource]:
-        """Deleted ones too."""
+        """Every resource with that id prefix, including deleted ones."""
         paths = sorted(self._folder.glob(f"{prefix}-*"))
         return [Resource(**json.loads(path.read_text())) for path in paths]
 

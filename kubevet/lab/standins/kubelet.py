@@ -1,4 +1,4 @@
-"""The kubelet: it readies each machine, and starts and stops the pods that are bound to it."""
+"""The kubelet: it makes each node Ready, and starts and stops the pods that are bound to it."""
 
 import json
 import time
@@ -86,7 +86,7 @@ def grace_given(pod: Pod) -> int:
 
 
 def attended(node: Node) -> bool:
-    """A node with no provider is a bare object, which no kubelet stands behind."""
+    """Whether the stand-in kubelet serves the node. One without a providerID is a bare object."""
     return bool(node.spec.get("providerID")) and not cloud.has_real_kubelet(node)
 
 
@@ -178,9 +178,9 @@ class Kubelet(Controller):
             world.say("kubelet", pod, "FailedCreatePodSandBox", message, True)
             return
         attached = self._attached_volumes(pod)
-        if error := volumes.mount_error(world, node, attached or []) or references.mount_error(
-            world.client, pod
-        ):
+        error = volumes.mount_error(world, node, attached or [])
+        error = error or references.mount_error(world.client, pod)
+        if error:
             world.say("kubelet", pod, "FailedMount", error, True)
         if error or attached is None:
             self._write(pod, statuses.without_sandbox(pod))
@@ -188,7 +188,8 @@ class Kubelet(Controller):
         interface = json.loads(pod.annotations.get(POD_ENI, "[{}]"))[0]
         claimed: list[str] | None = []
         if auto_groups.policy_of(pod):
-            claimed = [] if (interface := auto_groups.interface_of(world, pod)) else None
+            interface = auto_groups.interface_of(world, pod)
+            claimed = [] if interface else None
         elif pod.resource_claims:
             claimed = claim_driver.prepare(world, pod, node, neighbours)
         if claimed is None:
@@ -238,12 +239,12 @@ class Kubelet(Controller):
         self.world.client.delete(pod, grace=0)
 
     def _attached_volumes(self, pod: Pod) -> list[str] | None:
-        """None while one is not attached here."""
+        """The names of the pod's PersistentVolumes; None while one is not attached to its node."""
         if not pod.volume_claims:
             return []
-        claims = self.world.by_name(kinds.VOLUME_CLAIM)
-        wanted = [claims.get(f"{pod.namespace}/{name}") for name in pod.volume_claims]
-        bound = [claim.spec.get("volumeName", "") if claim else "" for claim in wanted]
+        volume_claims = self.world.by_name(kinds.VOLUME_CLAIM)
+        wanted = [volume_claims.get(f"{pod.namespace}/{name}") for name in pod.volume_claims]
+        bound = [each.spec.get("volumeName", "") if each else "" for each in wanted]
         here = {
             each.get("spec", "source", "persistentVolumeName")
             for each in self.world.all(kinds.ATTACHMENT)

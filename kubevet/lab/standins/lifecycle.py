@@ -61,7 +61,7 @@ def _is_over(pod: Pod, status: Json) -> bool:
 
 
 def _ending(spec: Json, does: Behaviour) -> Json:
-    """Only a runtime's error, a probe's report or the policy puts words in the status."""
+    """The terminated state. Its message is a start error, a probe's report or a fallback log."""
     code = does.exit_code or 0
     from_log = code and spec.get("terminationMessagePolicy") == "FallbackToLogsOnError"
     if does.start_error:

@@ -1,4 +1,4 @@
-"""A second scheduler: it serves a name because a pod with that profile, and the extension, run."""
+"""The Neuron scheduler. It works only while its extension and a pod with its profile run."""
 
 import yaml
 

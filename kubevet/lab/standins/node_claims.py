@@ -19,7 +19,7 @@ from kubevet.lab.standins.provisioner import (
     REGISTERED,
     chosen_type,
     labels_for,
-    our_claims,
+    our_node_claims,
 )
 from kubevet.lab.standins.world import Controller, World, holds, with_conditions
 from kubevet.platforms.eks.names import STORAGE_READY
@@ -31,29 +31,29 @@ Verdict = tuple[str, str, str, str]
 
 
 @decision
-def launch_problem(claim: Node, node_class: Obj, image: Image) -> tuple[str, str] | None:
+def launch_problem(node_claim: Node, node_class: Obj, image: Image) -> tuple[str, str] | None:
     """The reason and message of a launch that fails, and is tried again and again."""
-    several_interfaces = EFA in claim.spec["resources"]["requests"]
+    several_interfaces = EFA in node_claim.spec["resources"]["requests"]
     if several_interfaces and node_class.spec.get("associatePublicIPAddress"):
         return "LaunchFailed", "an instance with several interfaces cannot have a public address"
-    if chosen_type(claim).architecture not in image.architectures:
+    if chosen_type(node_claim).architecture not in image.architectures:
         return "LaunchFailed", "Error getting launch template configs: Instance launch failed"
     return None
 
 
 @decision
-def initialization(claim: Node, node: Node) -> Verdict:
+def initialization(node_claim: Node, node: Node) -> Verdict:
     """Requested resources must be offered; their amounts are not compared."""
     if not node.ready:
         return "Initialized", "Unknown", "NodeNotReady", "Node status is NotReady"
-    for taint in (
-        each for each in claim.spec.get("startupTaints", []) if node.tainted(each["key"])
-    ):
+    remaining = [t for t in node_claim.spec.get("startupTaints", []) if node.tainted(t["key"])]
+    if remaining:
+        taint = remaining[0]
         message = f'StartupTaint "{written(taint)}" still exists'
         return "Initialized", "Unknown", "StartupTaintsExist", message
     if node.tainted(NOT_READY):
         return "Initialized", "Unknown", "KnownEphemeralTaintsExist", "a taint still exists"
-    for name in claim.spec["resources"]["requests"]:
+    for name in node_claim.spec["resources"]["requests"]:
         if not node.allocatable.get(name):
             message = f'Resource "{name}" was requested but not registered'
             return "Initialized", "Unknown", "ResourceNotRegistered", message
@@ -61,18 +61,18 @@ def initialization(claim: Node, node: Node) -> Verdict:
 
 
 @decision
-def image_for(claim: Node, node_class: Obj) -> Image:
-    return provider_of(claim).image_of(node_class) or IMAGES["al2023"]
+def image_for(node_claim: Node, node_class: Obj) -> Image:
+    return provider_of(node_claim).image_of(node_class) or IMAGES["al2023"]
 
 
 @decision
-def expired(claim: Node) -> bool:
-    return _older_than(claim.created, claim.spec.get("expireAfter"))
+def expired(node_claim: Node) -> bool:
+    return _older_than(node_claim.created, node_claim.spec.get("expireAfter"))
 
 
 @decision
 def needs_repair(node: Node) -> bool:
-    """With the gate NodeRepair on, by one of aws/karpenter-provider-aws's policies."""
+    """Whether a repair policy of aws/karpenter-provider-aws applies, with NodeRepair enabled."""
     storage = node.condition(STORAGE_READY)
     return bool(storage.status == "False" and storage.since and _older_than(storage.since, "30m"))
 
@@ -92,93 +92,99 @@ class Lifecycle(Controller):
     def reconcile(self) -> None:
         world = self.world
         nodes = {node.spec.get("providerID"): node for node in world.all(kinds.NODE)}
-        for claim in our_claims(world):
-            node = nodes.get(claim.status.get("providerID", ""))
+        for node_claim in our_node_claims(world):
+            node = nodes.get(node_claim.status.get("providerID", ""))
             with world.tolerant():
-                if claim.terminating:
+                if node_claim.terminating:
                     continue
-                if (node and (node.terminating or needs_repair(node))) or expired(claim):
-                    world.client.delete(claim)
-                elif not claim.status.get("providerID"):
-                    self._launch(claim)
+                if (node and (node.terminating or needs_repair(node))) or expired(node_claim):
+                    world.client.delete(node_claim)
+                elif not node_claim.status.get("providerID"):
+                    self._launch(node_claim)
                 elif not node:
-                    self._boot(claim)
-                elif not claim.condition("Registered").true:
-                    self._register(claim, node)
-                elif not claim.ready:
-                    self._initialize(claim, node)
+                    self._boot(node_claim)
+                elif not node_claim.condition("Registered").true:
+                    self._register(node_claim, node)
+                elif not node_claim.ready:
+                    self._initialize(node_claim, node)
 
-    def _report(self, claim: Node, *verdicts: Verdict, **status: object) -> None:
-        if conditions := with_conditions(claim, *verdicts):
-            self.world.set_status(claim, {"conditions": conditions, **status})
+    def _report(self, node_claim: Node, *verdicts: Verdict, **status: object) -> None:
+        if conditions := with_conditions(node_claim, *verdicts):
+            self.world.set_status(node_claim, {"conditions": conditions, **status})
 
-    def _launch(self, claim: Node) -> None:
-        world, type = self.world, chosen_type(claim)
-        node_class, provider = class_of(world, claim), provider_of(claim)
-        pool = world.by_name(kinds.NODE_POOL).get(claim.labels[names.POOL])
+    def _launch(self, node_claim: Node) -> None:
+        world, type = self.world, chosen_type(node_claim)
+        node_class, provider = class_of(world, node_claim), provider_of(node_claim)
+        pool = world.by_name(kinds.NODE_POOL).get(node_claim.labels[names.POOL])
         if not (pool and node_class and (image := provider.image_of(node_class))):
             return
-        if problem := launch_problem(claim, node_class, image):
-            self._report(claim, ("Launched", "Unknown", *problem))
+        if problem := launch_problem(node_claim, node_class, image):
+            self._report(node_claim, ("Launched", "Unknown", *problem))
         elif error := cloud.refusal(type):
             message = f"creating instance, insufficient capacity, with fleet error(s), {error}"
             reason = "InsufficientCapacityError"
-            said = f"NodeClaim {claim.name} event: {message}"
-            world.say(provider.source, claim, reason, said, True)
-            if _older_than(claim.created, str(RETRY_SECONDS)):
-                world.client.delete(claim)
+            said = f"NodeClaim {node_claim.name} event: {message}"
+            world.say(provider.source, node_claim, reason, said, True)
+            if _older_than(node_claim.created, str(RETRY_SECONDS)):
+                world.client.delete(node_claim)
         else:
-            claim = world.patch(claim, {"metadata": {"labels": labels_for(pool, type)}})
+            node_claim = world.patch(node_claim, {"metadata": {"labels": labels_for(pool, type)}})
             devices = {name: str(count) for name, count in type.devices.items()}
-            self._boots_at[claim.uid] = time.monotonic() + world.launch_delay
+            self._boots_at[node_claim.uid] = time.monotonic() + world.launch_delay
             self._report(
-                claim,
+                node_claim,
                 holds("Launched"),
                 ("Registered", "Unknown", "NodeNotFound", "Node not registered with cluster"),
-                providerID=f"{provider.cloud}:///{catalog.ZONE}/i-{claim.uid[:8]}",
+                providerID=f"{provider.cloud}:///{catalog.ZONE}/i-{node_claim.uid[:8]}",
                 imageID=image.id,
                 capacity=type.capacity | devices,
                 allocatable=type.allocatable | devices,
             )
 
-    def _boot(self, claim: Node) -> None:
-        if time.monotonic() < self._boots_at.get(claim.uid, float("inf")):
+    def _boot(self, node_claim: Node) -> None:
+        if time.monotonic() < self._boots_at.get(node_claim.uid, float("inf")):
             return
-        del self._boots_at[claim.uid]
-        node_class, provider = class_of(self.world, claim), provider_of(claim)
+        del self._boots_at[node_claim.uid]
+        node_class, provider = class_of(self.world, node_claim), provider_of(node_claim)
         assert node_class  # its finalizer keeps it
         machine = cloud.Machine(
-            chosen_type(claim),
-            image_for(claim, node_class),
-            claim.labels | provider.labels_at_boot(chosen_type(claim)),
-            [*claim.spec.get("taints", []), *claim.spec.get("startupTaints", []), UNREGISTERED],
+            chosen_type(node_claim),
+            image_for(node_claim, node_class),
+            node_claim.labels | provider.labels_at_boot(chosen_type(node_claim)),
+            [
+                *node_claim.spec.get("taints", []),
+                *node_claim.spec.get("startupTaints", []),
+                UNREGISTERED,
+            ],
             provider.disk_of(node_class),
-            claim.status["providerID"],
+            node_claim.status["providerID"],
         )
         if booted := cloud.boot(machine):
             self.world.create(cloud.node_manifest(booted, self.world.client.version))
 
-    def _register(self, claim: Node, node: Node) -> None:
+    def _register(self, node_claim: Node, node: Node) -> None:
         if REGISTERED not in node.labels:
             if not node.tainted(UNREGISTERED["key"]):
                 message = f"Invariant violated, {UNREGISTERED['key']} taint must be present"
-                self._report(claim, ("Registered", "False", "UnregisteredTaintNotFound", message))
+                self._report(
+                    node_claim, ("Registered", "False", "UnregisteredTaintNotFound", message)
+                )
                 return
             metadata = {
                 "labels": {REGISTERED: "true"},
                 "finalizers": [FINALIZER],
-                "ownerReferences": [claim.reference],
+                "ownerReferences": [node_claim.reference],
             }
             taints = [taint for taint in node.taints if taint["key"] != UNREGISTERED["key"]]
             self.world.patch(node, {"metadata": metadata, "spec": {"taints": taints}})
-        self._report(claim, holds("Registered"), nodeName=node.name)
+        self._report(node_claim, holds("Registered"), nodeName=node.name)
 
-    def _initialize(self, claim: Node, node: Node) -> None:
-        verdict = initialization(claim, node)
+    def _initialize(self, node_claim: Node, node: Node) -> None:
+        verdict = initialization(node_claim, node)
         if verdict[1] == "True":
             self.world.patch(
                 node, {"metadata": {"labels": {names.INITIALIZED: "true"}}}, locked=False
             )
-            self._report(claim, verdict, holds("Ready"))
+            self._report(node_claim, verdict, holds("Ready"))
         else:
-            self._report(claim, verdict)
+            self._report(node_claim, verdict)

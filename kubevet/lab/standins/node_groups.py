@@ -21,14 +21,14 @@ class Group:
     id: str
     machine: Machine
     min: int = 0
-    """It starts out with so many nodes."""
+    """The minimum size, which is also the number of nodes that the group starts with."""
     max: int = 5
     parks: bool = False
-    """It stops a machine where others delete it, and starts out with one that is stopped."""
+    """Whether the group stops instances rather than delete them. It starts with one stopped."""
     sold_out: str = ""
-    """The error with which its machines fail, once they have been asked for."""
+    """The error with which the group's launches fail, if they do."""
     upcoming: list[float] = field(default_factory=list)
-    """When each machine that was asked for is due."""
+    """When each requested node is due to join."""
     backoff: Json = field(default_factory=dict)
 
     @classmethod
@@ -56,8 +56,9 @@ class Group:
         return Bin("template", self.machine.all_labels, self.machine.taints, self.machine.type.room)
 
     def start_machine(self, world: World) -> bool:
-        """False if it does not join."""
-        for node in self.nodes(world, parked=True)[:1]:
+        """Start a stopped instance, or else a new one. Returns whether its node joined."""
+        if parked := self.nodes(world, parked=True):
+            node = parked[0]
             node = world.set_status(node, {"conditions": with_conditions(node, readiness(node))})
             world.patch(node, {"spec": {"taints": self.machine.taints}}, locked=False)
             return True
@@ -74,7 +75,7 @@ class Group:
         world.patch(node, {"spec": spec}, locked=False)
 
     def entry(self, world: World) -> Json:
-        """In cluster-autoscaler's status."""
+        """The group's entry in cluster-autoscaler's status."""
         sizes = {"cloudProviderTarget": self.size(world), "minSize": self.min, "maxSize": self.max}
         growth: Json = {"status": "InProgress" if self.upcoming else "NoActivity"}
         if self.backoff:

@@ -1,4 +1,4 @@
-"""Karpenter's verdicts on classes and pools, as in aws/karpenter-provider-aws v1.14.1."""
+"""The readiness of NodeClasses and NodePools, as in aws/karpenter-provider-aws v1.14.1."""
 
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Obj
@@ -6,8 +6,8 @@ from kubevet.lab.standins.providers import PROVIDERS, class_name, provider_of
 from kubevet.lab.standins.world import Controller, World, holds, with_conditions
 
 
-def class_of(world: World, pool_or_claim: Obj) -> Obj | None:
-    return world.by_name(provider_of(pool_or_claim).kind).get(class_name(pool_or_claim))
+def class_of(world: World, pool_or_node_claim: Obj) -> Obj | None:
+    return world.by_name(provider_of(pool_or_node_claim).kind).get(class_name(pool_or_node_claim))
 
 
 def class_conditions(node_class: Obj) -> list[tuple[str, str, str, str]]:
@@ -30,7 +30,7 @@ class Readiness(Controller):
 
     def reconcile(self) -> None:
         world = self.world
-        used = {class_name(claim) for claim in world.all(kinds.NODE_CLAIM)}
+        used = {class_name(node_claim) for node_claim in world.all(kinds.NODE_CLAIM)}
         for node_class in node_classes(world):
             finalizer = f"{node_class.kind.group}/termination"
             with world.tolerant():

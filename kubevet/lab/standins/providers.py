@@ -15,7 +15,7 @@ from kubevet.platforms.eks.names import AUTO_CLASS, COMPUTE_TYPE, EC2_CLASS
 
 HARDENING = "accept-nvidia-visible-devices-envvar-when-unprivileged=false"
 _TIME_SLICING = re.compile(r"nvidia\.time-slicing\][^\[]*replicas *= *(\d+)")
-"""In Bottlerocket's settings."""
+"""Matches the number of GPU replicas in Bottlerocket's settings."""
 
 
 class Provider:
@@ -24,7 +24,7 @@ class Provider:
     image: str
     cloud = "aws"
     source = "karpenter"
-    """Of its events."""
+    """The source component of the provider's events."""
 
     def image_of(self, node_class: Obj) -> Image | None:
         return IMAGES[self.image]
@@ -33,11 +33,11 @@ class Provider:
         return 80
 
     def labels_at_boot(self, type: InstanceType) -> dict[str, str]:
-        """Those that no pod can ask for before the node is there."""
+        """The labels that a node gets only at boot, which a pending pod cannot ask for."""
         return {}
 
     def findings(self, node_class: Obj) -> dict[str, tuple[object, str]]:
-        """By condition, what was found for it, and the reason if nothing was."""
+        """For each NodeClass condition: what was found, and the reason to give if nothing was."""
         return {}
 
     def status_of(self, node_class: Obj) -> Json:
@@ -101,7 +101,7 @@ def _subnets_of(node_class: Obj) -> list[str]:
 
 
 class AutoMode(Provider):
-    """By the EKS User Guide, which does not say what a class's status holds."""
+    """Follows the EKS User Guide, which does not say what a NodeClass's status holds."""
 
     kind, types, image, source = AUTO_CLASS, catalog.AUTO_MODE, "eks-auto", "eks-auto-mode/compute"
 
@@ -130,16 +130,16 @@ class Azure(Provider):
 PROVIDERS = {each.kind.name: each for each in (Ec2(), AutoMode(), Azure())}
 
 
-def _reference(pool_or_claim: Obj) -> Json:
-    spec = pool_or_claim.get("spec", "template", "spec") or pool_or_claim.spec
+def _reference(pool_or_node_claim: Obj) -> Json:
+    spec = pool_or_node_claim.get("spec", "template", "spec") or pool_or_node_claim.spec
     return dict(spec.get("nodeClassRef", {}))
 
 
-def class_name(pool_or_claim: Obj) -> str:
-    """Empty if it refers to the class of a provider that the lab lacks."""
-    reference = _reference(pool_or_claim)
+def class_name(pool_or_node_claim: Obj) -> str:
+    """The name of the NodeClass; empty if the lab lacks its provider."""
+    reference = _reference(pool_or_node_claim)
     return str(reference["name"]) if reference.get("kind") in PROVIDERS else ""
 
 
-def provider_of(pool_or_claim: Obj) -> Provider:
-    return PROVIDERS[_reference(pool_or_claim)["kind"]]
+def provider_of(pool_or_node_claim: Obj) -> Provider:
+    return PROVIDERS[_reference(pool_or_node_claim)["kind"]]

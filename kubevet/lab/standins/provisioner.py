@@ -33,7 +33,7 @@ _OF_THE_TYPE = re.compile(r"/(instance|sku)-")
 class Launch:
     pool: Obj
     types: list[InstanceType]
-    """Those that would do, the cheapest first."""
+    """The instance types that would do, the cheapest first."""
     pods: list[Pod]
 
 
@@ -73,7 +73,7 @@ def within_limits(pool: Obj, used: Amounts, type: InstanceType) -> bool:
 
 @decision
 def launches(pods: list[Pod], pools: list[Obj], used: dict[str, Amounts]) -> list[Launch]:
-    """Packs the pods onto as few new machines as it can. A pod that nothing suits is left out."""
+    """Pack the pods onto as few new nodes as possible. A pod that nothing suits is left out."""
     planned: list[Launch] = []
     taken = dict(used)
     for pod in pods:
@@ -87,7 +87,7 @@ def launches(pods: list[Pod], pools: list[Obj], used: dict[str, Amounts]) -> lis
                 before = taken.get(pool.name, {})
                 if types := [each for each in able if within_limits(pool, before, each)]:
                     planned.append(Launch(pool, types, [pod]))
-                    # As Karpenter does, it counts the largest, and no node until the next batch.
+                    # As Karpenter does, count the largest type, and no node until the next batch.
                     most = largest(map(_size, types)) | {"nodes": Decimal(0)}
                     taken[pool.name] = total([before, most])
                     break
@@ -95,7 +95,7 @@ def launches(pods: list[Pod], pools: list[Obj], used: dict[str, Amounts]) -> lis
 
 
 def why_not(pool: Obj, pod: Pod) -> str:
-    """One pool's part of the message for a pod that gets no machine."""
+    """One NodePool's part of the message for a pod that gets no node."""
     if taints := untolerated(pod.spec, pool.spec["template"]["spec"].get("taints", [])):
         return f"did not tolerate taint (taint={written(taints[0])})"
     wanted = [each for term in node_terms(pod.spec) for each in term.get("matchExpressions", [])]
@@ -130,9 +130,9 @@ def _able(pool: Obj, types: list[InstanceType], pods: list[Pod]) -> list[Instanc
     ]
 
 
-def chosen_type(claim: Node) -> InstanceType:
-    (choice,) = (r for r in claim.spec["requirements"][-1:] if r["key"] == names.INSTANCE_TYPE)
-    return next(each for each in provider_of(claim).types if each.name == choice["values"][0])
+def chosen_type(node_claim: Node) -> InstanceType:
+    (choice,) = (r for r in node_claim.spec["requirements"][-1:] if r["key"] == names.INSTANCE_TYPE)
+    return next(each for each in provider_of(node_claim).types if each.name == choice["values"][0])
 
 
 def template_hash(pool: Obj) -> str:
@@ -142,19 +142,19 @@ def template_hash(pool: Obj) -> str:
     return str(zlib.crc32(json.dumps(hashed, sort_keys=True).encode()))
 
 
-def used_by(claims: list[Node], world: World) -> Amounts:
+def used_by(node_claims: list[Node], world: World) -> Amounts:
     """A node's GPUs count as it offers them, so a shared one counts several times."""
     nodes = world.by_name(kinds.NODE)
 
-    def size(claim: Node) -> Amounts:
-        node = nodes.get(claim.status.get("nodeName", ""))
+    def size(node_claim: Node) -> Amounts:
+        node = nodes.get(node_claim.status.get("nodeName", ""))
         gpus = node and node.capacity.get(NVIDIA_GPU)
-        return _size(chosen_type(claim)) | ({NVIDIA_GPU: gpus} if gpus else {})
+        return _size(chosen_type(node_claim)) | ({NVIDIA_GPU: gpus} if gpus else {})
 
-    return total(size(each) for each in claims if not each.terminating)
+    return total(size(each) for each in node_claims if not each.terminating)
 
 
-def claim_manifest(launch: Launch) -> Json:
+def node_claim_manifest(launch: Launch) -> Json:
     pool = launch.pool
     spec = pool.spec["template"]["spec"]
     choice = {
@@ -183,8 +183,8 @@ def claim_manifest(launch: Launch) -> Json:
     }
 
 
-def our_claims(world: World) -> list[Node]:
-    return [claim for claim in world.all(kinds.NODE_CLAIM) if class_name(claim)]
+def our_node_claims(world: World) -> list[Node]:
+    return [node_claim for node_claim in world.all(kinds.NODE_CLAIM) if class_name(node_claim)]
 
 
 class Provisioner(Controller):
@@ -198,14 +198,15 @@ class Provisioner(Controller):
         self._admitting: dict[tuple[str, int], bool] = {}
 
     def _admits_any(self, pool: Obj) -> bool:
-        if (key := (pool.uid, pool.metadata["generation"])) not in self._admitting:
+        key = pool.uid, pool.metadata["generation"]
+        if key not in self._admitting:
             self._admitting[key] = bool(_able(pool, provider_of(pool).types, []))
         return self._admitting[key]
 
     def reconcile(self) -> None:
         world, now = self.world, time.monotonic()
-        # Claims before nodes: one that registers in between is then counted twice, not missed.
-        claims, placed = our_claims(world), world.pods_by_node()
+        # Read NodeClaims before nodes: one that registers in between is counted twice, not missed.
+        node_claims, placed = our_node_claims(world), world.pods_by_node()
         needy = [
             pod
             for pod in fitting.in_need(world, placed)
@@ -215,24 +216,26 @@ class Provisioner(Controller):
         if not any(now - since >= BATCH_SECONDS for since in self._noticed.values()):
             return
         pools = {p.name: p for p in world.all(kinds.NODE_POOL) if p.ready and not p.terminating}
-        starting = [c for c in claims if not (c.terminating or c.status.get("nodeName"))]
+        starting = [c for c in node_claims if not (c.terminating or c.status.get("nodeName"))]
         unregistered = {c.labels[names.POOL] for c in starting}
         bins = [
             each
             for each in fitting.node_bins(world, placed)
             if each.labels.get(names.POOL) not in unregistered or REGISTERED in each.labels
         ]
-        for claim in starting:
-            if pool := pools.get(claim.labels[names.POOL]):
-                bins.append(bin_for(pool, chosen_type(claim), claim.name))
+        for node_claim in starting:
+            if pool := pools.get(node_claim.labels[names.POOL]):
+                bins.append(bin_for(pool, chosen_type(node_claim), node_claim.name))
         unplaced = [pod for pod in needy if not fitting.place(pod, bins)]
         situation = (
-            *(obj.uid for obj in (*unplaced, *(c for c in claims if not c.terminating))),
+            *(obj.uid for obj in (*unplaced, *(c for c in node_claims if not c.terminating))),
             *(p.version for p in pools.values()),
         )
         if not unplaced or situation == self._declined:
             return
-        used = {n: used_by([c for c in claims if c.labels[names.POOL] == n], world) for n in pools}
+        used = {
+            n: used_by([c for c in node_claims if c.labels[names.POOL] == n], world) for n in pools
+        }
         by_weight = sorted(
             filter(class_name, pools.values()), key=lambda p: -p.spec.get("weight", 0)
         )
@@ -243,7 +246,7 @@ class Provisioner(Controller):
             by_weight.remove(pool)
         planned = launches(unplaced, by_weight, used)
         for launch in planned:
-            made = world.create(claim_manifest(launch))
+            made = world.create(node_claim_manifest(launch))
             for pod in launch.pods:
                 message = f"Pod should schedule on: nodeclaim/{made.name}"
                 world.say(source, pod, "Nominated", message)

@@ -19,7 +19,7 @@ def _absent(client: Client, pod: Pod, holder: Json, suffix: str = "") -> Iterato
 
 def mount_error(client: Client, pod: Pod) -> str | None:
     for volume in pod.spec.get("volumes", []):
-        for error in _absent(client, pod, volume):
+        if error := next(_absent(client, pod, volume), None):
             return f'MountVolume.SetUp failed for volume "{volume["name"]}" : {error}'
     return None
 
@@ -29,6 +29,6 @@ def variable_error(client: Client, pod: Pod) -> str | None:
         holders = [(each, "Ref") for each in container.get("envFrom", [])]
         holders += [(dig(e, "valueFrom", default={}), "KeyRef") for e in container.get("env", [])]
         for holder, suffix in holders:
-            for error in _absent(client, pod, holder, suffix):
+            if error := next(_absent(client, pod, holder, suffix), None):
                 return error
     return None

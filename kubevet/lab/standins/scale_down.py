@@ -19,12 +19,12 @@ from kubevet.lab.standins.world import Controller, World, vacated
 EMPTY_SECONDS, UNDERUSED_SECONDS = 1, 8
 """How long a node must be unneeded; the real one waits ten minutes for either."""
 TAINTED_SECONDS = 0.5
-"""For the scheduler to learn of the taint."""
+"""The time for the scheduler to learn of the taint."""
 
 
 @decision
 def is_protected(pod: Pod, budgets: list[Obj]) -> bool:
-    """By its owner's choice."""
+    """Whether the pod's safe-to-evict annotation or a PodDisruptionBudget forbids its eviction."""
     spent = any(not each.status.get("disruptionsAllowed") for each in budgets)
     return spent or pod.annotations.get(SAFE_TO_EVICT) == "false"
 
@@ -51,7 +51,7 @@ class ScaleDown(Controller):
         super().__init__(world)
         self._groups = groups
         self._since: dict[tuple[str, str], float] = {}
-        """By node and taint."""
+        """When each taint was set, by node uid and taint key."""
 
     def reconcile(self) -> None:
         world, placed = self.world, self.world.pods_by_node()
@@ -96,7 +96,7 @@ class ScaleDown(Controller):
             self.world.say(SOURCE, node, "ScaleDown", said)
 
     def _remove(self, group: Group, node: Node, pods: list[Pod]) -> None:
-        """A node that got a pod which cannot move, just before its taint, is spared."""
+        """Drain and remove the node, unless an unmovable pod landed on it just before its taint."""
         world, known = self.world, self._tainted_for(node, TO_BE_DELETED) > TAINTED_SECONDS
         if not all(_is_movable(pod, world.all(kinds.BUDGET)) for pod in pods):
             taints = [each for each in node.taints if each["key"] not in (UNNEEDED, TO_BE_DELETED)]

@@ -23,7 +23,7 @@ SERVICE, NAMESPACE, _ = WEBHOOK_HOST.split(".")
 
 
 def webhook(name: str, group: str, resource: str, *operations: str) -> Json:
-    """Sends those requests to the stand-ins. Like the real VPC one, it lets them by if it fails."""
+    """A webhook that the stand-ins serve. Like the real VPC webhook, it fails open."""
     rule = {"apiGroups": [group], "apiVersions": ["v1"], "resources": [resource]}
     authority = base64.b64encode(Path("ca.pem").read_bytes()).decode()
     hook = {

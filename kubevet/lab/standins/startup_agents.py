@@ -9,7 +9,7 @@ AGENTS = {
     "efs.csi.aws.com/agent-not-ready": "aws-efs-csi-driver",
     "node.cilium.io/agent-not-ready": "cilium",
 }
-"""By the taint's key, what the agent's image is called. Any other start-up taint stays."""
+"""The name of each agent's image, by the key of its taint. Any other start-up taint stays."""
 
 
 def taints_left(node: Node, pods: list[Pod]) -> list[Json]:

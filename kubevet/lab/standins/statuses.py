@@ -110,6 +110,6 @@ def killed(pod: Pod, *, evicted: str = "", for_pressure: bool = False, oom: bool
 
 
 def outlasted(pod: Pod, seconds: int) -> Json:
-    """Killed so long after SIGTERM, having counted the seconds."""
+    """The status of a pod that counted the seconds after SIGTERM until it was killed."""
     state = terminated(137, "\n".join(map(str, range(seconds))))
     return status(pod, "Failed", [], [container(spec, state) for spec in pod.spec["containers"]])

@@ -6,13 +6,13 @@ import time
 from kubevet.cluster import kinds, names
 from kubevet.cluster.objects import Node, Obj, Pod
 from kubevet.lab.standins.decisions import decision
-from kubevet.lab.standins.provisioner import FINALIZER, our_claims
+from kubevet.lab.standins.provisioner import FINALIZER, our_node_claims
 from kubevet.lab.standins.world import Controller, World, holds, vacated, with_conditions
 from kubevet.settings import parse_duration
 
 DISRUPTED = {"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}
 MIN_DRAIN_SECONDS = 0.5
-"""For the scheduler to learn of the taint; Karpenter's own MinDrainTime is 5 s."""
+"""The time for the scheduler to learn of the taint; Karpenter's own MinDrainTime is 5 s."""
 
 
 def may_evict(pod: Pod) -> bool:
@@ -20,12 +20,12 @@ def may_evict(pod: Pod) -> bool:
 
 
 @decision
-def seconds_left(claim: Node) -> float:
-    """Until its terminationGracePeriod ends."""
-    grace = claim.spec.get("terminationGracePeriod")
-    if not (grace and claim.deleted):
+def seconds_left(node_claim: Node) -> float:
+    """The seconds until the NodeClaim's terminationGracePeriod ends."""
+    grace = node_claim.spec.get("terminationGracePeriod")
+    if not (grace and node_claim.deleted):
         return math.inf
-    return claim.deleted.timestamp() + parse_duration(grace) - time.time()
+    return node_claim.deleted.timestamp() + parse_duration(grace) - time.time()
 
 
 @decision
@@ -34,7 +34,7 @@ def awaits_detach(node: Node, attachments: list[Obj]) -> bool:
 
 
 @decision
-def instance_terminated(claim: Node) -> bool:
+def instance_terminated(node_claim: Node) -> bool:
     return True
 
 
@@ -50,26 +50,27 @@ class Termination(Controller):
 
     def reconcile(self) -> None:
         world = self.world
-        # One may have joined as its claim went. The cloud's controller removes such a node.
-        for late in (
-            n for n in world.all(kinds.NODE) if n.spec.get("providerID") in self._terminated
-        ):
+        # A node may have joined as its NodeClaim was deleted. The cloud's controller removes it.
+        joined = [n for n in world.all(kinds.NODE) if n.spec.get("providerID") in self._terminated]
+        for late in joined:
             with world.tolerant():
                 world.client.delete(world.set_finalizer(late, FINALIZER, False))
-        if not (leaving := [claim for claim in our_claims(world) if claim.terminating]):
+        leaving = [each for each in our_node_claims(world) if each.terminating]
+        if not leaving:
             return
         nodes = {node.spec.get("providerID"): node for node in world.all(kinds.NODE)}
         placed = world.pods_by_node()
-        for claim in leaving:
+        for node_claim in leaving:
             with world.tolerant():
-                if node := nodes.get(claim.status.get("providerID", "")):
-                    self._drain(claim, node, [pod for pod in placed[node.name] if not pod.daemon])
-                elif instance_terminated(claim):
-                    self._terminated.add(claim.status.get("providerID", ""))
-                    world.set_finalizer(claim, FINALIZER, False)
+                if node := nodes.get(node_claim.status.get("providerID", "")):
+                    pods = [pod for pod in placed[node.name] if not pod.daemon]
+                    self._drain(node_claim, node, pods)
+                elif instance_terminated(node_claim):
+                    self._terminated.add(node_claim.status.get("providerID", ""))
+                    world.set_finalizer(node_claim, FINALIZER, False)
 
-    def _drain(self, claim: Node, node: Node, pods: list[Pod]) -> None:
-        world, left = self.world, seconds_left(claim)
+    def _drain(self, node_claim: Node, node: Node, pods: list[Pod]) -> None:
+        world, left = self.world, seconds_left(node_claim)
         if not node.tainted(DISRUPTED["key"]):
             node = world.patch(node, {"spec": {"taints": [*node.taints, DISRUPTED]}})
         draining = time.monotonic() - self._tainted_at.setdefault(node.uid, time.monotonic())
@@ -81,6 +82,6 @@ class Termination(Controller):
         if pods or (left > 0 and awaits_detach(node, world.all(kinds.ATTACHMENT))):
             return
         if left <= 0 or (draining >= MIN_DRAIN_SECONDS and vacated(world.client, node)):
-            if conditions := with_conditions(claim, holds("InstanceTerminating")):
-                world.set_status(claim, {"conditions": conditions})
+            if conditions := with_conditions(node_claim, holds("InstanceTerminating")):
+                world.set_status(node_claim, {"conditions": conditions})
             world.client.delete(world.set_finalizer(node, FINALIZER, False))

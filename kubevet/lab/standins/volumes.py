@@ -27,7 +27,7 @@ def mount_error(world: World, node: Node, volume_names: list[str]) -> str | None
 
 
 @decision
-def provisioning_error(claim: Obj) -> str | None:
+def provisioning_error(volume_claim: Obj) -> str | None:
     return None
 
 
@@ -46,28 +46,28 @@ def deletion_error(volume: Obj, attachments: list[Obj]) -> str | None:
     return None
 
 
-def volume_manifest(claim: Obj, storage_class: Obj) -> Json:
+def volume_manifest(volume_claim: Obj, storage_class: Obj) -> Json:
     """A provisioner that is no CSI driver gives out a folder of the pod's node."""
     driver = storage_class.raw["provisioner"]
-    source: Json = {"csi": {"driver": driver, "volumeHandle": f"vol-{claim.uid[:8]}"}}
+    source: Json = {"csi": {"driver": driver, "volumeHandle": f"vol-{volume_claim.uid[:8]}"}}
     if "csi" not in driver:
-        node = claim.annotations.get("volume.kubernetes.io/selected-node", "none")
+        node = volume_claim.annotations.get("volume.kubernetes.io/selected-node", "none")
         there = {"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": [node]}]}
         affinity = {"required": {"nodeSelectorTerms": [there]}}
-        source = {"local": {"path": f"/storage/{claim.uid}"}, "nodeAffinity": affinity}
+        source = {"local": {"path": f"/storage/{volume_claim.uid}"}, "nodeAffinity": affinity}
     return {
         "apiVersion": "v1",
         "kind": "PersistentVolume",
         "metadata": {
-            "name": f"pvc-{claim.uid}",
+            "name": f"pvc-{volume_claim.uid}",
             "annotations": {PROVISIONED_BY: driver},
         },
         "spec": {
-            "capacity": claim.spec["resources"]["requests"],
-            "accessModes": claim.spec["accessModes"],
+            "capacity": volume_claim.spec["resources"]["requests"],
+            "accessModes": volume_claim.spec["accessModes"],
             "storageClassName": storage_class.name,
             "persistentVolumeReclaimPolicy": storage_class.raw["reclaimPolicy"],
-            "claimRef": claim.reference | {"namespace": claim.namespace},
+            "claimRef": volume_claim.reference | {"namespace": volume_claim.namespace},
             **source,
         },
     }
@@ -87,20 +87,25 @@ class StorageDriver(Controller):
                 with self.world.tolerant():
                     tend(obj)
 
-    def _provision(self, claim: Obj) -> None:
+    def _provision(self, volume_claim: Obj) -> None:
         world = self.world
-        # The volume controller names the driver once the claim is due for a volume.
-        driver = claim.annotations.get("volume.kubernetes.io/storage-provisioner")
-        if not driver or claim.terminating or claim.spec.get("volumeName"):
+        # The volume controller names the driver once the PVC is due for a volume.
+        driver = volume_claim.annotations.get("volume.kubernetes.io/storage-provisioner")
+        if not driver or volume_claim.terminating or volume_claim.spec.get("volumeName"):
             return
-        if error := provisioning_error(claim):
+        if error := provisioning_error(volume_claim):
             world.say(
-                driver, claim, "ProvisioningFailed", f"failed to provision volume: {error}", True
+                driver,
+                volume_claim,
+                "ProvisioningFailed",
+                f"failed to provision volume: {error}",
+                True,
             )
-        elif f"pvc-{claim.uid}" not in world.by_name(kinds.VOLUME):
-            storage_class = world.by_name(kinds.STORAGE_CLASS).get(claim.spec["storageClassName"])
+        elif f"pvc-{volume_claim.uid}" not in world.by_name(kinds.VOLUME):
+            class_name = volume_claim.spec["storageClassName"]
+            storage_class = world.by_name(kinds.STORAGE_CLASS).get(class_name)
             if storage_class:
-                world.create(volume_manifest(claim, storage_class))
+                world.create(volume_manifest(volume_claim, storage_class))
 
     def _attach(self, attachment: Obj) -> None:
         if attachment.terminating:

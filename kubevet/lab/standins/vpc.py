@@ -27,12 +27,15 @@ def cni_takes_interfaces(pods: list[Pod]) -> bool:
 
 
 def is_standard_mode(pods: list[Pod]) -> bool:
-    """There a pod's groups do not apply to traffic within its node."""
+    """Whether the CNI is in standard mode, where a pod's groups do not apply within its node."""
     return cni_has(pods, "POD_SECURITY_GROUP_ENFORCING_MODE", "standard")
 
 
 def drops_tcp_probes(pods: list[Pod]) -> bool:
-    """To pods with their own interface, by the README of aws/amazon-vpc-cni-k8s b521883."""
+    """Whether TCP probes to pods with a branch interface are dropped.
+
+    The README of aws/amazon-vpc-cni-k8s b521883 gives the conditions.
+    """
     cured = is_standard_mode(pods) or cni_has(pods, "DISABLE_TCP_EARLY_DEMUX", "true")
     return cni_takes_interfaces(pods) and not cured
 
@@ -45,7 +48,7 @@ def not_yet_allocatable(node: Node) -> Json:
 
 
 def groups_on(world: World, interface: Json) -> set[str]:
-    """Of the interface in a pod's annotation, as the cloud has it; else the node's."""
+    """The security groups that the cloud has for the pod's interface; else those of the node."""
     found = world.inventory.get(interface.get("eniId", ""))
     return set(found.groups if found else catalog.NODE_GROUPS)
 
@@ -76,7 +79,7 @@ def allocation_error(pod: Pod, node: Node) -> str | None:
 
 
 def account_of(world: World, pod: Pod) -> dict[str, str]:
-    """The labels of its service account."""
+    """The labels of the pod's ServiceAccount."""
     name = f"{pod.namespace}/{pod.spec.get('serviceAccountName', 'default')}"
     account = world.by_name(kinds.SERVICE_ACCOUNT).get(name)
     return account.labels if account else {}
@@ -140,11 +143,12 @@ class ResourceController(Controller):
             message = f"failed to allocate branch ENI to pod: creating network interface, {error}"
             world.say(SOURCE, pod, "BranchAllocationFailed", message, True)
             return
-        # At the limit, it says nothing and tries again.
+        # At the limit, the real controller sends no event and tries again.
         room = self._branches.count_on(node) < branch_capacity(node)
-        if not (
-            made := self._branches.of(pod) or (room and self._branches.make(pod, node, groups))
-        ):
+        made = self._branches.of(pod)
+        if not made and room:
+            made = self._branches.make(pod, node, groups)
+        if not made:
             return
         interface = {
             "eniId": made.id,

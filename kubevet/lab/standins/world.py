@@ -18,7 +18,7 @@ from kubevet.lab.standins.inventory import Inventory
 T = TypeVar("T", bound=Obj)
 PAUSE_SECONDS = 0.02
 LOG_SECONDS = 15
-"""A real machine outlives its last pod by this much at least, so its log can still be read."""
+"""A real node outlives its last pod by at least this long, so the pod's log can still be read."""
 SCENERY = "lab.kubevet.dev/scenery"
 """The stand-ins do not see objects with this label, so any number of them costs no time here."""
 WATCHED = (
@@ -39,13 +39,13 @@ class Controller:
 
     watches: tuple[Kind[Obj], ...] = ()
     period = 0.25
-    """It also runs this often, for what depends on time."""
+    """The controller also runs this often, for what depends on time."""
 
     def __init__(self, world: "World") -> None:
         self.world = world
 
     def catch_up(self) -> None:
-        """Once, before the lab is open: what it would long have done to the first machines."""
+        """Runs once before the lab opens, to bring the first nodes up to date."""
 
     def reconcile(self) -> None:
         raise NotImplementedError
@@ -73,14 +73,14 @@ class World:
         }
         drivers = (each.raw["provisioner"] for each in self.all(kinds.STORAGE_CLASS))
         self.storage_driver: str = next((each for each in drivers if "csi" in each), "")
-        """The platform's own. That of a class which comes later runs on no node."""
+        """The platform's own CSI driver. The driver of a later StorageClass runs on no node."""
 
     def _wake(self, kind: Kind[Any]) -> None:
         for waker in self._wakers[kind]:
             waker.set()
 
     def all(self, kind: Kind[T]) -> list[T]:
-        """None, if the platform lacks the kind."""
+        """Every object of the kind; empty if the platform lacks the kind."""
         return self._informers[kind]() if kind in self._informers else []
 
     def by_name(self, kind: Kind[T]) -> dict[str, T]:
@@ -121,7 +121,7 @@ class World:
         again_after: float = float("inf"),
         notes: Json | None = None,
     ) -> None:
-        """Record an event, once in so many seconds. `notes` become its annotations."""
+        """Record an event, at most once in `again_after` seconds. `notes` annotate it."""
         key, now = (obj.uid, reason, message), time.monotonic()
         if key in self._said and now - self._said[key] < again_after:
             return
@@ -153,7 +153,7 @@ class World:
 
     @contextmanager
     def tolerant(self) -> Iterator[None]:
-        """The object changed or went meanwhile, or admission objects: the next pass tries again."""
+        """Ignore API errors, such as a conflict or a denial, since the next pass tries again."""
         try:
             yield
         except ApiError as error:
@@ -187,7 +187,7 @@ class World:
 
 
 def vacated(client: Client, node: Node) -> bool:
-    """Whether its machine may go now. Asked afresh, since a pod may just have landed."""
+    """Whether the node may be removed now. It asks the API, since a pod may just have landed."""
 
     def long_over(pod: Pod) -> bool:
         ended = pod.condition("Ready").since or pod.created
