@@ -1,4 +1,4 @@
-"""The search for what would block a rollout, in the crowd with 1,000 budgets, and in a tenth of it.
+"""Times the search for rollout blockers with 1,000 PodDisruptionBudgets, and with 100.
 
 Usage: python -m benchmarks.blockers
 """
@@ -19,7 +19,7 @@ ROUNDS = 3
 
 
 def add_service(client: Client, index: int) -> None:
-    """A node of the crowd, whose pods run under one budget. All of them share a namespace."""
+    """Add a node whose pods share one PodDisruptionBudget. All such pods share a namespace."""
     add_node(client, index)
     name = f"other-{index}"
     patch = partial(client.request, "PATCH", content_type="application/merge-patch+json")

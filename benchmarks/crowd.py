@@ -23,13 +23,13 @@ TAINT = {"key": "team", "value": "shop", "effect": "NoSchedule"}
 
 @cache
 def kubelet(client: Client) -> Json:
-    """How one of the lab's own nodes is reached. It answers for the crowd's, too."""
+    """The endpoint of one of the lab's kubelets, which answers for the added nodes too."""
     node = next(client.each(kinds.NODE, labels=f"!{SCENERY}"))
     return {key: node.status[key] for key in ("addresses", "daemonEndpoints", "nodeInfo")}
 
 
 def add_node(client: Client, index: int) -> None:
-    """Ready, and reserved by a taint, since no kubelet would run a pod of ours there."""
+    """Add a Ready node with its pods. It is tainted, since no kubelet would run our pods there."""
     name, labels = f"other-{index}", {SCENERY: "true"}
     status = kubelet(client) | {
         "capacity": {"cpu": "16", "memory": "64Gi", "pods": "110"},

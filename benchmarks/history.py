@@ -17,7 +17,7 @@ CLUSTERS, RUNS, ROUNDS = 100, 30, 3
 
 
 def store(model: Run, cluster: int, folder: Path) -> None:
-    """A month of nights with an upgrade in its middle, in which one result in fifty fails."""
+    """Store a month of nightly runs, with an upgrade halfway and one failure in fifty results."""
     chance, run = random.Random(cluster), model.model_copy(deep=True)
     run.target.name, run.target.embedded = f"cluster-{cluster}", False
     for night in range(RUNS):
@@ -31,7 +31,8 @@ def store(model: Run, cluster: int, folder: Path) -> None:
                     f"image-{cluster}-{night // 7}",
                     run.target.version,
                 )
-        (place := folder / "history" / run.id).mkdir(parents=True)
+        place = folder / "history" / run.id
+        place.mkdir(parents=True)
         (place / RECORD).write_text(run.model_dump_json(indent=1))
     write_reports(run, place)
 

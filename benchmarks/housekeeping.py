@@ -1,7 +1,7 @@
 """`kubevet janitor` and `kubevet capacity` at 1,000 and at 10,000 pods, on a real API server.
 
-Each pod mounts a claim, one in ten is pending, and there is a node for every 50. For every 100
-pods the janitor finds a detached claim, and deletes it.
+Each pod mounts a PVC, one in ten is pending, and there is a node for every 50. For every 100 pods
+the janitor finds a detached PVC, and deletes it.
 """
 
 import json
@@ -29,7 +29,7 @@ def create(client: Client, kind: Kind[Obj], name: str, **body: Json) -> Obj:
     return client.create({"apiVersion": "v1", "kind": kind.name, "metadata": metadata, **body})
 
 
-def add_claim(client: Client, name: str) -> None:
+def add_volume_claim(client: Client, name: str) -> None:
     spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
     create(client, VOLUME_CLAIM, name, spec=spec)
 
@@ -39,7 +39,7 @@ def add_pod(client: Client, index: int) -> None:
     if index % 50 == 0:
         made = create(client, NODE, node, status={"capacity": {"cpu": "45", "pods": "110"}})
         client.patch(made, {"spec": {"taints": None}})
-    add_claim(client, f"queue-{index}")
+    add_volume_claim(client, f"queue-{index}")
     spec = {
         "nodeSelector": {POOL: NAME},
         "nodeName": "" if pending else node,
@@ -54,7 +54,7 @@ def add_pod(client: Client, index: int) -> None:
 
 def janitor(plane: ControlPlane, client: Client, pods: int, attempt: int) -> Reading:
     for index in range(pods // 100):
-        add_claim(client, f"queue-detached-{pods}-{attempt}-{index}")
+        add_volume_claim(client, f"queue-detached-{pods}-{attempt}-{index}")
     words = f"--context={CONTEXT} --namespace={NAME} --claim-prefix=queue- --delay=0 --once --yes"
     done = measure("janitor", *words.split(), plane=plane)
     assert done.output.count("deleted ") == done.output.count("/queue-detached-") == pods // 100

@@ -1,4 +1,4 @@
-"""Running a kubevet command, and holding a figure against its target."""
+"""Runs a kubevet command, and compares a figure with its target."""
 
 import os
 import subprocess
@@ -31,7 +31,7 @@ sys.exit(os.waitstatus_to_exitcode(status))
 class Reading:
     seconds: float
     cpu_seconds: float
-    """With those of its workers."""
+    """The processor time, including that of the command's workers."""
     megabytes: float
     output: str
     run: Run | None

@@ -29,7 +29,7 @@ class Cloud:
         self.launched: list[str] = []
 
     def launch(self, count: int) -> float:
-        """Returns the seconds until all are Ready. Each then gets a pod."""
+        """Launch nodes, and return the seconds until all are Ready. Each then gets a pod."""
         machine = cloud.Machine(catalog.TYPES["c5.large"])
         manifests = [cloud.node_manifest(machine, self._lab.client.version) for _ in range(count)]
         names, began = [each["metadata"]["name"] for each in manifests], time.monotonic()

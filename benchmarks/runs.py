@@ -16,11 +16,11 @@ from kubevet.lab.control_plane import ControlPlane
 
 ROUNDS = 5
 JOBS = 24
-"""What `make run` uses."""
+"""The number of jobs that `make run` uses."""
 
 
 def bare_start() -> float:
-    """Until all four programs are at work: the controllers have made a service account."""
+    """The seconds until a bare control plane has made its first ServiceAccount."""
     began = time.monotonic()
     with ControlPlane(binaries("1.34")) as plane:
         client = start_api(plane)

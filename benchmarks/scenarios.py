@@ -15,8 +15,9 @@ SCENARIO = """
 
 
 def processor_seconds(lab: Lab, count: int) -> float:
-    """All in one feature, which is the dearest way to have them."""
-    measure("init", suite := lab.folder / f"suite-{count}")
+    """The processor time for that many scenarios in one feature, which is the costliest layout."""
+    suite = lab.folder / f"suite-{count}"
+    measure("init", suite)
     scenarios = (SCENARIO.format(number=number) for number in range(count))
     (suite / "features/web.feature").write_text("".join(["Feature: Many\n", *scenarios]))
     reading = measure("run", "--jobs=4", f"-Dcontext={CONTEXT}", plane=lab, cwd=suite)

@@ -31,7 +31,7 @@ def main(words: list[str]) -> int:
     if not words or words[0] not in COMMANDS:
         print(f"{__doc__}\nThe commands are {', '.join(COMMANDS)}.", file=sys.stderr)
         return 2
-    # Whatever else might name a cluster, there is then no way to reach it.
+    # Make sure that no setting can reach a cluster other than the lab.
     os.environ["KUBECONFIG"] = os.devnull
     os.environ.pop("KUBERNETES_SERVICE_HOST", None)
     try:

@@ -44,7 +44,7 @@ class StorageDrivers(Agent):
 
 
 class DevicePlugins(Agent):
-    """It serves a resource while a pod that could do so really runs on the node."""
+    """Serves a resource while a device plugin pod for that resource really runs on the node."""
 
     watches = (kinds.NODE, kinds.POD)
 
@@ -59,7 +59,8 @@ class DevicePlugins(Agent):
             for resource, count in self.due(node, placed[node.name]).items():
                 if self._is_nvidias(resource, node, placed[node.name]):
                     continue
-                wanted.add(key := (machine.process, resource))
+                key = machine.process, resource
+                wanted.add(key)
                 if key not in self._stops and device_plugin.is_heard(machine):
                     # The next pass tries again, as a plugin does whose kubelet is only starting.
                     with suppress(OSError, GRPCError, StreamTerminatedError):
@@ -68,7 +69,7 @@ class DevicePlugins(Agent):
             self._stops.pop(key)()
 
     def due(self, node: Node, pods: list[Pod]) -> dict[str, int]:
-        """What the node should come to offer."""
+        """The resources that the node should offer, with their counts."""
         type = cloud.hardware(node)
         resources = device_plugins.OFFERED & type.devices.keys() if type else set()
         counts = {each: self._stand_in.count(each, node, pods) for each in resources}
@@ -98,9 +99,9 @@ class MockGpus(Agent):
 
 
 class KubeRouters(Agent):
-    """Starts kube-router on a node when a pod there has a network policy in its namespace.
+    """Starts kube-router on a node once a pod there has a NetworkPolicy in its namespace.
 
-    It writes all its rules again whenever any pod changes, at a tenth of a processor for each node.
+    kube-router rewrites all its rules whenever any pod changes, which costs 0.1 CPU for each node.
     """
 
     watches = (kinds.POD, NETWORK_POLICY)
@@ -110,7 +111,8 @@ class KubeRouters(Agent):
         needed = {pod.node for pod in self.world.all(kinds.POD) if pod.namespace in guarded}
         for node, machine in self.machines.running():
             if node.name in needed:
-                # With no reader, it has started already, or the next pass starts it.
+                # If the pipe has no reader, kube-router has started already, or the next pass
+                # starts it.
                 with suppress(OSError):
                     pipe = os.open(machine.root / ENFORCE.lstrip("/"), os.O_WRONLY | os.O_NONBLOCK)
                     with os.fdopen(pipe, "w") as opened:

@@ -55,9 +55,9 @@ def cluster_cgroups(name: str, memory: int, threads: int) -> Iterator[list[Path]
 
 @contextmanager
 def bounded_cgroups(parents: Iterable[Path], name: str, memory: int) -> Iterator[list[Path]]:
-    """A child of each, holding `memory` bytes at most. Leaving kills every process in them.
+    """Make a child of each parent, limited to `memory` bytes. Leaving kills their processes.
 
-    They may not swap, or a node would page out instead of running short.
+    The cgroups may not swap, or a node would page out instead of running short of memory.
     """
     groups = [parent / name for parent in parents]
     try:
@@ -147,7 +147,7 @@ def _words(file: Path) -> set[str]:
 
 
 def _move(source: Path, target: Path) -> None:
-    """Until none is left, since a process may fork meanwhile."""
+    """Move every process, and repeat until none is left, since a process may fork meanwhile."""
     deadline = time.monotonic() + BUSY_SECONDS
     while processes := _words(source / "cgroup.procs"):
         # A process of another PID namespace is listed as 0.

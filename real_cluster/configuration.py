@@ -70,7 +70,7 @@ def kubelet_settings(node: Node, type: InstanceType) -> Json:
 
 @decision
 def containerd_settings(node: Node, setup: Setup) -> Json:
-    """Those of its CRI plugin."""
+    """The settings of containerd's CRI plugin."""
     # An overlay cannot be mounted on an overlay, which is the disk of a host that is a container.
     snapshotter = "native" if host.disk_is_an_overlay() else "overlayfs"
     return {
@@ -101,7 +101,7 @@ def boot_disk(
         "/etc/containerd/config.toml": tomli_w.dumps(
             {
                 "version": 2,
-                # It would load a kernel module.
+                # This plugin would load a kernel module.
                 "disabled_plugins": ["io.containerd.snapshotter.v1.aufs"],
                 "debug": {"level": "warn"},
                 "plugins": {CRI: containerd_settings(node, setup)},
@@ -130,7 +130,8 @@ def _fake_processors(folder: Path, count: int) -> Path:
     real = sorted(os.sched_getaffinity(0))[:2]
     for number in range(count):
         socket, core = divmod(number, len(real))
-        (topology := folder / f"node{socket}/cpu{real[core]}/topology").mkdir(parents=True)
+        topology = folder / f"node{socket}/cpu{real[core]}/topology"
+        topology.mkdir(parents=True)
         (topology / "core_id").write_text(f"{core}\n")
         (topology / "physical_package_id").write_text(f"{socket}\n")
     return folder

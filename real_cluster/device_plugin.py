@@ -100,12 +100,12 @@ def allocation(node: Node, resource: str, slots: list[int]) -> ContainerResponse
 
 
 def is_heard(machine: Machine) -> bool:
-    """Whether its kubelet has begun to listen for plugins."""
+    """Whether the machine's kubelet has begun to listen for plugins."""
     return (machine.root / SOCKETS.lstrip("/") / "kubelet.sock").exists()
 
 
 def serve(machine: Machine, resource: str, count: int) -> Callable[[], None]:
-    """Registers that many devices. Returns what stops it."""
+    """Register that many devices with the kubelet. Returns a function that stops the plugin."""
 
     def allocate(request: AllocateRequest) -> AllocateResponse:
         asked = ([int(id) for id in each.ids] for each in request.containers)

@@ -11,7 +11,7 @@ from kubevet.cluster.objects import Json
 @dataclass
 class BootDisk:
     files: dict[str, str] = field(default_factory=dict)
-    """By their path on the machine."""
+    """The text of each file, by its path on the machine."""
     binds: dict[str, Path] = field(default_factory=dict)
     """Files and folders of the host's, which the machine can only read."""
     devices: dict[str, tuple[int, int]] = field(default_factory=dict)
@@ -23,11 +23,11 @@ class BootDisk:
         self.files[path] = json.dumps(document)
 
     def add_service(self, name: str, command: str) -> None:
-        """The machine stops if it exits."""
+        """Add a service. The machine stops if the service exits."""
         self.files[f"/etc/services.d/{name}"] = command
 
     def write(self, folder: Path) -> None:
-        """For node/boot.sh. What belongs in /usr is laid over the host's."""
+        """Write the disk for node/boot.sh. Files in /usr are laid over the host's /usr."""
 
         def place(path: str) -> Path:
             file = folder / ("." if path.startswith("/usr/") else "root") / path.lstrip("/")

@@ -51,7 +51,7 @@ NEED_NVIDIA = {
     *("driver-library-missing", "runtime-ignores-mounts", "claim-driver-dead"),
 }
 NEED_OUR_PLUGIN = {"gpu-dead", "devices-hidden"}
-"""Under these, NVIDIA's programs are left out even if they were given."""
+"""Under these faults, NVIDIA's programs are left out even if they were given."""
 _interfaces = itertools.count(1)
 
 
@@ -84,7 +84,8 @@ def _cannot_allocate(*_: object) -> object:
 
 
 def _first_gpu_only(real: Wrapper, node: Node) -> object:
-    return (gpus := real(node)) | {"devices": gpus["devices"][:1]}
+    gpus = real(node)
+    return gpus | {"devices": gpus["devices"][:1]}
 
 
 def _worn_memory(real: Wrapper, node: Node) -> object:
@@ -97,7 +98,7 @@ def _worn_memory(real: Wrapper, node: Node) -> object:
 
 
 def _registers_elsewhere(real: Wrapper, *given: object) -> list[Json]:
-    """As when the kubelet's root folder is not the one that the driver's chart assumes."""
+    """Act as if the kubelet's root folder were not the one that the driver's chart assumes."""
     found: list[Json] = deepcopy(real(*given))
     for each in (m for m in found if nvidia.CLAIM_DRIVER_IMAGE in m["metadata"]["name"]):
         each["spec"]["template"]["spec"]["volumes"][0]["hostPath"]["path"] = "/var/lib/elsewhere"
@@ -184,7 +185,7 @@ def why_not(fault: str, *, with_nvidia: bool) -> str | None:
 
 
 def check(names: Iterable[str], *, with_nvidia: bool) -> None:
-    """Or the run would pass under a fault that did nothing."""
+    """Refuse a fault that real nodes cannot have, or the run would pass as if it were healthy."""
     for name in names:
         if why := why_not(name, with_nvidia=with_nvidia):
             raise KubevetError(f"The fault {name} cannot be caused on real nodes: {why}.")

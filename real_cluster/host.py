@@ -24,11 +24,11 @@ TOOLS = {
     "mount": "mount",
     **dict.fromkeys(("nsenter", "pivot_root", "setpriv", "unshare"), "util-linux"),
 }
-"""Each with the Debian package that has it."""
+"""Each program that the host needs, with the Debian package that has it."""
 LEAST_MEMORY = 8 * GI
-"""For each lab."""
+"""The memory that each lab needs."""
 MOST_MACHINES = 48
-"""As many as fit in that memory. A broken autoscaler would launch them without end."""
+"""This many fit in LEAST_MEMORY. A broken autoscaler would otherwise launch without end."""
 LEAST_FREE_DISK = 0.15
 """The highest of the disk thresholds that the lab's kubelets have."""
 LEAST_WATCHERS = 512
@@ -76,7 +76,7 @@ def _missing() -> Iterator[str]:
 
 
 def available_memory() -> int:
-    """By the host's count, or by the limit of a container that this runs in."""
+    """The host's available memory, or the limit of the enclosing container if that is lower."""
     (kibibytes,) = re.findall(r"MemAvailable: *(\d+)", Path("/proc/meminfo").read_text())
     files = (Path("/sys/fs/cgroup", n) for n in ("memory.max", "memory/memory.limit_in_bytes"))
     limits = (file.read_text().strip() for file in files if file.exists())
@@ -84,7 +84,7 @@ def available_memory() -> int:
 
 
 def most_threads() -> int:
-    """How many the kernel lets the whole host have."""
+    """How many threads the kernel lets the whole host have."""
     return min(int(Path("/proc/sys/kernel", n).read_text()) for n in ("pid_max", "threads-max"))
 
 
@@ -95,7 +95,7 @@ def disk_is_an_overlay() -> bool:
 
 @contextmanager
 def private_network() -> Iterator[None]:
-    """Meanwhile this thread, and whatever it starts, is in a new network with no way out."""
+    """Put this thread, and whatever it starts, in a new network namespace with no way out."""
     libc = ctypes.CDLL(None, use_errno=True)
     with Path("/proc/thread-self/ns/net").open() as hosts:
         if libc.unshare(CLONE_NEWNET):
@@ -107,7 +107,7 @@ def private_network() -> Iterator[None]:
 
 
 def run(*command: object, text: str = "") -> None:
-    """One of the host's tools, or of the nodes' programs, with that as its input."""
+    """Run a program on the host, with `text` as its input."""
     words = [str(word) for word in command]
     done = subprocess.run(words, input=text, env={"PATH": PATH}, capture_output=True, text=True)
     if done.returncode:

@@ -38,7 +38,7 @@ def check() -> int:
 
 
 def model() -> str:
-    """Of the first GPU, with its driver's version."""
+    """The model of the first GPU, with its driver's version."""
     asked = ["nvidia-smi", "--id=0", "--query-gpu=name,driver_version", "--format=csv,noheader"]
     return subprocess.check_output(asked, text=True).strip().replace(", ", " with driver ")
 

@@ -27,7 +27,7 @@ class Contents:
     entrypoint: tuple[str, ...] = ()
     command: tuple[str, ...] = (IDLE,)
     programs: Mapping[str, Path] = field(default_factory=dict)
-    """By their path in the image, files of the host's."""
+    """Files of the host to copy, by their path in the image."""
     texts: Mapping[str, str] = field(default_factory=lambda: {IDLE: script("idle")})
     variables: Mapping[str, str] = field(default_factory=dict)
     stop_signal: str = "SIGTERM"
@@ -39,7 +39,7 @@ def script(name: str) -> str:
 
 @decision
 def contents(name: str, node: Node, setup: Setup) -> Contents:
-    """As that node gets it. An image that the lab does not know only waits to be stopped."""
+    """The image as that node gets it. An image that the lab does not know only sleeps."""
     if name == COREDNS:
         return _running("/coredns", setup.programs / "coredns")
     if "cni-init" in name:
@@ -102,7 +102,7 @@ def _glibc() -> dict[str, Path]:
 
 @cache
 def _libraries(program: Path) -> dict[str, Path]:
-    """Beside glibc, where the loader looks. The driver's own come from NVIDIA's runtime."""
+    """The program's libraries, placed beside glibc. NVIDIA's runtime brings the driver's own."""
     home = next(path.parent for path in _glibc().values() if path.name == _GLIBC[0])
     needed = (p for p in _linked(program) if not p.name.startswith(("libcuda.so", "libnvidia-")))
     return _glibc() | {str(home / path.name): path for path in needed}

@@ -21,9 +21,9 @@ from real_cluster import cgroups, host
 
 PREFIX = "kubevet-nodes-"
 RECORD = "cgroups.json"
-"""In the folder. Its keeper holds a lock on it for as long as that lives."""
+"""A file in the nodes' folder. The keeper holds a lock on it for as long as the keeper runs."""
 MEMORY_SHARE, THREAD_SHARE = 0.85, 0.33
-"""What all nodes may use together, of the host's available memory and of its threads."""
+"""The shares of the host's available memory and threads that all nodes may use together."""
 
 
 @contextmanager

@@ -26,7 +26,7 @@ WINDOWS = {"quiet": "5s", "consolidation": "10s", "expiry": "45s", "grace": "10s
 
 
 class RealLab(Lab):
-    """From its making until it is closed, the thread that made it is in the lab's network."""
+    """A lab with real nodes. The thread that makes it is in the lab's network until `close`."""
 
     program = ("python", "-m", "real_cluster")
     stand_ins = "real_cluster.simulate"
@@ -39,7 +39,7 @@ class RealLab(Lab):
         crds: Path | None = None,
         gpu_runtime: setup.GpuRuntime | None = None,
     ) -> None:
-        """With `gpu_runtime`, its only node has this host's GPUs."""
+        """With `gpu_runtime`, the lab has one node, which has this host's GPUs."""
         host.check()
         nvidia = setup.nvidia_programs(for_host_gpus=bool(gpu_runtime))
         if faults.NEED_OUR_PLUGIN & {*fault_names}:
@@ -72,14 +72,14 @@ class RealLab(Lab):
         self.write(setup.FILE, self.setup.model_dump_json())
 
     def boot(self, *api_flags: str, settled: bool = True) -> None:
-        """It always settles, since no name resolves until CoreDNS runs."""
+        """Always wait for the lab to settle, since no name resolves until CoreDNS runs."""
         super().boot(*API_FLAGS, *api_flags, settled=True)
         nodes = list(self.client.each(kinds.NODE))
         self._declare("real", parts.real(self.setup, self._components))
         self._declare("simulated", parts.simulated(self.setup, self._components, nodes))
 
     def add_parts(self, *, real: Sequence[str], simulated: Sequence[str] = ()) -> None:
-        """For the reports, when a real controller has taken a stand-in's place."""
+        """Declare more parts to the reports, as when a real controller replaces a stand-in."""
         about = self.client.request("GET", kinds.CONFIG_MAP.path(ABOUT[1], ABOUT[0]))["data"]
         for key, more in (("real", real), ("simulated", simulated)):
             self._declare(key, [*json.loads(about[key]), *more])

@@ -43,7 +43,7 @@ def image_store(node: Node) -> str:
 
 
 class Machine:
-    """Making one starts it."""
+    """The namespaces and cgroups that a real kubelet runs in. The constructor starts them."""
 
     def __init__(self, node: Node, name: str, setup: Setup, kubeconfig: Json) -> None:
         self.node, self.address = node, cloud.address_of(node)
@@ -51,9 +51,10 @@ class Machine:
         self.root = self.folder / "root"
         self._setup, self._kubeconfig = setup, kubeconfig
         self.process = 0
-        """One that is in the machine's namespaces, once it has those."""
+        """The pid of a process in the machine's namespaces; 0 while it has none."""
         self.busy = threading.Lock()
-        """Held while its folder or its namespaces are used, so that it does not go meanwhile."""
+        """Held while the machine's folder or namespaces are in use, so that they are not removed.
+        """
         self._told_to_stop = os.eventfd(0)
         # The machine dies with the thread that started it.
         self._thread = threading.Thread(target=self._live, daemon=True)
@@ -67,7 +68,7 @@ class Machine:
         return not self._thread.is_alive()
 
     def run(self, *command: object, text: str = "") -> None:
-        """On the machine."""
+        """Run a command inside the machine."""
         inside = f"/proc/{self.process}/ns"
         spaces = f"--net={inside}/net", f"--mount={inside}/mnt", f"--pid={inside}/pid_for_children"
         host.run("nsenter", *spaces, *command, text=text)
@@ -76,7 +77,8 @@ class Machine:
         """Without its CNI's configuration, a kubelet says that its node is not Ready."""
         file = self.root / "etc/cni/net.d/pods.conflist"
         if present and not file.exists():
-            (draft := self.root / "etc/cni/draft").write_text(CNI)
+            draft = self.root / "etc/cni/draft"
+            draft.write_text(CNI)
             draft.rename(file)
         elif not present:
             file.unlink(missing_ok=True)
@@ -144,7 +146,7 @@ class Machine:
         return first
 
     def _logs(self) -> str:
-        """The last line of each, and the one that was written last at the end."""
+        """The last line of each of the machine's logs, with the newest log last."""
         logs = [self.folder / "boot.log", *self.root.glob("var/log/*.log")]
         logs.sort(key=lambda log: log.stat().st_mtime)
         lasts = ((log, log.read_text(errors="replace").strip().rpartition("\n")[2]) for log in logs)

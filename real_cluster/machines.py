@@ -20,7 +20,7 @@ from real_cluster.setup import Setup
 
 
 def can_be_real(node: Node) -> bool:
-    """The others keep the stand-in kubelet. The mock NVML has no MIG."""
+    """Whether the node can have a real kubelet. A MIG node cannot: the mock NVML has no MIG."""
     type = cloud.hardware(node)
     linux = node.os == "linux" and type is not None and type.architecture == "amd64"
     return linux and not cloud.image_on(node).slices
@@ -46,7 +46,7 @@ class Machines(Controller):
         (setup.folder / "volumes").mkdir()
 
     def catch_up(self) -> None:
-        """Or an autoscaler would launch machines for the pods that wait for the first ones."""
+        """Wait for the first nodes, or an autoscaler would launch more for the pods that wait."""
         self.reconcile()
         while any(
             configuration.has_pod_network(node) and (not node.ready or node.tainted(NOT_READY))
@@ -64,7 +64,8 @@ class Machines(Controller):
         for uid, node in wanted.items():
             if uid in self._machines or cloud.address_of(node) in taken:
                 continue
-            if len(self._machines) + len(self._leaving) >= (most := self._setup.most_machines):
+            most = self._setup.most_machines
+            if len(self._machines) + len(self._leaving) >= most:
                 why = f"The lab runs {most} real machines at most. This one starts when one goes."
                 self.world.say("lab", node, "NoRoomOnHost", why, warning=True)
             else:
@@ -74,7 +75,7 @@ class Machines(Controller):
             machine.set_pod_network(configuration.has_pod_network(node))
 
     def running(self) -> Iterator[tuple[Node, Machine]]:
-        """Each machine with the latest of its Node. It stays until the next one is asked for."""
+        """Each machine with its latest Node. A machine cannot stop until the next is asked for."""
         for uid, node in self._wanted().items():
             if machine := self._machines.get(uid):
                 with machine.busy:

@@ -35,7 +35,7 @@ table ip groups {{
 
 
 def start_router(programs: Path) -> None:
-    """In the new network namespace that this thread is in."""
+    """Set up the router. This thread must be in the lab's network namespace."""
     addresses = "".join(f"address add {each}/32 dev lo\n" for each in (ROUTER, GUARDED))
     host.run("ip", "-batch", "-", text=f"link set lo up\n{addresses}")
     settings = Path("/proc/sys/net/ipv4")
@@ -55,7 +55,7 @@ def _link_to(node_address: str) -> str:
 
 
 def plug_in(node_address: str, process: int) -> None:
-    """The cable goes with that process's network namespace, and so do the routes along it."""
+    """Add a veth pair to the machine. It and its routes vanish with the machine's namespace."""
     link = _link_to(node_address)
     commands = f"""
         link add {link} type veth peer name eth0 netns {process}
@@ -66,7 +66,7 @@ def plug_in(node_address: str, process: int) -> None:
 
 
 def unplug(node_address: str) -> None:
-    """At once, since a machine that was stopped may soon start again with that address."""
+    """Delete the link now, since a stopped machine may soon start again with that address."""
     host.run("ip", "link", "delete", _link_to(node_address))
 
 
@@ -75,7 +75,7 @@ class Interface:
     address: str
     groups: set[str]
     own: bool
-    """It is a pod's own, and not one of its node's addresses."""
+    """Whether this is a pod's branch interface, rather than one of its node's addresses."""
 
 
 @decision
@@ -99,7 +99,8 @@ class Vpc:
     def address_for(self, uid: str, node_address: str) -> str | None:
         """The answer to node/cni.sh. It is None while a pod waits for an interface of its own."""
         pods = self._world.all(kinds.POD)
-        if not (pod := next((each for each in pods if each.uid == uid), None) or self._find(uid)):
+        pod = next((each for each in pods if each.uid == uid), None) or self._find(uid)
+        if not pod:
             return None
         neighbours = [each for each in pods if each.node == pod.node]
         if not (interface := self._interface_of(pod, neighbours)):

@@ -31,7 +31,7 @@ _OVERRIDES = "gpu-overrides.yaml"
 
 
 def image_variables(setup: Setup) -> dict[str, str]:
-    """The first two are as in NVIDIA's own images."""
+    """The environment of a GPU image. The NVIDIA_* variables are as in NVIDIA's own images."""
     asked = {"NVIDIA_VISIBLE_DEVICES": "all", "NVIDIA_DRIVER_CAPABILITIES": "compute,utility"}
     return asked | (_MOCK if setup.mock_gpus else {})
 
@@ -48,7 +48,7 @@ def has_toolkit(node: Node) -> bool:
 
 
 def runtimes(node: Node, setup: Setup) -> Json:
-    """For containerd."""
+    """The runtimes in containerd's configuration."""
     runc = {"runtime_type": "io.containerd.runc.v2"}
     if not (setup.nvidia and has_toolkit(node)):
         return {"default_runtime_name": "runc", "runtimes": {"runc": runc, "nvidia": runc}}
@@ -136,7 +136,7 @@ def install(disk: BootDisk, node: Node, setup: Setup, folder: Path) -> None:
 
 
 def _install_mock_driver(disk: BootDisk, node: Node, programs: Path, folder: Path) -> None:
-    """Its device files are the null device, so they reach no GPU that the host may have."""
+    """Install the mock driver. Its device files are the null device, so they reach no real GPU."""
     gpus = mock_gpus(node)
     names = [f"nvidia{each['index']}" for each in gpus["devices"]]
     disk.devices |= dict.fromkeys([*names, "nvidiactl", "nvidia-uvm"], NULL_DEVICE)
@@ -151,7 +151,7 @@ def _install_mock_driver(disk: BootDisk, node: Node, programs: Path, folder: Pat
 
 
 def _share_the_hosts_driver(disk: BootDisk) -> None:
-    """Its programs and libraries are in /usr, which every machine sees."""
+    """Add the host's GPU devices. The driver's files are in /usr, which every machine sees."""
     for file in (each for each in Path("/dev").glob("nvidia*") if each.is_char_device()):
         disk.devices[file.name] = os.major(file.stat().st_rdev), os.minor(file.stat().st_rdev)
     for path in ("/etc/ld.so.cache", "/etc/alternatives"):
@@ -161,7 +161,7 @@ def _share_the_hosts_driver(disk: BootDisk) -> None:
 
 @decision
 def gpus_are_lost(offered: bool, users: int) -> bool:
-    """By whether a plugin has begun to offer them, and how many healthy pods have one."""
+    """Whether the GPUs fail now. `offered`: a plugin offers them. `users`: healthy GPU pods."""
     return False
 
 

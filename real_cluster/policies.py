@@ -13,7 +13,7 @@ NETWORK_POLICY = Kind("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies"
 class Direction:
     name: str
     peers: str
-    """The field of a rule that lists them."""
+    """The field of a NetworkPolicy rule that lists the peers."""
     own_address: str
     peer_address: str
 
@@ -28,11 +28,11 @@ DIRECTIONS = (
 class Policies:
     policies: list[Obj]
     pods: list[Pod]
-    """Those that have an address of their own."""
+    """The pods that have an address of their own."""
     namespaces: dict[str, Obj]
 
     def rules_on(self, node: str) -> str:
-        """They replace the node's earlier ones. Its own traffic is not forwarded, and so passes."""
+        """The node's whole nft table. The node's own traffic is not forwarded, and so passes."""
         chains, jumps = [], []
         for pod in (each for each in self.pods if each.node == node):
             for direction in DIRECTIONS:
@@ -61,7 +61,8 @@ class Policies:
         for rule in policy.spec.get(direction.name.lower(), []):
             for address, peer in self._peers(policy, rule.get(direction.peers), direction):
                 destination = pod if direction.name == "Ingress" else peer
-                for port in _ports(rule["ports"], destination) if rule.get("ports") else [""]:
+                ports = _ports(rule["ports"], destination) if rule.get("ports") else [""]
+                for port in ports:
                     yield f"{address} {port}"
 
     def _peers(

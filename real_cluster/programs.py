@@ -49,8 +49,9 @@ def node_programs(version: str) -> Path:
 
 
 def _gathered(scratch: Path) -> Path:
-    (libraries := scratch / "programs/lib").mkdir(parents=True)
-    programs = libraries.parent
+    programs = scratch / "programs"
+    libraries = programs / "lib"
+    libraries.mkdir(parents=True)
     for folder in ("bin", "debian/bin", "debian/usr/*bin", "debian/usr/lib*/cni"):
         for path in scratch.glob(f"{folder}/*"):
             if path.name in PROGRAMS and not path.is_symlink():
@@ -66,7 +67,7 @@ def _gathered(scratch: Path) -> Path:
 
 
 def _unpack_debian(scratch: Path) -> None:
-    """By the host's own sources and keys, with package lists that are kept apart from its own."""
+    """Download and unpack the packages with the host's apt sources, but with separate lists."""
     (scratch / "lists/partial").mkdir(parents=True)
     options = [f"-oDir::State::Lists={scratch}/lists", f"-oDir::Cache={scratch}"]
     options += ["-oAPT::Sandbox::User=root", "-qq"]

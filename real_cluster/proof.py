@@ -28,8 +28,8 @@ _ON_NVIDIAS = {"dra", "gpu-metrics"}
 
 def cannot_show(scenarios: dict[str, Scenario], with_nvidia: bool, pair: Pair) -> str | None:
     tags = {*scenarios[pair.scenario].tags, *scenarios[pair.scenario].capabilities}
-    for tag in tags & _SIMULATED.keys():
-        return f"{_SIMULATED[tag]} nodes have no real kubelet"
+    if simulated := tags & _SIMULATED.keys():
+        return f"{_SIMULATED[min(simulated)]} nodes have no real kubelet"
     if tags & _ON_NVIDIAS and not with_nvidia:
         return f"it needs NVIDIA's programs, in {setup.NVIDIA}"
     return faults.why_not(pair.fault, with_nvidia=with_nvidia)

@@ -25,7 +25,7 @@ class Registry:
         self._base = self._layer({"bin/busybox": busybox.read_bytes()}, links)
 
     def manifest_of(self, contents: Contents) -> str:
-        """Its digest."""
+        """Build the image, and return the digest of its manifest."""
         with self._building:
             layers = [self._base, *self._programs(contents.programs)]
         layers.append(self._layer({path: text.encode() for path, text in contents.texts.items()}))
@@ -51,7 +51,8 @@ class Registry:
         rest = {path: file for path, file in programs.items() if path not in libraries}
         layers = []
         for files in filter(None, (libraries, rest)):
-            if (key := frozenset(files.items())) not in self._layers:
+            key = frozenset(files.items())
+            if key not in self._layers:
                 self._layers[key] = self._layer({p: file.read_bytes() for p, file in files.items()})
             layers.append(self._layers[key])
         return layers

@@ -20,7 +20,7 @@ Request = TypeVar("Request", bound=BaseMessage)
 
 @dataclass
 class Empty(BaseMessage):
-    """Also for a message of which no field is read or written."""
+    """An empty message. It also stands for any message whose fields are not used."""
 
 
 class _Codec(CodecBase):
@@ -42,7 +42,7 @@ class _Service:
 
 
 def unary(answer: Callable[[Request], BaseMessage], request_type: type[Request]) -> Handler:
-    """`answer` may block."""
+    """A handler for a unary call. `answer` runs in a thread, and so may block."""
 
     async def handle(stream: Stream[Any, Any]) -> None:
         request: Any = await stream.recv_message()
@@ -56,7 +56,7 @@ def constant(answer: BaseMessage) -> Handler:
 
 
 def watched(only_answer: BaseMessage) -> Handler:
-    """A stream that stays open after it."""
+    """A handler for a stream that sends one answer and then stays open."""
 
     async def handle(stream: Stream[Any, Any]) -> None:
         await stream.recv_message()
@@ -78,7 +78,7 @@ def _awaited(work: Coroutine[Any, Any, T]) -> T:
 
 
 def serve(socket: Path, methods: Mapping[str, Handler]) -> Callable[[], None]:
-    """Returns what stops it."""
+    """Serve the methods on the socket. Returns a function that stops the server."""
 
     async def start() -> Server:
         server = Server([_Service(methods)], codec=_Codec())

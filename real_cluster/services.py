@@ -39,7 +39,7 @@ class Services(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def server_bind(self) -> None:
-        """Without looking up its own name, as there is nobody to ask."""
+        """Bind without looking up the server's own name, since the lab has no resolver for it."""
         self.socket.bind(self.server_address)
 
     def handle_error(self, *request: Any) -> None:

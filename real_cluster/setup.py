@@ -24,7 +24,7 @@ GPU_RUNTIMES = get_args(GpuRuntime)
 class Setup(BaseModel):
     programs: Path
     folder: Path
-    """Each machine has a folder in it."""
+    """The parent of every machine's folder."""
     cgroups: list[Path]
     """Each machine has a cgroup below each of these."""
     most_machines: int
@@ -33,7 +33,7 @@ class Setup(BaseModel):
     enforcer: Path | None
     """kube-router, if it was given."""
     host_gpus: GpuRuntime | None
-    """If set, the only node has this host's GPUs, under a runtime that is set up so."""
+    """If set, the only node has this host's GPUs, with NVIDIA's runtime set up in that way."""
 
     @property
     def mock_gpus(self) -> bool:
@@ -56,7 +56,8 @@ def nvidia_programs(*, for_host_gpus: bool = False) -> Path | None:
 def policy_enforcer() -> Path | None:
     if not os.environ.get(ENFORCER):
         return None
-    if not _is_usable(program := Path(os.environ[ENFORCER]).resolve()):
+    program = Path(os.environ[ENFORCER]).resolve()
+    if not _is_usable(program):
         raise KubevetError(f"{ENFORCER} must name a binary of kube-router. {program} is none.")
     return program
 

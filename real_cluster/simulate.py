@@ -26,7 +26,7 @@ SETTLING_SECONDS = 60
 
 
 def pass_through(_: object, world: World, near: socket.socket, address: str) -> bool:
-    """The API server's connection to a real kubelet."""
+    """Relay the API server's connection to a real kubelet. Returns False for any other node."""
     node = cloud.node_at(address, world.all(kinds.NODE))
     if not (node and cloud.has_real_kubelet(node)):
         return False

@@ -52,7 +52,7 @@ def folder_of(volume_id: str) -> str:
 
 
 def serve(machine: Machine, driver: str) -> Callable[[], None]:
-    """The kubelet finds its socket by itself. Returns what stops it."""
+    """Serve the driver where the kubelet finds it. Returns a function that stops the driver."""
 
     def run(script: str, *arguments: str) -> rpc.Empty:
         try:

@@ -102,7 +102,7 @@ cd /
 umount --no-mtab --lazy /tmp
 mount --make-rshared /
 
-# With no sbin on it, kube-proxy finds no iptables, which would load modules into the host's kernel.
+# With no sbin on the PATH, kube-proxy finds no iptables, which would load host kernel modules.
 export PATH=/opt/programs:/usr/bin:/bin
 containerd >/var/log/containerd.log 2>&1 &
 until [ -S /run/containerd/containerd.sock ]; do
