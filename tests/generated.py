@@ -78,7 +78,7 @@ def steps():
     subjects = defaultdict(list)
     for keyword, definitions in the_step_registry.steps.items():
         for each in definitions:
-            module = Path(inspect.getsourcefile(each.func)).name
+            module = Path(inspect.getsourcefile(inspect.unwrap(each.func))).name
             phrase = readable(each.pattern)
             word = "any" if keyword == "step" else keyword.title()
             about = " ".join((inspect.getdoc(each.func) or "").split())
