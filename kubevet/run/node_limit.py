@@ -1,15 +1,15 @@
-"""`max_nodes`, shared out so that those who will need more machines later can always get them."""
+"""`max_nodes`, shared out so that scenarios which need more nodes later can always get them."""
 
 
 class NodeLimit:
-    """Shares are kept by the number of the sandbox that owns their machines."""
+    """Shares are kept by the number of the sandbox that owns their nodes."""
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
         self._shares: dict[int, tuple[int, int]] = {}
 
     def take(self, owner: int, count: int, most: int) -> bool:
-        """Set its share to `count`, if that can be. `most` is what it may yet come to."""
+        """Set the owner's share to `count`, if that is safe. It may later grow to `most`."""
         held, _ = self._shares.get(owner, (0, 0))
         shares = self._shares | {owner: (count, most)}
         if count > held and not self._all_can_finish(list(shares.values())):
@@ -18,7 +18,7 @@ class NodeLimit:
         return True
 
     def settle(self, owner: int) -> None:
-        """It will need no more than it has."""
+        """Record that the owner will need no more than it has."""
         held, _ = self._shares[owner]
         self._shares[owner] = held, held
 
@@ -26,7 +26,7 @@ class NodeLimit:
         self._shares.pop(owner, None)
 
     def forfeit(self, owner: int) -> None:
-        """Its machines stay for the rest of the run."""
+        """The owner's nodes stay for the rest of the run."""
         self.limit -= self._shares.pop(owner, (0, 0))[0]
 
     def _all_can_finish(self, shares: list[tuple[int, int]]) -> bool:

@@ -17,19 +17,19 @@ from dataclasses import dataclass
 from functools import partial
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import Any, cast
+from typing import Any, Literal
 
 from kubevet import interrupts
 from kubevet.report import record
 from kubevet.run.behave_adapter.workers import run_alone
 from kubevet.run.cases import Case
 from kubevet.run.run import Run
-from kubevet.run.schedule import Schedule
+from kubevet.run.schedule import Reservations
 from kubevet.scenario.session import Session
 from kubevet.scenario.sweep import sweep_sandbox
 
 FILES_PER_WORKER = 3
-"""Its pipes, which every later worker inherits."""
+"""Every later worker inherits the pipes of an earlier one."""
 FILES_FOR_A_SCENARIO = 52
 
 
@@ -41,28 +41,51 @@ class Worker:
     cleaned: bool = False
 
 
-class _Parent:
+@dataclass(frozen=True)
+class Request:
+    """A worker asks the parent to call that method of the schedule, and waits for the answer."""
+
+    method: Literal["reserve", "leave", "free", "forfeit"]
+    arguments: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class CleanedUp:
+    """A worker's last message names what its teardown could not remove."""
+
+    leftovers: list[str]
+
+
+class _Parent(Reservations):
     """A worker's end of its pipe. It stands in for the schedule, which the parent keeps."""
 
     def __init__(self, pipe: Connection) -> None:
         self._pipe, self._lock = pipe, threading.Lock()
-        self.reserve = partial(self._ask, Schedule.reserve)
-        self.leave = partial(self._ask, Schedule.leave)
-        self.free = partial(self._ask, Schedule.free)
-        self.forfeit = partial(self._ask, Schedule.forfeit)
 
-    def send(self, message: object) -> None:
+    def reserve(self, number: int) -> bool:
+        return bool(self._ask(Request("reserve", (number,))))
+
+    def leave(self, number: int, passed_on: bool) -> int:
+        return int(self._ask(Request("leave", (number, passed_on))))
+
+    def free(self, owner: int) -> None:
+        self._ask(Request("free", (owner,)))
+
+    def forfeit(self, owner: int) -> None:
+        self._ask(Request("forfeit", (owner,)))
+
+    def send(self, message: record.Scenario | CleanedUp) -> None:
         with self._lock:
             self._pipe.send(message)
 
-    def _ask(self, method: Callable[..., Any], *arguments: int) -> Any:
+    def _ask(self, request: Request) -> Any:
         with self._lock:
-            self._pipe.send((method, arguments))
+            self._pipe.send(request)
             return self._pipe.recv()
 
 
 def most_workers() -> int:
-    """How many the limit on open files allows, once it is raised as far as we may."""
+    """Raise the limit on open files as far as we may, and return how many workers it allows."""
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     soft = os.sysconf("SC_OPEN_MAX")
     with suppress(ValueError, OSError):
@@ -77,10 +100,10 @@ class WorkerPool:
     """This process starts no thread, so that forking it stays safe."""
 
     def __init__(self, run: Run, session: Session) -> None:
-        self.run, self.session, self.schedule = run, session, run.teardowns.schedule
+        self.run, self.session, self.schedule = run, session, run.schedule
         self.workers: dict[Connection, Worker] = {}
         self._allotted: Case | None = None
-        """One whose worker could not be forked yet."""
+        """This case has its allotment, but its worker could not be forked yet."""
         self._lifeline, self._held_end = os.pipe()
 
     def run_all(self) -> None:
@@ -140,7 +163,7 @@ class WorkerPool:
             os.close(self._held_end)
             threading.Thread(target=self._follow_parent, daemon=True).start()
             parent = _Parent(theirs)
-            parent.send(work(parent))
+            parent.send(CleanedUp(work(parent)))
 
         ours, theirs = multiprocessing.Pipe()
         process = multiprocessing.get_context("fork").Process(target=child)
@@ -159,7 +182,7 @@ class WorkerPool:
     def _run_case(self, case: Case, pipe: _Parent) -> list[str]:
         run = self.run
         run.announce = lambda _: pipe.send(case.result)
-        run.teardowns.schedule = cast(Schedule, pipe)
+        run.teardowns.reservations = pipe
         run.label_progress = True
         late_failure = run_alone(run.suite, case.entry) and case.result.status == "passed"
         if not case.ended or late_failure:
@@ -173,7 +196,7 @@ class WorkerPool:
         return run.teardowns.problems()
 
     def _clean_up_after(self, case: Case, otherwise: str) -> None:
-        """Its own sandboxes, and the owner of its pool if no other scenario is using that."""
+        """Sweep the case's sandboxes, and its shared NodePool if no other scenario uses it."""
         self.schedule.leave(case.number, passed_on=False)
         numbers = (*self.run.sandbox_numbers(case), self.schedule.retired.get(case.number))
 
@@ -201,17 +224,17 @@ class WorkerPool:
         except (EOFError, OSError):
             self._reap(pipe)
             return
-        if isinstance(message, record.Scenario):
-            vars(case.result).update(vars(message))
-            case.ended = True
-            run.announce(case)
-        elif isinstance(message, tuple):
-            method, arguments = message
-            with suppress(OSError):  # it has died, as the next read shows
-                pipe.send(method(self.schedule, *arguments))
-        else:
-            run.record.leftovers += message
-            worker.cleaned = True
+        match message:
+            case record.Scenario():
+                vars(case.result).update(vars(message))
+                case.ended = True
+                run.announce(case)
+            case Request(method, arguments):
+                with suppress(OSError):  # The worker has died, as the next read shows.
+                    pipe.send(getattr(self.schedule, method)(*arguments))
+            case CleanedUp(leftovers):
+                run.record.leftovers += leftovers
+                worker.cleaned = True
 
     def _reap(self, pipe: Connection) -> None:
         worker = self.workers.pop(pipe)

@@ -56,8 +56,9 @@ class Run:
         self.record = provenance.new_record(suite.defines.get("context"))
         self.cases: list[Case] = []
         self.session: Session | None = None
+        self.schedule: Schedule
         self.teardowns: Teardowns
-        """It is set together with the session."""
+        """These two are set together with the session."""
         self.jobs = 1
         self.current: ScenarioRun | None = None
         self.reports = Reports(suite.defines)
@@ -148,7 +149,8 @@ class Run:
             opened.check,
             cloud_of_lab(client, opened.settings),
         )
-        self.teardowns = Teardowns(session, Schedule(self.cases, opened.settings, self.jobs))
+        self.schedule = Schedule(self.cases, opened.settings, self.jobs)
+        self.teardowns = Teardowns(session, self.schedule)
         self.session = session
 
     def warn(self, text: str) -> None:
@@ -200,17 +202,16 @@ class Run:
             if case.plan.node_count:  # a hook may have skipped the scenario that one was kept for
                 self._retire_idle_pools(but_for=case)
             _until(lambda: WHOLE_CLUSTER not in case.plan.locks or not self.teardowns.busy)
-            _until(partial(self.teardowns.schedule.start, case))
+            _until(partial(self.schedule.start, case))
 
     def _reserve(self, case: Case) -> None:
         progress = Progress(f"{case.result.name}: ", self.teardowns.session.settings.lifetime)
         waiting = partial(progress.report, "waiting for room under max_nodes")
-        _until(partial(self.teardowns.schedule.reserve, case.number), waiting)
+        _until(partial(self.teardowns.reservations.reserve, case.number), waiting)
 
     def _retire_idle_pools(self, but_for: Case | None = None) -> None:
-        schedule = self.teardowns.schedule
-        for case in schedule.give_up_idle_pools(but_for):
-            self.teardowns.retire(case, schedule.retired[case.number])
+        for case in self.schedule.give_up_idle_pools(but_for):
+            self.teardowns.retire(case, self.schedule.retired[case.number])
 
     def _conclude(self, running: ScenarioRun) -> None:
         self.current = None
@@ -229,7 +230,7 @@ class Run:
         if remains or interrupts.received or self.suite.aborted or case.entry.has_failed:
             why = "its teardown failed" if remains else "a signal or a failed hook came first"
             case.result.notes.append(f"Not tried again, as {why}.")
-            self.teardowns.schedule.free(case.number)
+            self.teardowns.reservations.free(case.number)
             self.announce(case)
             return False
         case.start_over()

@@ -1,9 +1,16 @@
-"""When each scenario may start, on whose machine, and with how much of `max_nodes`."""
+"""When each scenario may start, on which shared NodePool, and with how much of `max_nodes`.
+
+A lane is a queue of scenarios that use one NodePool in turn. The next scenario of a lane starts
+when a job is free, no running scenario has one of its locks, and its nodes fit under `max_nodes`.
+Lanes whose node is already up go first, and then the longest. If a scenario cannot pass its node
+on, its NodePool is removed, and the rest of the lane begins again with a new one.
+"""
 
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import chain, count
+from typing import Protocol
 
 from kubevet.planning.demand import Use
 from kubevet.planning.needs import WHOLE_CLUSTER
@@ -14,7 +21,7 @@ from kubevet.run.node_limit import NodeLimit
 from kubevet.settings import Settings
 
 MOST_SIDE_BY_SIDE = 3
-"""Each has a pod or two, and the smallest machines have room for few."""
+"""Each scenario has a pod or two, and the smallest nodes have room for few."""
 
 
 @dataclass(eq=False)
@@ -36,20 +43,34 @@ class Lane:
 
     @property
     def wanted(self) -> int:
-        """How many machines the next case can inherit. With `one_later`, all are in one pool."""
+        """The next case can inherit so many nodes. With `one_later`, all are in one NodePool."""
         return sum(each.plan.at_first if each.plan.one_later else 1 for each in self.waiting[:1])
 
     def most(self, *more: Case) -> int:
         return max((each.plan.node_count for each in (*more, *self.waiting)), default=1)
 
 
-class Schedule:
-    """A worker calls `reserve`, `leave`, `free` and `forfeit` too, so those take plain values."""
+class Reservations(Protocol):
+    """What a running scenario asks of the schedule. Cases and sandboxes go by their numbers."""
 
+    def reserve(self, number: int) -> bool:
+        """Try to reserve all of the case's nodes. Until it has them, it is first in line."""
+
+    def leave(self, number: int, passed_on: bool) -> int:
+        """Leave the lane. If the case must remove the shared NodePool, return its owner."""
+
+    def free(self, owner: int) -> None:
+        """End a reservation, since its nodes are gone."""
+
+    def forfeit(self, owner: int) -> None:
+        """End a reservation whose nodes stay for the rest of the run."""
+
+
+class Schedule(Reservations):
     def __init__(self, cases: list[Case], settings: Settings, jobs: int) -> None:
         self.jobs = jobs
         self.retired: dict[int, int] = {}
-        """By the number of a case, the pool's owner that it was left to tear down."""
+        """Each case here must remove the shared NodePool of that owner."""
         self._queue = [Lane(each) for each in plan_lanes(cases, jobs, settings.max_nodes)]
         self._with_pool: list[Lane] = []
         self._lanes = {case.number: lane for lane in self._queue for case in lane.waiting}
@@ -64,25 +85,25 @@ class Schedule:
         return any(lane.waiting for lane in chain(self._with_pool, self._queue))
 
     def put_longest_first(self, earlier: dict[str, float]) -> None:
-        """By the last run's times, or else by a guess. Lanes that need one thing count as one."""
+        """Use the last run's times, or else a guess. Lanes with the same lock add their times."""
         known = all(earlier.get(case.result.key) for lane in self._queue for case in lane.waiting)
-        lengths, by_thing = dict[Lane, float](), defaultdict[str, float](float)
+        lengths, by_lock = dict[Lane, float](), defaultdict[str, float](float)
         for lane in self._queue:
             lengths[lane] = sum(earlier[c.result.key] if known else guess(c) for c in lane.waiting)
-            for thing in lane.waiting[0].plan.locks:
-                by_thing[thing] += lengths[lane]
+            for lock in lane.waiting[0].plan.locks:
+                by_lock[lock] += lengths[lane]
 
         def rank(lane: Lane) -> tuple[bool, float]:
-            holds = lane.waiting[0].plan.locks
-            return WHOLE_CLUSTER in holds, -max([lengths[lane], *map(by_thing.__getitem__, holds)])
+            locks = lane.waiting[0].plan.locks
+            return WHOLE_CLUSTER in locks, -max([lengths[lane], *map(by_lock.__getitem__, locks)])
 
         self._queue.sort(key=rank)
 
     def start_next(self, alive: list[Case]) -> Case | None:
         """`alive` includes cases that have ended but are still being torn down.
 
-        Machines that are up come first. A lane keeps its job between two scenarios, or all jobs
-        could be waiting for the machines of lanes that wait for a job.
+        Lanes whose node is up come first. A lane keeps its job between two scenarios, or all jobs
+        could be waiting for the nodes of lanes that wait for a job.
         """
         for number in list(self._asking):
             self.reserve(number)
@@ -95,7 +116,7 @@ class Schedule:
         return None
 
     def start(self, case: Case) -> bool:
-        """Give it its allotment, if it can have that now."""
+        """Give the case its allotment, if it can have that now."""
         if case.plan.node_count > self._node_limit.limit:
             why = "kept sandboxes have used up max_nodes; raise it, or unset keep"
             case.plan = Plan(skip=why, skip_kind="not allowed")
@@ -106,9 +127,9 @@ class Schedule:
             self._queue.append(lane)
         later = lane.waiting[lane.waiting.index(case) + 1 :]
         owner = lane.owner or (next(self._owner_numbers) if later else 0)
-        machines = case.plan.at_first if self.jobs > 1 else case.plan.node_count
+        nodes = case.plan.at_first if self.jobs > 1 else case.plan.node_count
         if not (
-            lane.admits(case) and self._node_limit.take(owner or case.number, machines, lane.most())
+            lane.admits(case) and self._node_limit.take(owner or case.number, nodes, lane.most())
         ):
             return False
         lane.waiting = later
@@ -119,11 +140,10 @@ class Schedule:
             self._with_pool.append(lane)
         if owner:
             lane.inside.append(case)
-        case.allotment = Allotment(machines, owner, lane.since, bool(lane.last_out), lane.wanted)
+        case.allotment = Allotment(nodes, owner, lane.since, bool(lane.last_out), lane.wanted)
         return True
 
     def reserve(self, number: int) -> bool:
-        """All of that case's machines. Until it has them, it goes before any that would start."""
         case, lane = self._cases[number], self._lanes[number]
         owner, most = (lane.owner, lane.most(case)) if case in lane.inside else (number, 0)
         granted = self._node_limit.take(
@@ -136,7 +156,6 @@ class Schedule:
         return granted
 
     def leave(self, number: int, passed_on: bool) -> int:
-        """Returns the pool's owner, if that case is to tear it down."""
         case, lane = self._cases[number], self._lanes.get(number)
         if number in self._asking:
             self._asking.remove(number)
@@ -144,7 +163,7 @@ class Schedule:
             return 0
         lane.inside.remove(case)
         lane.last_out = case
-        # The next scenario must have time enough before the pool's machines expire.
+        # The next scenario must have time enough before the NodePool's nodes expire.
         lane.spoiled |= not passed_on or time.time() - lane.since > self._lifetime / 2
         if lane.inside:
             return 0
@@ -154,7 +173,7 @@ class Schedule:
         return self._retire(lane, case)
 
     def give_up_idle_pools(self, but_for: Case | None = None) -> list[Case]:
-        """Returns the cases that are left to tear them down."""
+        """Return the cases that must remove those NodePools."""
         idle = [
             lane for lane in self._with_pool if not (lane.inside or lane.waiting[:1] == [but_for])
         ]

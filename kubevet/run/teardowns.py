@@ -1,4 +1,4 @@
-"""What follows a scenario: its teardown, in the background, and passing its machine on."""
+"""What follows a scenario: its teardown, in the background, and passing its node on."""
 
 import threading
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from kubevet.nodes.own_pool import OwnPool
 from kubevet.run.behave_adapter.errors import cause_of
 from kubevet.run.cases import Allotment, Case
 from kubevet.run.scenario_run import ScenarioRun
-from kubevet.run.schedule import Schedule
+from kubevet.run.schedule import Reservations
 from kubevet.scenario.scrubbing import scrubbed
 from kubevet.scenario.session import Session
 from kubevet.scenario.sweep import sweep_sandbox
@@ -20,8 +20,8 @@ from kubevet.scenario.teardown import Callback, tear_down
 
 
 class Teardowns:
-    def __init__(self, session: Session, schedule: Schedule) -> None:
-        self.session, self.schedule = session, schedule
+    def __init__(self, session: Session, reservations: Reservations) -> None:
+        self.session, self.reservations = session, reservations
         self._threads = ThreadPoolExecutor(64)
         self._futures: dict[Future[list[str]], Case] = {}
 
@@ -33,7 +33,7 @@ class Teardowns:
         return case in self._futures.values()
 
     def problems(self, only: Case | None = None) -> list[str]:
-        """Waits for them."""
+        """Wait for the teardowns, and return what they could not remove."""
         problems = []
         for teardown, case in self._futures.items():
             if only is None or case is only:
@@ -45,33 +45,35 @@ class Teardowns:
         case, allotment, pool = running.case, running.allotment, running.box.pool_owner.node_set
         fit = allotment.passes_on > 0 and case.result.status in ("passed", "skipped")
         fit = fit and not case.deserves_second_try
-        # One that skipped before it came to the pool leaves that as it was.
+        # A scenario that skipped before it came to the NodePool leaves that as it was.
         passed_on = fit and allotment.inherits and case.plan.at_first == 1
         if running.kept:
-            self.schedule.forfeit(case.number)
+            self.reservations.forfeit(case.number)
         if fit and isinstance(pool, OwnPool):
             why_not, gone = self._pass_on(running, pool)
             if why_not:
-                case.result.notes.append(scrubbed(f"Its machine was not passed on: {why_not}."))
+                case.result.notes.append(scrubbed(f"Its node was not passed on: {why_not}."))
             passed_on = not why_not
         else:
             gone = self._tear_down(running)
-        if allotment.owner and (owner := self.schedule.leave(case.number, passed_on)):
+        if allotment.owner and (owner := self.reservations.leave(case.number, passed_on)):
             self.retire(case, owner, gone)
         case.allotment = Allotment(case.plan.node_count)  # a second try has a pool of its own
 
     def retire(self, case: Case, owner: int, case_gone: threading.Event | None = None) -> None:
-        """Its share covers any further pool of that case's too, so it waits for `case_gone`."""
+        """Remove a shared NodePool. Its reservation also covers the case's other NodePools,
+        so it is freed only after `case_gone`.
+        """
 
         def free() -> None:
             if case_gone:
                 case_gone.wait()
-            self.schedule.free(owner)
+            self.reservations.free(owner)
 
         self._submit(case, partial(sweep_sandbox, self.session, owner), free)
 
     def _pass_on(self, running: ScenarioRun, pool: OwnPool) -> tuple[str, threading.Event]:
-        """Why that failed, if it did; and the scenario's own teardown."""
+        """Return why the node cannot be passed on, if so, and the event of the teardown."""
         try:
             try:
                 pool.keep_its_nodes()
@@ -93,12 +95,12 @@ class Teardowns:
 
         def free() -> None:
             if not needed_again:
-                self.schedule.free(case.number)
+                self.reservations.free(case.number)
 
         return self._submit(case, work, free)
 
     def _target_is_lost(self) -> bool:
-        """Whether the embedded lab has broken down. The run reports the cause when it ends."""
+        """Say whether the embedded lab has broken down. The run reports the cause when it ends."""
         try:
             self.session.check_target()
         except KubevetError:
@@ -108,7 +110,7 @@ class Teardowns:
     def _submit(
         self, case: Case, work: Callable[[Callback], list[str]], free: Callable[[], None]
     ) -> threading.Event:
-        """`free` is called, and the event set, once pods and machines are gone or will not go."""
+        """`free` is called, and the event set, once pods and nodes are gone or will not go."""
         gone = threading.Event()
 
         def free_once() -> None:

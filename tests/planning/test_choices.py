@@ -11,7 +11,8 @@ from kubevet.accelerators.known import DEVICES
 from kubevet.accelerators.own_pool import empty_pool
 from kubevet.accelerators.vendors.nvidia import GPU
 from kubevet.cluster import kinds
-from kubevet.discovery.shapes import GENERAL
+from kubevet.discovery.accelerator import Accelerator
+from kubevet.discovery.shapes import GENERAL, Device
 from kubevet.nodes.choices import CLEANUP_POOL, DISRUPTIBLE, OWN_POOL
 from kubevet.platforms.eks import instances
 from kubevet.settings import validate
@@ -289,3 +290,29 @@ def test_a_pool_of_reserved_capacity_is_used_itself(cluster):
     reserved = {"key": "karpenter.sh/capacity-type", "operator": "In", "values": ["reserved"]}
     cluster.pool("gpu", taints=[GPU_TAINT], requirements=[reserved])
     assert str(cluster.nodes(GPU_NODES)) == "the team's NodePool gpu"
+
+
+class Bare(Accelerator):
+    """It has only what a vendor must give."""
+
+    name, vendor_pattern, device_files = "bare", "bare", "bare*"
+    resources = {"Bare chip": "bare.example/chip"}  # noqa: RUF012
+
+
+class OnItsOwnInstances(Bare):
+    instance_types = ("b1.large",)
+
+
+@pytest.mark.parametrize(
+    ("vendor", "reason"),
+    [
+        (Bare(), "kubevet knows no EC2 instance type with bare.example/chip"),
+        (
+            OnItsOwnInstances(),
+            "the cluster has no device plugin for bare.example/chip; install one",
+        ),
+    ],
+)
+def test_a_vendor_that_gives_little_skips_with_the_reason(cluster, vendor, reason):
+    cluster.node_class()
+    assert cluster.plan("", empty_pool(Device.whole(vendor).shape)).skip == reason
