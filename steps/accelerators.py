@@ -47,7 +47,7 @@ from kubevet.scenario.node_set import NodeSet
 from kubevet.scenario.providing import provides_nodes
 from kubevet.scenario.workloads import MAIN, apart_from_others, beside, node_of, pod_of, running
 
-MORE_THAN_ANY_MACHINE_HAS = 1000
+MORE_THAN_ANY_NODE_HAS = 1000
 
 
 class SchedulerName(str):
@@ -63,7 +63,7 @@ def pool_with_device(arguments: Arguments) -> NodeNeed:
 
 
 def by_name(wanted: NodeNeed, *, of_gpus: bool = True) -> Callable[[Arguments], NodeNeed]:
-    """A pool or group that may have any accelerator stands for no capability of the GPUs'."""
+    """A NodePool or node group that may have any accelerator needs no GPU capability."""
     wanted = wanted if of_gpus else replace(wanted, capability="")
     return lambda arguments: replace(wanted, name=arguments.get("name", ""))
 
@@ -90,13 +90,13 @@ def empty_pool_with_device(context: Context, hardware: Device) -> None:
 @given("an empty pool of NVIDIA GPU machines of the {hardware:NvidiaFamily} family")
 @provides_nodes(pool_of_shape, use=Use.PRIVATE)
 def empty_pool_of_shape(context: Context, hardware: NodeShape) -> None:
-    """That NodePool, narrowed to the generation, the image or the family."""
+    """An empty NodePool of the scenario's own, for only that generation, image or family."""
 
 
 @given("an empty pool that is limited to {count:d} {hardware:Accelerator}")
 @provides_nodes(pool_with_device)
 def limited_pool(context: Context, count: int, hardware: Device) -> None:
-    """A NodePool of the scenario's own, with that in its `limits`."""
+    """A NodePool of the scenario's own, whose `limits` allow that many devices."""
 
 
 @given("the team's own GPU pool")
@@ -134,7 +134,7 @@ def azure_nodes(context: Context) -> None:
 @given("the Neuron scheduler is in place")
 @needs("neuron-scheduler", gives=(Prop.SCHEDULER,))
 def neuron_scheduler(context: Context) -> None:
-    """The cluster's own; without one, ours, which needs `allow=disruptive`."""
+    """It uses the cluster's scheduler, or else installs one, which needs `allow=disruptive`."""
     box = sandbox(context)
     if neuron.has_scheduler(box.facts, box.settings):
         name = box.remember(SchedulerName(box.settings.neuron.scheduler))
@@ -208,9 +208,9 @@ def ask_and_check(context: Context, count: int) -> None:
 @when("another workload asks for {count:d} {device:Accelerator}")
 @needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.HOPEFUL,), besides=spare_if_it_could_fit)
 def ask_in_vain(
-    context: Context, count: int = MORE_THAN_ANY_MACHINE_HAS, device: Device = GPU
+    context: Context, count: int = MORE_THAN_ANY_NODE_HAS, device: Device = GPU
 ) -> None:
-    """Where a GPU is shared it asks for another node, as the first would have room."""
+    """If GPUs are shared, the workload asks for another node, as the first would have room."""
     box = sandbox(context)
     if device == GPU and any((shares_on(box, n) or 1) > 1 for n in box.node_set.nodes()):
         box.node_set.affinity = apart_from_others(box)
@@ -251,7 +251,7 @@ def freeloader(context: Context) -> None:
 @when("a workload asks for 1 NVIDIA GPU in only one of its containers")
 @needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.DEVICES, Prop.BYSTANDER))
 def with_bystander(context: Context) -> None:
-    """The other has the same GPU software."""
+    """The other container has the same GPU software."""
     box = sandbox(context)
     values = asking_for(box, GPU, 1)
     values["probes"][probes.BYSTANDER] = values["probes"][probes.PROBE]
@@ -313,8 +313,8 @@ def computed(context: Context) -> None:
 
 @then("that machine is ready for work and offers every {device:Accelerator} it has")
 @needs(after=(Prop.WORKLOAD,))
-def machine_offers_all(context: Context, device: Device) -> None:
-    """Ready, initialized, and with its instance type's devices, times the pods that share one."""
+def node_offers_all(context: Context, device: Device) -> None:
+    """The node is Ready and initialized, and offers each device once for each allowed share."""
     box = sandbox(context)
     promised = device.accelerator.options(box.settings).shares
     asked = {name for pod in box.pods(MAIN, ever=True)() for name in pod.requests}

@@ -33,7 +33,7 @@ LINKS: dict[Sort, tuple[str, str]] = {
     "disk": (
         "disk-deleted",
         "For a root disk, check deleteOnTermination in the node class or launch template. "
-        "For a volume's, read the storage driver's log.",
+        "For a PersistentVolume's disk, read the storage driver's log.",
     ),
 }
 
@@ -53,7 +53,7 @@ def id_of(cloud: Cloud, obj: Obj) -> str:
 
 
 def see(box: Sandbox, obj: Obj, look: Callable[[], list[Resource]], *sorts: Sort) -> None:
-    """What was never seen to exist cannot be seen to go: the account may be the wrong one."""
+    """Record the object's cloud resources. If there are none, the account may be the wrong one."""
     try:
         found = box.eventually(
             look, including(sorts), within="reaction", chain=(), every=pause(box.settings)
@@ -74,7 +74,7 @@ def see_interface(box: Sandbox, app: str) -> Pod:
 
 
 def explained(findings: Callable[[], Findings]) -> Chain:
-    """The cloud's records are no objects of the cluster's, so no snapshot has them."""
+    """Make a chain from those findings, since no snapshot holds the cloud's records."""
     return (lambda _: findings(),)
 
 
@@ -107,7 +107,7 @@ def cloud_is_readable(context: Context) -> None:
 
 @given("the cloud has its machine, with interfaces and a root disk")
 @needs("cloud", after=(Prop.WORKLOAD,), gives=(Prop.INSTANCE,))
-def cloud_has_machine(context: Context) -> None:
+def cloud_has_instance(context: Context) -> None:
     box = sandbox(context)
     cloud, node = cloud_of(box.session), node_of(box)
     instance = id_of(cloud, node)
@@ -146,12 +146,12 @@ def search_for_orphans(context: Context) -> None:
 
 @then("the cloud no longer has the machine, its interfaces or its root disk")
 @needs(after=(Prop.INSTANCE,))
-def machine_is_gone(context: Context) -> None:
-    """Within `timeouts.cloud`, two looks running find none. A stopped instance is not gone."""
+def instance_is_gone(context: Context) -> None:
+    """Two polls in a row must find none, within `timeouts.cloud`. A stopped instance counts."""
     box = sandbox(context)
     node = box.recall(Seen).obj
     if box.client.find(kinds.NODE, node.name):
-        raise Inconclusive(f"the group gave back another machine in the place of {node.name}")
+        raise Inconclusive(f"the group removed another node in the place of {node.name}")
     await_gone(box)
 
 
@@ -186,7 +186,7 @@ def interface_is_as_promised(context: Context, app: str) -> None:
 @then("none of it is an instance, a detached interface or a disk that Kubernetes has forgotten")
 @needs(after=(Prop.SEARCH,))
 def no_orphans(context: Context) -> None:
-    """What is found has `timeouts.cloud` to go, since it may just be on its way out."""
+    """Each orphan has `timeouts.cloud` to disappear, since its deletion may be under way."""
     box = sandbox(context)
     cloud, suspects = cloud_of(box.session), box.recall(Orphans)
 

@@ -55,7 +55,7 @@ def tolerating(seconds: int | None) -> list[Json]:
     gives=(Prop.DISPLACEMENT, Prop.EVICTION),
 )
 def ask_to_leave(context: Context) -> None:
-    """Through the eviction API."""
+    """The request goes through the eviction API."""
     box = sandbox(context)
     pod = pod_of(box)
     box.remember(EvictionRequest(pod, box.client.evict(pod)))
@@ -93,8 +93,8 @@ def evicted_and_replaced(context: Context) -> None:
     after=(Prop.NODES, Prop.WORKLOAD),
     gives=(Prop.DISPLACEMENT,),
 )
-def drain_machine(context: Context) -> None:
-    """As `kubectl drain` does it, but to the scenario's own pods only."""
+def drain_node(context: Context) -> None:
+    """It drains the node as `kubectl drain` does, but evicts only the scenario's own pods."""
     box = sandbox(context)
     drain(box, node_of(box))
 
@@ -129,13 +129,13 @@ def impatient_pod(context: Context, seconds: int) -> None:
     gives=(Prop.DISPLACEMENT, Prop.TAINT),
 )
 def mark_for_maintenance(context: Context) -> None:
-    """A NoExecute taint on the neighbour's node. On an existing one it evicts other pods too."""
+    """The neighbour's node gets a NoExecute taint. On an existing node it evicts other pods too."""
     box = sandbox(context)
-    machine, taint = node_of(box, NEIGHBOUR), MAINTENANCE | {"timeAdded": timestamp()}
-    box.node_set.borrow(machine)
+    node, taint = node_of(box, NEIGHBOUR), MAINTENANCE | {"timeAdded": timestamp()}
+    box.node_set.borrow(node)
     box.remember(Maintenance(time.monotonic()))
     with under_rules():
-        box.rewrite(machine, lambda node: {"spec": {"taints": [*node.taints, taint]}})
+        box.rewrite(node, lambda latest: {"spec": {"taints": [*latest.taints, taint]}})
 
 
 @then("that pod is sent away, but not before its time")

@@ -1,4 +1,4 @@
-"""Synthetic machines, and the capacity advice that they can illustrate."""
+"""Synthetic nodes, and the capacity advice that they can illustrate."""
 
 import re
 from collections import Counter
@@ -46,7 +46,7 @@ def strategy(gets: str, name: str, value: str = "") -> synthetic.Strategy:
             return synthetic.round_robin(name, [each.strip() for each in value.split(",")])
         case "unique label":
             return synthetic.unique_label(name)
-    raise KubevetError(f"Machines get a resource, a label or a unique label, not {gets!r}.")
+    raise KubevetError(f"Synthetic nodes get a resource, a label or a unique label, not {gets!r}.")
 
 
 def strategies(context: Context) -> list[tuple[int, synthetic.Strategy]]:
@@ -61,7 +61,7 @@ def strategies(context: Context) -> list[tuple[int, synthetic.Strategy]]:
 
 @given("{count:d} synthetic machines with {cpus:d} CPUs each")
 @provides_nodes(SYNTHETIC_NODES, gives=(Prop.FLEET,))
-def synthetic_machines(context: Context, count: int, cpus: int) -> None:
+def synthetic_nodes(context: Context, count: int, cpus: int) -> None:
     """Tainted Node objects with no machine behind them.
 
     A table of `machines`, `get`, `name` and `value` gives so many of them a `resource`, a `label`
@@ -72,8 +72,8 @@ def synthetic_machines(context: Context, count: int, cpus: int) -> None:
 
 @given('{count:d} synthetic machines from the template "{template}"')
 @provides_nodes(SYNTHETIC_NODES, gives=(Prop.FLEET,))
-def synthetic_machines_from(context: Context, count: int, template: str) -> None:
-    """The template is given `name`, `index` and `count`. It takes the same table."""
+def synthetic_nodes_from(context: Context, count: int, template: str) -> None:
+    """The template gets `name`, `index` and `count`. The step also takes a table of nodes."""
     sandbox(context).recall(Fleet).add(count, template, strategies(context))
 
 
@@ -117,10 +117,10 @@ def pods_take(context: Context, percent: int) -> None:
 @when("a job that needs {cpus:d} CPUs waits for {what:Obstacle}")
 def job_waits(context: Context, cpus: int, what: str) -> None:
     box = sandbox(context)
-    claim: dict[str, Any] = (
+    volume: dict[str, Any] = (
         {"volume": {"persistentVolumeClaim": {"claimName": "missing"}}} if what != "room" else {}
     )
-    box.apply("job", name=JOB, fate="waits", grace=0, **taking(str(cpus), "16Mi"), **claim)
+    box.apply("job", name=JOB, fate="waits", grace=0, **taking(str(cpus), "16Mi"), **volume)
     box.eventually(box.pods(JOB), Every(checks.turned_away("nodes")), within="reaction", chain=())
 
 

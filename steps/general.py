@@ -1,4 +1,4 @@
-"""For what no ready-made step covers: any template, any resource, any field."""
+"""Steps for any template, resource or field that no other step covers."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ RESOURCE = 'the {kind:Kind} "{name:Name}"'
 
 
 def values_for(context: Context, template: str) -> dict[str, Any]:
-    """The step's table. A value is text, unless it reads as JSON: 3, true, ["a"], {"a": 1}."""
+    """Read the step's table. A value is text, unless it reads as JSON: 3, true, ["a"]."""
     if context.table is None:
         return {}
     if len(context.table.headings) != 2 or context.table.headings[1] != "value":
@@ -48,14 +48,14 @@ def watched(box: Sandbox, kind: str, name: str) -> Informer[Obj]:
 @step('the template "{template}" is applied')
 @needs(use=Use.EXCLUSIVE, opaque=True)
 def apply_template(context: Context, template: str) -> None:
-    """With a table of `name` and `value`, if the template has variables."""
+    """It takes a table of `name` and `value`, if the template has variables."""
     sandbox(context).apply(template, **values_for(context, template))
 
 
 @step(RESOURCE + " is deleted")
 @needs(gives=(Prop.DISPLACEMENT,))
 def delete(context: Context, kind: str, name: str) -> None:
-    """Only something that the scenario made, or that lies in its namespace."""
+    """The object must be one that the scenario made, or be in the scenario's namespace."""
     box = sandbox(context)
     for obj in box.eventually(watched(box, kind, name), Every(checks.present()), within="reaction"):
         box.remove(obj)
@@ -100,7 +100,7 @@ def keeps(
 
 @then(RESOURCE + " is gone")
 def is_gone(context: Context, kind: str, name: str) -> None:
-    """Gone, not terminating. It fails for a name that the scenario has never seen."""
+    """A terminating object is not gone. The step fails for a name that the scenario never saw."""
     box = sandbox(context)
     source = watched(box, kind, name)
     if not any(
@@ -124,7 +124,7 @@ def event_is_seen(context: Context, reason: str, kind: str, name: str) -> None:
 
 @then('applying the template "{template}" is refused with "{words}"')
 def is_refused(context: Context, template: str, words: str) -> None:
-    """Tried as a dry run, so that nothing is made if the cluster accepts it.
+    """The template is applied as a dry run, so nothing is made if the cluster accepts it.
 
     A refusal for kubevet's own lack of rights, or by an overloaded server, is an error.
     """

@@ -1,4 +1,4 @@
-"""GPUs that are asked for by resource claim."""
+"""GPUs that pods ask for through a ResourceClaim."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ NO_SUCH_GPU = "GPU-00000000-0000-0000-0000-000000000000"
 
 
 class Wanted(str):
-    """The id that a claim's selector asks for."""
+    """The id that a ResourceClaim's selector asks for."""
 
 
 @dataclass
@@ -42,9 +42,11 @@ class Served:
     devices: list[PublishedDevice]
 
 
-def start_pod(box: Sandbox, name: str, claim: str = "", id: str = "", **values: Any) -> None:
-    """The pod gets a ResourceClaim of its own, unless `claim` names one."""
-    request = partial(Claim(box).pod_values, name=claim, id=id)
+def start_pod(
+    box: Sandbox, name: str, resource_claim: str = "", id: str = "", **values: Any
+) -> None:
+    """The pod gets a ResourceClaim of its own, unless `resource_claim` names one."""
+    request = partial(Claim(box).pod_values, name=resource_claim, id=id)
     box.apply("pod", name=name, **asking_for(box, GPU, 1, request), **values)
 
 
@@ -64,7 +66,7 @@ def claim_nodes(context: Context) -> None:
 @needs(after=(Prop.CLAIM_NODES,), gives=(Prop.WORKLOAD, Prop.DEVICES, Prop.CLAIMING))
 def holds_one(context: Context) -> None:
     box = sandbox(context)
-    start_pod(box, MAIN, claim=MAIN)
+    start_pod(box, MAIN, resource_claim=MAIN)
     running(box)
     sees_allocated(context)
 
@@ -76,7 +78,7 @@ def waits_for_it(context: Context) -> None:
     (device,) = allocation(box, pod_of(box))
     if not device.id:
         raise Absent("its driver gives a slice no id before that is claimed")
-    start_pod(box, SECOND, claim=SECOND, id=box.remember(Wanted(device.id)))
+    start_pod(box, SECOND, resource_claim=SECOND, id=box.remember(Wanted(device.id)))
     box.eventually(box.pods(SECOND), Every(checks.turned_away(claims.NONE_FREE)), within="reaction")
 
 
@@ -105,13 +107,13 @@ def claim_one_each(context: Context) -> None:
 def share_one(context: Context) -> None:
     box = sandbox(context)
     for name in (MAIN, probes.SHARER):
-        start_pod(box, name, claim="shared")
+        start_pod(box, name, resource_claim="shared")
 
 
 @when("a pod claims one particular GPU by its id")
 @needs(after=(Prop.CLAIM_NODES,), gives=(Prop.WORKLOAD, Prop.DEVICES, Prop.CLAIMING))
 def claims_by_id(context: Context) -> None:
-    """The last that is free, as the scheduler would take the first."""
+    """It asks for the last free GPU, since the scheduler would take the first anyway."""
     box = sandbox(context)
     if not (named := [each for each in known_devices(box) if each.id]):
         raise Absent("no GPU with an id is published; it runs while there is one")
@@ -121,13 +123,13 @@ def claims_by_id(context: Context) -> None:
         box.note(
             "one GPU was free, which the claim would have got with any selector.", NoteKind.WEAKER
         )
-    start_pod(box, MAIN, claim=MAIN, id=box.remember(Wanted(free[-1].id)))
+    start_pod(box, MAIN, resource_claim=MAIN, id=box.remember(Wanted(free[-1].id)))
 
 
 @when("a pod claims a GPU with an id that none has")
 @needs(after=(Prop.CLAIM_NODES,), gives=(Prop.WORKLOAD, Prop.DEVICES, Prop.CLAIMING))
 def claims_in_vain(context: Context) -> None:
-    """It would also take a new node of the same group, unless that is a large one."""
+    """The pod would also accept a new node of the same group, unless that is a large instance."""
     box = sandbox(context)
     place = box.node_set.place()
     example = gpu_nodes_among(box.facts, box.node_set.selector)[0]
@@ -139,7 +141,7 @@ def claims_in_vain(context: Context) -> None:
             "no autoscaler may launch such a node here, so only the scheduler was judged.",
             NoteKind.WEAKER,
         )
-    start_pod(box, MAIN, claim=MAIN, id=NO_SUCH_GPU, fate="waits", place=place)
+    start_pod(box, MAIN, resource_claim=MAIN, id=NO_SUCH_GPU, fate="waits", place=place)
 
 
 @when("the first pod ends")
@@ -241,7 +243,7 @@ def allocation(box: Sandbox, pod: Pod) -> list[PublishedDevice]:
     )
 
 
-@matcher("a pod that sees the GPU of its claim")
+@matcher("a pod that sees the GPU of its ResourceClaim")
 def sees_just(pod: Pod, resource_claims: list[Obj], devices: list[PublishedDevice]) -> str | None:
     return claim_links.other_than_allocated(pod, resource_claims, devices)
 
@@ -258,7 +260,7 @@ def gets_nothing(pod: Pod, events: Callable[[], list[Event]]) -> str | None:
     return checks.turned_away(claims.NONE_FREE).objection(pod)
 
 
-@matcher("a claim that holds no device")
+@matcher("a ResourceClaim with no allocated device")
 def unallocated(resource_claim: Obj) -> str | None:
     return f"{resource_claim} is still allocated" if published.given_to(resource_claim) else None
 

@@ -50,7 +50,7 @@ def ask_and_read(context: Context, probe: str) -> None:
 @when("a job runs the team's own image on a GPU")
 @needs("gpu-image", pods=True, use=Use.CONSUMED, gives=(Prop.TEAMS_JOB,))
 def run_teams_image(context: Context) -> None:
-    """`gpu.image` with `gpu.command`, as a user other than root whose home is /tmp."""
+    """The job runs `gpu.command` in `gpu.image`, as a non-root user whose home is /tmp."""
     box = sandbox(context)
     gpu, values = box.settings.gpu, asking_for(box, GPU, 1)
     del values["probes"]
@@ -67,7 +67,7 @@ def run_teams_image(context: Context) -> None:
 @when("the exporter on its machine is asked about that GPU")
 @needs(after=(Prop.DEVICES,), gives=(Prop.SCRAPE,))
 def scrape(context: Context) -> None:
-    """A pod on the same node asks."""
+    """A pod on the same node scrapes the exporter."""
     box = sandbox(context)
     node = node_of(box)
     if not (due := {each.uid for each in reaching(node, installed_exporter(box.facts))}):
@@ -94,7 +94,7 @@ def scrape(context: Context) -> None:
 @then("its driver is the one that the machine advertises, and new enough")
 @needs(after=(Prop.DEVICES,))
 def driver_is_right(context: Context) -> None:
-    """Advertised in slices or by feature discovery; new enough for `gpu.min_driver`."""
+    """ResourceSlices or feature discovery advertise the version. `gpu.min_driver` is the least."""
     box = sandbox(context)
     pod, least = running(box)[0], box.settings.gpu.min_driver
     labellers = [each for each in box.facts.daemon_sets if "gpu-feature-discovery" in each.name]

@@ -1,4 +1,4 @@
-"""The team's GPU machines as they are: healthy, and kept for GPU work."""
+"""Whether the team's existing GPU nodes are healthy, and reserved for GPU work."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ class AskedFor(dict[str, ReservedNodes]):
 @when("every GPU machine in the cluster is looked at")
 @needs("gpu-nodes", gives=(Prop.GPU_NODES,))
 def look_at_gpu_nodes(context: Context) -> None:
-    """Each node that offers an NVIDIA GPU, or should by its type, its pool or its peers."""
+    """It reads each node that offers an NVIDIA GPU, or should by its type, NodePool or peers."""
     box = sandbox(context)
     if not box.remember(GpuNodes(*health.gpu_nodes(box.client, box.facts, box.settings))).nodes:
         raise Absent("the cluster has no GPU node at the moment; it runs while there is one")
@@ -48,7 +48,7 @@ def look_at_gpu_nodes(context: Context) -> None:
 @then("each is ready, has finished starting, and offers all its GPUs like the others of its group")
 @needs(after=(Prop.GPU_NODES,))
 def all_healthy(context: Context) -> None:
-    """A node has `timeouts.device_plugin` from its creation, or `driver_install` if need be."""
+    """A new node has `timeouts.device_plugin`, or `driver_install` if an operator adds drivers."""
     box = sandbox(context)
     found = box.recall(GpuNodes)
     ailing = health.ailments(found.nodes, found.node_claims)
@@ -85,7 +85,7 @@ def all_healthy(context: Context) -> None:
 @when("a pod that needs no GPU asks for the team's GPU machines")
 @needs("mixed-machines", gives=(Prop.ORDINARY,))
 def ordinary_pods(context: Context) -> None:
-    """One pod for each GPU pool and group. It tolerates nothing, as an ordinary pod does."""
+    """It makes one pod, with no tolerations, for each GPU NodePool and node group."""
     box = sandbox(context)
     reserved, left_out = reserved_nodes(box.facts, box.settings)
     by_pod = box.remember(AskedFor({f"ordinary-{n}": each for n, each in enumerate(reserved, 1)}))
@@ -99,7 +99,7 @@ def ordinary_pods(context: Context) -> None:
 @then("it is kept off them, and none is launched for it")
 @needs(after=(Prop.ORDINARY,))
 def kept_off(context: Context) -> None:
-    """The scheduler declines, and for a NodePool Karpenter too. It stays so for `hold.quiet`."""
+    """The scheduler declines the pod for `hold.quiet`. For a NodePool, Karpenter must too."""
     box = sandbox(context)
     asked_for = box.recall(AskedFor)
     declined = Every(turned_down(asked_for, box.watch(kinds.EVENT)), len(asked_for))

@@ -50,7 +50,7 @@ def large_nodes(context: Context) -> None:
 
 @when("more pods than it has GPUs compute on one machine")
 @needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.DEVICES, Prop.CALCULATION))
-def crowd_one_machine(context: Context) -> None:
+def crowd_one_node(context: Context) -> None:
     """There is one more pod than GPUs, since the plugin spreads fewer over the GPUs."""
     box = sandbox(context)
     values = computing(box, asking_for(box, GPU, 1))
@@ -115,7 +115,7 @@ def slices_differ(context: Context) -> None:
 @needs(after=(Prop.CALCULATION,))
 def sees_several(context: Context) -> None:
     box = sandbox(context)
-    # Karpenter's word counts only for a pool of our own: it launches none of the others.
+    # Karpenter's events count only for our own NodePool, since it launches no other node here.
     events = box.watch(kinds.EVENT) if box.node_set.exclusive else lambda: list[Event]()
     answered = Every(reported_or_refused(events))
     (pod,) = box.eventually(box.pods(MAIN), answered, within=box.node_set.deadline)

@@ -1,4 +1,4 @@
-"""What a workload logs, runs and reaches. All but the log need `@requires.pod-access`."""
+"""What a workload logs, runs and reaches. All but the log steps need `@requires.pod-access`."""
 
 import re
 import shlex
@@ -26,7 +26,7 @@ CONTROL = ", though {control:Workload} can"
 @then(LOG)
 @then(LOG + " within {within:Time}")
 def log_contains(context: Context, name: str, text: str, within: str = "reaction") -> None:
-    """That of any of its containers. The time counts from its first pod's start."""
+    """Any container's log counts. The time runs from the start of the workload's first pod."""
     box = sandbox(context)
     workload_of(box, name)
     box.eventually(box.pods(name), has_item(checks.started()), within=box.node_set.deadline)
@@ -50,7 +50,7 @@ def healthy_pods(box: Sandbox, name: str) -> list[Pod]:
 @then(COMMAND + ' and prints "{text}"')
 @needs("pod-access")
 def command_succeeds(context: Context, command: str, name: str, text: str = "") -> None:
-    """Once in each of its pods, with no shell. Either of its two outputs must contain the text."""
+    """The command runs once in each pod, with no shell. Its stdout or stderr must have the text."""
     box = sandbox(context)
     try:
         words = shlex.split(command)
@@ -61,9 +61,9 @@ def command_succeeds(context: Context, command: str, name: str, text: str = "") 
 
 
 def attempt(box: Sandbox, pod: Pod, host: str, port: int) -> str:
-    """`connected`, `blocked` or `unresolved`, by TCP from that pod's own network.
+    """Try TCP from the pod's network, and return `connected`, `blocked` or `unresolved`.
 
-    To a control in another namespace, a short name means what it does to the workloads.
+    A control pod in another namespace resolves a short name as the workloads would.
     """
     elsewhere = [box.namespace] if pod.namespace != box.namespace else []
     if sidecars := [each for each in box.admission.sidecars(pod) if "proxy" in each]:
@@ -92,7 +92,7 @@ def target_of(box: Sandbox, other: str, port: int, address: str) -> tuple[str, i
 
 
 def control_pod(box: Sandbox, name: str) -> Pod:
-    """One of that workload's; else a plain one, in a namespace that has none of the manifests."""
+    """Return a pod of that workload, or else start a plain pod in a separate namespace."""
     if name:
         return healthy_pods(box, name)[0]
     name = f"control-{len(box.made)}"
@@ -106,7 +106,7 @@ def control_pod(box: Sandbox, name: str) -> Pod:
 def can_reach(
     context: Context, name: str, other: str = "", port: int = 0, address: str = ""
 ) -> None:
-    """By TCP, from each of its pods. If not, a control tells whether the target answers at all."""
+    """Each pod connects by TCP. If one cannot, a control pod shows whether the target answers."""
     box = sandbox(context)
     host, port = target_of(box, other, port, address)
     for pod in healthy_pods(box, name):
@@ -133,7 +133,7 @@ def cannot_reach(
     address: str = "",
     control: str = "",
 ) -> None:
-    """Inconclusive unless a control connects: the one named, or else the target or a plain pod."""
+    """It is inconclusive unless a control connects: the named one, the target, or a plain pod."""
     box = sandbox(context)
     host, port = target_of(box, other, port, address)
     witness = control_pod(box, control or other)
@@ -157,7 +157,7 @@ def told(text: str, *evidence: str) -> Chain:
 def one_says(logs: list[tuple[Pod, str]], text: str) -> str | None:
     if any(text in log for _, log in logs):
         return None
-    ends = "; ".join(f"that of {pod.name} ends with {log[-200:]!r}" for pod, log in logs[:3])
+    ends = "; ".join(f"the log of {pod.name} ends with {log[-200:]!r}" for pod, log in logs[:3])
     return ends or "there is no pod"
 
 

@@ -1,4 +1,4 @@
-"""Stuck pods and detached claims: the cluster's own cleanup controller, or else our janitor."""
+"""Stuck pods and detached PersistentVolumeClaims, under a cleanup controller or our janitor."""
 
 import threading
 import time
@@ -50,13 +50,13 @@ def start_janitor(context: Context, box: Sandbox) -> None:
     context.add_cleanup(over.set)
 
 
-def claims_of(box: Sandbox, pod: str) -> Callable[[], list[Obj]]:
+def volume_claims_of(box: Sandbox, pod: str) -> Callable[[], list[Obj]]:
     return box.named(kinds.VOLUME_CLAIM, box.settings.cleanup.claim_prefix + pod, box.namespace)
 
 
 @given("a stateful pod is stuck because its volume claim is missing")
 def stuck_pod(context: Context) -> None:
-    """The claim is named under `volumes`: Kubernetes remakes a template's claim by itself."""
+    """The pod names the PVC under `volumes`, since Kubernetes remakes a template's PVC itself."""
     box = sandbox(context)
     volume = {"persistentVolumeClaim": {"claimName": f"{box.settings.cleanup.claim_prefix}missing"}}
     box.apply("stateful-workload", name=MAIN, volume=volume, fate="waits")
@@ -76,23 +76,25 @@ def waiting_pod(context: Context) -> None:
 
 @given("two pods are running, each with a claim that the cleanup looks after")
 @needs("storage", pods=True)
-def pods_with_claims(context: Context) -> None:
+def pods_with_volume_claims(context: Context) -> None:
     box = sandbox(context)
     storage_class = defaults.storage_class(box.facts, box.settings).name
     for name, fate in ((MAIN, {}), (NEIGHBOUR, {"fate": "stays"})):
-        claim = box.settings.cleanup.claim_prefix + name
-        box.apply("pod", name=name, volume={"persistentVolumeClaim": {"claimName": claim}}, **fate)
-        box.apply("volume-claim", name=claim, storage_class=storage_class, **fate)
+        volume_claim = box.settings.cleanup.claim_prefix + name
+        box.apply(
+            "pod", name=name, volume={"persistentVolumeClaim": {"claimName": volume_claim}}, **fate
+        )
+        box.apply("volume-claim", name=volume_claim, storage_class=storage_class, **fate)
     for name in (MAIN, NEIGHBOUR):
         running(box, name, VOLUMES)
-        for claim_now in claims_of(box, name)():
-            box.named(kinds.VOLUME, claim_now.spec["volumeName"])  # so that teardown awaits it
+        for bound in volume_claims_of(box, name)():
+            box.named(kinds.VOLUME, bound.spec["volumeName"])  # so that teardown awaits it
 
 
 @step("the cleanup runs")
 @needs(gives=(Prop.CLEANUP,))
 def cleanup_runs(context: Context) -> None:
-    """With `cleanup.controller` the cluster's own is at work. Otherwise ours, in the sandbox."""
+    """With `cleanup.controller` the cluster's controller acts; otherwise kubevet's janitor does."""
     box = sandbox(context)
     cleanup = box.settings.cleanup
     box.remember(Cleanup(cleanup.claim_delay if cleanup.controller else OUR_DELAY))
@@ -124,21 +126,21 @@ def other_pod_stays(context: Context) -> None:
 
 @then("its claim is deleted, but not before the delay has passed")
 @needs(after=(Prop.CLEANUP,))
-def claim_is_deleted(context: Context) -> None:
+def volume_claim_is_deleted(context: Context) -> None:
     box = sandbox(context)
     cleanup = box.recall(Cleanup)
-    claims = claims_of(box, MAIN)
-    gone = checks.none_left("claim")
-    box.eventually(claims, gone, within="volume", plus=cleanup.delay, chain=VOLUMES)
+    volume_claims = volume_claims_of(box, MAIN)
+    gone = checks.none_left("PersistentVolumeClaim")
+    box.eventually(volume_claims, gone, within="volume", plus=cleanup.delay, chain=VOLUMES)
     # A timestamp on the cluster is cut to whole seconds.
     box.now(time.monotonic() - cleanup.detached, checks.no_sooner_than(cleanup.delay - 1), chain=())
 
 
 @then("the claim that is in use is left alone")
-def used_claim_stays(context: Context) -> None:
+def used_volume_claim_stays(context: Context) -> None:
     box = sandbox(context)
-    claims = claims_of(box, NEIGHBOUR)
-    box.consistently(claims, Every(left_alone()), chain=())
+    volume_claims = volume_claims_of(box, NEIGHBOUR)
+    box.consistently(volume_claims, Every(left_alone()), chain=())
 
 
 @matcher("a new pod, with a new uid")

@@ -61,7 +61,7 @@ def take_memory(
 
 
 def await_holding(box: Sandbox, name: str, size_mi: int) -> memory.Statistics:
-    """The kubelet ranks by these statistics, which lag by up to 20 s."""
+    """Wait for the kubelet's statistics, by which it ranks pods. They lag by up to 20 s."""
     (pod,) = running(box, name, EVICTION)
     read = partial(memory.Statistics.read, box.client, node_of(box, name))
     return box.eventually(read, showing(pod, size_mi), within="eviction", chain=EVICTION, every=0.5)
@@ -166,7 +166,7 @@ def await_eviction(box: Sandbox, name: str) -> None:
 @then("the greedy pod is evicted for memory")
 @needs(after=(Prop.GREED,))
 def greedy_is_evicted(context: Context) -> None:
-    """By its status and by a Warning event. An OOM kill or a rejection is no eviction."""
+    """Its status and a Warning event must say so. An OOM kill or a rejection is no eviction."""
     box = sandbox(context)
     await_eviction(box, GREEDY)
     announced = Every(eviction_announced(box.watch(kinds.EVENT)))
@@ -187,7 +187,7 @@ def small_goes_first(context: Context) -> None:
 
 
 def versions_of_node(box: Sandbox) -> list[Node]:
-    """The node as it has been since it was chosen."""
+    """List the versions of the node since it was chosen."""
     chosen = box.recall(Filling).kubelet
     history = box.named(kinds.NODE, chosen.name).history()
     return [node for node, _ in history if node.version >= chosen.version]
@@ -196,7 +196,7 @@ def versions_of_node(box: Sandbox) -> list[Node]:
 @then("the machine reports memory pressure")
 @needs(after=(Prop.GREED,))
 def reports_pressure(context: Context) -> None:
-    """It has had the condition and the taint. Either may come only after the eviction."""
+    """The node has had the MemoryPressure condition and taint, perhaps only after the eviction."""
     box = sandbox(context)
     await_eviction(box, GREEDY)
     versions = partial(versions_of_node, box)
@@ -206,7 +206,7 @@ def reports_pressure(context: Context) -> None:
 @then("the machine recovers")
 @needs(after=(Prop.FILLABLE,))
 def recovers(context: Context) -> None:
-    """The taint comes, and then goes."""
+    """The memory-pressure taint is set, and then removed."""
     box = sandbox(context)
     reports_pressure(context)
     node = box.named(kinds.NODE, box.recall(Filling).kubelet.name)

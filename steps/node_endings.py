@@ -1,4 +1,4 @@
-"""The end of a machine's life: retirement, expiry and repair."""
+"""The end of a node's life: retirement, expiry and repair."""
 
 import math
 from dataclasses import dataclass, replace
@@ -38,13 +38,13 @@ STAGED = "KubevetRehearsal"
 
 
 @dataclass
-class Machine:
-    """The one of its own pool that the workload first ran on."""
+class FirstNode:
+    """The node of the scenario's own NodePool that the workload first ran on."""
 
     box: Sandbox
 
     def node_claims(self) -> list[Node]:
-        """Its NodeClaim as it last was, for a wait."""
+        """Return the last version of its NodeClaim, in a list so that a wait can use it."""
         node = pod_of(self.box).node
         ever = self.box.recall(OwnPool).node_claims(ever=True)
         return [each for each in ever if each.status.get("nodeName") == node]
@@ -62,8 +62,8 @@ class Machine:
         )
 
 
-def claim_of_workload(box: Sandbox) -> Node:
-    return box.eventually(Machine(box).node_claims, Every(checks.present()), within="reaction")[0]
+def node_claim_of_workload(box: Sandbox) -> Node:
+    return box.eventually(FirstNode(box).node_claims, Every(checks.present()), within="reaction")[0]
 
 
 def versions(box: Sandbox, pod: Pod) -> list[Pod]:
@@ -78,7 +78,7 @@ def for_retiring(earlier: Demand, _: Arguments) -> Need:
 @given("an empty pool that lets a drain last only a short while")
 @provides_nodes(replace(OWN_POOL, pool=PoolOptions(drains_briefly=True)), use=Use.PRIVATE)
 def impatient_pool(context: Context) -> None:
-    """Its `terminationGracePeriod` is `hold.grace`."""
+    """The NodePool's `terminationGracePeriod` is `hold.grace`."""
 
 
 @given("a pod is running that takes all the time it is given to stop")
@@ -96,17 +96,17 @@ def lingering_pod(context: Context) -> None:
     use=Use.PRIVATE,
     gives=(Prop.DISPLACEMENT, Prop.WORKLOAD, Prop.EXPIRY),
 )
-def expiring_machine(context: Context) -> None:
-    """In a pool of its own, whose `expireAfter` is `hold.expiry` for this one machine."""
+def expiring_node(context: Context) -> None:
+    """It runs in a NodePool of its own, whose `expireAfter` is `hold.expiry` for this one node."""
     box = sandbox(context)
     pool = box.recall(OwnPool)
-    pool.limit_drift("0")  # or the change below would replace the machine before it expires
+    pool.limit_drift("0")  # or the change below would replace the node before it expires
     box.apply("workload", name=MAIN)
     first, *_ = box.eventually(pool.node_claims, Every(checks.present()), within="provisioning")
     pool.change_template({"spec": {"expireAfter": f"{box.seconds_left}s"}})
     running(box)
-    if claim_of_workload(box).uid != first.uid:
-        raise Inconclusive("its first machine went before the workload ran; raise hold.expiry")
+    if node_claim_of_workload(box).uid != first.uid:
+        raise Inconclusive("its first node was removed before the workload ran; raise hold.expiry")
 
 
 @when("its machine is retired")
@@ -116,19 +116,19 @@ def expiring_machine(context: Context) -> None:
     gives=(Prop.DISPLACEMENT, Prop.REMOVABLE_NODES),
     besides=for_retiring,
 )
-def retire_machine(context: Context) -> None:
-    """Its NodeClaim is deleted, so that Karpenter drains and terminates it. Others are drained."""
+def retire_node(context: Context) -> None:
+    """The NodeClaim is deleted, so Karpenter terminates the node. A node without one is drained."""
     box = sandbox(context)
     node = node_of(box)
     require_movable_volumes(box)
     if box.node_set.pools:
         box.refresh()
-    if claim := box.node_set.node_claim_of(node):
-        box.remove(claim)
+    if node_claim := box.node_set.node_claim_of(node):
+        box.remove(node_claim)
         return
     require_rights(box.facts, "node-access")
     drain(box, node)
-    box.note("its machine was drained, and not terminated.", NoteKind.WEAKER)
+    box.note("its node was drained, and not terminated.", NoteKind.WEAKER)
 
 
 @when("its machine reports that it is unhealthy")
@@ -162,40 +162,42 @@ def stage_a_fault(context: Context) -> None:
 @needs(after=(Prop.EXPIRY,))
 def goes_on_expiry(context: Context) -> None:
     box = sandbox(context)
-    machine, claim = Machine(box), claim_of_workload(box)
-    age = (box.client.now() - claim.created).total_seconds()
-    chain = (endings.expired(claim),)
-    window = f"{max(1, round(endings.seconds_of(claim, 'expireAfter') - age))}s"
-    in_time = Every(Check("a machine that is kept until it expires", endings.expired_early))
-    box.consistently(machine.node_claims, in_time, during=window, chain=chain)
-    box.eventually(machine.node_claims, Every(deleted()), within="reaction", chain=chain)
-    machine.await_gone()
+    first_node, node_claim = FirstNode(box), node_claim_of_workload(box)
+    age = (box.client.now() - node_claim.created).total_seconds()
+    chain = (endings.expired(node_claim),)
+    window = f"{max(1, round(endings.seconds_of(node_claim, 'expireAfter') - age))}s"
+    in_time = Every(Check("a node that is kept until it expires", endings.expired_early))
+    box.consistently(first_node.node_claims, in_time, during=window, chain=chain)
+    box.eventually(first_node.node_claims, Every(deleted()), within="reaction", chain=chain)
+    first_node.await_gone()
 
 
 @then("that machine is taken away for repair")
 @needs(after=(Prop.FAULT,))
 def goes_for_repair(context: Context) -> None:
-    """Within `timeouts.repair`."""
+    """The NodeClaim must be deleted within `timeouts.repair`."""
     box = sandbox(context)
-    machine, claim = Machine(box), claim_of_workload(box)
+    first_node, node_claim = FirstNode(box), node_claim_of_workload(box)
     type = box.facts.provider.repaired_condition
 
     def while_unhealthy() -> list[Node]:
-        claims = machine.node_claims()
-        for node in [] if claims[0].terminating else box.node_set.nodes():
+        node_claims = first_node.node_claims()
+        if node_claims[0].terminating:
+            return node_claims
+        for node in box.node_set.nodes():
             if node.name == pod_of(box).node and node.condition(type).status != "False":
                 raise Inconclusive(f"an agent on the node has put back {node.condition(type)}")
-        return claims
+        return node_claims
 
-    chain = (endings.repaired(claim),)
+    chain = (endings.repaired(node_claim),)
     box.eventually(while_unhealthy, Every(deleted()), within="repair", chain=chain)
-    machine.await_gone()
+    first_node.await_gone()
 
 
 @then("the pod is told to stop, and gets its whole grace period")
 @needs(after=(Prop.BARE_POD,))
 def gets_its_grace(context: Context) -> None:
-    """By its own count of the seconds from SIGTERM until it was killed."""
+    """The pod itself counts the seconds from SIGTERM until it is killed."""
     box = sandbox(context)
     pod, watch = pod_of(box), box.watch(kinds.POD)
     last, chain = box.pods(MAIN, ever=True), (endings.grace_given(pod),)
@@ -218,14 +220,14 @@ def gets_its_grace(context: Context) -> None:
 @needs("karpenter", after=(Prop.NODES, Prop.WORKLOAD))
 def holds_for_a_while(context: Context) -> None:
     box = sandbox(context)
-    machine, claim, pod = Machine(box), claim_of_workload(box), pod_of(box)
-    held = endings.drain_held(claim, pod)
+    first_node, node_claim, pod = FirstNode(box), node_claim_of_workload(box), pod_of(box)
+    held = endings.drain_held(node_claim, pod)
     kept = Check[list[Node]](
         "the pod to stay until the pool's grace period ends",
-        lambda claims: endings.let_go_early(claims[0], versions(box, pod)),
+        lambda node_claims: endings.let_go_early(node_claims[0], versions(box, pod)),
     )
-    box.consistently(machine.node_claims, kept, during="grace", chain=(held,))
-    machine.await_gone(held, endings.drain_ended(pod))
+    box.consistently(first_node.node_claims, kept, during="grace", chain=(held,))
+    first_node.await_gone(held, endings.drain_ended(pod))
 
 
 @matcher("on its way out")

@@ -55,8 +55,8 @@ def burstable_nodes(context: Context, hardware: NodeShape) -> None:
 
 @then("it took {count:d} machine{:Plural}")
 @needs(use=Use.FRESH)
-def took_machines(context: Context, _: str, count: int) -> None:
-    """Exactly so many were launched. Among shared nodes, one that was there counts too."""
+def took_nodes(context: Context, _: str, count: int) -> None:
+    """Exactly that many nodes were launched. Among shared nodes, an existing one counts too."""
     box = sandbox(context)
     require_an_empty_start(box)
     box.refresh()
@@ -96,7 +96,7 @@ def left_waiting(context: Context) -> None:
 def services_are_ready(context: Context) -> None:
     """Every DaemonSet that reaches the node has a pod there that stays healthy for `hold.quiet`.
 
-    Any that is kept off is named.
+    A note names each DaemonSet that the NodePool's own taint keeps off.
     """
     box = sandbox(context)
     node = node_of(box)
@@ -121,7 +121,7 @@ def services_are_ready(context: Context) -> None:
 def await_steady(box: Sandbox, daemons: Callable[[], list[Pod]], due: dict[str, str]) -> None:
     """A container with no readiness probe is ready between any two of its crashes.
 
-    A new node's services may well restart while it is set up, so a broken hold starts over.
+    A new node's services may well restart while it is set up, so the window starts over.
     """
     deadline = time.monotonic() + box.settings.timeouts.seconds("start")
     while ready := box.eventually(daemons, all_ready(due), within="start"):
@@ -143,10 +143,10 @@ def amount_to(node_set: NodeSet, count: int) -> str | None:
 
 @matcher("at most {count} node(s) launched")
 def launched_at_most(node_set: NodeSet, count: int) -> str | None:
-    claims = node_set.node_claims()
-    if max(len(claims), node_set.launched()) <= count:
+    node_claims = node_set.node_claims()
+    if max(len(node_claims), node_set.launched()) <= count:
         return None
-    return f"there are {', '.join(f'{each} ({each.instance_type})' for each in claims)}"
+    return f"there are {', '.join(f'{each} ({each.instance_type})' for each in node_claims)}"
 
 
 @matcher("a pod for which the autoscaler declines to launch")

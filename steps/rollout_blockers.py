@@ -1,4 +1,4 @@
-"""What would block a real rollout, over the whole cluster. All of it read-only."""
+"""Read-only steps that find what would block a real rollout, across the cluster."""
 
 from behave import then, when
 from behave.runner import Context
@@ -33,7 +33,10 @@ def take_census(context: Context) -> None:
 @then("no budget forbids every eviction")
 @needs(after=(Prop.CENSUS,))
 def budgets_allow(context: Context) -> None:
-    """Even with all its pods healthy. Pods that need care in a rollout are listed in notes."""
+    """A PodDisruptionBudget fails if it would allow no eviction even with all its pods healthy.
+
+    Notes list the pods that need care in a rollout.
+    """
     box = sandbox(context)
     census = box.recall(Census)
     for names, what in (
@@ -58,7 +61,7 @@ def one_budget_each(context: Context) -> None:
 @when("the budgets of every pool are read")
 @needs("node-pools", gives=(Prop.BUDGETS,))
 def read_pool_budgets(context: Context) -> None:
-    """Of the team's NodePools, with their schedules for the coming year."""
+    """It reads the team's NodePools, with their budgets' schedules for the coming year."""
     box = sandbox(context)
     found, now = box.remember(Found()), box.client.now().replace(microsecond=0)
     for pool in box.facts.pools:
@@ -82,21 +85,21 @@ def pools_allow(context: Context) -> None:
 
 @when("every machine in the cluster is looked at")
 @needs(gives=(Prop.MACHINES,))
-def look_at_machines(context: Context) -> None:
+def look_at_nodes(context: Context) -> None:
     box = sandbox(context)
     if not any(
         box.client.first(kind, labels=TEAMS_NODES) for kind in (kinds.NODE, kinds.NODE_CLAIM)
     ):
-        raise Absent("the cluster has no machine at the moment; it runs while there is one")
+        raise Absent("the cluster has no node at the moment; it runs while there is one")
 
 
 @then("none has been out of date, or on its way out, for too long")
 @needs(after=(Prop.MACHINES,))
 def none_stuck(context: Context) -> None:
-    """Drifted for `upgrade.drifted_for`, or terminating for `upgrade.terminating_for`."""
+    """The limits are `upgrade.drifted_for` and `upgrade.terminating_for`."""
     box = sandbox(context)
     found = list(stalls.stuck(box.client, box.facts, box.settings))
-    require_none(box, found, "machines that are stuck", "machines-moving")
+    require_none(box, found, "nodes that are stuck", "machines-moving")
 
 
 @then("none is too old for the next minor version of Kubernetes")
@@ -110,7 +113,8 @@ def none_too_old(context: Context) -> None:
     for node in box.client.each(kinds.NODE, labels=f"{TEAMS_NODES},type!=virtual-kubelet"):
         if stalls.minor_of(kubelet_version(node)):
             judged += 1
-            found += filter(None, [stalls.behind(box.facts, node, minor + 1)])
+            if blocker := stalls.behind(box.facts, node, minor + 1):
+                found.append(blocker)
         else:
             unknown.append(node.name)
     if not judged:

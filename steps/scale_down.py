@@ -72,7 +72,7 @@ def eager_pool(context: Context) -> None:
 @given("machines that are given back once they are empty")
 @provides_nodes(replace(choices.AUTOSCALED, pool=CONSOLIDATING), gives=(Prop.REMOVABLE_NODES,))
 def autoscaled_nodes(context: Context) -> None:
-    """That NodePool, or new nodes of a node group."""
+    """A NodePool of the scenario's own that consolidates at once, or new nodes of a node group."""
 
 
 @given("an empty pool that keeps empty machines")
@@ -110,7 +110,7 @@ def workload_alone(context: Context) -> None:
 @given("a background service is running on its machine")
 @needs(after=(Prop.WORKLOAD,))
 def background_service(context: Context) -> None:
-    """A DaemonSet."""
+    """The service is a DaemonSet."""
     box = sandbox(context)
     place = box.node_set.place(None if box.node_set.exclusive else node_of(box).name)
     start(box, "background-service", "service", place=place)
@@ -119,7 +119,7 @@ def background_service(context: Context) -> None:
 @given("a workload is spread thinly over 2 machines")
 @provides_nodes(choices.AUTOSCALED, "node-access", nodes=1, gives=(Prop.WORKLOAD,))
 def spread_workload(context: Context) -> None:
-    """One small pod on each, in a pool that does not consolidate yet.
+    """Each node has one small pod, in a NodePool that does not consolidate yet.
 
     cluster-autoscaler cannot be held back, but lets minutes pass before it consolidates.
     """
@@ -138,7 +138,7 @@ def spread_workload(context: Context) -> None:
 
 
 def launch_two_at_once(box: Sandbox) -> None:
-    """Placeholders repel each other for that. The workload's pods must be free to share one."""
+    """Launch two nodes by placeholders with anti-affinity, which the workload must not have."""
     place = box.node_set.place()
     place["affinity"] |= away_from_pods(PLACEHOLDER)
     start(box, "workload", PLACEHOLDER, replicas=2, place=place)
@@ -163,7 +163,7 @@ def lift_protection(context: Context) -> None:
 
 
 def judge_the_window(box: Sandbox, lifted: datetime) -> None:
-    """The control: the window showed something only if the autoscaler would have acted in it."""
+    """Note a weaker check if the autoscaler took longer to act than the nodes were watched."""
     moves = [c.deleted.timestamp() for c in box.node_set.node_claims(ever=True) if c.deleted]
     taints = (taint for node in box.ever(kinds.NODE) for taint in node.taints)
     moves += [int(t["value"]) for t in taints if t["key"] == UNNEEDED and t["value"].isdecimal()]
@@ -205,7 +205,7 @@ def allow_merging(context: Context) -> None:
 
 @when("a workload needs a machine that the group does not have yet")
 @needs("cluster-autoscaler", after=(Prop.REMOVABLE_NODES,), gives=(Prop.WORKLOAD,))
-def workload_needs_new_machine(context: Context) -> None:
+def workload_needs_new_node(context: Context) -> None:
     box = sandbox(context)
     box.node_set.avoided = [node.hostname for node in box.recall(Selected).before]
     box.apply("workload", name=MAIN)
@@ -225,9 +225,9 @@ def delete_pool(context: Context) -> None:
 @then("its machine is given back")
 @needs(after=(Prop.REMOVABLE_NODES,), besides=for_giving_back)
 def given_back(context: Context) -> None:
-    """Node and NodeClaim are gone, within the pool's `consolidateAfter` plus the deadline.
+    """The Node and NodeClaim are gone within `consolidateAfter` plus the deadline.
 
-    A group's node may be parked instead. A team's pool or group may give back another in its place.
+    A group's node may be parked instead. A team's NodePool or group may remove another node.
     """
     box = sandbox(context)
     node_set = box.node_set
@@ -259,7 +259,8 @@ def await_removal(
     except Unmet:
         # A shared node that another team has begun to use is right to stay.
         nodes = [] if box.node_set.exclusive else [n for n in left() if n.kind is kinds.NODE]
-        for pod in foreign_pods(box.client, nodes, ("kube-system", *box.namespaces)):
+        others = foreign_pods(box.client, nodes, ("kube-system", *box.namespaces))
+        if pod := next(others, None):
             raise Inconclusive(f"{pod} now uses node {pod.node}") from None
         raise
 
@@ -267,7 +268,7 @@ def await_removal(
 @then("the group is back to its former size")
 @needs(after=(Prop.REMOVABLE_NODES,), besides=for_giving_back)
 def group_shrinks(context: Context) -> None:
-    """Our node is gone, or another went in its place; and the group has no further ones."""
+    """The scenario's node, or another in its place, is gone, and the group has no extra nodes."""
     box = sandbox(context)
     group = box.node_set
     if group.pools or not isinstance(group, Selected):
@@ -292,7 +293,8 @@ def group_shrinks(context: Context) -> None:
 def pool_shrinks(context: Context, _: str, count: int) -> None:
     box = sandbox(context)
     node_set = box.node_set
-    for source in [node_set.nodes, node_set.node_claims] if node_set.pools else [node_set.nodes]:
+    sources = [node_set.nodes, node_set.node_claims] if node_set.pools else [node_set.nodes]
+    for source in sources:
         box.eventually(source, numbering(count), within=node_set.removal_deadline, chain=SCALE_DOWN)
     running(box)
 
@@ -300,9 +302,10 @@ def pool_shrinks(context: Context, _: str, count: int) -> None:
 @then("the pool keeps both machines, and the workload is not moved")
 @needs(after=(Prop.NODES, Prop.WORKLOAD))
 def pool_keeps(context: Context) -> None:
-    """For `hold.consolidation`. Before and after it, neither has cluster-autoscaler's soft taint.
+    """Both nodes stay for `hold.consolidation`, without cluster-autoscaler's soft taint.
 
-    In between one may: a scan that began before the protection sets it, and the next takes it back.
+    The taint is checked only before and after the window. In between, a scan that began before
+    the protection may set it, and the next scan removes it.
     """
     box = sandbox(context)
     nodes = box.node_set.nodes

@@ -139,7 +139,7 @@ def replace_pod(context: Context, app: str) -> None:
 @then('each "{app}" pod has its own interface, with exactly those groups')
 @needs(after=(Prop.PODS,))
 def has_interface(context: Context, app: str) -> None:
-    """Marked on admission, announced these groups, given an interface, and using its address."""
+    """Admission marked the pod, events name these groups, and it uses its interface's address."""
     box = sandbox(context)
     await_interfaces(box, app)
     if auto_groups.in_use(box.facts):

@@ -18,8 +18,8 @@ _KUBELET_SAYS = {"storage": "ephemeral", "scratch folder": "EmptyDir"}
 
 
 def may_write_to_root(box: Sandbox) -> bool:
-    """The runtime measures what goes there, and the kubelet itself what goes into a folder."""
-    box.extra_namespace("")  # first, as a refusal of that would be another matter
+    """Prefer the root filesystem, which the runtime measures; the kubelet measures an emptyDir."""
+    box.extra_namespace("")  # first, so that its refusal is not taken for the pod's
     try:
         with under_rules():
             (pod,) = box.dry_run_template("pod", name="writer", writable_root=True)
@@ -45,7 +45,7 @@ def writing(box: Sandbox, size: int, what: str, limit: int) -> dict[str, Any]:
 @given("a neighbour is running within a {what:Disk} limit of {limit:d} MiB")
 @needs(pods=True, gives=(Prop.NEIGHBOUR,))
 def neighbour_within_limit(context: Context, what: str, limit: int) -> None:
-    """It writes half of that."""
+    """The neighbour writes half of its limit."""
     box = sandbox(context)
     start(box, "pod", NEIGHBOUR, fate="stays", **writing(box, limit // 2, what, limit))
 

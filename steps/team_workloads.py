@@ -33,20 +33,20 @@ def the_role_of_that_name(_: Demand, arguments: Arguments) -> Need:
 @when(STARTED)
 @needs(use=Use.EXCLUSIVE, besides=the_role_of_that_name)
 def start(context: Context, path: str, name: str) -> None:
-    """Plain YAML with one Deployment, StatefulSet or Job. It does not wait."""
+    """The manifest is plain YAML with one Deployment, StatefulSet or Job. It does not wait."""
     start_manifest(sandbox(context), path, name)
 
 
 @given(STARTED)
 @needs(use=Use.EXCLUSIVE, besides=the_role_of_that_name)
 def start_and_wait(context: Context, path: str, name: str) -> None:
-    """The same, and it waits until that runs."""
+    """As a `Given`, the step also waits until the workload runs."""
     start(context, path, name)
     running(sandbox(context), name)
 
 
 def first_up(box: Sandbox, name: str) -> list[datetime]:
-    """When each of its pods first was ready, or began the work that it has finished."""
+    """List when each pod first was ready, or, if it has finished, when it started."""
     times: dict[str, datetime] = {}
     for pod, _ in box.watch(kinds.POD).history():
         if pod.app == name and pod.ready and (since := pod.condition("Ready").since):
@@ -60,7 +60,7 @@ def first_up(box: Sandbox, name: str) -> list[datetime]:
 @then("it was running within {limit:Time} of being asked for")
 @needs(use=Use.FRESH, after=(Prop.WORKLOAD,))
 def ran_in_time(context: Context, limit: str) -> None:
-    """From the workload's creation until every replica was ready, by the cluster's own times."""
+    """The time runs from the workload's creation until every replica was ready."""
     box = sandbox(context)
     workload, seconds = workload_of(box), literal_duration(limit)
     left = seconds - (box.client.now() - workload.created).total_seconds()
@@ -88,14 +88,14 @@ def await_end(box: Sandbox, name: str, outcome: str, within: str) -> None:
 @then("{name:Workload} completes")
 @then("{name:Workload} completes within {within:Time}")
 def completes(context: Context, name: str, within: str = "job") -> None:
-    """A Job. The time counts from its first pod's start, and is `timeouts.job` if none is given."""
+    """It must be a Job. The time runs from its first pod's start; the default is `timeouts.job`."""
     await_end(sandbox(context), name, "Complete", within)
 
 
 @then("{name:Workload} fails")
 @then("{name:Workload} fails within {within:Time}")
 def fails(context: Context, name: str, within: str = "job") -> None:
-    """A Job, once it has started. One that cannot start does not count."""
+    """It must be a Job that has started. A Job that cannot start does not count as failed."""
     await_end(sandbox(context), name, "Failed", within)
 
 
@@ -103,7 +103,7 @@ def fails(context: Context, name: str, within: str = "job") -> None:
 @then(TOGETHER + " within {within:Time}")
 @needs(use=Use.FRESH)
 def together(context: Context, name: str, within: str = "provisioning") -> None:
-    """Once one has a machine, all must have one within `hold.quiet`, and then run."""
+    """Once one pod has a node, all must have one within `hold.quiet`, and then run."""
     box = sandbox(context)
     count, pods = replicas_of(workload_of(box, name)), box.pods(name, ever=True)
     if count < 2:
@@ -116,7 +116,7 @@ def together(context: Context, name: str, within: str = "provisioning") -> None:
         if unmet.hopeless:
             raise
         waited = format_duration(box.settings.timeouts.seconds(within))
-        box.note(f"none of its {count} pods got a machine in {waited}.", NoteKind.WEAKER)
+        box.note(f"none of its {count} pods got a node in {waited}.", NoteKind.WEAKER)
         return
     quiet = box.settings.hold.quiet
     box.eventually(pods, placed(count), within=f"{quiet}s")
@@ -139,14 +139,14 @@ def ended_as(job: Obj, outcome: str) -> str | None:
     return f"{job} has not ended"
 
 
-@matcher("{count} of its pods to have a machine")
+@matcher("{count} of its pods to have a node")
 def placed(pods: list[Pod], count: int) -> str | None:
     waiting = [f"{pod.name} is {pod.summary}" for pod in pods if not pod.node]
     have = len(pods) - len(waiting)
     return None if have >= count else "; ".join([f"{have} have one", *waiting[:3]])
 
 
-@matcher("its {count} pods to get their machines within {seconds:g}s of one another")
+@matcher("its {count} pods to get their nodes within {seconds:g}s of one another")
 def placed_within(pods: list[Pod], count: int, seconds: float) -> str | None:
     times = sorted(pod.condition("PodScheduled").since or pod.created for pod in pods if pod.node)
     apart = (times[count - 1] - times[0]).total_seconds()

@@ -1,4 +1,4 @@
-"""What the kubelets are configured to do, and which version they are. All of it read-only."""
+"""Read-only steps for the kubelets' eviction thresholds and versions."""
 
 from collections import defaultdict
 
@@ -27,7 +27,7 @@ TRIED_PER_KIND = 5
 
 
 def read_kubelet(box: Sandbox, name: str) -> Node | None:
-    """None for a node that is not in service, or that an autoscaler removes meanwhile."""
+    """Return None if the node is not in service, or an autoscaler removes it meanwhile."""
 
     def in_service() -> Node | None:
         node = box.client.find(kinds.NODE, name)
@@ -42,7 +42,7 @@ def read_kubelet(box: Sandbox, name: str) -> Node | None:
 
 
 def kind_of(box: Sandbox, node: Node) -> tuple[object, ...]:
-    """A threshold is held back from what a node offers, so nodes that differ in it differ there."""
+    """Group similar nodes. Thresholds reduce allocatable, so other thresholds show there."""
     roles = frozenset(key for key in node.labels if key.startswith("node-role.kubernetes.io/"))
     memory, disk = (
         (node.capacity.get(name, 0), node.allocatable.get(name, 0))
@@ -61,7 +61,7 @@ def observed(box: Sandbox) -> list[Node]:
 @when("the configuration of each kind of machine is read")
 @needs("kubelet-access", gives=(Prop.KUBELETS,))
 def read_configurations(context: Context) -> None:
-    """From one ready node for each pool, role, system, instance type and reservation."""
+    """It reads one ready node for each pool, role, system, instance type and reservation."""
     box = sandbox(context)
     alike = defaultdict[tuple[object, ...], list[str]](list)
     for node in box.client.each(kinds.NODE, labels=f"{TEAMS_NODES},type!=virtual-kubelet"):
@@ -108,7 +108,7 @@ def soft_before_hard(context: Context) -> None:
 @then("none is older than the intended one")
 @needs("kubelet-version", after=(Prop.VERSIONS,))
 def none_older(context: Context) -> None:
-    """The intended one is `cleanup.kubelet_version`."""
+    """The intended version is `cleanup.kubelet_version`."""
     box = sandbox(context)
     box.now(
         observed(box),

@@ -26,7 +26,7 @@ CONTROL, VISITOR = "control", "visitor"
 
 
 def require_control(box: Sandbox, app: str, probe: str, outcome: str, otherwise: str) -> None:
-    """What fails without the groups too says nothing about them."""
+    """A probe that also fails without the security groups says nothing about them."""
     try:
         box.eventually(box.pods(app), Every(reports(probe, outcome)), within=box.node_set.deadline)
     except Unmet as unmet:
@@ -40,7 +40,7 @@ def require_control(box: Sandbox, app: str, probe: str, outcome: str, otherwise:
 @given('a policy gives the group that admits nothing to the "{app}" pods')
 @needs("pod-eni", "closed-group")
 def closed_policy(context: Context, app: str) -> None:
-    """The one in `security_groups.closed`."""
+    """The security group is the one in `security_groups.closed`."""
     box = sandbox(context)
     give_groups(box, app, [require_setting(box.settings, "security_groups.closed")])
 
@@ -83,7 +83,7 @@ def pods_connect(context: Context, app: str, other: str) -> None:
 @when('a pod on another machine tries to reach the "{app}" pod and the "{other}" pod')
 @needs(spare=True, use=Use.EXCLUSIVE)
 def visit(context: Context, app: str, other: str) -> None:
-    """Another machine, since in the CNI's standard mode groups do not apply within one."""
+    """It uses another node, since in the CNI's standard mode groups do not apply within a node."""
     box = sandbox(context)
     probes = {
         probe: box.script("connect", pod_of(box, name).status["podIP"], PORT)
@@ -110,12 +110,12 @@ def answers_and_resolves(context: Context, app: str) -> None:
         box.eventually(box.pods(app), Every(resolving), within="start")
     except Unmet:
         failed = [pod for pod in box.pods(app)() if isinstance(resolving.objection(pod), Final)]
-        for pod in failed[:1]:
+        if failed:
             probes = {"resolve": box.script("resolve")}
-            box.apply("pod", name=CONTROL, probes=probes, place=box.node_set.place(pod.node))
+            box.apply("pod", name=CONTROL, probes=probes, place=box.node_set.place(failed[0].node))
             otherwise = "a pod without the groups cannot resolve names there either"
             require_control(box, CONTROL, "resolve", "resolved", otherwise)
-            box.note("A pod without the groups, on the same machine, does resolve names.")
+            box.note("A pod without the groups, on the same node, does resolve names.")
         raise
     box.eventually(box.pods(app), Every(checks.healthy()), within="interface")
 

@@ -50,7 +50,7 @@ def one_on_each(context: Context, count: int) -> None:
 @given("the pool may replace no machine")
 @needs("karpenter", use=Use.PRIVATE, after=(Prop.NODES,))
 def limit_drift(context: Context, _: str = "", count: int = 0) -> None:
-    """A budget for the reason `Drifted`."""
+    """It sets a NodePool disruption budget for the reason `Drifted`."""
     sandbox(context).recall(OwnPool).limit_drift(str(count))
 
 
@@ -67,19 +67,19 @@ def lift_limit(context: Context) -> None:
     gives=(Prop.DISPLACEMENT, Prop.ROLLOUT),
 )
 def roll_out(context: Context) -> None:
-    """Its own pool drifts onto the candidate. A group's machine is drained instead."""
+    """The scenario's NodePool drifts onto the candidate. A node group's node is drained instead."""
     sandbox(context).recall(Rollout).begin()
 
 
 @then("a new machine is ready before the old one is drained")
 @needs(after=(Prop.ROLLOUT,))
 def replaced_first(context: Context) -> None:
-    """On a group, where the drain is ours, only that a new machine becomes ready."""
+    """On a node group kubevet does the drain, so it checks only that a new node becomes ready."""
     box = sandbox(context)
     rollout = box.recall(Rollout)
     rollout.await_ready()
     if rollout.pool:
-        in_order = Check("the new machine to be ready first", links.drained_too_soon)
+        in_order = Check("the new node to be ready first", links.drained_too_soon)
         box.now(rollout.history(), in_order, chain=rollout.chain)
 
 
@@ -89,7 +89,7 @@ def paced(context: Context, _: str, limit: int) -> None:
     """Each replacement has `timeouts.provisioning`."""
     box = sandbox(context)
     rollout = box.recall(Rollout)
-    first = rollout.over_its_machines(links.paced(limit))
+    first = rollout.over_its_nodes(links.paced(limit))
     for count in range(sum(each.kind is kinds.NODE for each in rollout.old)):
         rollout.await_ready(count + 1, first)
     box.now(rollout.history(), at_most_at_once(limit), chain=first)
@@ -101,20 +101,20 @@ def marked_and_kept(context: Context) -> None:
     """Their NodeClaims are `Drifted`, and none is touched for `hold.consolidation`."""
     box = sandbox(context)
     rollout = box.recall(Rollout)
-    chain = rollout.over_its_machines(links.paced(0), links.drift_noticed)
+    chain = rollout.over_its_nodes(links.paced(0), links.drift_noticed)
 
-    def old_claims() -> list[Node]:
+    def old_node_claims() -> list[Node]:
         return [each for each in rollout.remaining() if each.kind is kinds.NODE_CLAIM]
 
-    box.eventually(old_claims, Every(drifted()), within="reaction", chain=chain)
-    box.consistently(old_claims, Every(untouched()), during="consolidation", chain=chain)
+    box.eventually(old_node_claims, Every(drifted()), within="reaction", chain=chain)
+    box.consistently(old_node_claims, Every(untouched()), during="consolidation", chain=chain)
     box.now(rollout.history(), at_most_at_once(0), chain=chain)
 
 
 @then("the workload comes back on the new image")
 @needs(after=(Prop.ROLLOUT,))
 def comes_back(context: Context) -> None:
-    """Every replica of each of the scenario's workloads is healthy, on a new machine."""
+    """Every replica of each of the scenario's workloads is healthy, on a new node."""
     box = sandbox(context)
     rollout = box.recall(Rollout)
     rollout.await_ready()
@@ -136,7 +136,7 @@ def comes_back(context: Context) -> None:
 @then("the old machines are gone")
 @needs(after=(Prop.ROLLOUT,))
 def old_are_gone(context: Context) -> None:
-    """Their Nodes and NodeClaims. A group's node may be parked instead."""
+    """Their Nodes and NodeClaims are gone. A node group's node may be parked instead."""
     box = sandbox(context)
     rollout = box.recall(Rollout)
     chosen = links.apart_from(rollout.new, cleanup.node_chosen)
@@ -148,14 +148,14 @@ def old_are_gone(context: Context) -> None:
 @then("the new machines stay")
 @needs(after=(Prop.ROLLOUT,))
 def new_stay(context: Context) -> None:
-    """For `hold.consolidation`, none is marked as drifted or taken away."""
+    """For `hold.consolidation`, no new node is marked as drifted or removed."""
     box = sandbox(context)
     rollout = box.recall(Rollout)
     chain = (links.drift_settled,)
     box.consistently(rollout.new, Every(settled()), during="consolidation", chain=chain)
 
 
-@matcher("at most {limit} machine(s) being replaced at any moment")
+@matcher("at most {limit} node(s) being replaced at any moment")
 def at_most_at_once(history: links.History, limit: int) -> str | None:
     return links.too_many_at_once(history, limit)
 
@@ -165,25 +165,25 @@ def drifted(node_claim: Node) -> str | None:
     return None if (mark := node_claim.condition("Drifted")).true else f"{node_claim} has {mark}"
 
 
-@matcher("a machine that is not being replaced")
-def untouched(machine: Node) -> str | None:
-    going = cleanup.leaving(machine) or machine.condition("DisruptionReason").true
-    return f"{machine} is on its way out" if going else None
+@matcher("a node that is not being replaced")
+def untouched(node: Node) -> str | None:
+    going = cleanup.leaving(node) or node.condition("DisruptionReason").true
+    return f"{node} is on its way out" if going else None
 
 
-@matcher("a machine that is up to date, and not being replaced")
-def settled(machine: Node) -> str | None:
-    return links.drifted_again(machine) or untouched().objection(machine)
+@matcher("a node that is up to date, and not being replaced")
+def settled(node: Node) -> str | None:
+    return links.drifted_again(node) or untouched().objection(node)
 
 
-@matcher("a healthy pod on a new machine")
+@matcher("a healthy pod on a new node")
 def off(pod: Pod, old: set[str]) -> str | None:
     return (
         f"{pod.name} is still on {pod.node}" if pod.node in old else checks.healthy().objection(pod)
     )
 
 
-@matcher("a machine of the class {name}")
+@matcher("a NodeClaim of the class {name}")
 def of_class(node_claim: Node, name: str) -> str | None:
     has = node_claim.get("spec", "nodeClassRef", "name")
     return None if has == name else Final(f"{node_claim} is of the class {has}")

@@ -1,4 +1,4 @@
-"""Volumes, followed to their end."""
+"""PersistentVolumeClaims and their volumes, from creation to deletion."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,13 +23,15 @@ class Replica:
     """A stateful pod as it first ran, and all that its volume consists of."""
 
     pod: Pod
-    claim: Obj
+    volume_claim: Obj
     sources: list[Callable[[], list[Obj]]]
 
     def remains(self) -> list[Obj]:
         found = (obj for source in self.sources for obj in source())
         return [
-            obj for obj in found if obj.kind is not self.claim.kind or obj.uid == self.claim.uid
+            obj
+            for obj in found
+            if obj.kind is not self.volume_claim.kind or obj.uid == self.volume_claim.uid
         ]
 
 
@@ -38,11 +40,11 @@ class Replicas(list[Replica]):
 
 
 def follow(box: Sandbox, pod: Pod) -> Replica:
-    claims = box.watch(kinds.VOLUME_CLAIM)
-    claims.refresh()
-    (claim,) = (each for each in claims() if each.name in pod.volume_claims)
-    volumes = box.named(kinds.VOLUME, claim.spec["volumeName"])
-    replica = Replica(pod, claim, [claims, volumes])
+    volume_claims = box.watch(kinds.VOLUME_CLAIM)
+    volume_claims.refresh()
+    (volume_claim,) = (each for each in volume_claims() if each.name in pod.volume_claims)
+    volumes = box.named(kinds.VOLUME, volume_claim.spec["volumeName"])
+    replica = Replica(pod, volume_claim, [volume_claims, volumes])
     for csi in filter(None, (volume.spec.get("csi") for volume in volumes())):
         # As kubernetes/kubernetes 1.34 names it, in pkg/volume/csi/csi_attacher.go.
         digest = sha256((csi["volumeHandle"] + csi["driver"] + pod.node).encode()).hexdigest()
@@ -53,7 +55,7 @@ def follow(box: Sandbox, pod: Pod) -> Replica:
 def await_gone(box: Sandbox, replicas: list[Replica]) -> None:
     box.eventually(
         lambda: [obj for replica in replicas for obj in replica.remains()],
-        checks.none_left("claim, volume or attachment"),
+        checks.none_left("PersistentVolumeClaim, volume or attachment"),
         within="volume",
         chain=VOLUMES,
     )
@@ -85,10 +87,10 @@ def scale_down(context: Context, _: str, replicas: int) -> None:
 
 @when("its volume claim and its pod are deleted")
 @needs(after=(Prop.VOLUMES_IN_USE,))
-def delete_claim_and_pod(context: Context) -> None:
+def delete_volume_claim_and_pod(context: Context) -> None:
     box = sandbox(context)
     replica = box.recall(Replicas)[0]
-    box.remove(replica.claim)
+    box.remove(replica.volume_claim)
     box.remove(replica.pod)
 
 
@@ -125,7 +127,7 @@ def comes_back_afresh(context: Context) -> None:
 @then("the pod comes back on another machine in good time, with its data")
 @needs(after=(Prop.VOLUMES_IN_USE,))
 def comes_back_elsewhere(context: Context) -> None:
-    """Within `timeouts.volume_move`, which is under the 6 minutes of a forced detach."""
+    """The deadline is `timeouts.volume_move`, which is under the 6 minutes of a forced detach."""
     box = sandbox(context)
     old = box.recall(Replicas)[0].pod
     if not box.node_set.pools:  # A group takes minutes to launch, and is not timed here.
@@ -137,7 +139,7 @@ def comes_back_elsewhere(context: Context) -> None:
     box.now(box.pods(MAIN)(), Every(checks.away_from(old.node)), chain=VOLUMES)
 
 
-@matcher("a claim and a volume that are not being deleted")
+@matcher("a PersistentVolumeClaim and a volume that are not being deleted")
 def intact(objects: list[Obj]) -> str | None:
     kept = {obj.kind.name for obj in objects if not obj.terminating}
     return None if {"PersistentVolumeClaim", "PersistentVolume"} <= kept else f"there is {objects}"
