@@ -1,4 +1,4 @@
-"""What steps are made of. A team's own steps need no more than this module exports."""
+"""The building blocks of steps. A team's own steps need only what this module exports."""
 
 from kubevet.errors import Absent, Inconclusive, NotAllowed
 from kubevet.planning.capabilities import capability

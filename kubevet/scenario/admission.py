@@ -1,6 +1,7 @@
 """What a cluster refuses of our objects, and what it adds to them.
 
-A rule that forbids what a scenario needs is no broken promise. It is one if the object is a team's.
+If an admission rule refuses one of kubevet's objects, the scenario is skipped. If it refuses one
+of the team's objects, the scenario fails.
 """
 
 from collections.abc import Iterable, Iterator
@@ -20,7 +21,7 @@ from kubevet.scenario.waits import Unmet
 
 
 class Refused(Unmet):
-    """By a rule."""
+    """An admission rule refused a request."""
 
     def __init__(self, words: str) -> None:
         @link("admitted", SATISFY_THE_RULE)
@@ -32,7 +33,7 @@ class Refused(Unmet):
 
 @contextmanager
 def under_rules() -> Iterator[None]:
-    """Around a request for kubevet's own purposes, so that a rule's refusal becomes a skip."""
+    """Wrap a request of kubevet's own, so that an admission rule's refusal becomes a skip."""
     try:
         yield
     except ApiError as error:
@@ -50,11 +51,11 @@ def forbidden(platforms: Iterable[Platform], words: str) -> Absent:
 
 
 class Admission:
-    """What a scenario has sent, by which it tells what the cluster has added."""
+    """A record of what a scenario sent, to tell what admission has added to its pods."""
 
     def __init__(self) -> None:
         self.teams_own = False
-        """Whether any of it came from a team's template."""
+        """Whether any object came from a team's template or manifest."""
         self._containers: set[str] = set()
         self._selectors: set[str] = set()
 

@@ -1,4 +1,4 @@
-"""Making a team's manifest the scenario's own: in its sandbox, on its machines, harming nobody."""
+"""Adapting a team's manifest to run in the sandbox, on the scenario's nodes, without harm."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -57,7 +57,7 @@ def _name(manifest: Manifest, name: str) -> None:
 
 
 def _adopt(box: Sandbox, obj: Json, manifest: Manifest) -> Iterator[str]:
-    """Changes it, and yields what its owner would not expect."""
+    """Change the object in place, and yield each change that its owner would not expect."""
     obj.pop("status", None)
     obj["metadata"] = {
         k: v for k, v in obj["metadata"].items() if k in ("name", "labels", "annotations")
@@ -90,10 +90,11 @@ def _select_as_ours(value: Any) -> None:
     """Our label takes the place of Helm's or kustomize's, so selectors must follow."""
     if isinstance(value, dict) and MANAGED_BY in value:
         value[MANAGED_BY] = "kubevet"
-    for inner in (
-        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    ):
-        _select_as_ours(inner)
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        for inner in value:
+            _select_as_ours(inner)
 
 
 def _keep_inside(service: Json) -> Iterator[str]:
@@ -101,7 +102,9 @@ def _keep_inside(service: Json) -> Iterator[str]:
     if spec.get("type") in ("LoadBalancer", "NodePort"):
         spec["type"] = "ClusterIP"
         yield f"the {titled(service)} was kept inside the cluster"
-    for key in _OUTWARD if spec.get("clusterIP") == "None" else (*_OUTWARD, "clusterIP"):
+    if spec.get("clusterIP") != "None":
+        spec.pop("clusterIP", None)
+    for key in _OUTWARD:
         spec.pop(key, None)
     for port in spec.get("ports") or []:
         port.pop("nodePort", None)
@@ -110,7 +113,7 @@ def _keep_inside(service: Json) -> Iterator[str]:
 
 
 def _place(box: Sandbox, pod: Json) -> Iterator[str]:
-    """Machines that a step chose win over the manifest's own choice, which otherwise stands."""
+    """Nodes that a step chose override the manifest's own choice, which otherwise stands."""
     spec, ours = pod["spec"], box.node_set.place()
     metadata = pod["metadata"]
     metadata["annotations"] = ours["annotations"] | metadata.get("annotations", {})
@@ -121,7 +124,7 @@ def _place(box: Sandbox, pod: Json) -> Iterator[str]:
         return
     kept = {key: value for key, value in selector.items() if key in (OS, ARCH)}
     if pinned or required or kept != selector:
-        yield "the choice of nodes gave way to the scenario's machines"
+        yield "the choice of nodes gave way to the scenario's nodes"
     spec["nodeSelector"] = ours["node_selector"] | kept
     for sort, rules in ours["affinity"].items():
         theirs = affinity.get(sort) or {}

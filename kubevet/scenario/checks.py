@@ -37,7 +37,7 @@ def started(pod: Pod) -> str | None:
 
 @matcher("a pod that keeps running, without a restart")
 def undisturbed(pod: Pod, earlier: Mapping[str, int] | None = None) -> str | None:
-    """`earlier` has, by a pod's uid, the restarts that do not count."""
+    """`earlier` maps a pod's uid to the restarts that do not count."""
     if restarts := pod.restarts - (earlier or {}).get(pod.uid, 0):
         return Final(f"{pod.name} has restarted {restarts} time(s), and is {pod.summary}")
     return None if pod.healthy else Final(f"{pod.name} is {pod.summary}")
@@ -67,7 +67,7 @@ def replaces(pod: Pod, old: Pod) -> str | None:
 
 
 def present() -> Matcher[Obj]:
-    """For `Every`, which objects to an empty list."""
+    """Match anything. Inside `Every`, this checks only that the list is not empty."""
     return anything("there")
 
 

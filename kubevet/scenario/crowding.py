@@ -1,4 +1,4 @@
-"""Telling a pod that waits because others have filled shared nodes from one that is let down."""
+"""Whether a pod is pending only because other teams' pods have filled the shared nodes."""
 
 from collections.abc import Collection, Iterable, Iterator
 

@@ -38,7 +38,7 @@ _SECRET_KEYS = {
 
 
 def collect(box: Sandbox) -> Snapshot:
-    """Fresh copies of the scenario's objects, its machines, and all that runs on those."""
+    """Read fresh copies of the scenario's objects, its nodes, and the pods on those nodes."""
     client = box.client
     found: list[Obj] = [*box.observed]
 
@@ -74,7 +74,7 @@ def collect(box: Sandbox) -> Snapshot:
 
 
 def _last_logs(box: Sandbox, snapshot: Snapshot) -> dict[tuple[str, str], str]:
-    """Of each pod's failed container. Once that runs again, its log is that of the new run."""
+    """Read the log of each pod's failed container, or its previous log if it runs again."""
     logs = {}
     pods = [p for p in snapshot.of(kinds.POD) if p.troubled and _concerns_us(box, snapshot, p)]
     for pod in pods[:MOST_LOGS]:
@@ -120,17 +120,17 @@ def save(box: Sandbox, snapshot: Snapshot, folder: Path) -> list[Path]:
 
 
 def _concerns_us(box: Sandbox, snapshot: Snapshot, pod: Pod) -> bool:
-    """Ours, the components under test, and a node's broken services; no other team's workload."""
+    """Our pods, components under test and unhealthy DaemonSet pods count; other pods do not."""
     component = any(each.is_component(pod) for each in box.extensions)
     return snapshot.own(pod) or component or (pod.daemon and not pod.healthy)
 
 
 def _public(value: Any, snapshot: Snapshot, obj: Obj) -> Any:
-    """Without secrets, user data and variables' values, or other people's command lines."""
+    """Remove secrets, user data, variables' values, and other teams' command lines."""
     if isinstance(value, list):
         return [_public(each, snapshot, obj) for each in value]
     if not isinstance(value, dict):
-        # Before it is written as YAML, whose escapes would hide what the text says.
+        # Scrub before writing YAML, whose escapes would hide what the text says.
         return scrubbed(value) if isinstance(value, str) else value
     hidden = set(_SECRET_KEYS)
     if obj.namespace and obj.namespace not in snapshot.namespaces:

@@ -19,7 +19,7 @@ from kubevet.scenario.scrubbing import names_credential, scrubbed
 
 
 def as_value(text: str) -> Any:
-    """Text, unless it is JSON that reads back the same: `3` is a number, but `1.10` is not."""
+    """Parse the text if it is JSON that reads back the same: `3` is a number, `1.10` is not."""
     try:
         value = json.loads(text)
     except ValueError:

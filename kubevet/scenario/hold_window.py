@@ -1,4 +1,4 @@
-"""A stretch of time in which something must stay so: each state it had, and whether we saw all."""
+"""A time window in which a condition must stay true, in every state that a watch reports."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -9,7 +9,7 @@ from kubevet.errors import Inconclusive
 from kubevet.settings import format_duration
 
 PAUSE_SECONDS = 10
-"""Looks are at most 5 s apart, unless this process was stopped or the server was away."""
+"""Checks are at most 5 s apart, unless this process was stopped or the server was unreachable."""
 
 
 def gap_in(informer: Informer[Any]) -> Inconclusive:
@@ -20,13 +20,13 @@ class Window:
     def __init__(self, informers: Mapping[Any, Informer[Any]]) -> None:
         """`informers` may grow meanwhile."""
         self.read: dict[Informer[Any], set[int]] = {}
-        """Those that are read, each with the versions that have been judged."""
+        """The informers that the check reads, each with the versions that have been judged."""
         self._informers = informers
         self._began = {each: (each.version, each.gaps) for each in informers.values()}
         self._looked, self._longest_pause = time.time(), 0.0
 
     def objection(self, judge: Callable[[], str | None]) -> str | None:
-        """What `judge` objects to now, or to any state that there has been since the last call."""
+        """Return `judge`'s objection to the current state, or to any state since the last call."""
         now = time.time()
         self._looked, self._longest_pause = now, max(self._longest_pause, now - self._looked)
         reads = {each: each.reads for each in self._informers.values()}

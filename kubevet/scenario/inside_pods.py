@@ -16,7 +16,7 @@ from kubevet.scenario.templates import restricted
 
 
 def logs_of(box: Sandbox, pod: Pod) -> str:
-    """Of each container that has run, from its start."""
+    """Return the logs of each container that has run, from their start."""
     options: Json = {"limitBytes": limits.LOG_BYTES}
     ran = (each["name"] for each in pod.statuses if _has_run(each))
     logs = (box.client.send("GET", f"{pod.path}/log", container=name, **options) for name in ran)
@@ -30,12 +30,12 @@ def _has_run(status: Json) -> bool:
 @dataclass
 class Outcome:
     trouble: str
-    """Empty if the command exited with 0."""
+    """This is empty if the command exited with 0."""
     output: str
 
 
 def execute(box: Sandbox, pod: Pod, command: list[str]) -> Outcome:
-    """In the container that kubectl would choose, for `timeouts.reaction` at most."""
+    """Run the command in kubectl's default container, for `timeouts.reaction` at most."""
     from kubernetes.client import ApiException, CoreV1Api
     from kubernetes.stream import stream, ws_client
     from websocket import WebSocketException
@@ -68,7 +68,7 @@ def execute(box: Sandbox, pod: Pod, command: list[str]) -> Outcome:
 
 
 def add_probe(box: Sandbox, pod: Pod, command: list[str]) -> str:
-    """An ephemeral container, so that the pod's image needs no tools. Returns its name."""
+    """Add an ephemeral container, so that the pod's image needs no tools. Return its name."""
     require_rights(box.facts, "pod-access")
     safe = restricted(any(each.assigns_users for each in box.facts.present))
     safe["pod"].pop("fsGroup", None)

@@ -92,10 +92,8 @@ def set_variable(client: Client, lease: Obj, target: Obj, container: str, new: J
 def borrow_node(box: Sandbox, node: Node) -> None:
     """Let the scenario cordon the node and taint it for maintenance. Both end with the Lease."""
     if node.uid not in box.borrowed:
-        lease, record = (
-            take_lease(box, f"node-{node.uid}"),
-            {"format": NODE_FORMAT, **node.reference},
-        )
+        lease = take_lease(box, f"node-{node.uid}")
+        record = {"format": NODE_FORMAT, **node.reference}
         box.client.patch(lease, {"metadata": {"annotations": {RESTORE: json.dumps(record)}}})
         box.borrowed.add(node.uid)
 
@@ -116,7 +114,7 @@ def reopen(client: Client, node: Node) -> None:
 
 
 def release_lease(client: Client, lease: Obj) -> None:
-    """Put back what was changed under the Lease, if it still has our value, and give it up."""
+    """Restore what was changed under the Lease, if it still has our value; delete the Lease."""
     if not (latest := _latest(client, lease)):
         return
     if text := latest.annotations.get(RESTORE):

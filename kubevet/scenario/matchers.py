@@ -17,11 +17,11 @@ SHOWN = 5
 
 
 class Final(str):
-    """A mismatch that time cannot mend: a wait ends on it at once."""
+    """A mismatch that waiting cannot fix, so a wait ends on it at once."""
 
 
 class Check(BaseMatcher[T], Generic[T]):
-    """Matches whatever `objection` has nothing to say against."""
+    """A matcher that accepts an item if `objection` returns None for it."""
 
     def __init__(self, wanted: str, objection: Callable[[T], str | None]) -> None:
         self.wanted = wanted
@@ -69,7 +69,7 @@ def matcher(
 
 
 class _Mismatch(StringDescription):
-    """It stays final if a part of it is, which may come from deep inside `all_of`."""
+    """A description that is `Final` if any part is, even one from deep inside `all_of`."""
 
     kind = str
 
@@ -79,13 +79,13 @@ class _Mismatch(StringDescription):
 
 
 def mismatch(expected: Matcher[T], item: T) -> str | None:
-    """Why any hamcrest matcher rejects the item; None if it does not."""
+    """Say why the hamcrest matcher rejects the item, or return None if it matches."""
     if not hasattr(expected, "matches"):
         raise KubevetError(
             f"A {type(expected).__name__} is not a matcher. "
             "Use one of hamcrest's, or call a function that is marked with @matcher."
         )
-    # Not `assert_that`, which asks twice, and the cluster may have moved on in between.
+    # `assert_that` would ask twice, and the cluster may have changed in between.
     said = _Mismatch()
     return None if expected.matches(item, said) else said.kind(said)
 

@@ -14,13 +14,13 @@ from kubevet.scenario.crowding import live_pods_on
 
 SIGNAL = "memory.available"
 MARGIN = 250 * MI
-"""What the ballast leaves for the hog to take slowly, and for the node's services to grow."""
+"""The ballast leaves this much for the greedy pod, and for the node's services to grow."""
 BALLAST_STEP_MI = 256
 WINDOWS_STEP_MI = 300
 
 
 def kubelet_of(client: Client, node: Node) -> Node:
-    """The node, with its kubelet's configuration as its spec."""
+    """Return the node, with its kubelet's configuration as its spec."""
     config = client.request("GET", f"{node.path}/proxy/configz", patience=10)["kubeletconfig"]
     kept = {key: value for key, value in config.items() if key.startswith("eviction")}
     return kinds.KUBELET(
@@ -29,7 +29,7 @@ def kubelet_of(client: Client, node: Node) -> Node:
 
 
 def free_resources(client: Client, node: Node) -> Amounts:
-    """What the scheduler can still give out there."""
+    """Return the resources that the scheduler can still allocate on the node."""
     taken = total(pod.requests for pod in live_pods_on(client, node))
     return {name: amount - taken.get(name, 0) for name, amount in node.allocatable.items()}
 
@@ -56,7 +56,7 @@ class Statistics:
         )
 
     def held_by(self, uid: str) -> int:
-        """A pod's working set. It counts only once the node's own readings include it."""
+        """Return a pod's working set, as far as the node's own readings already include it."""
         pods = (pod for pod in self.raw.get("pods") or [] if pod["podRef"]["uid"] == uid)
         held = int(dig(next(pods, {}), "memory", "workingSetBytes", default=0))
         everyone = sum(
@@ -74,7 +74,7 @@ class Ballast:
 
 
 def ballast_for(kubelet: Node, available: int, schedulable: int) -> Ballast:
-    """Fills the node to MARGIN short of its first threshold.
+    """Size a pod that fills the node to MARGIN short of its first threshold.
 
     It requests what it uses, as far as the scheduler has that to give. Beyond that, its priority
     still ranks it after the greedy pod.
@@ -89,12 +89,12 @@ def ballast_for(kubelet: Node, available: int, schedulable: int) -> Ballast:
 
 
 def hog_pace_mi(kubelet: Node) -> int:
-    """MiB a second: a third of the threshold per check, or the kernel would strike first."""
+    """Return MiB per second: a third of the threshold per check, to stay ahead of an OOM kill."""
     return max(1, threshold(kubelet, "Hard", SIGNAL) // MI // 30)
 
 
 def windows_chunks(kubelet: Node) -> int:
-    """As kubernetes/kubernetes 1.32 sizes it, in test/e2e/windows/eviction.go."""
+    """The size follows kubernetes/kubernetes 1.32, test/e2e/windows/eviction.go."""
     usable = int(kubelet.capacity["memory"]) - threshold(kubelet, "Hard", SIGNAL)
     return usable // (WINDOWS_STEP_MI * MI) + 3
 

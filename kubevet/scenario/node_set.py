@@ -81,7 +81,7 @@ class NodeSet:
         return {DO_NOT_DISRUPT: "true"} | ({SAFE_TO_EVICT: "false"} if harmless else {})
 
     def borrow(self, node: Node) -> None:
-        """Get leave to change a node that is not the scenario's own. By default there is none."""
+        """A subclass whose nodes are the team's takes a Lease here, before a node is changed."""
 
     def keep_up(self) -> None:
         """End the wait as inconclusive if other teams' pods hold the capacity."""
@@ -164,9 +164,9 @@ class NodeSet:
 
     def launched(self) -> int:
         """Count the nodes that were launched for the scenario's pods."""
-        claims = [claim for claim in self.node_claims(ever=True) if claim.status.get("providerID")]
-        if claims or not (added := scale_ups(self._events(), self._joined())):
-            return len(claims)
+        launched = [each for each in self.node_claims(ever=True) if each.status.get("providerID")]
+        if launched or not (added := scale_ups(self._events(), self._joined())):
+            return len(launched)
         # cluster-autoscaler tells each pod of a batch about the whole batch's nodes.
         told = {event.message for event in self._events()}
         batch = self.box.client.each(kinds.EVENT, fields="reason=TriggeredScaleUp")
@@ -187,7 +187,7 @@ class NodeSet:
         return [e for e in self.box.ever(kinds.EVENT) if e.namespace in self.box.namespaces]
 
     def watch_refusals(self) -> None:
-        # Karpenter deletes a refused claim at once; only this event tells why.
+        # Karpenter deletes a refused NodeClaim at once; only this event tells why.
         self.box.informer(kinds.EVENT, "default", fields=f"reason={REFUSAL}")
 
     def events_of_pools(self) -> list[Event]:

@@ -1,4 +1,4 @@
-"""Machines that the team's autoscalers launched for our pods. They are not ours to remove."""
+"""Nodes that the team's autoscalers launched for our pods. kubevet does not remove them."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -14,11 +14,11 @@ _KINDS = {kind.name.lower(): kind for kind in (kinds.NODE_CLAIM, kinds.NODE)}
 
 
 def caused_by(box: Sandbox, *, ever: bool = False) -> dict[str, Node]:
-    """By kubectl's names. Each was meant for a pod of ours, and is younger than that pod."""
+    """Find Nodes and NodeClaims made for our pods, and after them. Keys are kubectl's names."""
     if box.node_set.exclusive:
         return {}
     events, found = box.ever(kinds.EVENT), dict[str, Node]()
-    node_claims = {claim.status.get("nodeName"): claim.name for claim in box.ever(kinds.NODE_CLAIM)}
+    node_claims = {each.status.get("nodeName"): each.name for each in box.ever(kinds.NODE_CLAIM)}
     seen = {f"{word}/{m.name}": m for word, kind in _KINDS.items() for m in box.ever(kind) if ever}
     for pod in (p for p in box.ever(kinds.POD) if p.namespace in box.namespaces and not p.daemon):
         names = {f"nodeclaim/{name}" for name in nominated(events_about(events, pod))}
@@ -27,35 +27,35 @@ def caused_by(box: Sandbox, *, ever: bool = False) -> dict[str, Node]:
         elif pod.node and events_about(events, pod, "TriggeredScaleUp"):
             names.add(f"node/{pod.node}")
         for name in sorted(names - found.keys()):
-            machine = seen.get(name) or find(box.client, name)
-            if machine and started(machine) >= pod.created and SANDBOX not in machine.labels:
-                found[name] = machine
+            node = seen.get(name) or find(box.client, name)
+            if node and started(node) >= pod.created and SANDBOX not in node.labels:
+                found[name] = node
     return found
 
 
 def still_there(client: Client, names: Iterable[str]) -> Iterator[str]:
-    """For people: those that are not on their way out, and what will become of them."""
+    """Describe each Node or NodeClaim that is not being removed, and what will become of it."""
     for name in sorted(set(names)):
-        if not (machine := find(client, name)) or machine.terminating or machine.parked:
+        if not (node := find(client, name)) or node.terminating or node.parked:
             continue
-        what = f"{name} ({machine.instance_type or 'not launched yet'})"
-        if machine.kind is kinds.NODE:
+        what = f"{name} ({node.instance_type or 'not launched yet'})"
+        if node.kind is kinds.NODE:
             yield f"{what}, until cluster-autoscaler finds it unneeded"
-        elif not machine.ready:
+        elif not node.ready:
             yield (
                 f"{what}, which is not initialized; if it stays so, it costs money until you run "
                 f"`kubectl delete {name}`"
             )
         else:
-            pool = client.find(kinds.NODE_POOL, machine.labels[POOL])
+            pool = client.find(kinds.NODE_POOL, node.labels[POOL])
             after = pool and pool.get("spec", "disruption", "consolidateAfter")
-            yield f"{what}, of NodePool {machine.labels[POOL]} (consolidateAfter: {after or '0s'})"
+            yield f"{what}, of NodePool {node.labels[POOL]} (consolidateAfter: {after or '0s'})"
 
 
-def started(machine: Node) -> datetime:
-    """A node that was parked is older than its start."""
-    ready = machine.condition("Ready").since if machine.kind is kinds.NODE else None
-    return ready or machine.created
+def started(node: Node) -> datetime:
+    """A parked node was created before it started, so prefer the time when it became Ready."""
+    ready = node.condition("Ready").since if node.kind is kinds.NODE else None
+    return ready or node.created
 
 
 def find(client: Client, name: str) -> Node | None:

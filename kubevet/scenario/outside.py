@@ -23,7 +23,7 @@ def is_node_class(kind: Kind[Obj]) -> bool:
 
 
 def is_usual(kind: Kind[Obj]) -> bool:
-    """Whether sandboxes are made of that kind, so that every sweep looks for it."""
+    """Say whether sandboxes usually make that kind, so that every sweep looks for it."""
     return kind in (*USUAL, *WITH_POWERFUL_ROLE) or is_node_class(kind)
 
 
@@ -37,7 +37,7 @@ def store_places(client: Client, namespace: Obj, places: Iterable[Place]) -> Non
 
 
 def stored_places(client: Client, namespace: Obj) -> Iterator[Place]:
-    """What cannot be read here still goes with the namespace, which owns it."""
+    """An object whose entry cannot be read is still deleted with the namespace that owns it."""
     with suppress(ValueError, TypeError, AttributeError, KeyError):
         for entry in json.loads(namespace.annotations[OUTSIDE]):
             with suppress(KubevetError):

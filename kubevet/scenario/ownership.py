@@ -1,4 +1,4 @@
-"""Marking what a run makes, so that it can be found again, and nothing else is."""
+"""Labelling what a run makes, so that teardown finds those objects and no others."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -18,7 +18,7 @@ def run_labels(run: str) -> dict[str, str]:
 
 
 def expired(obj: Obj, now: datetime) -> bool:
-    """`now` is the server's time. An object that does not say when it expires has not."""
+    """`now` is the server's time. An object without an expiry annotation never expires."""
     try:
         return datetime.fromisoformat(obj.annotations[EXPIRES]) <= now
     except (KeyError, TypeError, ValueError):
@@ -26,7 +26,7 @@ def expired(obj: Obj, now: datetime) -> bool:
 
 
 def pod_parts(manifest: Json) -> Iterator[Json]:
-    """The pod, or the pod template of any workload."""
+    """Yield the pod, or the pod template of any workload."""
     if manifest["kind"] == "Pod" and dig(manifest, "spec", "containers"):
         yield manifest
     for path in (("spec", "template"), ("spec", "jobTemplate", "spec", "template")):
@@ -50,7 +50,7 @@ def stamp(manifest: Json, labels: dict[str, str], expires: str, extras: Workload
 
 
 def create_own(client: Client, manifest: Json, owner: dict[str, str]) -> Obj:
-    """Create it, or accept one with the owner's labels: a lost reply leaves just that."""
+    """Create the object. Accept an existing one with the owner's labels, as after a lost reply."""
     try:
         return client.create(manifest)
     except ApiError as error:

@@ -12,7 +12,7 @@ BROKE = {126, 127, *(128 + each for each in _CRASHES)}
 
 
 def require_sound_probes(pods: Iterable[Pod], scripts: Collection[str]) -> None:
-    """`scripts` are the names of those that the scenario has put in its pods."""
+    """`scripts` names the scripts that the scenario has put in its pods."""
     for pod in pods:
         ephemeral = pod.status.get("ephemeralContainerStatuses", [])
         endings = {each["name"]: dig(each, "state", "terminated") for each in ephemeral}

@@ -59,11 +59,11 @@ class Sandbox(Waiter):
         self.expires = self.client.now() + timedelta(seconds=self.settings.lifetime)
         self.node_set = NodeSet(self)
         self.pool_owner = self
-        """This sandbox owns its first NodePool. It is another one if scenarios share that pool."""
+        """The sandbox that owns the first NodePool: this one, unless scenarios share the pool."""
         self.inherits_pool = False
         """An earlier scenario has made that NodePool, and has left a node in it."""
         self.outside: set[Place] = set()
-        """It may have made objects in these places, which are outside its namespaces."""
+        """The scenario may have made objects in these places, outside its namespaces."""
         self.made: dict[tuple[str, str], Obj] = {}
         """The keys are kind and name. A namesake in another namespace is `NAMESPACE/NAME`."""
         self.workloads: dict[str, Obj] = {}
@@ -77,10 +77,10 @@ class Sandbox(Waiter):
         self.old_and_new: dict[str, tuple[str, str]] = {}
         """The reports show each trait of the node that an upgrade replaced, and of the new one."""
         self.cloud_ids: set[str] = set()
-        """The ids of what it has caused in the cloud, if `cloud.provider` is set."""
+        """The ids of the cloud resources that the scenario caused, if `cloud.provider` is set."""
         self.leases: list[str] = []
         self.borrowed: set[str] = set()
-        """The uids of the team's nodes that it may change, and that a Lease will put back."""
+        """The uids of the team's nodes that the scenario may change. A Lease restores each."""
         self.admission = Admission()
         self.upkeep.append(lambda: self.node_set.keep_up())
         self._scripts: set[str] = set()
@@ -223,7 +223,7 @@ class Sandbox(Waiter):
         ]
 
     def api_client(self) -> Any:
-        """Return the `kubernetes` package's ApiClient for this cluster. It guards nothing."""
+        """Return the `kubernetes` package's ApiClient for this cluster. It has no guards."""
         return official_client(self.client.connection)
 
     def script(self, name: str, *arguments: object) -> list[str]:

@@ -50,7 +50,7 @@ _NAMES_ONE = re.compile(rf"(?i)(?:{_NAME}|authorization)$")
 
 
 def scrubbed(text: str) -> str:
-    """The text without whatever looks like a credential."""
+    """Remove whatever looks like a credential from the text."""
     for pattern in _CREDENTIALS:
         text = pattern.sub(lambda found: found.groupdict().get("name", "") + LEFT_OUT, text)
     return text
@@ -61,7 +61,7 @@ def names_credential(text: str) -> bool:
 
 
 def scrubbed_table(rows: Sequence[Sequence[str]]) -> list[list[str]]:
-    """Also without the cells whose heading, or whose neighbour on the left, names a credential."""
+    """Scrub each cell, and hide those whose heading or left neighbour names a credential."""
     names = [list(map(names_credential, row)) for row in rows]
 
     def public(y: int, x: int) -> str:

@@ -21,7 +21,7 @@ class Session:
     folder: Path = Path()
     """The suite's own folder."""
     check_target: Callable[[], None] = lambda: None
-    """It raises once no wait can end well, because the embedded lab has broken down."""
+    """This raises if the embedded lab has broken down, since no wait can succeed then."""
     simulated_cloud: SimulatedCloud | None = None
 
     @property

@@ -32,10 +32,10 @@ def check_shape(manifest: Any, what: str) -> None:
     field(manifest["metadata"], "metadata.ownerReferences", list)
     pods = list(pod_parts(manifest))
     spec = manifest["spec"] if isinstance(manifest.get("spec"), dict) else {}
-    claims = field(spec, "spec.volumeClaimTemplates", list)
-    if not all(isinstance(each, dict) for each in claims):
+    volume_claims = field(spec, "spec.volumeClaimTemplates", list)
+    if not all(isinstance(each, dict) for each in volume_claims):
         raise KubevetError(f"{what} needs a mapping for each of spec.volumeClaimTemplates.")
-    for part in [manifest, *pods, *claims]:
+    for part in [manifest, *pods, *volume_claims]:
         metadata = field(part, "metadata", dict)
         field(metadata, "metadata.labels", dict)
         field(metadata, "metadata.annotations", dict)

@@ -46,7 +46,7 @@ def leftovers(
 def sweep(
     client: Client, label: str, objects: list[Obj], seconds: float, freed: Callback = None
 ) -> list[str]:
-    """Remove the objects, which all have that label, and restore. Returns what would not go."""
+    """Remove the objects, which all have that label, and release their Leases. Return problems."""
     teardown = Teardown(client, label, seconds)
     places = {
         (kinds.NODE_POOL if obj.kind is kinds.NODE_CLAIM else obj.kind, obj.namespace)
@@ -75,7 +75,7 @@ def sweep_sandbox(session: Session, number: int, freed: Callback = None) -> list
 
 
 def release_all(client: Client, run: str, seconds: float) -> list[str]:
-    """Returns what could not be put back."""
+    """Release the run's Leases, and return the problems in restoring what they recorded."""
     teardown = Teardown(client, f"{RUN}={run}", seconds)
 
     def release_each() -> None:

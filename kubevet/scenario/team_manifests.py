@@ -53,7 +53,7 @@ class Manifest:
 
     @property
     def most_nodes(self) -> int:
-        """It needs a node for each pod, if they repel each other or may take all of its devices."""
+        """Each pod needs its own node if the pods repel each other or may take all its devices."""
         workload = kinds.DEPLOYMENT(self.workload)  # Only its spec is read.
         pod = pod_template(workload)
         repels = dig(pod.spec, "affinity", "podAntiAffinity", REQUIRED)
@@ -75,7 +75,7 @@ def read_manifest(folder: Path, path: str) -> Manifest:
     what = f"The manifest {path!r}"
     every = [each for file in _files(folder, path, what) for each in _objects(file, folder)]
     kept = [each for each in every if each["kind"] not in _LEFT_OUT and _is_installed(each)]
-    for title, count in Counter(map(titled, kept)).most_common(1):
+    for title, count in Counter(map(titled, kept)).most_common():
         if count > 1:
             raise KubevetError(
                 f"{what} has the {title} {count} times, and all goes in one namespace."
@@ -158,7 +158,8 @@ def refuse_existing(client: Client | Inventory, manifest: Manifest) -> None:
             return obj["kind"] != "Namespace" and exists(obj)
         return False
 
-    for each in chain(filter(exists, manifest.objects), filter(exists_if_known, manifest.left_out)):
+    existing = chain(filter(exists, manifest.objects), filter(exists_if_known, manifest.left_out))
+    if each := next(existing, None):
         raise KubevetError(
             f"The manifest {manifest.path!r} has the {titled(each)}, which is in no namespace "
             "and exists already. It is left alone; take it out of the manifest."

@@ -1,4 +1,4 @@
-"""Removing what carries our labels, in order, and saying what would not go."""
+"""Removing the objects that have our labels, in order, and reporting those that remain."""
 
 import copy
 import threading
@@ -26,15 +26,15 @@ Callback = Callable[[], None] | None
 
 
 class ServerAway(str):
-    """A teardown's problem which shows that further requests would be in vain."""
+    """The API server is unreachable, so a teardown's further requests would fail too."""
 
 
 class Teardown:
-    """Everything with our label and `label`. It goes on past an error, and strips no finalizer."""
+    """Remove everything with our label and `label`. Go on past errors, and strip no finalizer."""
 
     def __init__(self, client: Client, label: str, seconds: float) -> None:
         self.client = copy.copy(client)
-        """Its requests give up soon, so that it is the deadline that decides how long we try."""
+        """This client's requests give up soon, so that the deadline decides how long we try."""
         self.label, self.ours = label, f"{OURS},{label}"
         self.deadline = time.monotonic() + seconds
         self.volumes: set[str] = set()
@@ -52,7 +52,7 @@ class Teardown:
         return bool(self._retryable_error and self._seconds_left)
 
     def persist(self, work: Callable[[], object]) -> list[str]:
-        """Start the work over while its trouble may pass. Returns the last round's problems."""
+        """Repeat the work while its errors are retryable. Return the last round's problems."""
         while True:
             self._problems, self._retryable_error = [], ""
             try:
@@ -68,7 +68,7 @@ class Teardown:
             time.sleep(min(1, self._seconds_left))
 
     def attempt(self, action: Callable[[], object]) -> None:
-        """Within `persist`. A server that does not answer at all ends the round."""
+        """Run one action within `persist`. An unreachable server ends the round."""
         self.client.patience = max(1, min(REQUEST_SECONDS, self._seconds_left))
         try:
             action()
@@ -83,9 +83,9 @@ class Teardown:
     def remove(
         self, places: Collection[Place], emptied: Callback = None, freed: Callback = None
     ) -> None:
-        """Workloads, pools, machines, then classes.
+        """Remove workloads, NodePools, nodes and node classes, in that order.
 
-        `emptied` is called once the pods are gone, and `freed` once the machines are too.
+        `emptied` is called once the pods are gone, and `freed` once the nodes are too.
         """
         namespaces = self._find(kinds.NAMESPACE, None)
         for namespace in namespaces:
@@ -93,12 +93,13 @@ class Teardown:
             self.attempt(partial(self._empty, namespace))
         classes = [place for place in places if is_node_class(place[0])]
         self._delete(place for place in places if place not in classes)
-        for namespace in namespaces if emptied or freed else []:
-            self._await(kinds.POD, namespace.name, report=False)
+        if emptied or freed:
+            for namespace in namespaces:
+                self._await(kinds.POD, namespace.name, report=False)
         if emptied and not self._starts_over:
             self.attempt(emptied)
         if (kinds.NODE_POOL, None) in places:
-            # A pool can vanish while its instances still run.
+            # A NodePool can vanish while its instances still run.
             self._await(kinds.NODE_CLAIM, None, labels=self.label)
             self._await(kinds.NODE, None, labels=self.label)
         if freed and not self._starts_over:
@@ -116,8 +117,8 @@ class Teardown:
         return found
 
     def _note_volumes(self, namespace: Obj) -> None:
-        claims = list(self.client.each(kinds.VOLUME_CLAIM, namespace.name))
-        self.volumes.update(filter(None, (claim.spec.get("volumeName") for claim in claims)))
+        volume_claims = list(self.client.each(kinds.VOLUME_CLAIM, namespace.name))
+        self.volumes.update(filter(None, (each.spec.get("volumeName") for each in volume_claims)))
 
     def _empty(self, namespace: Obj) -> None:
         self.client.delete(namespace)
@@ -173,7 +174,7 @@ class Teardown:
 
 
 def _remaining_kinds(client: Client, messages: list[str]) -> list[Kind[Obj]]:
-    """The kinds in `Some resources are remaining: pods. has 1 resource instances, ...`."""
+    """List the kinds in `Some resources are remaining: pods. has 1 resource instances, ...`."""
     words = " ".join(messages).split()
     found = []
     for name, following in pairwise(words):
@@ -190,7 +191,7 @@ def _remaining_kinds(client: Client, messages: list[str]) -> list[Kind[Obj]]:
 
 
 def tear_down(box: Sandbox, *, keep: bool = False, freed: Callback = None) -> list[str]:
-    """Tear a sandbox down, and return what would not go. One that is kept gives up its Leases."""
+    """Tear a sandbox down, and return the problems. With `keep`, only release its Leases."""
 
     def release_leases() -> None:
         for lease in filter(None, (find_lease(teardown.client, thing) for thing in box.leases)):

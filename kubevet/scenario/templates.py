@@ -22,7 +22,7 @@ SUFFIX = ".yaml.j2"
 # JSON may hold these as they are; YAML would refuse them, or read them as line breaks.
 _UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
-# A template is a small program, and its slips come as any of these.
+# A template is a small program, and a mistake in it may raise any of these.
 _TEMPLATE_ERRORS = (
     *(jinja2.TemplateError, SyntaxError, RecursionError, MemoryError, OSError),
     *(TypeError, ValueError, ArithmeticError, LookupError, AttributeError),
@@ -30,7 +30,7 @@ _TEMPLATE_ERRORS = (
 
 
 def restricted(users_are_assigned: bool = False) -> Json:
-    """What Pod Security's `restricted` level asks for."""
+    """Return the security contexts that Pod Security's `restricted` level asks for."""
     user = (
         {} if users_are_assigned else dict.fromkeys(("runAsUser", "runAsGroup", "fsGroup"), 65534)
     )
@@ -75,7 +75,7 @@ class Templates:
         self._jinja.globals["restricted"] = restricted()
 
     def script(self, name: str, *arguments: object) -> list[str]:
-        """The command that runs `scripts/NAME.sh`; the script sees its name as `$0`."""
+        """Return the command that runs `scripts/NAME.sh`. The script sees its name as `$0`."""
         try:
             files = "parts/script.sh", f"scripts/{name}.sh"
             source = "".join(self._loader.get_source(self._jinja, each)[0] for each in files)
@@ -89,12 +89,12 @@ class Templates:
         return ["sh", "-c", source.replace("$$", "$$$$"), name, *map(str, arguments)]
 
     def is_shipped(self, name: str) -> bool:
-        """Whether no template of a team's suite has that name."""
+        """Say whether the template is kubevet's own, and not one from a team's suite."""
         file = self._jinja.get_template(_file(name)).filename
         return Path(file or "").resolve().is_relative_to(ROOT / "templates")
 
     def compile_all(self) -> None:
-        """Do once what every forked worker would do again. A broken one fails when it is used."""
+        """Compile the templates before workers fork. A broken template fails when it is used."""
         for name in self._jinja.list_templates(extensions=["j2"]):
             try:
                 self._jinja.get_template(name)
@@ -134,13 +134,14 @@ class Templates:
                 files += {*filter(None, meta.find_referenced_templates(tree))} - {*files}
         except _TEMPLATE_ERRORS:
             return  # rendering explains it
-        for variable in sorted(set(given) - used):
+        if unused := set(given) - used:
+            variable = min(unused)
             hint = nearest(variable, used)
             raise KubevetError(f"Template {name!r} has no variable {variable!r}. {hint}")
 
 
 def render_text(path: Path, values: Mapping[str, str]) -> str:
-    """A plain-text template, such as a machine's user data."""
+    """Render a plain-text template, such as an instance's user data."""
     what = f"Template {path}"
     try:
         source = limits.read_limited(path, limits.TEMPLATE_BYTES, what).decode("utf-8-sig")

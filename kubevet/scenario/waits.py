@@ -46,7 +46,7 @@ class Unmet(AssertionError):
 
 
 class Progress:
-    """A line on the terminal now and then, ever more seldom, so that a CI log stays short."""
+    """Prints progress lines at growing intervals, so that a CI log stays short."""
 
     def __init__(self, label: str, limit: float) -> None:
         self._label, self._limit = label, format_duration(limit)
@@ -58,7 +58,7 @@ class Progress:
 
     @property
     def pause(self) -> float:
-        """Between two looks at something that has not announced a change."""
+        """The seconds between two checks of a source that has announced no change."""
         return min(5, 0.5 + self.elapsed / 4)
 
     def report(self, text: str) -> None:
@@ -81,9 +81,9 @@ class Waiter:
         self.namespaces: list[str] = []
         self.notes: list[Note] = []
         self.upkeep: list[Callable[[], None]] = []
-        """Called at each change during a wait. One may end the wait by raising."""
+        """These are called at each change during a wait. One may end the wait by raising."""
         self.polled: list[Obj] = []
-        """The latest of what a diagnosis reads, and no informer can watch."""
+        """The latest versions of objects that a diagnosis reads, and no informer can watch."""
         self.progress_label = ""
         self._informers: dict[tuple[object, ...], Informer[Any]] = {}
         self._private: set[tuple[object, ...]] = set()
@@ -109,7 +109,7 @@ class Waiter:
         fields: str | None = None,
         private: bool = False,
     ) -> Informer[V]:
-        """What a `private` one sees is not all the scenario's, so no diagnosis reads it."""
+        """A `private` informer also sees other teams' objects, so no diagnosis reads it."""
         key = (kind, namespace, labels, fields)
         if private:
             self._private.add(key)
@@ -144,7 +144,7 @@ class Waiter:
         return Snapshot(self.namespaces, [*now, *self.polled, *more], history)
 
     def ever(self, kind: Kind[V]) -> list[V]:
-        """The last version of every object of that kind that was watched."""
+        """Return the last version of every object of that kind that was watched."""
         informers = (each for each in self._informers.values() if each.kind == kind)
         seen = sorted((obj for each in informers for obj in each.ever()), key=lambda o: o.version)
         return list({obj.uid: obj for obj in seen}.values())
@@ -206,7 +206,7 @@ class Waiter:
         chain: Chain = WORKLOAD,
         every: float | None = None,
     ) -> None:
-        """Hold that it matches for a window named under [hold], or for one such as `30s`.
+        """Check that the source keeps matching for a window under [hold], or one such as `30s`.
 
         Every version that the source's informers see is judged, however briefly it stood.
         """
@@ -229,7 +229,7 @@ class Waiter:
 
     @interrupts.deferred()
     def catch_up(self, *informers: Informer[Any]) -> None:
-        """After a `refresh`, wait until their watches have told of all that came before it."""
+        """After a `refresh`, wait until the watches have delivered every earlier change."""
         deadline = time.monotonic() + WATCH_SECONDS + OUTAGE_SECONDS
         while behind := [each for each in informers if each.behind]:
             interrupts.check()
@@ -239,7 +239,10 @@ class Waiter:
             self._changed.clear()
 
     def history(self, informer: Informer[V]) -> list[tuple[V, bool]]:
-        """Up to this moment, for a check that something never happened. `note_gaps` follows it."""
+        """Return the history up to now, to check that something never happened.
+
+        Call `note_gaps` afterwards.
+        """
         informer.refresh()
         self.catch_up(informer)
         return informer.history()
@@ -256,7 +259,7 @@ class Waiter:
             raise Unmet("", expected, seen, chain)
 
     def _glances(self, progress: Progress, limit: float, every: float | None) -> Iterator[None]:
-        """Yields at each change, and a last time on fresh lists, in case a watch has stalled."""
+        """Yield at each change, and a last time on fresh lists, in case a watch has stalled."""
         while progress.elapsed < limit:
             interrupts.check()
             self._changed.clear()
@@ -277,7 +280,7 @@ class Waiter:
         yield
 
     def _require_evidence(self) -> None:
-        """After its lifetime, what goes may have gone because our own objects expire."""
+        """After the scenario's lifetime its objects expire, so a deletion proves nothing."""
         if self.namespaces and time.time() >= self._ends:
             lifetime = format_duration(self.settings.lifetime)
             raise Inconclusive(f"its objects expired after {lifetime}; raise the setting lifetime")

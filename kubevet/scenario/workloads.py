@@ -24,7 +24,7 @@ _POD_LABELS = ("spec", "template", "metadata", "labels")
 
 
 def apart_from_others(box: Sandbox, *, but_own: bool = False) -> Json:
-    """An affinity for a node with no other pods. Nobody moves in either, while ours is there."""
+    """Return an affinity for a node with no other pods. It also keeps later pods away."""
     # Static pods have a tier. A DaemonSet's have a generation, but not those that
     # cluster-autoscaler imagines on an empty group's node: they have only their template's labels.
     exempt = defaultdict(set, tier={"node", "control-plane"})
@@ -51,13 +51,13 @@ def apart_from_others(box: Sandbox, *, but_own: bool = False) -> Json:
 
 
 def away_from_pods(app: str) -> Json:
-    """An affinity for a node that has no pod of that name."""
+    """Return an affinity for a node that has no pod of that name."""
     term = {"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": {"app": app}}}
     return {"podAntiAffinity": {REQUIRED: [term]}}
 
 
 def taking(cpu: str, memory: str = "32Mi") -> Json:
-    """A pod's resources. They name some memory and have limits, since policies demand them."""
+    """Return a pod's resources, with memory and limits too, since policies demand those."""
     return {key: {"cpu": cpu, "memory": memory} for key in ("requests", "limits")}
 
 
@@ -82,14 +82,14 @@ def workload_of(box: Sandbox, name: str = MAIN) -> Obj:
 
 
 def replicas_of(workload: Obj) -> int:
-    """How many pods it runs at once."""
+    """Count the pods that the workload runs at once."""
     spec = workload.spec
     at_once = spec.get("parallelism", 1)
     return int(spec.get("replicas", min(at_once, spec.get("completions") or at_once)))
 
 
 def running(box: Sandbox, name: str = MAIN, chain: Chain = WORKLOAD) -> list[Pod]:
-    """Wait until every replica is healthy. That of a team's Job may be done already."""
+    """Wait until every replica is healthy. A pod of a team's Job may have finished instead."""
     owner, source = find_workload(box, name), box.pods(name)
     count = replicas_of(owner) if owner else 1
     everyone: Matcher[Any] = Every(checks.healthy(), count)
@@ -106,9 +106,9 @@ def start(box: Sandbox, template: str, name: str = MAIN, **values: Any) -> list[
 
 
 def pod_of(box: Sandbox, name: str = MAIN) -> Pod:
-    """The first pod of that name that a step saw running, or else was scheduled, as it last was.
+    """Return the last version of the first pod that a step saw running, or else scheduled.
 
-    An earlier one may have been lost with its machine, and replaced, before any step looked.
+    An earlier one may have been lost with its node, and replaced, before any step looked.
     """
     if scheduled := [pod for pod in box.pods(name, ever=True)() if pod.node]:
         return next((pod for pod in scheduled if pod.uid in box.ran), scheduled[0])
@@ -122,13 +122,13 @@ def node_of(box: Sandbox, name: str = MAIN) -> Node:
     return nodes[0]
 
 
-@matcher("the machine of {pod.name} to be still there")
+@matcher("the node of {pod.name} to be still there")
 def _still_there(nodes: list[Node], pod: Pod) -> str | None:
     return None if nodes else f"node {pod.node} is gone, and pod {pod.name} with it"
 
 
 def beside(box: Sandbox, other: str, name: str, **values: Any) -> None:
-    """Make a pod for the very machine that another runs on."""
+    """Make a pod on the node that the pod `other` runs on."""
     box.apply("pod", name=name, place=box.node_set.place(node_of(box, other).name), **values)
 
 
@@ -141,7 +141,7 @@ def priority_class(box: Sandbox, value: int, *, preempts: bool = False) -> str:
 
 
 def set_budget(box: Sandbox, minimum: int) -> None:
-    """A manifest's own budget is changed, since no pod under two can be evicted."""
+    """Change a manifest's own PodDisruptionBudget, since a pod under two cannot be evicted."""
     if workload := box.workloads.get(MAIN):
         labels = pod_template(workload).labels
         budgets = (each for each in box.made.values() if each.kind is kinds.BUDGET)
@@ -160,7 +160,7 @@ def require_movable_volumes(box: Sandbox) -> None:
     for volume in box.ever(kinds.VOLUME):
         terms = volume.get("spec", "nodeAffinity", "required", "nodeSelectorTerms", default=[])
         if any(e["key"] == HOSTNAME for term in terms for e in term.get("matchExpressions", [])):
-            raise Absent("its volume is local to one machine; name another cleanup.storage_class")
+            raise Absent("its volume is local to one node; name another cleanup.storage_class")
 
 
 def cordon(box: Sandbox, node: Node, closed: bool) -> None:
@@ -171,7 +171,7 @@ def cordon(box: Sandbox, node: Node, closed: bool) -> None:
 
 
 def drain(box: Sandbox, node: Node) -> None:
-    """As `kubectl drain` does it, but to the scenario's own pods only."""
+    """Drain the node as `kubectl drain` does, but evict only the scenario's own pods."""
     cordon(box, node, closed=True)
 
     def refusals() -> list[Pod]:

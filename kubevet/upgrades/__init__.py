@@ -1,1 +1,1 @@
-"""Replacing machines: a rehearsal, the end of a machine's life, and what would block either."""
+"""Replacing nodes: an upgrade's rehearsal, the end of a node's life, and what blocks either."""

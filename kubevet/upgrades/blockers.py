@@ -16,7 +16,7 @@ NAMED = 12
 class Blocker:
     subject: Obj
     trouble: str
-    """It follows the subject's name."""
+    """The rest of a sentence that begins with the subject's name."""
     cure: str
 
     def __str__(self) -> str:

@@ -1,4 +1,4 @@
-"""The team's pods and disruption budgets, as a drain of every node would meet them.
+"""The team's pods and PodDisruptionBudgets, as a drain of every node would meet them.
 
 The rules are those of kubernetes/kubernetes 1.34, in pkg/controller/disruption/disruption.go and
 pkg/registry/core/pod/storage/eviction.go.
@@ -21,13 +21,13 @@ _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Tenant:
-    """The little that is kept of each pod."""
+class PodSummary:
+    """The census keeps only this much of each pod, to save memory."""
 
     name: str
     labels: dict[str, str]
     evicted: bool
-    """Whether a drain must ask its budget: it passes over daemons, and pending pods may just go."""
+    """Whether a drain must ask the pod's budget. DaemonSet pods and pending pods are exempt."""
 
 
 class Census:
@@ -35,8 +35,8 @@ class Census:
         self.pods = 0
         self.unowned: list[str] = []
         self.marked: list[str] = []
-        """Never to be disrupted, on a machine whose drain has no end."""
-        self._index = defaultdict[tuple[str | None, ...], list[Tenant]](list)
+        """The do-not-disrupt pods on nodes that have no terminationGracePeriod."""
+        self._index = defaultdict[tuple[str | None, ...], list[PodSummary]](list)
         endless = {
             each.status.get("nodeName")
             for each in client.each(kinds.NODE_CLAIM)
@@ -51,15 +51,15 @@ class Census:
 
     def _count(self, pod: Pod, endless_drain: bool) -> None:
         self.pods += 1
-        tenant = Tenant(pod.name, pod.labels, pod.running and not pod.daemon)
+        summary = PodSummary(pod.name, pod.labels, pod.running and not pod.daemon)
         for key in [(), *pod.labels.items()]:
-            self._index[pod.namespace, *key].append(tenant)
-        if tenant.evicted and not pod.controller:
+            self._index[pod.namespace, *key].append(summary)
+        if summary.evicted and not pod.controller:
             self.unowned.append(pod.qualified)
         if pod.running and endless_drain and pod.annotations.get(DO_NOT_DISRUPT) == "true":
             self.marked.append(pod.qualified)
 
-    def _covered(self, budget: Obj) -> list[Tenant]:
+    def _covered(self, budget: Obj) -> list[PodSummary]:
         """Only the pods with the selector's rarest label are tried."""
         if (selector := budget.spec.get("selector")) is None:
             return []
@@ -73,7 +73,7 @@ class Census:
         rarest = min(lists, key=lambda each: sum(map(len, each)))
         return [pod for pods in rarest for pod in pods if selects(selector, pod.labels)]
 
-    def in_the_way(self) -> list[tuple[Obj, list[Tenant]]]:
+    def in_the_way(self) -> list[tuple[Obj, list[PodSummary]]]:
         return [(each, pods) for each, pods in self.budgets if any(pod.evicted for pod in pods)]
 
     def never_allowing(self) -> Iterator[Blocker]:
@@ -85,7 +85,7 @@ class Census:
                 yield Blocker(budget, trouble, cure)
 
     def spent(self) -> list[str]:
-        """Those that allow no eviction until their pods are healthy again."""
+        """Name the budgets that allow no eviction until their pods are healthy again."""
         return [
             budget.qualified
             for budget, pods in self.in_the_way()
@@ -94,7 +94,7 @@ class Census:
         ]
 
     def overlapping(self) -> Iterator[Blocker]:
-        under = defaultdict[Tenant, list[Obj]](list)
+        under = defaultdict[PodSummary, list[Obj]](list)
         for budget, pods in self.budgets:
             for pod in (each for each in pods if each.evicted):
                 under[pod].append(budget)
@@ -118,7 +118,7 @@ def _of(share: int | str, pods: int) -> int:
 
 
 def _why_never(budget: Obj, pods: int) -> tuple[str, str] | None:
-    """Why it would allow no eviction even with every pod healthy, and the cure."""
+    """Say why the budget would allow no eviction even with every pod healthy, and the cure."""
     spec: Json = budget.spec
     if (allowed := budget.condition("DisruptionAllowed")).reason == "SyncFailed":
         return f"cannot be worked out: {allowed.message}", _AS_A_NUMBER
@@ -126,7 +126,7 @@ def _why_never(budget: Obj, pods: int) -> tuple[str, str] | None:
         return "sets neither minAvailable nor maxUnavailable", "Set maxUnavailable: 1"
     least, most = spec.get("minAvailable"), spec.get("maxUnavailable")
     if not isinstance(least, int) and _is_current(budget):
-        pods = budget.status.get("expectedPods", 0)  # as their controllers want them
+        pods = budget.status.get("expectedPods", 0)  # the number that their controllers want
         if not pods:
             return "counts only pods that have a controller, and finds none", _AS_A_NUMBER
     if least is None:

@@ -1,4 +1,4 @@
-"""What an upgrade is rehearsed onto: a class of the team's, an image, or the same as before."""
+"""What an upgrade is rehearsed onto: a team's node class, an image, or the current image."""
 
 from dataclasses import dataclass
 

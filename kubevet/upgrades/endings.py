@@ -1,4 +1,4 @@
-"""Links from the end of a machine's life to its pods' last moments."""
+"""Links for a node's expiry, repair and drain, and for its pods' grace periods."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -10,11 +10,11 @@ from kubevet.diagnosis.snapshot import Snapshot
 from kubevet.settings import format_duration, parse_duration
 
 SLACK = 2
-"""Seconds. The cluster writes whole ones, and by several clocks."""
+"""Seconds of tolerance, since the cluster writes whole seconds, from several clocks."""
 
 
 def seconds_of(node_claim: Node, field: str) -> float:
-    """Of a duration in its spec; infinite if it has none."""
+    """Return a duration from the NodeClaim's spec, or infinity if it is unset."""
     text = node_claim.spec.get(field, "Never")
     return float("inf") if text == "Never" else parse_duration(text)
 
@@ -30,7 +30,7 @@ def expired_early(node_claim: Node) -> str | None:
 
 
 def cut_short(versions: Sequence[Pod], gone: bool) -> str | None:
-    """Of a pod that runs templates/scripts/linger.sh. None also while it is still running."""
+    """Say how a pod that runs scripts/linger.sh lost its grace period; None while it runs."""
     pod = versions[-1]
     grace = pod.spec["terminationGracePeriodSeconds"]
     ends = [end for each in versions if (end := each.ended("main"))]
@@ -46,7 +46,7 @@ def cut_short(versions: Sequence[Pod], gone: bool) -> str | None:
 
 
 def let_go_early(node_claim: Node, versions: Sequence[Pod]) -> str | None:
-    """Karpenter deletes a blocking pod so that its own grace period ends with the pool's."""
+    """Karpenter deletes a blocking pod so that its own grace period ends with the NodePool's."""
     told = next(filter(None, (each.deleted for each in versions)), None)
     if not (told and node_claim.deleted):
         return None

@@ -1,4 +1,4 @@
-"""Links from a changed pool to new machines in place of the old ones."""
+"""Links from a changed NodePool to new nodes in place of the old ones."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -37,7 +37,7 @@ def is_new(node_claim: Obj) -> bool:
 
 
 def drained_too_soon(history: History) -> str | None:
-    """Pods may first move between old machines, so it is the last of those that must wait."""
+    """Pods may first move between old nodes, so only the last old node must wait for a new one."""
     serving: set[str] = set()
     for each, gone in history:
         if is_new(each):
@@ -46,14 +46,14 @@ def drained_too_soon(history: History) -> str | None:
         elif not (gone or each.terminating):
             serving.add(each.uid)
         elif serving == {each.uid}:
-            return f"{each} was being drained while no new machine was ready"
+            return f"{each} was being drained while no new node was ready"
         else:
             serving.discard(each.uid)
     return None
 
 
 def too_many_at_once(history: History, limit: int) -> str | None:
-    """Counted as in kubernetes-sigs/karpenter 1.14.1, pkg/controllers/disruption/helpers.go."""
+    """The count follows kubernetes-sigs/karpenter 1.14.1, pkg/controllers/disruption/helpers.go."""
     going: dict[str, str] = {}
     for each, gone in history:
         chosen = each.terminating or each.condition("DisruptionReason").true
@@ -62,9 +62,7 @@ def too_many_at_once(history: History, limit: int) -> str | None:
         else:
             going.pop(each.uid, None)
         if len(going) > limit:
-            return (
-                f"{len(going)} machine(s) were being replaced at once: {', '.join(going.values())}"
-            )
+            return f"{len(going)} node(s) were being replaced at once: {', '.join(going.values())}"
     return None
 
 
@@ -131,7 +129,7 @@ def rollout_begun(snapshot: Snapshot) -> Findings:
 
 @link(
     "replaced-first",
-    "A real rollout would leave pods waiting. Did something else delete the old machine?",
+    "A real rollout would leave pods waiting. Did something else delete the old node?",
     kinds.NODE_CLAIM,
 )
 def replaced_first(snapshot: Snapshot) -> Findings:
@@ -145,7 +143,7 @@ def replaced_first(snapshot: Snapshot) -> Findings:
 def old_drained(snapshot: Snapshot) -> Findings:
     old = {each.status.get("nodeName") for each in _old(snapshot)}
     for pod in (each for each in snapshot.pods if each.node in old):
-        yield broken(f"pod {pod.name} is still on the old machine {pod.node}")
+        yield broken(f"pod {pod.name} is still on the old node {pod.node}")
 
 
 def paced(limit: int) -> Link:
@@ -173,7 +171,7 @@ def _replacement_ready(diagnose: Diagnose, old: Sequence[Node]) -> Link:
             return
         onto, id = newest.annotations[CANDIDATE], newest.status.get("imageID", "")
         image = onto if id in onto else f"{onto} ({id})"
-        text = f"the new machine on {image} did not become ready"
+        text = f"the new node on {image} did not become ready"
         unmet = (newest.condition(each) for each in ("Launched", "Registered", "Initialized"))
         finding = broken(
             text, _what_was_kept(snapshot, old), next((c for c in unmet if not c.true), "")
@@ -190,12 +188,12 @@ def _replacement_ready(diagnose: Diagnose, old: Sequence[Node]) -> Link:
 def _what_was_kept(snapshot: Snapshot, old: Sequence[Node]) -> str:
     uids = {each.uid for each in old}
     there = [each for each in snapshot.objects if each.uid in uids and not each.terminating]
-    machine = "was kept" if len(there) == len(old) else "was NOT kept"
+    outcome = "was kept" if len(there) == len(old) else "was NOT kept"
     down = [pod for pod in snapshot.pods if not pod.healthy]
     workload = f"is down: {down[0].name} is {down[0].summary}" if down else "is still running"
     names = ", ".join(each.name for each in old if each.kind is kinds.NODE)
     workload = workload if snapshot.pods else "is gone"
-    return f"The old machine {names} {machine}, and its workload {workload}."
+    return f"The old node {names} {outcome}, and its workload {workload}."
 
 
 def drift(diagnose: Diagnose, old: Sequence[Node]) -> tuple[Link, ...]:
@@ -204,5 +202,5 @@ def drift(diagnose: Diagnose, old: Sequence[Node]) -> tuple[Link, ...]:
 
 
 def apart_from(others: Callable[[], Sequence[Node]], inspect: Link) -> Link:
-    """The link, for all but those machines."""
+    """Wrap the link so that it ignores those Nodes and NodeClaims."""
     return lambda snapshot: inspect(snapshot.without(others()))

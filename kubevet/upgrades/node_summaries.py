@@ -19,7 +19,7 @@ _NODE_INFO = {
 
 
 def summarize(box: Sandbox, node: Node | None, node_claim: Node | None) -> dict[str, str]:
-    """By trait. A machine that never joined has only its NodeClaim."""
+    """Describe a node by trait. An instance that never joined has only its NodeClaim."""
     found = {"Image": node_claim.status.get("imageID", "")} if node_claim else {}
     if not node:
         return found | {"Time to ready": "never joined"}

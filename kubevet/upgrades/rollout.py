@@ -1,4 +1,4 @@
-"""Replacing a scenario's machines as an upgrade would: by drift, or on a group by a drain."""
+"""Replacing a scenario's nodes as an upgrade would: by drift, or on a node group by a drain."""
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import CANDIDATE
@@ -19,7 +19,7 @@ from kubevet.upgrades.node_summaries import side_by_side, summarize
 
 
 class Rollout:
-    """Of the machines that the sandbox has when it is made."""
+    """The replacement of the nodes that the sandbox has when `begin` is called."""
 
     def __init__(self, box: Sandbox) -> None:
         self.box = box
@@ -50,7 +50,7 @@ class Rollout:
             )
             return
         box.note(
-            "its machine was drained, and replaced from the same group. "
+            "its node was drained, and replaced from the same group. "
             "The order and pace of the group's own upgrade were not judged.",
             NoteKind.WEAKER,
         )
@@ -65,32 +65,32 @@ class Rollout:
         return self._old
 
     def remaining(self) -> list[Node]:
-        uids, machines = {each.uid for each in self.old}, self.box.node_set
-        return [each for each in (*machines.nodes(), *machines.node_claims()) if each.uid in uids]
+        uids, node_set = {each.uid for each in self.old}, self.box.node_set
+        return [each for each in (*node_set.nodes(), *node_set.node_claims()) if each.uid in uids]
 
     def new(self) -> list[Node]:
-        """NodeClaims, or on a group Nodes."""
-        uids, machines = {each.uid for each in self.old}, self.box.node_set
-        now = machines.node_claims() if self.pool else machines.nodes()
+        """List the new NodeClaims, or on a node group the new Nodes."""
+        uids, node_set = {each.uid for each in self.old}, self.box.node_set
+        now = node_set.node_claims() if self.pool else node_set.nodes()
         return [each for each in now if each.uid not in uids]
 
     def history(self) -> list[tuple[Node, bool]]:
-        """Of the pool's NodeClaims, up to this moment."""
+        """Return the history of the NodePool's NodeClaims, up to this moment."""
         watch = self.box.informer(kinds.NODE_CLAIM, labels=self.box.node_set.selector)
         history = self.box.history(watch)
         self.box.note_gaps(watch)
         shed = {each.uid for each in self._shed}
         return [(each, gone) for each, gone in history if each.uid not in shed]
 
-    def over_its_machines(self, *chain: Link) -> Chain:
-        """Those links, blind to the machines that went before the rollout began."""
+    def over_its_nodes(self, *chain: Link) -> Chain:
+        """Wrap the links so that they ignore the nodes that were removed before the rollout."""
         return tuple(links.apart_from(lambda: self._shed, each) for each in chain)
 
     @property
     def chain(self) -> Chain:
         if not self.pool:
             return chains.DISRUPTION
-        return self.over_its_machines(*links.drift(self.box.diagnose, self.old))
+        return self.over_its_nodes(*links.drift(self.box.diagnose, self.old))
 
     def await_ready(self, count: int = 1, first: Chain = ()) -> None:
         """`first` are further links, ahead of the rollout's own."""
@@ -105,7 +105,7 @@ class Rollout:
             raise
 
     def _excuse_by_other_rollouts(self) -> None:
-        """Karpenter takes drifted machines one at a time across the cluster, the oldest first."""
+        """Karpenter takes drifted nodes one at a time across the cluster, the oldest first."""
         for each in self.box.client.each(kinds.NODE_CLAIM, labels=TEAMS_NODES):
             if each.condition("Drifted").true and each.condition("DisruptionReason").true:
                 raise Inconclusive(f"Karpenter is busy replacing {each}; run it after that rollout")
@@ -114,13 +114,13 @@ class Rollout:
         box = self.box
         if not (new := sorted(self.new(), key=lambda each: (not each.ready, each.created))):
             return
-        claim = new[0] if self.pool else None
+        node_claim = new[0] if self.pool else None
         named = (n for n in box.node_set.nodes() if n.name == new[0].status.get("nodeName"))
-        after = summarize(box, next(named, None) if claim else new[0], claim)
+        after = summarize(box, next(named, None) if node_claim else new[0], node_claim)
         box.old_and_new = side_by_side(self._before, after)
         same = after.get("Image") and after["Image"] == self._before.get("Image")
         if same and (setting := candidates.setting_of(box.settings)):
-            box.note(f"The candidate in {setting} is the image that the machines already run.")
+            box.note(f"The candidate in {setting} is the image that the nodes already run.")
 
 
 def _ready(count: int, onto: str) -> Check[list[Node]]:
@@ -130,4 +130,4 @@ def _ready(count: int, onto: str) -> Check[list[Node]]:
         states = (f"{each} is {'ready' if each.ready else 'not ready'}" for each in new)
         return "; ".join(states) or "none was launched"
 
-    return Check(f"{count} new machine(s) on {onto} to be ready", objection)
+    return Check(f"{count} new node(s) on {onto} to be ready", objection)

@@ -1,4 +1,4 @@
-"""Pools and machines that would keep a rollout from starting, or from ending."""
+"""NodePools and nodes that would keep a rollout from starting, or from ending."""
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
@@ -26,7 +26,10 @@ MOST_WINDOWS = 11_000
 
 
 def next_opening(budgets: Sequence[Json], now: datetime) -> datetime | None:
-    """When none of them is active; None if not within a year. ValueError for an odd schedule."""
+    """Return the first time when no budget is active, or None if that is not within a year.
+
+    A schedule that cannot be read raises ValueError.
+    """
     if any("schedule" not in each for each in budgets):
         return None
     windows = [(croniter(each["schedule"]), parse_duration(each["duration"])) for each in budgets]
@@ -51,7 +54,7 @@ def never_drifting(pool: Obj) -> Blocker:
 
 
 def stuck(client: Client, facts: ClusterFacts, settings: Settings) -> Iterator[Blocker]:
-    """A machine with a NodeClaim is named by that, and once."""
+    """A node that has a NodeClaim is reported once, under the NodeClaim's name."""
     now, limits = client.now(), settings.upgrade
     scheduled = {
         pool.name
@@ -85,15 +88,15 @@ def _told_to_go(node: Node) -> datetime | None:
     return node.deleted or next(chosen, None)
 
 
-def _leaving_too_long(machine: Node, age: timedelta, allowed: float) -> Iterator[Blocker]:
+def _leaving_too_long(node: Node, age: timedelta, allowed: float) -> Iterator[Blocker]:
     if age.total_seconds() > allowed:
-        held = f", held by {', '.join(machine.finalizers)}" if machine.finalizers else ""
-        trouble = f"{_node_of(machine)}has been terminating for {_long(age)}{held}"
-        yield Blocker(machine, trouble, "Move the pods or detach the volumes that it waits for")
+        held = f", held by {', '.join(node.finalizers)}" if node.finalizers else ""
+        trouble = f"{_node_of(node)}has been terminating for {_long(age)}{held}"
+        yield Blocker(node, trouble, "Move the pods or detach the volumes that it waits for")
 
 
-def _node_of(machine: Node) -> str:
-    return f"(node {name}) " if (name := machine.status.get("nodeName")) else ""
+def _node_of(node: Node) -> str:
+    return f"(node {name}) " if (name := node.status.get("nodeName")) else ""
 
 
 def _long(age: timedelta) -> str:
@@ -101,7 +104,7 @@ def _long(age: timedelta) -> str:
 
 
 def minor_of(version: str) -> int | None:
-    """None for what is no release of Kubernetes."""
+    """Return None if the text is no Kubernetes version."""
     numbers = version_numbers(version)
     return numbers[1] if numbers[:1] == (1,) and numbers[1:] else None
 
