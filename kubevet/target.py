@@ -74,7 +74,7 @@ def open_target(
 
 
 def cloud_of_lab(client: Client, settings: Settings) -> SimulatedCloud | None:
-    """However a lab was named, its own cloud is the only one that is asked about it."""
+    """Return a lab's simulated cloud, so that no real cloud is ever asked about a lab."""
     if not (settings.cloud.provider and (about := client.find(kinds.CONFIG_MAP, *ABOUT))):
         return None
     port, _, key = about.get("data", "cloud", default="").partition(" ")
@@ -84,7 +84,7 @@ def cloud_of_lab(client: Client, settings: Settings) -> SimulatedCloud | None:
 
 
 def reach(settings: Settings) -> Client:
-    """The named cluster, or the Cluster API workload cluster that it manages."""
+    """Connect to the named cluster, or to the Cluster API workload cluster that it manages."""
     client = connect(settings.context or "")
     if not settings.capi.cluster:
         return client
@@ -96,7 +96,7 @@ def reach(settings: Settings) -> Client:
         raise KubevetError(f"The {origin} has no key `value`.")
     document = parse_kubeconfig(base64.b64decode(value), origin)
     cluster, user = find_context([(document, Path())], document.get("current-context", ""), origin)
-    # It comes from another machine, so it may not run a program or read a file on this one.
+    # This kubeconfig comes from a cluster, so it may not run a program or read a local file.
     if local := sorted(
         {*user.keys() - _SELF_CONTAINED, *cluster.keys() & {"certificate-authority"}}
     ):

@@ -1,4 +1,4 @@
-"""What steps of several subjects ask of a pod that has a device."""
+"""Checks on a pod that has a device, which steps of several subjects share."""
 
 from kubevet.accelerators import counts, probes
 from kubevet.cluster import kinds

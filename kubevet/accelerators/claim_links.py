@@ -1,4 +1,4 @@
-"""Links from a resource claim to the very GPU inside a container, and back to a free one."""
+"""Links from a ResourceClaim to its GPU inside a container, and to that GPU's deallocation."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,7 +12,7 @@ from kubevet.diagnosis.links import Findings, OperatorAdvice, broken, link, ok
 from kubevet.diagnosis.snapshot import Snapshot
 
 SELECTED = "kubevet.dev/selects"
-"""This annotation has the id that a claim asked for, before admission could change that."""
+"""This annotation has the id that a ResourceClaim asked for, before admission could change it."""
 
 
 def _devices(snapshot: Snapshot) -> list[PublishedDevice]:
@@ -100,7 +100,7 @@ def claim_released(snapshot: Snapshot) -> Findings:
 
 
 def served_twice(nodes: Sequence[Node], devices: Sequence[PublishedDevice]) -> Iterator[str]:
-    """A node may give some of its GPUs to each, which shows where its size is known."""
+    """A node may split its GPUs between a plugin and a DRA driver, if its GPU count is known."""
     for node in nodes:
         offered = sum(published.by_plugin(node).values())
         listed = sum(each.node == node.name for each in devices)

@@ -1,4 +1,4 @@
-"""What a GPU says of itself to the pod that got it, and what its node and exporter say of it."""
+"""A GPU's driver version and health as its pod sees them, and its exporter's metrics."""
 
 from collections.abc import Iterable
 
@@ -23,7 +23,7 @@ _HEALTHY = ("0", "No", "NotActive")
 
 
 def advertised_driver(node: Node, devices: Iterable[PublishedDevice]) -> str:
-    """Read the version from its ResourceSlices, or else from feature discovery's labels."""
+    """Read the version from the node's ResourceSlices, or from feature discovery's labels."""
     parts = (
         node.labels.get(f"nvidia.com/cuda.driver.{each}") for each in ("major", "minor", "rev")
     )

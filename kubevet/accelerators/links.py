@@ -40,7 +40,7 @@ def device_computes(snapshot: Snapshot) -> Findings:
             teams = pod.labels.get("app") == TEAMS_JOB and each["name"] == "main"
             computes = sample or teams or each["name"].startswith(CALCULATION)
             ended = pod.ended(each["name"]) if computes else {}
-            # What the kernel or the runtime ended was no calculation; `running` tells of that.
+            # A container that the kernel or the runtime killed is left to the `running` link.
             if ended.get("exitCode") and ended.get("reason", "Error") == "Error":
                 yield broken(
                     f"the calculation on the GPU failed in pod {pod.name}",

@@ -76,7 +76,7 @@ def plugin_running(snapshot: Snapshot) -> Findings:
         plugins = [pod for pod in there if serves(pod.name, pod, accelerator)]
         helpers = [pod for pod in there if pod.labels.get("app") in OPERATOR_APPS]
         offered = node.allocatable.get(resource) or resource in NON_DEVICES
-        if serves is is_claim_driver:  # its slices outlast it
+        if serves is is_claim_driver:  # a driver's ResourceSlices outlast its pod
             offered = not plugins and offered
         for pod in [*helpers, *plugins]:
             if pod in plugins and pod.healthy:

@@ -1,4 +1,4 @@
-"""The nodes for promises that need a certain kind of GPU: claimed, shared, cut, or several."""
+"""The nodes for scenarios that need ResourceClaims, shared GPUs, MIG slices or several GPUs."""
 
 import json
 import re
@@ -25,7 +25,7 @@ _SHARING = re.compile(r"timeSlicing|time-slicing|\bmps\b")
 
 
 def _nodes(facts: ClusterFacts, settings: Settings, suits: Callable[[Node], object]) -> list[Node]:
-    """A setting that says where the GPU scenarios run confines these too."""
+    """List the suitable GPU nodes, within `gpu.selector` or `gpu.pool` if either is set."""
     gpu = settings.gpu
     named = [*filter(None, [gpu.selector, gpu.pool and f"{POOL}={gpu.pool}"])]
     selectors = filter(None, [*named, gpu.extra_selector]) if named else [f"{OS}!=windows"]
@@ -49,7 +49,7 @@ def require_claims(facts: ClusterFacts) -> None:
 
 
 def with_claims(facts: ClusterFacts, settings: Settings) -> list[Node]:
-    """Leave out nodes that a plugin serves too, where a claim could get a GPU that is in use."""
+    """Leave out nodes with a device plugin too, where a ResourceClaim could get a GPU in use."""
     require_claims(facts)
     if nodes := _nodes(
         facts, settings, lambda node: claims.serve(facts, node) and not by_plugin(node)
@@ -74,7 +74,7 @@ def _shares(settings: Settings, node: Node) -> int | None:
 
 
 def _alike(nodes: list[Node], resource_on: Callable[[Node], str]) -> list[Node]:
-    """One pod can ask for one resource only."""
+    """Keep the nodes that offer the first node's resource, since a pod asks for only one."""
     return [node for node in nodes if resource_on(node) == resource_on(nodes[0])]
 
 
@@ -112,7 +112,7 @@ def slice_resource(node: Node) -> str:
 
 
 def partitioned(facts: ClusterFacts, settings: Settings) -> list[Node]:
-    """With no label, only a pod can tell slices from time-slicing."""
+    """Find nodes with MIG slices. Without a label, only a pod can tell MIG from time-slicing."""
 
     def has_slices(node: Node) -> bool:
         resource = slice_resource(node)

@@ -1,4 +1,4 @@
-"""Requests as raw JSON, each with a timeout, retried while the trouble may pass.
+"""API requests as raw JSON, each with a timeout, and retried after transient errors.
 
 The typed client is slow and refuses valid values, and DynamicClient drops `fieldValidation`.
 """
@@ -32,14 +32,14 @@ FIRST_CONTACT_SECONDS = 5
 WARM_UP_SECONDS = 5
 """A server that has just come back refuses everyone until it has read its roles.
 
-This counts from its first answer, since it opens its port long before it serves.
+The warm-up counts from its first answer, since it opens its port long before it serves.
 """
 METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _STRICT = {"fieldManager": "kubevet", "fieldValidation": "Strict"}
 
 
 def connect(context: str) -> "Client":
-    """A client for the named context, which has answered once. Never the current context."""
+    """Connect to the named context, and check that it answers. The current context is not used."""
     if not context.strip():
         raise KubevetError("The context's name is empty. Name the cluster to use.")
     return Client(Connection(*kubeconfig_entry(context))).contact()
@@ -56,7 +56,7 @@ class Client:
         self._latest_time = 0.0
 
     def contact(self) -> "Client":
-        """Learn the server's version; one that is not there or refuses us fails within seconds."""
+        """Read the server's version. Fail within seconds if it is unreachable or refuses us."""
         stranger = f"{self.connection.server} is not a Kubernetes API server"
         try:
             answer = self.request("GET", "/version", patience=FIRST_CONTACT_SECONDS)
@@ -72,7 +72,7 @@ class Client:
         return self
 
     def now(self) -> datetime:
-        """The server's time, about a second behind at most. It never goes backwards."""
+        """Return the server's time, at most about a second behind. It never goes backwards."""
         if self._clock_offset is None:
             self.send("GET", "/version")
         if self._clock_offset is None:
@@ -96,7 +96,7 @@ class Client:
         patience: float | None = None,
         **query: object,
     ) -> bytes:
-        """The answer's body. Lost connections, 429 and 5xx are retried for `patience` seconds."""
+        """Return the body. Lost connections, 429 and 5xx are retried for `patience` seconds."""
         url, data = _url(path, query), None if body is None else _encoded(body)
         headers = {"Content-Type": content_type, "Accept": accept}
         read = min(READ_SECONDS, patience or READ_SECONDS)
@@ -165,7 +165,7 @@ class Client:
         accept: str = "application/json",
         patience: float | None = None,
     ) -> Iterator[Json]:
-        """One consistent list, a page at a time. A list left too long ends in a 410."""
+        """Yield one consistent list, a page at a time. A list left too long ends in a 410."""
         query: Json = {"labelSelector": labels, "fieldSelector": fields, "limit": limit}
         while True:
             page = self.request(
@@ -177,7 +177,7 @@ class Client:
             query["continue"] = token
 
     def each(self, kind: Kind[T], namespace: str | None = None, **options: Any) -> Iterator[T]:
-        """Each object once, with one page in memory; none if the cluster lacks the kind."""
+        """Yield each object once, with one page in memory; none if the cluster lacks the kind."""
         given: set[str] = set()
         while True:
             before = len(given)
@@ -198,7 +198,7 @@ class Client:
         return next(self.each(kind, namespace, limit=1, **options), None)
 
     def create(self, manifest: Json, *, dry_run: bool = False) -> Obj:
-        """A retry after a lost reply meets its own object, and so raises a 409."""
+        """A retry after a lost reply finds the object already there, and so raises a 409."""
         kind = self.kind_of(manifest)
         path = kind.path(manifest["metadata"].get("namespace"))
         dry = "All" if dry_run else None
@@ -211,7 +211,7 @@ class Client:
         return kind(self.request("PATCH", path, manifest, **options))
 
     def patch(self, obj: Obj, change: Json, *, part: str = "", locked: bool = False) -> Obj:
-        """Merge a change into this very object; if `locked`, only into this version of it."""
+        """Merge-patch the object with this uid; if `locked`, only at this resourceVersion."""
         guard = {"uid": obj.uid} | ({"resourceVersion": str(obj.version)} if locked else {})
         body = change | {"metadata": change.get("metadata", {}) | guard}
         path = f"{obj.path}/{part}".rstrip("/")
@@ -235,7 +235,7 @@ class Client:
                 obj = latest
 
     def delete(self, obj: Obj, *, grace: int | None = None, locked: bool = False) -> bool:
-        """Delete this very object. False if it is gone or replaced or, if `locked`, changed."""
+        """Delete by uid. Return False if the object is gone, replaced or, if `locked`, changed."""
         guard = {"uid": obj.uid} | ({"resourceVersion": str(obj.version)} if locked else {})
         body = {"preconditions": guard, "propagationPolicy": "Background"}
         try:
@@ -247,7 +247,7 @@ class Client:
         return True
 
     def evict(self, pod: Pod, patience: float | None = None) -> ApiError | None:
-        """Ask the eviction API to remove the pod. Returns a budget's refusal, if there is one."""
+        """Evict the pod, and return a PodDisruptionBudget's refusal if there is one."""
         eviction = {
             "apiVersion": "policy/v1",
             "kind": "Eviction",
@@ -268,7 +268,7 @@ class Client:
         return data[-100_000:].decode(errors="replace")
 
     def served(self, api_version: str) -> list[Json]:
-        """The resources of one API version; none if the cluster lacks it."""
+        """List the resources of one API version; none if the cluster lacks it."""
         if not (served := self._served.get(api_version)):
             path = f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
             try:
@@ -300,7 +300,7 @@ class Client:
         return Kind(api_version, name, served[name]["name"], served[name]["namespaced"], Obj)
 
     def watch(self, path: str, seconds: int, **query: object) -> urllib3.BaseHTTPResponse:
-        """An open watch. Its read timeout ends a silent stall, which the server's cannot."""
+        """Open a watch. The read timeout ends a silent stall, which the server's cannot."""
         url = _url(path, {"watch": "true", "timeoutSeconds": seconds, **query})
         answer = self.connection.send("GET", url, None, {"Accept": "application/json"}, seconds + 2)
         if answer.status >= 300:
@@ -315,6 +315,6 @@ def _url(path: str, query: dict[str, object]) -> str:
 
 
 def _encoded(body: object) -> bytes:
-    """JSON that is YAML too, as an apply needs: that has no surrogate pairs or raw controls."""
+    """Encode JSON that is also YAML, for an apply: no surrogate pairs or raw control codes."""
     text = json.dumps(body, ensure_ascii=False)
     return re.sub(r"[\x7f-\uffff]", lambda found: f"\\u{ord(found[0]):04x}", text).encode()

@@ -25,7 +25,7 @@ _TRANSIENT = re.compile(r"serviceaccount .* not found|being terminated|failed ca
 
 
 def is_rule(message: str) -> bool:
-    """Whether a refusal comes from a policy or a quota, not a fault or a lack of rights."""
+    """Say whether a refusal comes from an admission policy or a quota, not a fault or RBAC."""
     other = _LACKS_RIGHT.search(message) or _TRANSIENT.search(message) or admission_lags(message)
     return bool(_RULE.search(message)) and not other
 
@@ -35,11 +35,11 @@ def admission_lags(message: str) -> bool:
 
 
 class Unreachable(KubevetError):
-    """No answer came."""
+    """The API server did not answer."""
 
 
 class ApiError(KubevetError):
-    """The server said no; `message` is in its own words."""
+    """The API server refused a request. `message` is in its own words."""
 
     def __init__(self, request: str, status: int, body: bytes, retry_after: str = "") -> None:
         try:
@@ -62,14 +62,14 @@ class ApiError(KubevetError):
 
     @property
     def for_lack_of_rights(self) -> bool:
-        """It was refused for who asked, whatever the object says."""
+        """Whether the request was refused for the user's credentials or rights."""
         return self.status == 401 or (
             self.status == 403 and bool(_LACKS_RIGHT.search(self.message))
         )
 
     @property
     def by_budget(self) -> bool:
-        """A PodDisruptionBudget's 429 is a result, unless the budget is yet to be counted."""
+        """Whether a PodDisruptionBudget refused it, other than one still being processed."""
         return any(
             cause.get("reason") == "DisruptionBudget"
             and "still being processed" not in cause.get("message", "")

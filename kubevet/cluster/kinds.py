@@ -37,7 +37,7 @@ RESOURCE_SLICE = Kind(_DRA, "ResourceSlice", "resourceslices", False, Obj)
 NODE_POOL = Kind("karpenter.sh/v1", "NodePool", "nodepools", False, Obj)
 NODE_CLAIM = Kind("karpenter.sh/v1", "NodeClaim", "nodeclaims", False, Node)
 KUBELET = Kind("kubelet.config.k8s.io/v1beta1", "KubeletConfiguration", "", False, Node)
-"""Not served by the API: a node, with what its `configz` says in place of its spec."""
+"""The API does not serve this kind. It is a Node whose spec is its kubelet's `configz`."""
 
 CRON_JOB = Kind("batch/v1", "CronJob", "cronjobs", True, Obj)
 REPLICA_SET = Kind("apps/v1", "ReplicaSet", "replicasets", True, Obj)

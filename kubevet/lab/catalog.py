@@ -51,7 +51,7 @@ class InstanceType:
 
     @cached_property
     def capacity(self) -> dict[str, str]:
-        """Without devices, which a node has only once a plugin offers them."""
+        """The capacity has no devices, which a node gets only once a plugin offers them."""
         return {"cpu": str(self.cpus), "memory": f"{self.memory_mi}Mi", "pods": str(self.pods)}
 
     @cached_property
@@ -61,7 +61,7 @@ class InstanceType:
 
     @cached_property
     def room(self) -> Amounts:
-        """What an autoscaler expects it to offer."""
+        """The resources that an autoscaler expects such a node to offer."""
         memory = (self.memory_mi - self.reserved_mi - HARD_MEMORY_MI) * MI
         basics = {"memory": memory, "pods": self.pods, "ephemeral-storage": 17 * 2**30}
         counted = {name: Decimal(n) for name, n in (basics | self.devices).items()}
@@ -130,7 +130,7 @@ SUBNETS = {
 NODE_GROUPS = ("sg-0cluster", "sg-0nodes")
 POD_GROUPS = ("sg-0payments", "sg-0audit")
 CLOSED_GROUP = "sg-0closed"
-"""It admits nothing."""
+"""This security group has no inbound rule."""
 GROUPS = (*NODE_GROUPS, *POD_GROUPS, CLOSED_GROUP)
 GUARDED = {"payments-db.lab.invalid:5432": POD_GROUPS[0]}
 """Services, and the one security group that each lets in."""
@@ -138,12 +138,12 @@ AMD_IMAGE, GAUDI_IMAGE = "ami-0ubuntu", "ami-0gaudi"
 STANDARD_IMAGE, NVIDIA_IMAGE, ARM_IMAGE = "ami-0standard", "ami-0nvidia", "ami-0arm"
 LARGE_IMAGE, LARGE_IMAGE_GI = "registry.lab.invalid/training:1", 30
 TEAM_IMAGE, TEAM_IMAGES_DRIVER = "registry.lab.invalid/inference:cuda13", 580
-"""CUDA 13 needs at least that driver."""
+"""CUDA 13 needs at least driver 580."""
 MISSING_PROGRAMS = "/missing/"
 """A folder that no image has."""
 MISSING_IMAGES = "registry.lab.invalid/missing/"
 
 
 def is_published(image: str) -> bool:
-    """The lab's registries have every image but those."""
+    """The lab's registries have every image except those under MISSING_IMAGES."""
     return not image.startswith(MISSING_IMAGES)

@@ -1,4 +1,4 @@
-"""The systems that the lab's machines boot, each with its vendor's defaults."""
+"""The images that the lab's nodes boot, each with its vendor's defaults."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -22,9 +22,9 @@ class Image:
     os: str = "linux"
     architectures: tuple[str, ...] = ("amd64",)
     plugins: tuple[str, ...] = ()
-    """The resources that it offers with no pod."""
+    """The resources that the image offers without a device plugin pod."""
     gpus_shown: Literal["asked", "all", "by-class", "hardened"] = "asked"
-    """To a CUDA image: those that it asked for, any, or none without NVIDIA's runtime class.
+    """The GPUs that a CUDA image sees: those it asked for, all, or none without a RuntimeClass.
 
     A hardened runtime shows those that were asked for, and none to a plugin with no privileges.
     """
@@ -32,7 +32,7 @@ class Image:
     has_gpu_library: bool = True
     """Without the driver's NVML, NVIDIA's runtime cannot start its plugin."""
     slices: int = 0
-    """Into how many MIG cuts each GPU."""
+    """MIG cuts each GPU into this many slices."""
     shares: int = 1
     """How many times each GPU or slice is offered."""
     gpu_resource: str = NVIDIA_GPU
@@ -40,7 +40,7 @@ class Image:
     soft: dict[str, str] = field(default_factory=dict)
     """Eviction thresholds. Soft ones are reported, but not acted on."""
     build: str = ""
-    """What follows its kubelet's version."""
+    """The suffix of the kubelet's version."""
     kernel: str = "6.12.0-lab"
 
 

@@ -20,7 +20,7 @@ class Prop(Enum):
     FREELOADER = "a pod that asks for no GPU"
     BYSTANDER = "a container that asks for no GPU"
     PROTECTION = "a protection"
-    EVICTION = "a request to leave"
+    EVICTION = "an eviction request"
     IMPATIENT = "a pod that tolerates maintenance for a while"
     TAINT = "the maintenance taint"
     LOW = "a pod of lower priority"
@@ -31,8 +31,8 @@ class Prop(Enum):
     RESOURCE = "a disk or an interface in the cloud"
     SEARCH = "the search for orphans"
     FLEET = "synthetic nodes"
-    CLAIM_NODES = "nodes that serve resource claims"
-    CLAIMING = "a pod with a resource claim"
+    CLAIM_NODES = "nodes that serve ResourceClaims"
+    CLAIMING = "a pod with a ResourceClaim"
     SERVING = "the list of nodes that serve GPUs"
     TEAMS_JOB = "the job with the team's image"
     SCRAPE = "a request to the exporter"
@@ -66,4 +66,4 @@ USUAL_STEPS = {
     Prop.WORKLOAD: _STARTING,
     Prop.PODS: [*_STARTING, 'Given a "payments" pod is running'],
 }
-"""What an error suggests where many steps would do. For the others it lists all."""
+"""The steps that an error suggests where many would do. For other props it lists them all."""

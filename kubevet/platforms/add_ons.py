@@ -22,7 +22,7 @@ _SIDECARS = re.compile(
 
 
 def add_ons(workloads: Iterable[Obj]) -> Iterator[tuple[str, str, str]]:
-    """The role, name and version of each DaemonSet or Deployment that is one."""
+    """Yield the role, name and version of each DaemonSet or Deployment that is an add-on."""
     for workload in workloads:
         containers = pod_template(workload).spec.get("containers", [])
         images = [each.get("image", "") for each in containers]
@@ -39,6 +39,6 @@ def _repository(image: str) -> str:
 
 
 def _version(image: str) -> str:
-    """Its tag, or else the start of its digest."""
+    """Return the image's tag, or else the start of its digest."""
     name, _, digest = image.partition("@")
     return name.rpartition("/")[2].partition(":")[2] or digest[: len("sha256:") + 12] or "latest"

@@ -31,7 +31,7 @@ class Gke(NodeGroupPlatform, AcceleratorPlatform):
         return ["nvidia"] if node.labels.get(ACCELERATOR, "").startswith("nvidia") else []
 
     def group_scaled_as(self, id: str, nodes: Sequence[Node]) -> tuple[str, str] | None:
-        """A pool has a group `gke-CLUSTER-POOL-HASH-grp` in each zone, and a node ends otherwise.
+        """A pool has a group `gke-CLUSTER-POOL-HASH-grp` in each zone. Its nodes share that stem.
 
         GKE shortens long names there, and then an empty pool's name cannot be told.
         """
@@ -49,7 +49,7 @@ class Gke(NodeGroupPlatform, AcceleratorPlatform):
 
 class Autopilot(Platform):
     name = AUTOPILOT
-    may_protect_pods = False  # there the annotation buys a pod a node of its own
+    may_protect_pods = False  # there, safe-to-evict=false gives a pod a node of its own
 
     def recognises(self, cluster: Inventory) -> bool:
         node = cluster.first_node(NODE_POOL)

@@ -4,7 +4,7 @@ from kubevet.discovery.platform import Default
 
 
 def gpus_visible_by_default(image: str) -> Default:
-    """NVIDIA/nvidia-container-toolkit v1.20.0, api/config/v1/config.go."""
+    """The default is in NVIDIA/nvidia-container-toolkit v1.20.0, api/config/v1/config.go."""
     return Default(
         f"{image} runs every pod under NVIDIA's runtime, which shows all GPUs to any image that "
         "sets NVIDIA_VISIBLE_DEVICES, as CUDA images do",

@@ -11,7 +11,7 @@ from kubevet.settings.schema import Acceptance
 def in_force(
     entries: Sequence[Acceptance], run: record.Run, scenario: record.Scenario
 ) -> record.Accepted | None:
-    """An entry holds through its last day, in UTC."""
+    """An entry applies through its last day, in UTC."""
     mine = (e for e in entries if e.scenario == scenario.name and e.until >= run.started.date())
     if entry := max(mine, key=lambda each: each.until, default=None):
         return record.Accepted(reason=scrubbed(entry.reason), until=entry.until)
@@ -21,7 +21,7 @@ def in_force(
 def stale(
     entries: Sequence[Acceptance], run: record.Run, in_suite: Callable[[str], bool]
 ) -> Iterator[str]:
-    """A sentence for each entry that should be renewed, corrected or removed."""
+    """Yield a warning for each entry that should be renewed, corrected or removed."""
     for entry in entries:
         named = [each for each in run.scenarios if each.name == entry.scenario]
         subject = f'The [[accept]] entry for "{entry.scenario}"'

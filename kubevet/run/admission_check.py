@@ -13,7 +13,7 @@ from kubevet.scenario.session import Session
 
 NAME = "kubevet-rehearsal"
 NAMESPACE = "default"
-"""Nothing can be tried in a namespace that does not exist yet."""
+"""A dry run needs a namespace that already exists."""
 
 
 class AdmissionCheck:
@@ -44,7 +44,7 @@ class AdmissionCheck:
         return edition_behind(facts.platforms, self._try(pod)[0])
 
     def _try(self, manifest: Json) -> tuple[str, list[str]]:
-        """Return the words of a rule that refuses it, and what admission adds to a pod."""
+        """Return the admission rule's refusal, if any, and what admission adds to a pod."""
         box = self._box
         if box.client.kind_of(manifest).namespaced:
             manifest["metadata"]["namespace"] = NAMESPACE

@@ -18,7 +18,7 @@ from kubevet.scenario.waits import Progress
 
 
 def note_ids(box: Sandbox) -> None:
-    """After each step. A machine of the team's has no tag of ours, so its parts are read now."""
+    """Record cloud ids after each step, since a team's instance has no tag to find it by later."""
     if not (box.settings.cloud.provider and box.namespaces):
         return
     with suppress(Absent, KubevetError):  # the audit meets the same trouble, and reports it
@@ -40,7 +40,7 @@ def note_ids(box: Sandbox) -> None:
 
 
 def audit(session: Session, run: record.Run) -> record.CloudAudit | None:
-    """None unless the settings ask for it."""
+    """Return None unless `cloud.provider` is set."""
     if not session.settings.cloud.provider:
         return None
     try:
@@ -66,7 +66,7 @@ def audit(session: Session, run: record.Run) -> record.CloudAudit | None:
 def _still_there(
     session: Session, cloud: Cloud, ids: set[str]
 ) -> tuple[list[Resource], list[Resource]]:
-    """What Kubernetes has forgotten and does not go in time, and what it still has."""
+    """Return the resources that outlived their Kubernetes objects, and those still in use."""
     if interrupts.received:
         raise Inconclusive("the run was interrupted")
     client, settings = session.client, session.settings
@@ -74,7 +74,7 @@ def _still_there(
     known |= {cloud.id_of(pod) for pod in client.each(kinds.POD, labels=f"{RUN}={session.id}")}
     known.discard("")
     if not (cloud.knows(known) or cloud.knows(ids)):
-        raise Inconclusive(cloud.not_the_clusters("any machine of the cluster's"))
+        raise Inconclusive(cloud.not_the_clusters("any instance of the cluster's"))
 
     def look() -> list[Resource]:
         return [*cloud.find(ids), *cloud.tagged_for(ids - known, session.sandbox_prefix)]

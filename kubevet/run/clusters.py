@@ -23,8 +23,6 @@ _speaking = Lock()
 
 
 class ClusterRun:
-    """One cluster's run."""
-
     def __init__(self, context: str, reports: Path) -> None:
         self.context, self.folder = context, reports / folder_for(context)
         self.process: Popen[str] | None = None
@@ -33,7 +31,7 @@ class ClusterRun:
         self._relay = Thread(target=self._relay_output, daemon=True)
 
     def start(self, arguments: Sequence[str]) -> None:
-        """In a session of its own: Ctrl-C and our forwarding would count as two signals."""
+        """Start in a new process session, or Ctrl-C and our forwarding would be two signals."""
         own = [f"--context={self.context}", f"-Dreports={self.folder}"]
         try:
             self.process = Popen(
@@ -75,7 +73,7 @@ class ClusterRun:
         return self._stored_id() in ("", self._earlier_id)
 
     def history(self) -> tuple[History, list[str]]:
-        """Of this run and the kept ones. An earlier run is never shown in this one's place."""
+        """Return this run and the kept ones. An earlier run never stands in for this one."""
         if self._wrote_nothing():
             run = new_record(self.context)
             run.error = self._trouble
@@ -91,11 +89,11 @@ class ClusterRun:
 
 
 def judge_all(contexts: Sequence[str], arguments: Sequence[str], reports: Path) -> int:
-    """Returns the worst exit status."""
+    """Run the suite on each cluster, and return the worst exit status."""
     outlast_output()
     clusters = [ClusterRun(context, reports) for context in contexts]
     earlier.clear(reports)
-    # This is what a killed run leaves, and it tries the folder.
+    # A killed run leaves this matrix behind. Writing it also shows that the folder is writable.
     under_way = [f"{printable(name)} is under way, or its run was killed." for name in contexts]
     write_matrix([], under_way, reports, OPTION)
 

@@ -1,4 +1,4 @@
-"""`kubevet run --dry-run`: the suite's slips and its page of promises, with no cluster."""
+"""`kubevet run --dry-run`: the suite's mistakes and its page of promises, with no cluster."""
 
 from pathlib import Path
 
@@ -13,19 +13,19 @@ from kubevet.settings import read_settings, validate
 
 
 def dry_run(suite: Suite) -> bool:
-    """Returns whether a scenario could not run."""
+    """Return whether any scenario has an error."""
     settings, warnings = validate(read_settings(suite.defines)), check_suite(suite)
     features, cases = select(suite, settings)
     failed, broken = suite.run_in_turn(), 0
     for warning in warnings:
         say(f"Warning: {printable(scrubbed(warning))}")
     for case in cases:
-        slips = [*case.entry.undefined(), *case.demand.errors]
-        slips += unknown_capabilities(case.result.capabilities)
-        if slips:
+        mistakes = [*case.entry.undefined(), *case.demand.errors]
+        mistakes += unknown_capabilities(case.result.capabilities)
+        if mistakes:
             broken += 1
             head = f"{case.result.file}:{case.result.line}: {case.result.name}"
-            say(printable(scrubbed("\n".join([head, *slips]).replace("\n", "\n  "))))
+            say(printable(scrubbed("\n".join([head, *mistakes]).replace("\n", "\n  "))))
     page = write_promises(features, Path(settings.reports))
     say(f"{counted(len(cases), 'scenario')}, {f'{broken} with errors' if broken else 'no errors'}.")
     say(f"Promises: {page}")

@@ -17,7 +17,7 @@ def mark_regressions(run: Run, baseline: Run | None) -> None:
 
 
 def objections(run: Run, baseline: Run | None, settings: Settings) -> Iterator[str]:
-    """A scenario that is accepted leaves the exit status alone here too."""
+    """Yield each skip that fails the run. A scenario under [[accept]] never does."""
     regression = "regression" in settings.fail_on
     for each in (s for s in run.scenarios if not in_force(settings.accept, run, s)):
         if regression and each.regressed:
@@ -25,10 +25,10 @@ def objections(run: Run, baseline: Run | None, settings: Settings) -> Iterator[s
         elif "inconclusive" in settings.fail_on and each.skip_kind == "inconclusive":
             yield f'"{each.name}" is {reason(each)}'
     if regression and baseline and baseline.origin.selection == run.origin.selection:
-        # An outline's row goes with the pool or group that it was for, and so cannot even skip.
+        # An outline's row disappears with its NodePool or node group, so it is not even skipped.
         now = {each.key for each in run.scenarios}
         for each in (s for s in baseline.scenarios if s.status == "passed" and s.key not in now):
             if any(t.startswith("each.") for t in each.tags) and not in_force(
                 settings.accept, run, each
             ):
-                yield f'"{each.name}" passed in the baseline, and its machines are no longer found'
+                yield f'"{each.name}" passed in the baseline, and its nodes are no longer found'

@@ -25,7 +25,7 @@ def explain(
 ) -> tuple[str, Absent | None]:
     """Diagnose, save the evidence, and fill in the result.
 
-    Returns the whole message, and why the failure is no verdict on the cluster, if it is none.
+    Return the whole message, and the reason to skip if the cluster is not at fault.
     """
     how, chain = (failure.how, failure.chain) if isinstance(failure, Unmet) else ("", WORKLOAD)
     result.diagnosis = diagnosis = record.Diagnosis(
@@ -33,7 +33,7 @@ def explain(
     )
     closing, excuse = [], None
     try:
-        box.client.send("GET", "/version")  # or a server that is away is awaited for each kind
+        box.client.send("GET", "/version")  # fail once if the server is down, not once per kind
         snapshot = evidence.collect(box)
         findings = box.diagnose(chain, snapshot)
         began = min((pod.created for pod in snapshot.pods), default=None)
@@ -65,7 +65,7 @@ def explain(
 
 
 def what_failed(steps: list[record.Step], how: str) -> str:
-    """The last step, as a sentence. A `Then` often makes sense only after its `When`."""
+    """Describe the last step in a sentence. A `Then` often makes sense only after its `When`."""
     step, how = steps[-1], how and f" ({how})"
     if step.type != "then":
         return f'The scenario did not get past "{step.type.capitalize()} {step.text}"{how}.'

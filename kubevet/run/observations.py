@@ -31,16 +31,16 @@ def observe(box: Sandbox, result: record.Scenario) -> None:
     except KubevetError as error:
         box.note(f"Nodes that were launched for it may remain, unnamed: {error}", caveat=True)
     _record_notes(box.notes, result)
-    pods, claims = box.ever(kinds.POD), box.ever(kinds.NODE_CLAIM)
+    pods, node_claims = box.ever(kinds.POD), box.ever(kinds.NODE_CLAIM)
     used = {pod.node for pod in pods}
-    claim_of = {claim.status.get("nodeName"): claim for claim in claims}
+    node_claim_of = {each.status.get("nodeName"): each for each in node_claims}
     nodes = [node for node in box.ever(kinds.NODE) if node.name in used]
     nodes += _nodes_named(box, used - {"", *(node.name for node in nodes)})
     nodes += [each for each in box.observed if isinstance(each, Node)]
     drivers = {pod.node: scrubbed(seen) for pod in pods if (seen := driver_seen(pod))}
-    machines = (_machine(n, claim_of.get(n.name), drivers.get(n.name, "")) for n in nodes)
+    records = (_node_record(n, node_claim_of.get(n.name), drivers.get(n.name, "")) for n in nodes)
     result.machines = list(
-        {each.model_dump_json(): each for each in machines if each.kubelet}.values()
+        {each.model_dump_json(): each for each in records if each.kubelet}.values()
     )
     result.old_and_new = [
         record.Trait(name=name, old=scrubbed(old), new=scrubbed(new))
@@ -58,7 +58,7 @@ def _record_notes(notes: list[Note], result: record.Scenario) -> None:
 
 
 def _nodes_named(box: Sandbox, names: set[str]) -> Iterator[Node]:
-    """A scenario watches no Node if its pods ran on those that the cluster already had."""
+    """Read the nodes by name, since a scenario does not watch the cluster's existing nodes."""
     with suppress(KubevetError):
         for name in sorted(names)[:MOST_NODES_READ]:
             if node := box.client.find(kinds.NODE, name):
@@ -66,7 +66,7 @@ def _nodes_named(box: Sandbox, names: set[str]) -> Iterator[Node]:
 
 
 def _usage(box: Sandbox) -> Iterator[record.Usage]:
-    ours = (claim for claim in box.ever(kinds.NODE_CLAIM) if box.owns(claim))
+    ours = (each for each in box.ever(kinds.NODE_CLAIM) if box.owns(each))
     served = {pod.node for pod in box.ever(kinds.POD) if devices_asked(pod)}
     for each in (*ours, *caused_by(box, ever=True).values()):
         if each.kind is kinds.NODE or each.status.get("providerID"):
@@ -82,12 +82,12 @@ def _usage(box: Sandbox) -> Iterator[record.Usage]:
             )
 
 
-def _machine(node: Node, claim: Node | None, driver: str) -> record.Machine:
+def _node_record(node: Node, node_claim: Node | None, driver: str) -> record.Machine:
     info = node.status.get("nodeInfo", {})
     return record.Machine(
         instance_type=node.instance_type,
         os_image=info.get("osImage", ""),
-        image_id=claim.status.get("imageID", "") if claim else "",
+        image_id=node_claim.status.get("imageID", "") if node_claim else "",
         kernel=info.get("kernelVersion", ""),
         kubelet=info.get("kubeletVersion", ""),
         runtime=info.get("containerRuntimeVersion", ""),

@@ -8,7 +8,7 @@ from typing import Any
 
 
 def say(text: str) -> None:
-    """Past behave's capture."""
+    """Print to the real stdout, which behave does not capture."""
     print(text, file=sys.__stdout__, flush=True)
 
 

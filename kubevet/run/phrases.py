@@ -12,7 +12,7 @@ def readable(pattern: str) -> str:
 
 def nearest_step(written: str, patterns: Iterable[str]) -> str:
     def bare(text: str) -> str:
-        """Values and the places for them read alike."""
+        """Replace values and placeholders with the same mark, so that they compare equal."""
         text = text.replace("{:Plural}", "").replace("{name:Workload}", "the workload")
         return re.sub(r'"[^"]*"|\{[^}]*\}|\b\d\S*', "_", text)
 

@@ -1,4 +1,4 @@
-"""What a sign-off must say of itself: who ran what, with which settings, on which add-ons."""
+"""Where a report came from: who ran what, with which settings, on which add-ons."""
 
 import getpass
 import os
@@ -61,7 +61,7 @@ def add_settings(origin: record.Origin, settings: Settings) -> None:
 
 
 def add_cluster(run: record.Run, client: Client, facts: ClusterFacts, settings: Settings) -> None:
-    """What we may not read stays unknown, and stops no run."""
+    """Record the cluster's identity and add-ons. A read that is refused does not stop the run."""
     add_settings(run.origin, settings)  # the embedded lab brings some of its own
     with suppress(ApiError):
         review = client.request(

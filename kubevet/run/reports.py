@@ -27,7 +27,7 @@ class Reports:
         self._cleared = False
 
     def use(self, settings: Settings, run: Run) -> list[str]:
-        """Returns warnings."""
+        """Take the folder and the baseline from the settings, and return any warnings."""
         self.folder, self._settings = Path(settings.reports), settings
         if settings.baseline:
             path = Path(settings.baseline)
@@ -46,7 +46,7 @@ class Reports:
         return []
 
     def begin(self, run: Run) -> None:
-        """Write red reports now: they are what a killed run leaves, and they try the folder."""
+        """Write failing reports now. A killed run leaves these, and they test the folder early."""
         with suppress(KubevetError):
             last = earlier.read_baseline(self.folder)
             self.earlier_seconds = {each.key: each.seconds for each in last.scenarios}

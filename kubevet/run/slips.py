@@ -1,6 +1,6 @@
-"""Slips that behave accepts in silence, and which drop a step, a scenario or a guard.
+"""Mistakes that behave accepts in silence, and which drop a step, a scenario or a guard.
 
-One that is certain stops the run. One that could be a team's own tag or text is a warning.
+A certain mistake stops the run. One that could be a team's own tag or text is a warning.
 """
 
 from collections.abc import Collection, Iterator
@@ -21,74 +21,78 @@ OTHER_GUARDS = ("alone", "read-only", ONE_LATER, *REUSE_TAGS)
 
 
 @dataclass(frozen=True)
-class Slip:
+class Mistake:
     text: str
     certain: bool = False
 
 
 def check_suite(suite: Suite) -> list[str]:
-    """Refuse the certain slips in what is selected, and return warnings for the others."""
+    """Refuse the certain mistakes in what is selected, and return warnings for the others."""
     parts = list(suite.parts())
-    slips = [
-        Slip(f"{part.place}: {slip.text}", slip.certain)
+    mistakes = [
+        Mistake(f"{part.place}: {mistake.text}", mistake.certain)
         for part in parts
         if part.chosen
         for find in (_lost_steps, _lost_scenarios, _missing_rows, _lost_guards)
-        for slip in find(part)
+        for mistake in find(part)
     ]
-    if certain := [slip.text for slip in slips if slip.certain]:
+    if certain := [mistake.text for mistake in mistakes if mistake.certain]:
         raise KubevetError("\n".join(certain))
     tags = {tag for part in parts for tag in part.tags}
-    return [*(slip.text for slip in slips), *_unknown_terms(suite.tag_terms, tags)]
+    return [*(mistake.text for mistake in mistakes), *_unknown_terms(suite.tag_terms, tags)]
 
 
-def _lost_steps(part: Part) -> Iterator[Slip]:
+def _lost_steps(part: Part) -> Iterator[Mistake]:
     """Before the first step, behave takes any line for a description."""
-    for line in part.description if part.type not in ("feature", "rule") else []:
+    if part.type in ("feature", "rule"):
+        return
+    for line in part.description:
         word, _, rest = line.partition(" ")
         lost = f"{line!r} is read as a description, and never runs."
         keyword = meant_by(word.rstrip(":,"), filter(str.isalpha, part.step_keywords))
         if keyword and is_step(rest.strip()):
-            yield Slip(f"{lost} Did you mean {keyword!r}?", certain=True)
+            yield Mistake(f"{lost} Did you mean {keyword!r}?", certain=True)
         elif is_step(rest.strip()) or is_step(line):
-            yield Slip(f"{lost} If it is a step, begin it with a keyword.")
+            yield Mistake(f"{lost} If it is a step, begin it with a keyword.")
 
 
-def _lost_scenarios(part: Part) -> Iterator[Slip]:
+def _lost_scenarios(part: Part) -> Iterator[Mistake]:
     """Under a mistyped heading, a first scenario is all taken for the description."""
+    if part.type not in ("feature", "rule"):
+        return
     heading = ""
-    for line in part.description if part.type in ("feature", "rule") else []:
+    for line in part.description:
         word, _, rest = line.partition(" ")
         if meant := meant_by(line.partition(":")[0] if ":" in line else word, part.headings):
             heading = f"{line!r} and its steps are read as a description, and never run."
             heading += f" Did you mean '{meant}:'?"
         elif word in part.step_keywords and is_step(rest.strip()):
             stray = f"{line!r} is in no scenario, and never runs."
-            yield Slip(heading or stray, certain=bool(heading))
+            yield Mistake(heading or stray, certain=bool(heading))
             return
 
 
-def _missing_rows(part: Part) -> Iterator[Slip]:
+def _missing_rows(part: Part) -> Iterator[Mistake]:
     if part.type != "scenario_outline":
         return
     filled = [bool(rows or ROWS.keys() & tags) for tags, rows in part.examples]
     if not any(filled):
-        yield Slip(f"The outline {part.name!r} has no rows of examples, so it never runs.", True)
+        yield Mistake(f"The outline {part.name!r} has no rows of examples, so it never runs.", True)
     elif not all(filled):
-        yield Slip(f"The outline {part.name!r} has a table of examples with no rows.")
+        yield Mistake(f"The outline {part.name!r} has a table of examples with no rows.")
 
 
-def _lost_guards(part: Part) -> Iterator[Slip]:
+def _lost_guards(part: Part) -> Iterator[Mistake]:
     for tag in part.tags:
         count = "".join(filter(str.isdecimal, tag)) or "N"
         guards = [*_guards(), f"machines.{count}"]
-        # An unknown capability is the plan's to name, and `<column>` is filled in later.
+        # The planner reports an unknown capability, and `<column>` is filled in later.
         if tag in guards or tag.startswith("requires.") or "<" in tag:
             continue
         if meant := meant_by(tag.replace("-", "."), guards) or meant_by(tag, guards):
             certain = meant in OPT_INS or "." in meant
             text = f"The tag @{tag} means nothing to kubevet. Did you mean '@{meant}'?"
-            yield Slip(text, certain and is_typo(tag, meant))
+            yield Mistake(text, certain and is_typo(tag, meant))
 
 
 def _guards() -> list[str]:

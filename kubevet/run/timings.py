@@ -1,4 +1,4 @@
-"""How long a scenario's pods, machines and volumes took, by the times that the cluster wrote."""
+"""How long a scenario's pods, nodes and volumes took, by the times that the cluster wrote."""
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime
@@ -20,13 +20,13 @@ class Stopwatch:
         self._gone: dict[str, datetime] = {}
 
     def after_step(self) -> None:
-        """No object says when it went, so the server's clock is read once a step has seen that."""
+        """No object records when it disappeared, so read the server's clock after each step."""
         box = self._box
         if used := {pod.node for pod in box.ever(kinds.POD) if pod.terminating} - self._gone.keys():
             now = box.snapshot()
             watched = {node.name for node in now.ever(kinds.NODE)}
             there = {node.name for node in now.of(kinds.NODE)}
-            there |= {claim.status.get("nodeName", "") for claim in now.of(kinds.NODE_CLAIM)}
+            there |= {each.status.get("nodeName", "") for each in now.of(kinds.NODE_CLAIM)}
             self._gone |= dict.fromkeys((used & watched) - there, box.client.now())
 
     def timings(self) -> list[Timing]:
@@ -42,11 +42,11 @@ class _ObjectHistory:
             self._versions.setdefault(obj.uid, []).append(obj)
         self._pods = sorted(filter(seen.own, seen.ever(kinds.POD)), key=lambda pod: pod.created)
         self._nodes = {node.name: node for node in seen.ever(kinds.NODE)}
-        self._claims = {c.status.get("nodeName"): c for c in seen.ever(kinds.NODE_CLAIM)}
-        self._volume_claims = [claim.name for claim in seen.ever(kinds.VOLUME_CLAIM)]
+        self._node_claims = {c.status.get("nodeName"): c for c in seen.ever(kinds.NODE_CLAIM)}
+        self._volume_claims = [each.name for each in seen.ever(kinds.VOLUME_CLAIM)]
 
     def starts(self) -> Iterator[Timing]:
-        """For each workload, from its creation until the first of its pods ran."""
+        """Time each workload, from its creation until the first of its pods ran."""
         apps: dict[str, list[Pod]] = {}
         for pod in self._pods:
             if pod.labels.get(FATE) != "waits":
@@ -65,9 +65,10 @@ class _ObjectHistory:
         ends: dict[str, datetime | None] = {"making the pod": made}
         new = node if node and node.created >= asked else None
         if new:
-            claim = self._claims.get(new.name)
+            node_claim = self._node_claims.get(new.name)
+            launched = self._became(node_claim, "Launched") if node_claim else None
             ends |= {
-                "launching the machine": self._became(claim, "Launched") if claim else None,
+                "launching the machine": launched,
                 "waiting for the machine to join": new.created,
                 "waiting for the machine to be ready": self._became(new, "Ready"),
             }
@@ -79,11 +80,11 @@ class _ObjectHistory:
             yield _timing("gpu", f"Starting pod {pod.name} on a GPU", asked, ends)
         elif new:
             ordinary = new.os == "linux" and not (devices or large)
-            title = f"Starting pod {pod.name} on a new machine"
+            title = f"Starting pod {pod.name} on a new node"
             yield _timing("provisioning" if ordinary else "", title, asked, ends)
 
     def moves(self) -> Iterator[Timing]:
-        """A pod that came back on another machine, with the claims that it had."""
+        """Time each pod that came back on another node with the same PersistentVolumeClaim."""
         earlier: dict[str, Pod] = {}
         for pod in (each for each in self._pods if each.volume_claims and each.node):
             old, earlier[pod.volume_claims[0]] = earlier.get(pod.volume_claims[0]), pod
@@ -100,7 +101,7 @@ class _ObjectHistory:
                 yield _timing("volume_move", f"Moving the volume of pod {pod.name}", asked, ends)
 
     def returns(self, gone: Mapping[str, datetime]) -> Iterator[Timing]:
-        """Machines that went after we had emptied them. One that was drained was not empty."""
+        """Time the removal of each node that the scenario emptied. A drained node was not empty."""
         for name, at in gone.items():
             pods = [pod for pod in self._pods if pod.node == name]
             drained = any(pod.condition("DisruptionTarget").true for pod in pods)
@@ -120,7 +121,7 @@ class _ObjectHistory:
         return next((state.since for state in states if state.true), None)
 
     def _running(self, pod: Pod) -> datetime | None:
-        """When all its containers had first started."""
+        """Return the time by which all of the pod's containers had first started."""
         for version in self._history(pod):
             states = [each.get("state") for each in version.status.get("containerStatuses", [])]
             times = [
@@ -134,18 +135,20 @@ class _ObjectHistory:
         return next(filter(None, (each.deleted for each in self._history(obj))), None)
 
     def _retired(self, name: str) -> datetime | None:
-        machines: list[Node] = list(filter(None, (self._claims.get(name), self._nodes.get(name))))
-        for machine in machines:
-            for taint in machine.taints:
+        objects: list[Node] = list(
+            filter(None, (self._node_claims.get(name), self._nodes.get(name)))
+        )
+        for obj in objects:
+            for taint in obj.taints:
                 if taint["key"] == TO_BE_DELETED and taint.get("value", "").isdecimal():
-                    return datetime.fromtimestamp(int(taint["value"]), machine.created.tzinfo)
-        return min(filter(None, map(self._deleted, machines)), default=None)
+                    return datetime.fromtimestamp(int(taint["value"]), obj.created.tzinfo)
+        return min(filter(None, map(self._deleted, objects)), default=None)
 
 
 def _timing(
     objective: str, title: str, began: datetime, ends: Mapping[str, datetime | None]
 ) -> Timing:
-    """A phase whose end is unknown counts to the next. Clocks differ, so none is negative."""
+    """A phase with no known end joins the next. Clocks differ, so lengths are cut off at 0."""
     known = {phase: at for phase, at in ends.items() if at}
     last, phases = list(known.values())[-1], {}
     for phase, at in known.items():

@@ -29,7 +29,7 @@ KEYS = [
 ]
 PATHS = ("amd.user_data", "gaudi.user_data", "lab.binaries")
 FOLDERS = ("reports", "baseline")
-"""Relative to the working directory, unlike PATHS, which are relative to the settings file."""
+"""These are relative to the working directory. PATHS are relative to the settings file."""
 # tomllib takes quadratic time and memory over the parts of one dotted key.
 _DEEP_KEY = re.compile(
     rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+){{{limits.NESTING}}}"""
@@ -38,7 +38,7 @@ CONTEXT_ALIASES = {"ctx", "cntxt", "kubectx", "kubecontext", "k8scontext", "kube
 
 
 def read_settings(defines: Mapping[str, str]) -> dict[str, Any]:
-    """What the user wrote: the file's values, overlaid with behave's `-D` pairs."""
+    """Return what the user wrote: the file's values, overlaid with behave's `-D` pairs."""
     values: dict[str, Any] = {}
     if not defines.get("settings", "given").strip():
         raise KubevetError("-D settings is empty; name a file or leave it out.")
@@ -64,7 +64,7 @@ def read_settings(defines: Mapping[str, str]) -> dict[str, Any]:
 
 
 def validate(*layers: Mapping[str, Any]) -> Settings:
-    """Settings from layers of values, of which later ones win."""
+    """Build the settings from layers of values, of which later ones win."""
     values: dict[str, Any] = {}
     for layer in layers:
         values = _merged(values, layer)
@@ -79,7 +79,7 @@ def validate(*layers: Mapping[str, Any]) -> Settings:
 
 
 def _near_miss(key: str) -> str | None:
-    """Our key that this one is a typo of. Keys that merely look like ours are the user's."""
+    """Return the setting that the key is a typo of. A merely similar key is the user's own."""
     by_letters = {_letters(known): known for known in ("settings", *KEYS)}
     typed = _letters(key)
     meant = meant_by(typed, by_letters) or typed.removesuffix("s")
@@ -95,7 +95,7 @@ def _letters(key: str) -> str:
 
 
 def _suggestion(key: str) -> str:
-    """The same name in another section, else the nearest key, in its own section if it has one."""
+    """Suggest the same name in another section, or else the nearest key."""
     section, _, name = key.lower().rpartition(".")
     if elsewhere := [known for known in KEYS if known.rpartition(".")[2] == name]:
         return f"Did you mean {' or '.join(map(repr, elsewhere))}?"
@@ -117,15 +117,15 @@ def _path(key: str, name: str, folder: Path) -> str:
 
 
 def _for_cluster(values: dict[str, Any], context: str | None) -> dict[str, Any]:
-    """What all clusters share, overlaid with that one's [clusters.NAME]. Every table is checked."""
+    """Overlay the shared values with the context's [clusters.NAME]. Every table is checked."""
     clusters = values.pop("clusters", {})
     if not (isinstance(clusters, dict) and all(isinstance(t, dict) for t in clusters.values())):
         raise KubevetError("Write [clusters.NAME] above the settings of the context NAME.")
     validate(values)
     for name, table in clusters.items():
         try:
-            for key in sorted(table.keys() & {"context", "reports"}):
-                raise KubevetError(f"{key} cannot be set for one cluster.")
+            if shared := table.keys() & {"context", "reports"}:
+                raise KubevetError(f"{min(shared)} cannot be set for one cluster.")
             validate(table)
         except KubevetError as error:
             hint = ' A name with dots goes in quotes: [clusters."a.b"].'
@@ -144,7 +144,7 @@ def _file_named(defines: Mapping[str, str]) -> Path | None:
 
 
 def reports_folder(defines: Mapping[str, str]) -> Path:
-    """The folder that the settings name, even if another setting is wrong."""
+    """Return the reports folder that the settings name, even if another setting is wrong."""
     with suppress(KubevetError):
         values: Mapping[str, Any] = defines
         path = _file_named(defines)

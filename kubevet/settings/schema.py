@@ -77,7 +77,7 @@ class Timeouts(Section):
             raise KubevetError(f"There is no deadline named {name!r}. {nearest(name, names)}")
         if self.max is None:
             return wanted + plus
-        # Kubernetes holds every namespace for seconds, so a tight cap would fail each teardown.
+        # Kubernetes takes seconds to delete a namespace, so a tight cap would fail each teardown.
         return min(wanted + plus, max(self.max, MINUTE) if name == "teardown" else self.max)
 
 
@@ -91,7 +91,7 @@ class Hold(Section):
 
 
 class Objectives(Section):
-    """The longest that something may take. Unlike a deadline, none ends a wait."""
+    """The longest that something may take. Unlike a deadline, an objective ends no wait."""
 
     gpu: Duration | None = None
     provisioning: Duration | None = None

@@ -99,7 +99,7 @@ class DevicePlugins(Controller):
                     self.world.set_status(node, status, locked=False)
 
     def count(self, resource: str, node: Node, pods: list[Pod]) -> int:
-        """How many the node is due to offer, with those pods on it."""
+        """Count the devices that the node should offer, with those pods on it."""
         return devices_offered(resource, node, [pod for pod in pods if self._serves(pod, resource)])
 
     def _serves(self, pod: Pod, resource: str) -> bool:

@@ -1,4 +1,4 @@
-"""What a container would do, read from its command. None is ever run."""
+"""What a container would do, judged from its command. No container is ever run."""
 
 import re
 import uuid
@@ -35,7 +35,7 @@ class Surroundings:
     disks: dict[str, str] = field(default_factory=dict)
 
     def of(self, container: Json) -> "Surroundings":
-        """With only the devices that this container asked for."""
+        """Return a copy with only the devices that this container asked for."""
         limits = dig(container, "resources", "limits", default={})
         asked = {device_behind(resource, self.node) for resource in limits}
         asked |= {NVIDIA_GPU} if dig(container, "resources", "claims") else set()
@@ -49,7 +49,7 @@ def device_behind(resource: str, node: Node) -> str:
 @dataclass(frozen=True)
 class Behaviour:
     exit_code: int | None = None
-    """None for a program that keeps running."""
+    """This is None for a program that keeps running."""
     output: str = ""
     reports: bool = False
     """It also writes its output as its termination message."""
@@ -88,13 +88,13 @@ def devices_seen(given: Surroundings, resource: str) -> list[str]:
 
 @decision
 def cuda_error(given: Surroundings, index: int = 0) -> str | None:
-    """On that one of the GPUs that it sees."""
+    """Return CUDA's error, if any, for the GPU with that index among those that the pod sees."""
     return None if devices_seen(given, NVIDIA_GPU)[index:] else "no CUDA-capable device is detected"
 
 
 @decision
 def gpu_health(given: Surroundings) -> str:
-    """As an H200 answered."""
+    """These are the answers of a real H200."""
     return "ecc=0 remap=No remap-failure=No slowdown=NotActive"
 
 
@@ -144,7 +144,7 @@ def mark_on_volume(given: Surroundings) -> str:
 
 
 def _ends_a_job(container: Json, pod: Pod) -> bool:
-    """Beside another, it may be a sidecar."""
+    """Only a Job's sole container must end. One of several may be a sidecar."""
     return pod.controller.get("kind") == "Job" and [container] == pod.spec["containers"]
 
 
@@ -153,7 +153,7 @@ def _report(words: str) -> Behaviour:
 
 
 def _start_error(container: Json, given: Surroundings) -> str | None:
-    """In the words of runc 1.1 and of NVIDIA's container toolkit 1.20."""
+    """The errors are in the words of runc 1.1 and of NVIDIA's container toolkit 1.20."""
     program, image = container.get("command", [""])[0], cloud.image_on(given.node)
     if program.startswith(catalog.MISSING_PROGRAMS):
         return f'exec: "{program}": stat {program}: no such file or directory'

@@ -1,4 +1,4 @@
-"""Azure's machine sizes. Nodes and pools write their names in either case."""
+"""Azure's VM sizes. Nodes and NodePools write their names in upper or lower case."""
 
 import re
 

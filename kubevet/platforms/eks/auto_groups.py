@@ -1,6 +1,6 @@
 """EKS Auto Mode's own policy kind, by the EKS User Guide's page `auto-sgp`.
 
-Admission gives a selected pod a resource claim. No object names its interface.
+Admission gives a selected pod a ResourceClaim. No object names its interface.
 """
 
 import re
@@ -39,7 +39,7 @@ def refuse(facts: ClusterFacts, reason: str) -> None:
 
 
 def groups_resolved(policy: Obj) -> list[str]:
-    """The guide does not give the shape of that list's entries."""
+    """Search the status as text, since the guide does not give the shape of its entries."""
     return sorted(set(re.findall(r"\bsg-[0-9a-z]+", str(policy.status.get("securityGroups")))))
 
 
@@ -64,8 +64,10 @@ def policy_resolved(snapshot: Snapshot) -> Findings:
 @link("interface-attached", "Does the cluster's role have ec2:CreateNetworkInterfacePermission?")
 def interface_created(snapshot: Snapshot) -> Findings:
     waiting = {name for pod in snapshot.pods if not pod.running for name in pod.resource_claims}
-    for claim in (each for each in snapshot.of(kinds.RESOURCE_CLAIM) if each.name in waiting):
-        for event in snapshot.events(claim, CREATION_FAILED)[-1:]:
-            yield broken(f"{claim} got no interface", event)
-        if CREATION_FAILED in (devices := str(claim.status.get("devices"))):
-            yield broken(f"{claim} got no interface", devices)
+    for resource_claim in snapshot.of(kinds.RESOURCE_CLAIM):
+        if resource_claim.name not in waiting:
+            continue
+        if failures := snapshot.events(resource_claim, CREATION_FAILED):
+            yield broken(f"{resource_claim} got no interface", failures[-1])
+        if CREATION_FAILED in (devices := str(resource_claim.status.get("devices"))):
+            yield broken(f"{resource_claim} got no interface", devices)

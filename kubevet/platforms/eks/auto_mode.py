@@ -30,7 +30,7 @@ def _renamed(requirements: list[Json], old: str, new: str) -> list[Json]:
 
 
 def _in_karpenters_words(pool: Obj) -> Obj:
-    """Its labels are those of Karpenter's AWS provider, under another prefix."""
+    """Auto Mode's labels are those of Karpenter's AWS provider, under another prefix."""
     requirements = _renamed(groups.requirements(pool), AUTO_INSTANCE, INSTANCE)
     return kinds.NODE_POOL({"spec": {"template": {"spec": {"requirements": requirements}}}})
 

@@ -31,7 +31,7 @@ from kubevet.platforms.eks.names import (
 from kubevet.settings import Settings
 
 SAMPLE = 20
-# The start of its ids, the field that holds one, and the filter for it.
+# For each sort of resource: the prefix of its ids, the field with the id, and the filter for it.
 _IDS: dict[Sort, tuple[str, str, str]] = {
     "instance": ("i-", "InstanceId", "instance-id"),
     "interface": ("eni-", "NetworkInterfaceId", "network-interface-id"),
@@ -104,7 +104,7 @@ class Aws(Cloud):
         roots = [each.get("RootDeviceName") for each in self._by_id("instance", [instance])]
 
         def belongs(disk: Json) -> bool:
-            """As opposed to a volume's disk, which only happens to be attached there."""
+            """Tell the instance's own disks from attached PersistentVolumes."""
             own = (
                 a["Device"] in roots or a.get("DeleteOnTermination") for a in disk["Attachments"]
             )
@@ -117,7 +117,7 @@ class Aws(Cloud):
     def interface_of(self, pod: Pod, node: Node) -> list[Resource]:
         if named := self.id_of(pod):
             return self.find([named])
-        # Auto Mode names none. The same address may be in use in the account's other networks.
+        # Auto Mode names no interface. The account's other VPCs may use the same address.
         address = pod.status["podIP"]
         by = "ipv6-addresses.ipv6-address" if ":" in address else "addresses.private-ip-address"
         found = []
@@ -161,7 +161,7 @@ class Aws(Cloud):
         return result
 
     def _unused(self, sort: Sort, tags: dict[str, str]) -> Iterator[Json]:
-        """Instances that cost money, and interfaces and disks that are attached to nothing."""
+        """Yield instances that cost money, and interfaces and disks that are detached."""
         detached = {} if sort == "instance" else {"status": "available"}
         found = {
             raw[_IDS[sort][1]]: raw
@@ -175,11 +175,11 @@ class Aws(Cloud):
                 yield raw
 
     def _cluster_of(self, known: Collection[str]) -> str:
-        """Its name, from its machines' tags. Finding those also shows the account to be right."""
-        if not (machines := _of("instance", known)[:SAMPLE]):
+        """Read the cluster's name from its instances' tags, which also confirms the account."""
+        if not (instances := _of("instance", known)[:SAMPLE]):
             raise Absent("the cluster has no instance just now, by which to know its account")
-        if not (listed := self._by_id("instance", machines)):
-            raise Inconclusive(self.not_the_clusters("the cluster's machines"))
+        if not (listed := self._by_id("instance", instances)):
+            raise Inconclusive(self.not_the_clusters("the cluster's instances"))
         named = {
             value if tag == CLUSTER_TAG else tag.removeprefix(OWNED_TAG)
             for each in listed

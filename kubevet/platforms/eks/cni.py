@@ -18,8 +18,8 @@ WHY_OPT_IN = f"{VARIABLE} is off, and switching it on restarts the CNI on every 
 
 
 def pod_eni_is_on(client: Client | Inventory) -> bool:
-    """Say whether it is on for good, and not merely while some run has switched it on."""
-    # The Lease is read on both sides, as another run may take or release it in between.
+    """Say whether ENABLE_POD_ENI is on permanently, and not just switched on by some run."""
+    # The Lease is read before and after, as another run may take or release it in between.
     borrowed = leases.find_lease(client, "cni")
     return _is_on(client, NAME, VARIABLE) and not (borrowed or leases.find_lease(client, "cni"))
 
@@ -30,7 +30,7 @@ def drops_tcp_probes(client: Client | Inventory) -> bool:
 
 
 def switch_pod_eni_on(box: Sandbox) -> None:
-    """It stays on until the run ends, since each change restarts the CNI on every node."""
+    """ENABLE_POD_ENI stays on until the run ends, since each change restarts the CNI everywhere."""
     require_opt_in(box.settings, "cni", WHY_OPT_IN)
     lease = leases.take_lease(box, "cni", for_the_run=True)
     client, cni = box.client, _cni(box.client)
@@ -38,9 +38,8 @@ def switch_pod_eni_on(box: Sandbox) -> None:
         if drops_tcp_probes(client) and any(
             c["name"] == INIT for c in pod_template(cni).containers
         ):
-            second = leases.take_lease(
-                box, "cni-probes", for_the_run=True
-            )  # a Lease stores one value
+            # A Lease stores only one value to restore.
+            second = leases.take_lease(box, "cni-probes", for_the_run=True)
             leases.set_variable(client, second, cni, INIT, {"name": DEMUX, "value": "true"})
         leases.set_variable(client, lease, cni, NAME, {"name": VARIABLE, "value": "true"})
     source = box.named(kinds.DAEMON_SET, NAME, NAMESPACE)

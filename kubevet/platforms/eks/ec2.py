@@ -1,4 +1,4 @@
-"""EC2's three Describe calls, through boto3. Only `cloud.provider` leads to importing that."""
+"""EC2's three Describe calls, through boto3, which is imported only with `cloud.provider`."""
 
 import os
 from collections.abc import Collection, Iterator, Mapping
@@ -17,7 +17,7 @@ CALLS: dict[Sort, tuple[str, str]] = {
 }
 RIGHTS = {sort: f"ec2:{call.title().replace('_', '')}" for sort, (call, _) in CALLS.items()}
 MOST_VALUES = 190
-"""EC2 takes 200 in a request's filters."""
+"""EC2 accepts at most 200 values in a request's filters."""
 PAGE = 500
 _PATIENCE = {"connect_timeout": 10, "read_timeout": 30, "retries": {"mode": "standard"}}
 _DENIED = ("UnauthorizedOperation", "AccessDenied")
@@ -30,14 +30,14 @@ class Denied(Inconclusive):
 
 class Ec2:
     def __init__(self, region: str | None, simulated: SimulatedCloud | None = None) -> None:
-        """With no region, boto3's own."""
+        """If `region` is None, boto3 uses its default region."""
         self._region, self._simulated = region, simulated
         self._clients: dict[int, Any] = {}
 
     def describe(
         self, sort: Sort, by: str, values: Collection[str], also: Mapping[str, str] | None = None
     ) -> list[Json]:
-        """By filter, since a list of ids fails as a whole once one of them is unknown."""
+        """Search by filter, since a list of ids fails as a whole if one of them is unknown."""
         call, items = CALLS[sort]
         others = [{"Name": name, "Values": [value]} for name, value in (also or {}).items()]
         wanted, found = sorted(values), list[Json]()
@@ -62,7 +62,7 @@ class Ec2:
 
     @property
     def _client(self) -> Any:
-        """One for each process, since a forked worker must not share its parent's connections."""
+        """Each process has its own client, since a fork must not share its parent's connections."""
         if os.getpid() not in self._clients:
             self._clients[os.getpid()] = self._connect()
         return self._clients[os.getpid()]

@@ -69,7 +69,7 @@ def await_interfaces(box: Sandbox, app: str) -> None:
     pods, count = box.pods(app), box.made["Deployment", app].spec["replicas"]
     box.eventually(pods, Every(marked(scheduled=True), count), within=box.node_set.deadline)
     own = checks.healthy() if auto_groups.in_use(box.facts) else on_own_interface()
-    # The interfaces of an earlier scenario's pods count against the machine while they cool down.
+    # The interfaces of an earlier scenario's pods count against the node while they cool down.
     cooling = box.settings.timeouts.interface if box.node_set.inherited else 0
     box.eventually(pods, Every(own, count), within="interface", plus=cooling)
 

@@ -41,7 +41,8 @@ def class_usable(snapshot: Snapshot) -> Findings:
 
 @link("instance-launched", "Check Karpenter's rights in the account, and the node class.")
 def launch_refused(snapshot: Snapshot) -> Findings:
-    for event in refusals(snapshot)[-1:]:
+    if refused := refusals(snapshot):
+        event = refused[-1]
         for code, (cause, advice) in _OUR_SIDE.items():
             if code in event.message:
                 yield replace(

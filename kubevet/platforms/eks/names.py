@@ -8,7 +8,7 @@ GROUP_POLICY = Kind(
 )
 AUTO_CLASS = Kind("eks.amazonaws.com/v1", "NodeClass", "nodeclasses", False, Obj)
 AUTO_POLICY = Kind(AUTO_CLASS.api_version, GROUP_POLICY.name, GROUP_POLICY.plural, True, Obj)
-"""It is not among `custom_kinds`, where the other kind has that name."""
+"""This kind is left out of `custom_kinds`, where GROUP_POLICY has the same name."""
 RESOLVED, CREATION_FAILED = "SecurityGroupsResolved", "ENICreationFailed"
 AUTO_INSTANCE = "eks.amazonaws.com/instance-"
 COMPUTE_TYPE = "eks.amazonaws.com/compute-type"

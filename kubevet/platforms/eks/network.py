@@ -18,11 +18,11 @@ from kubevet.platforms.eks.policies import policy_groups
 VISIT = "visit"
 """The probe that tries a pod whose group admits nothing."""
 OLDER_PODS = "kubevet.dev/older-pods"
-"""On a policy: the uids of the pods that were there before it."""
+"""This annotation on a policy lists the uids of the pods that existed before it."""
 
 
 def interface(pod: Pod) -> Json:
-    """The branch interface that the controller wrote on the pod; empty if there is none."""
+    """Return the branch interface in the pod's annotation, or an empty dict."""
     try:
         return dict(json.loads(pod.annotations[POD_ENI])[0])
     except (KeyError, IndexError, TypeError, ValueError):
@@ -30,15 +30,16 @@ def interface(pod: Pod) -> Json:
 
 
 def is_marked(pod: Pod) -> bool:
-    """Of a pod that asked for no device. On Auto Mode, the mark is a resource claim."""
+    """The pod must have asked for no device, since on Auto Mode the mark is a ResourceClaim."""
     return bool(POD_ENI in pod.requests or interface(pod) or pod.spec.get("resourceClaims"))
 
 
 def groups_announced(pod: Pod, events: list[Event]) -> set[str] | None:
-    """The groups in the pod's latest announcement: empty for the node's, None without one."""
-    for event in events_about(events, pod, "SecurityGroupRequested")[-1:]:
-        return set() if event.warning else set(re.findall(r"sg-\w+", event.message))
-    return None
+    """Return the groups in the pod's latest event: empty for the node's, None with no event."""
+    if not (requested := events_about(events, pod, "SecurityGroupRequested")):
+        return None
+    latest = requested[-1]
+    return set() if latest.warning else set(re.findall(r"sg-\w+", latest.message))
 
 
 def uses_interface(pod: Pod) -> bool:
@@ -70,12 +71,12 @@ def _groups_due(snapshot: Snapshot, pod: Pod) -> set[str]:
     "Is vpc-resource-mutating-webhook installed and reachable? If not, pods go by unmarked.",
 )
 def interface_requested(snapshot: Snapshot) -> Findings:
+    if not _policies(snapshot):
+        return
     auto = snapshot.of(AUTO_POLICY)
-    for pod in snapshot.pods if _policies(snapshot) else []:
-        due, marked = (
-            _groups_due(snapshot, pod),
-            is_marked(pod) if auto else POD_ENI in pod.requests,
-        )
+    for pod in snapshot.pods:
+        due = _groups_due(snapshot, pod)
+        marked = is_marked(pod) if auto else POD_ENI in pod.requests
         if due and marked:
             yield ok(f"pod {pod.name} was marked for its own interface")
         elif due:
@@ -85,7 +86,7 @@ def interface_requested(snapshot: Snapshot) -> Findings:
             yield broken(f"no policy selected pod {pod.name} when it was made, yet it was marked")
 
 
-# By what EC2 or the controller says: the cause, and the cure.
+# Each pattern for the words of EC2 or the controller maps to a cause and its cure.
 _CAUSES = {
     r"UnauthorizedOperation": (
         "EC2 refused for lack of rights",
@@ -137,7 +138,9 @@ def interface_attached(snapshot: Snapshot) -> Findings:
 
 @link("groups-assigned", "Compare the policies in that namespace with the controller's log.")
 def groups_assigned(snapshot: Snapshot) -> Findings:
-    for pod in snapshot.pods if snapshot.of(GROUP_POLICY) else []:
+    if not snapshot.of(GROUP_POLICY):
+        return
+    for pod in snapshot.pods:
         announced = groups_announced(pod, snapshot.events(pod))
         if announced is not None and announced != (due := _groups_due(snapshot, pod)):
             yield broken(

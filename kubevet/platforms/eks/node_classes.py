@@ -25,7 +25,7 @@ def image_family(node_class: Obj) -> str:
 
 
 def architectures(node_class: Obj) -> list[str]:
-    """Karpenter picks instance types without regard to these, and the launch then fails."""
+    """Karpenter ignores the images' architectures when it picks a type, so a launch may fail."""
     return architectures_of(node_class.status.get("amis", []))
 
 

@@ -44,7 +44,7 @@ _RIGHTS = [
     *rights("get list create", GROUP_POLICY.plural, GROUP_POLICY.group),
 ]
 _CNI_RIGHTS = rights("patch", "daemonsets", "apps", namespace=cni.NAMESPACE, name=cni.NAME)
-# By a group's label, how EKS and eksctl name its Auto Scaling group.
+# How EKS and eksctl name a node group's Auto Scaling group, by the node group's label.
 _SCALING_GROUPS = {
     NODE_GROUP: r"eks-(.+)-\w{8}(-\w{4}){3}-\w{12}",
     "alpha.eksctl.io/nodegroup-name": r"eksctl-.+-nodegroup-(.+)-NodeGroup-\w+",

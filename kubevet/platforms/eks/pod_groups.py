@@ -8,7 +8,7 @@ from kubevet.platforms.eks.policies import groups_named
 from kubevet.settings import Settings
 
 MOST_GROUPS = 5
-"""A network interface takes so many by default."""
+"""By default a network interface has at most this many security groups."""
 
 
 def groups_for_pods(facts: ClusterFacts, settings: Settings) -> list[str]:

@@ -1,4 +1,4 @@
-"""Which security groups a pod is due."""
+"""Which security groups the policies give to a pod."""
 
 from collections.abc import Iterable, Mapping
 
