@@ -10,21 +10,12 @@ from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
 
-from kubevet.accelerators.names import AMD_GPU, EFA, GAUDI, NEURON, NEURON_CORE, NVIDIA_GPU
+from kubevet.accelerators.names import AMD_GPU, GAUDI, NVIDIA_GPU
 from kubevet.cluster import names
 from kubevet.cluster.quantities import MI, Amounts
 from kubevet.platforms.aks.names import SKU
-from kubevet.platforms.eks.names import AUTO_INSTANCE, INSTANCE, POD_ENI
+from kubevet.platforms.eks.names import AUTO_INSTANCE, INSTANCE
 
-_DEVICES = {
-    "nvidia_gpu": NVIDIA_GPU,
-    "amd_gpu": AMD_GPU,
-    "neuron": NEURON,
-    "neuroncore": NEURON_CORE,
-    "gaudi": GAUDI,
-    "efa": EFA,
-    "pod_eni": POD_ENI,
-}
 _MAKERS = {NVIDIA_GPU: "nvidia", AMD_GPU: "amd", GAUDI: "habana"}
 HARD_MEMORY_MI = 100
 
@@ -69,7 +60,8 @@ class InstanceType:
 
 
 def _aws(row: dict[str, str], prefix: str) -> InstanceType:
-    devices = {name: int(row[column]) for column, name in _DEVICES.items() if int(row[column])}
+    pairs = (each.split("=") for each in row["resources"].split())
+    devices = {resource: int(count) for resource, count in pairs}
     traits = {key: row[key] for key in ("category", "family", "generation")}
     traits |= {"size": row["name"].partition(".")[2], "cpu": row["vcpu"]}
     traits |= {"memory": row["memory_mib"]}

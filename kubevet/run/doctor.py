@@ -19,7 +19,7 @@ from kubevet.run.behave_adapter.launch import load_suite
 from kubevet.run.cases import Case, planner_for, select_and_plan
 from kubevet.run.findings import findings
 from kubevet.run.lanes import launches, plan_lanes
-from kubevet.run.slips import check_suite
+from kubevet.run.mistakes import check_suite
 from kubevet.scenario.bundle import ROOT
 from kubevet.scenario.scrubbing import scrubbed
 from kubevet.scenario.session import Session

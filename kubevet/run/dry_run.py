@@ -6,8 +6,8 @@ from kubevet.report.promises import write_promises
 from kubevet.report.text import counted, printable
 from kubevet.run.behave_adapter.suite import Suite
 from kubevet.run.cases import select
+from kubevet.run.mistakes import check_suite, unknown_capabilities
 from kubevet.run.output import say
-from kubevet.run.slips import check_suite, unknown_capabilities
 from kubevet.scenario.scrubbing import scrubbed
 from kubevet.settings import read_settings, validate
 

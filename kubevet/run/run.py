@@ -20,11 +20,11 @@ from kubevet.run.behave_adapter.steps import wrap_steps
 from kubevet.run.behave_adapter.suite import Suite
 from kubevet.run.cases import Case, count_unselected, planner_for, select, select_and_plan
 from kubevet.run.conclusions import conclude
+from kubevet.run.mistakes import check_suite
 from kubevet.run.output import outlast_output, say
 from kubevet.run.reports import Reports
 from kubevet.run.scenario_run import ScenarioRun
 from kubevet.run.schedule import Schedule
-from kubevet.run.slips import check_suite
 from kubevet.run.teardowns import Teardowns
 from kubevet.scenario.bundle import ROOT
 from kubevet.scenario.outliving import still_there

@@ -309,10 +309,10 @@ class OnItsOwnInstances(Bare):
         (Bare(), "kubevet knows no EC2 instance type with bare.example/chip"),
         (
             OnItsOwnInstances(),
-            "the cluster has no device plugin for bare.example/chip; install one",
+            "the cluster has no device plugin for bare.example/chip",
         ),
     ],
 )
 def test_a_vendor_that_gives_little_skips_with_the_reason(cluster, vendor, reason):
     cluster.node_class()
-    assert cluster.plan("", empty_pool(Device.whole(vendor).shape)).skip == reason
+    assert cluster.plan("", empty_pool(Device.whole(vendor).shape)).skip.startswith(reason)

@@ -14,7 +14,7 @@ def traits(scenario):
 def test_a_candidate_that_never_becomes_ready_is_named_with_what_was_kept():
     words = ["-Dupgrade.image=al2023@v20261201", "-Dfault=candidate-never-ready"]
     failed = kubevet("run", SERVICE, *words, "-Dtimeouts.max=20s").ends(1).only
-    assert "the new machine on al2023@v20261201 (ami-" in failed.diagnosis.broken.text
+    assert "the new node on al2023@v20261201 (ami-" in failed.diagnosis.broken.text
     assert "was kept, and its workload is still running" in failed.message
     assert "cni plugin not initialized" in failed.message
     assert traits(failed)["Time to ready"][1] == "not ready"
