@@ -41,17 +41,16 @@ def measure(
     *words: object,
     plane: ControlPlane | None = None,
     cwd: Path | None = None,
-    package: Path | None = None,
     meanwhile: Callable[[Path], None] | None = None,
 ) -> Reading:
     """A command that must succeed, in an empty folder unless one is given.
 
-    `package` holds another release of kubevet. `meanwhile` is given the command's TMPDIR.
+    `meanwhile` is given the command's TMPDIR.
     """
     command = [sys.executable, "-S", "-c", _METER, *KUBEVET, *map(str, words)]
     environment = os.environ | {"KUBECONFIG": str(plane.kubeconfig) if plane else os.devnull}
     with tempfile.TemporaryDirectory() as scratch:
-        environment |= {"TMPDIR": scratch} | ({"PYTHONPATH": str(package)} if package else {})
+        environment |= {"TMPDIR": scratch}
         if meanwhile:
             threading.Thread(target=meanwhile, args=[Path(scratch)], daemon=True).start()
         folder, start = cwd or Path(scratch), time.monotonic()

@@ -1,18 +1,12 @@
-"""What a run costs under a small `max_nodes`, beside release 9cdfa53, on that release's scenarios.
+"""What a run costs under a small `max_nodes`, beside the same run with no node shared.
 
-Usage: python -m benchmarks.sharing [budget] [nvidia] [warm]
-
-It needs the git history, from which it takes the release.
+Usage: python -m benchmarks.sharing [budget] [nvidia]
 """
 
-import re
-import subprocess
 import sys
-import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
 
 from benchmarks.meter import Reading, measure, within
 from kubevet.cluster import kinds
@@ -23,9 +17,7 @@ from kubevet.cluster.kubeconfig import find_context, parse_kubeconfig
 from kubevet.cluster.objects import Node
 from kubevet.lab.binaries import binaries
 
-RELEASE = "9cdfa53"
 LAUNCH = "-Dlab.launch_delay=20s"
-ROUNDS = 3
 
 
 @dataclass
@@ -41,8 +33,8 @@ class Cost:
         return sorted(each.name for each in self.reading.run.scenarios)
 
 
-def cost(package: Path | None, *words: str) -> Cost:
-    """A run on its own embedded lab, whose NodeClaims are watched from outside."""
+def cost(*words: str) -> Cost:
+    """Measure a run on its own embedded lab, whose NodeClaims are watched from outside."""
     seen: dict[str, list[float]] = {}
     watches: list[Informer[Node]] = []
 
@@ -61,54 +53,39 @@ def cost(package: Path | None, *words: str) -> Cost:
         context = find_context([(document, Path())], document["current-context"], "the lab")
         watches.append(Informer(Client(Connection(*context)), kinds.NODE_CLAIM, changed=note))
 
-    reading = measure("run", *words, package=package, meanwhile=watch_the_lab)
+    reading = measure("run", *words, meanwhile=watch_the_lab)
     watches[0].stop()
     spans = ([*times, time.monotonic()] for times in seen.values())
     return Cost(reading, len(seen), sum(end - start for start, end, *_ in spans))
 
 
-def both(release: Path, *words: str) -> tuple[Cost, Cost]:
-    theirs = cost(release, *words)
-    names = "|".join(map(re.escape, theirs.names))
-    ours = cost(None, *words, f"--name=^({names})( -- @.*)?$")
-    assert ours.names == theirs.names
-    for what, each in (("release", theirs), ("now", ours)):
+def both(*words: str) -> tuple[Cost, Cost]:
+    """With `keep=true` no node is shared, and a run in which nothing fails keeps nothing."""
+    shared, unshared = cost(*words), cost(*words, "-Dkeep=true")
+    assert shared.names == unshared.names
+    for what, each in (("shared", shared), ("unshared", unshared)):
         print(
-            f"{what:8}{len(each.names)} scenarios in {each.reading.seconds:.0f} s, "
+            f"{what:10}{len(each.names)} scenarios in {each.reading.seconds:.0f} s, "
             f"{each.node_claims} NodeClaims for {each.machine_seconds:.0f} s"
         )
-    return ours, theirs
+    return shared, unshared
 
 
-def budget(release: Path) -> bool:
-    ours, theirs = both(release, "--jobs=10", "-Dmax_nodes=10", LAUNCH)
+def budget() -> bool:
+    ours, theirs = both("--jobs=10", "-Dmax_nodes=10", LAUNCH)
     fewer = within("launched", ours.node_claims, theirs.node_claims, "NodeClaims", at_most=0.5)
     return fewer & within("time", ours.reading.seconds, theirs.reading.seconds, "s", at_most=0.35)
 
 
-def nvidia(release: Path) -> bool:
-    ours, theirs = both(release, "--jobs=10", "-Dmax_nodes=2", LAUNCH, "--tags=@nvidia")
-    return within("NVIDIA machines", ours.machine_seconds, theirs.machine_seconds, "s", at_most=0.5)
-
-
-def warm(release: Path) -> bool:
-    """What `make run` does, each with all of its own scenarios."""
-    pairs = [
-        [measure("run", "--jobs=24", package=each).seconds for each in (None, release)]
-        for _ in range(ROUNDS)
-    ]
-    ours, theirs = map(median, zip(*pairs, strict=True))
-    return within("make run", ours, theirs, "s", at_most=1.5)
+def nvidia() -> bool:
+    ours, theirs = both("--jobs=10", "-Dmax_nodes=2", LAUNCH, "--tags=@nvidia")
+    return within("NVIDIA nodes", ours.machine_seconds, theirs.machine_seconds, "s", at_most=0.5)
 
 
 def main(names: list[str]) -> int:
     binaries("1.34")
-    measures = {each.__name__: each for each in (budget, nvidia, warm)}
-    with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.check_output(["git", "archive", RELEASE])
-        subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
-        subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
-        results = [measures[name](Path(folder)) for name in names or measures]
+    measures = {each.__name__: each for each in (budget, nvidia)}
+    results = [measures[name]() for name in names or measures]
     return int(not all(results))
 
 

@@ -32,7 +32,7 @@ from kubevet.accelerators.vendors.nvidia import GPU
 from kubevet.cluster import kinds
 from kubevet.cluster.names import INITIALIZED, POOL
 from kubevet.cluster.objects import Node, Pod
-from kubevet.diagnosis.chains import GPU_MACHINES, WORKLOAD
+from kubevet.diagnosis.chains import GPU_NODES, WORKLOAD
 from kubevet.diagnosis.nodes import version_numbers
 from kubevet.discovery.shapes import Device, NodeShape
 from kubevet.errors import Absent
@@ -342,7 +342,7 @@ def _offered_as(node: Node, device: Device, asked: str) -> str:
 def azure_size(context: Context) -> None:
     box = sandbox(context)
     nodes = box.informer(kinds.NODE, labels=box.node_set.selector)
-    box.eventually(nodes, Every(of_gpu_series()), within=box.node_set.deadline, chain=GPU_MACHINES)
+    box.eventually(nodes, Every(of_gpu_series()), within=box.node_set.deadline, chain=GPU_NODES)
 
 
 @matcher("a pod with a GPU, or with none left for it")

@@ -84,7 +84,7 @@ def pools_allow(context: Context) -> None:
 
 
 @when("every machine in the cluster is looked at")
-@needs(gives=(Prop.MACHINES,))
+@needs(gives=(Prop.ALL_NODES,))
 def look_at_nodes(context: Context) -> None:
     box = sandbox(context)
     if not any(
@@ -94,7 +94,7 @@ def look_at_nodes(context: Context) -> None:
 
 
 @then("none has been out of date, or on its way out, for too long")
-@needs(after=(Prop.MACHINES,))
+@needs(after=(Prop.ALL_NODES,))
 def none_stuck(context: Context) -> None:
     """The limits are `upgrade.drifted_for` and `upgrade.terminating_for`."""
     box = sandbox(context)
@@ -103,7 +103,7 @@ def none_stuck(context: Context) -> None:
 
 
 @then("none is too old for the next minor version of Kubernetes")
-@needs(after=(Prop.MACHINES,))
+@needs(after=(Prop.ALL_NODES,))
 def none_too_old(context: Context) -> None:
     """A kubelet may be three minor versions behind its API server."""
     box = sandbox(context)

@@ -44,7 +44,7 @@ class Bare(Cluster):
             Templates([ROOT / "templates"]),
         )
         session = Session(secrets.token_hex(4), client, validate(settings), self.facts(), templates)
-        box = Sandbox(session, 1, node_limit, Plan(node_count=node_limit))
+        box = Sandbox(session, 1, Plan(node_count=node_limit))
         self._undo.callback(box.stop_watching)
         return box
 

@@ -21,9 +21,9 @@ from kubevet.discovery.extension import Extension
 class AcceleratorDiagnosis(Extension):
     sandbox_kinds = (kinds.RESOURCE_CLAIM,)
     links = {
-        Stage.MACHINES: (offer_links.pool_size,),
+        Stage.NODES: (offer_links.pool_size,),
         Stage.DEVICES_OFFERED: (
-            offer_links.machine_size,
+            offer_links.node_size,
             offer_links.plugin_running,
             offer_links.resource_offered(),
             claim_links.claim_allocated,

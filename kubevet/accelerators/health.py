@@ -115,8 +115,8 @@ def _gpus(amounts: Amounts) -> int:
 
 
 def _node_claim_of(node: Node, node_claims: Sequence[Node]) -> Node | None:
-    machine = node.spec.get("providerID", "none")
-    return next((each for each in node_claims if each.status.get("providerID") == machine), None)
+    instance = node.spec.get("providerID", "none")
+    return next((each for each in node_claims if each.status.get("providerID") == instance), None)
 
 
 @link(

@@ -53,7 +53,7 @@ def _without_gpu(nodes: Iterable[Node]) -> Findings:
 
 
 @_size_link
-def machine_size(snapshot: Snapshot) -> Findings:
+def node_size(snapshot: Snapshot) -> Findings:
     return _without_gpu(node for node, resource in _needs(snapshot) if resource == NVIDIA_GPU)
 
 

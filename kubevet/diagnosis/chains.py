@@ -43,7 +43,7 @@ WORKLOAD: Chain = (
     nodes.node_initialized,
     nodes.services_ready,
 )
-GPU_MACHINES: Chain = (Stage.MACHINES, *_STARTED)
+GPU_NODES: Chain = (Stage.NODES, *_STARTED)
 EVICTION: Chain = (
     *_STARTED,
     eviction.spared,

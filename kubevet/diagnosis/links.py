@@ -61,7 +61,7 @@ Link = Callable[[Snapshot], Findings]
 class Stage(Enum):
     """A place in a chain for the links of platforms and accelerators."""
 
-    MACHINES = auto()
+    NODES = auto()
     ADMITTED = auto()
     POOL = auto()
     LAUNCH = auto()

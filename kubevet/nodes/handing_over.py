@@ -1,4 +1,4 @@
-"""Leaving a NodePool as the next scenario should find it: with empty, healthy nodes."""
+"""Leaving a NodePool as the next scenario should find it: with one empty, healthy node."""
 
 from collections.abc import Iterator
 
@@ -17,7 +17,7 @@ _CORDON = "node.kubernetes.io/unschedulable"
 """This taint stays for a moment after a node is uncordoned."""
 
 
-def hand_over(pool: OwnPool, most: int) -> str:
+def hand_over(pool: OwnPool) -> str:
     """Call this once the scenario's pods are gone. It says why, if no node can be passed on."""
     client = pool.box.client
     for node in client.each(kinds.NODE, labels=pool.selector):
@@ -30,7 +30,7 @@ def hand_over(pool: OwnPool, most: int) -> str:
     if not (sound := [node_claim for node_claim, flaw in flaws.items() if not flaw]):
         return next(iter(flaws.values()), "the pool has none")
     sound.sort(key=lambda node_claim: nodes[node_claim.status["nodeName"]].tainted(_CORDON))
-    others = [node_claim for node_claim in node_claims if node_claim not in sound[:most]]
+    others = [node_claim for node_claim in node_claims if node_claim is not sound[0]]
     return _shed(pool, others) if others else ""
 
 

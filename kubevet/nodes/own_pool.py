@@ -124,7 +124,7 @@ class OwnPool(NodeSet):
         self.owner.node_set = self
         box.upkeep += [
             self._end_if_nothing_is_admitted,
-            self.follow_the_node_limit,
+            self._follow_the_node_limit,
             self._set_due_disruption,
         ]
         box.final_notes.append(self._withdraw_failed_launch)
@@ -293,7 +293,7 @@ class OwnPool(NodeSet):
         }
         return limits | {"nodes": self.box.node_limit} | given
 
-    def follow_the_node_limit(self) -> None:
+    def _follow_the_node_limit(self) -> None:
         if (limits := self._limits_now()) != self._limits:
             self._limits = limits
             try:

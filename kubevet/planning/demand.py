@@ -36,7 +36,6 @@ REUSE_TAGS = {
     "reuse.in-turn": Use.EXCLUSIVE,
     "reuse.last": Use.CONSUMED,
 }
-ONE_LATER = "machines.one-later"
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class Need:
     nodes: int = 0
     """So many nodes may be launched because of it, beyond the scenario's first."""
     spare: bool = False
-    """One more node may be launched, but not before the scenario's first `When`."""
+    """A node may be launched in place of another. All such steps of a scenario share that one."""
     use: Use = Use.SHARED
     gives: tuple[Prop, ...] = ()
     after: tuple[Prop, ...] = ()
@@ -89,10 +88,6 @@ class Demand:
         """It may cause a launch even where its sources of nodes foresee none."""
         unknown = self.opaque and not self.node_needs and "read-only" not in self.tags
         return bool(self._tagged_count or self.node_count > 1 or unknown)
-
-    @property
-    def one_later(self) -> bool:
-        return ONE_LATER in self.tags if self._tagged_count else self.spare
 
     @property
     def sharing(self) -> Use:

@@ -35,8 +35,6 @@ class Plan:
     """At most so many nodes are launched for it. They count against `max_nodes`."""
     launches: tuple[str, ...] = ()
     """`doctor` describes those nodes in these words."""
-    one_later: bool = False
-    """It needs the last of those nodes only from its first `When` on."""
     locks: frozenset[str] = frozenset()
     use: Use = Use.PRIVATE
     """This is exactly one of the five named values. It says how the NodePool is shared."""
@@ -45,11 +43,6 @@ class Plan:
     def own_pool_shape(self) -> NodeShape | None:
         """The shape of its first nodes, if they come from a NodePool that can be shared."""
         return next((each.reusable_shape for each in self.nodes.values()), None)
-
-    @property
-    def at_first(self) -> int:
-        """Its `Given` steps may use so many nodes."""
-        return self.node_count - self.one_later
 
 
 @dataclass(frozen=True)
@@ -158,11 +151,10 @@ def _assembled(demand: Demand, needs: Needs, nodes: dict[NodeNeed, NodePlan]) ->
         locks=frozenset(locks),
     )
     # A sandbox that `keep` preserves must stay whole, so it shares nothing.
-    if locks or needs.settings.keep or not nodes:
+    if locks or needs.settings.keep:
         return plan
     shapes = {each.reusable_shape for each in nodes.values()}
-    use = demand.sharing if len(shapes) == 1 and plan.own_pool_shape else Use.PRIVATE
-    return replace(plan, use=use, one_later=demand.one_later and plan.node_count > 1)
+    return replace(plan, use=demand.sharing) if len(shapes) == 1 and plan.own_pool_shape else plan
 
 
 def unknown_capability(name: str, known: Collection[str]) -> str:

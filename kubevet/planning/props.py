@@ -46,7 +46,7 @@ class Prop(Enum):
     GREED = "a greedy pod"
     CENSUS = "the list of pods and disruption budgets"
     BUDGETS = "the list of the NodePools' budgets"
-    MACHINES = "the list of all nodes"
+    ALL_NODES = "the list of all nodes"
     WRITER = "a pod that writes too much"
     KUBELETS = "the kubelets' configurations"
     VERSIONS = "the kubelets' versions"

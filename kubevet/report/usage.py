@@ -16,6 +16,6 @@ def in_words(run: Run) -> str:
     """The run's usage as a phrase; empty if the run launched no node."""
     return "; ".join(
         f"{counted(len(minutes), kind)} for {sum(minutes):.1f} machine-minutes"
-        for kind, accelerated in (("ordinary machine", False), ("accelerator machine", True))
+        for kind, accelerated in (("ordinary node", False), ("accelerator node", True))
         if (minutes := machine_minutes(run, accelerated=accelerated))
     )

@@ -27,15 +27,13 @@ from kubevet.settings import Settings
 class Allotment:
     """What the schedule gives a scenario as it starts."""
 
-    node_count: int = 0
-    """So many nodes are reserved for it so far."""
     owner: int = 0
     """The number of the sandbox that owns its pool, if other scenarios use that too."""
     since: float = 0
     """That sandbox began at this time."""
     inherits: bool = False
-    passes_on: int = 0
-    """The next scenario in that NodePool can use so many of its nodes."""
+    passes_on: bool = False
+    """Another scenario is waiting for a node of that NodePool."""
 
 
 @dataclass(eq=False)

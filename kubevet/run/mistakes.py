@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from kubevet.errors import KubevetError, nearest
-from kubevet.planning.demand import ONE_LATER, REUSE_TAGS
+from kubevet.planning.demand import REUSE_TAGS
 from kubevet.planning.plan import unknown_capability
 from kubevet.registry import ACCELERATOR_TAGS, ROWS, capabilities
 from kubevet.run.behave_adapter.parts import Part
@@ -17,7 +17,7 @@ from kubevet.run.behave_adapter.suite import Suite
 from kubevet.typos import is_typo, meant_by
 
 OPT_INS = ("disruptive", "expensive")
-OTHER_GUARDS = ("alone", "read-only", ONE_LATER, *REUSE_TAGS)
+OTHER_GUARDS = ("alone", "read-only", *REUSE_TAGS)
 
 
 @dataclass(frozen=True)

@@ -185,7 +185,7 @@ class Run:
             return
         first, second = self.sandbox_numbers(case)
         self.current = running = ScenarioRun(
-            self.session, case, second if case.first_try else first, partial(self._reserve, case)
+            self.session, case, second if case.first_try else first
         )
         context.kubevet_sandbox = running.box
         running.box.progress_label = f"{case.result.name}: " if self.label_progress else ""

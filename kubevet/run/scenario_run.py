@@ -9,7 +9,6 @@ from kubevet.cluster import kinds
 from kubevet.errors import Absent, KubevetError
 from kubevet.interrupts import Interrupted
 from kubevet.lab.components import NOT_MODELLED
-from kubevet.nodes.own_pool import OwnPool
 from kubevet.notes import NoteKind
 from kubevet.report.record import Status
 from kubevet.run import cloud_audit, objectives
@@ -31,12 +30,9 @@ class _Abandoned(BaseException):
 
 
 class ScenarioRun:
-    def __init__(
-        self, session: Session, case: Case, number: int, reserve_all: Callable[[], None]
-    ) -> None:
-        """`number` is its sandbox's. `reserve_all` waits until it may have all its nodes."""
+    def __init__(self, session: Session, case: Case, sandbox_number: int) -> None:
         self.case, self.allotment = case, (allotment := case.allotment or Allotment())
-        self.box = box = Sandbox(session, number, max(1, allotment.node_count), case.plan)
+        self.box = box = Sandbox(session, sandbox_number, case.plan)
         if allotment.owner:
             box.pool_owner, box.inherits_pool = (
                 Sandbox(session, allotment.owner),
@@ -47,7 +43,6 @@ class ScenarioRun:
             box.expire_sooner(time.time() - allotment.since)
         if allotment.inherits:
             box.note("It began on a node that an earlier scenario of the run had used.")
-        self._reserve_all = reserve_all
         self._began = time.monotonic()
         self._stopwatch = Stopwatch(self.box)
         self._status: Status | None = None
@@ -97,7 +92,6 @@ class ScenarioRun:
         interrupts.check()
         if self.case.plan.error:
             raise KubevetError(self.case.plan.error)
-        self._reserve_the_last_node()
         self._in_step, self._sub_step_failure = True, None
         try:
             with interrupts.in_step():
@@ -112,15 +106,6 @@ class ScenarioRun:
             raise KubevetError(f"The step raised {error!r}, which may not end a run.") from None
         finally:
             self._in_step = False
-
-    def _reserve_the_last_node(self) -> None:
-        """Reserve the spare node once the `Given` steps are over."""
-        box, count = self.box, self.case.plan.node_count
-        if box.node_limit < count and self.case.entry.steps_so_far[-1].type != "given":
-            self._reserve_all()
-            box.node_limit = count
-            if isinstance(box.node_set, OwnPool):
-                box.node_set.follow_the_node_limit()
 
     def _call_sub_step(self, step: Callable[[], object]) -> None:
         """Run a step of `execute_steps`. Its caller may catch a failure, so none is judged yet."""

@@ -1,9 +1,10 @@
 """When each scenario may start, on which shared NodePool, and with how much of `max_nodes`.
 
-A lane is a queue of scenarios that use one NodePool in turn. The next scenario of a lane starts
-when a job is free, no running scenario has one of its locks, and its nodes fit under `max_nodes`.
-Lanes whose node is already up go first, and then the longest. If a scenario cannot pass its node
-on, its NodePool is removed, and the rest of the lane begins again with a new one.
+A lane is a queue of scenarios that use one NodePool in turn. A lane starts when a job is free, no
+running scenario has one of its locks, and the nodes of its largest scenario fit under `max_nodes`.
+It never needs more than that, so no two lanes wait for each other. Lanes whose node is already up
+go first, and then the longest. If a scenario cannot pass its node on, its NodePool is removed, and
+the rest of the lane begins again with a new one.
 """
 
 import time
@@ -17,7 +18,6 @@ from kubevet.planning.needs import WHOLE_CLUSTER
 from kubevet.planning.plan import Plan
 from kubevet.run.cases import Allotment, Case
 from kubevet.run.lanes import guess, plan_lanes
-from kubevet.run.node_limit import NodeLimit
 from kubevet.settings import Settings
 
 MOST_SIDE_BY_SIDE = 3
@@ -42,19 +42,15 @@ class Lane:
         return all_share and room and bool(self.last_out) and not self.spoiled
 
     @property
-    def wanted(self) -> int:
-        """The next case can inherit so many nodes. With `one_later`, all are in one NodePool."""
-        return sum(each.plan.at_first if each.plan.one_later else 1 for each in self.waiting[:1])
-
-    def most(self, *more: Case) -> int:
-        return max((each.plan.node_count for each in (*more, *self.waiting)), default=1)
+    def most_nodes(self) -> int:
+        return max((each.plan.node_count for each in (*self.inside, *self.waiting)), default=0)
 
 
 class Reservations(Protocol):
     """What a running scenario asks of the schedule. Cases and sandboxes go by their numbers."""
 
     def reserve(self, number: int) -> bool:
-        """Try to reserve all of the case's nodes. Until it has them, it is first in line."""
+        """Try to reserve the nodes for a case's second try, which has a NodePool of its own."""
 
     def leave(self, number: int, passed_on: bool) -> int:
         """Leave the lane. If the case must remove the shared NodePool, return its owner."""
@@ -75,8 +71,9 @@ class Schedule(Reservations):
         self._with_pool: list[Lane] = []
         self._lanes = {case.number: lane for lane in self._queue for case in lane.waiting}
         self._cases = {case.number: case for case in cases}
-        self._node_limit = NodeLimit(settings.max_nodes)
-        self._asking: list[int] = []
+        self._limit = settings.max_nodes
+        self._reserved: dict[int, int] = {}
+        """The keys are the numbers of the sandboxes that own the nodes."""
         self._owner_numbers = count(2 * len(cases) + 1)
         self._lifetime = settings.lifetime
 
@@ -105,8 +102,6 @@ class Schedule(Reservations):
         Lanes whose node is up come first. A lane keeps its job between two scenarios, or all jobs
         could be waiting for the nodes of lanes that wait for a job.
         """
-        for number in list(self._asking):
-            self.reserve(number)
         idle = [lane for lane in self._with_pool if not lane.inside]
         busy = len(idle) + sum(not case.ended for case in alive) >= self.jobs
         lanes = idle if busy else chain(idle, self._with_pool, self._queue)
@@ -117,7 +112,7 @@ class Schedule(Reservations):
 
     def start(self, case: Case) -> bool:
         """Give the case its allotment, if it can have that now."""
-        if case.plan.node_count > self._node_limit.limit:
+        if case.plan.node_count > self._limit:
             why = "kept sandboxes have used up max_nodes; raise it, or unset keep"
             case.plan = Plan(skip=why, skip_kind="not allowed")
         if not (lane := self._lanes.get(case.number)):
@@ -127,10 +122,7 @@ class Schedule(Reservations):
             self._queue.append(lane)
         later = lane.waiting[lane.waiting.index(case) + 1 :]
         owner = lane.owner or (next(self._owner_numbers) if later else 0)
-        nodes = case.plan.at_first if self.jobs > 1 else case.plan.node_count
-        if not (
-            lane.admits(case) and self._node_limit.take(owner or case.number, nodes, lane.most())
-        ):
+        if not (lane.admits(case) and self._reserve(owner or case.number, lane.most_nodes)):
             return False
         lane.waiting = later
         if not lane.owner:
@@ -140,25 +132,21 @@ class Schedule(Reservations):
             self._with_pool.append(lane)
         if owner:
             lane.inside.append(case)
-        case.allotment = Allotment(nodes, owner, lane.since, bool(lane.last_out), lane.wanted)
+        case.allotment = Allotment(owner, lane.since, bool(lane.last_out), bool(later))
         return True
 
     def reserve(self, number: int) -> bool:
-        case, lane = self._cases[number], self._lanes[number]
-        owner, most = (lane.owner, lane.most(case)) if case in lane.inside else (number, 0)
-        granted = self._node_limit.take(
-            owner, case.plan.node_count, max(most, case.plan.node_count)
-        )
-        if granted and number in self._asking:
-            self._asking.remove(number)
-        elif not (granted or number in self._asking):
-            self._asking.append(number)
-        return granted
+        return self._reserve(number, self._cases[number].plan.node_count)
+
+    def _reserve(self, owner: int, count: int) -> bool:
+        others = sum(held for each, held in self._reserved.items() if each != owner)
+        if others + count > self._limit:
+            return False
+        self._reserved[owner] = count
+        return True
 
     def leave(self, number: int, passed_on: bool) -> int:
         case, lane = self._cases[number], self._lanes.get(number)
-        if number in self._asking:
-            self._asking.remove(number)
         if not (lane and case in lane.inside):
             return 0
         lane.inside.remove(case)
@@ -168,7 +156,7 @@ class Schedule(Reservations):
         if lane.inside:
             return 0
         if lane.waiting and not lane.spoiled:
-            self._node_limit.take(lane.owner, lane.wanted, lane.most())
+            self._reserve(lane.owner, lane.most_nodes)
             return 0
         return self._retire(lane, case)
 
@@ -187,14 +175,13 @@ class Schedule(Reservations):
             lane.waiting = []
 
     def free(self, owner: int) -> None:
-        self._node_limit.free(owner)
+        self._reserved.pop(owner, None)
 
     def forfeit(self, owner: int) -> None:
-        self._node_limit.forfeit(owner)
+        self._limit -= self._reserved.pop(owner, 0)
 
     def _retire(self, lane: Lane, case: Case) -> int:
         owner = self.retired[case.number] = lane.owner
-        self._node_limit.settle(owner)
         lane.owner, lane.spoiled, lane.last_out = 0, False, None
         self._with_pool.remove(lane)
         self._queue.insert(0, lane)

@@ -43,10 +43,10 @@ class Teardowns:
 
     def follow(self, running: ScenarioRun) -> None:
         case, allotment, pool = running.case, running.allotment, running.box.pool_owner.node_set
-        fit = allotment.passes_on > 0 and case.result.status in ("passed", "skipped")
+        fit = allotment.passes_on and case.result.status in ("passed", "skipped")
         fit = fit and not case.deserves_second_try
         # A scenario that skipped before it came to the NodePool leaves that as it was.
-        passed_on = fit and allotment.inherits and case.plan.at_first == 1
+        passed_on = fit and allotment.inherits
         if running.kept:
             self.reservations.forfeit(case.number)
         if fit and isinstance(pool, OwnPool):
@@ -58,7 +58,7 @@ class Teardowns:
             gone = self._tear_down(running)
         if allotment.owner and (owner := self.reservations.leave(case.number, passed_on)):
             self.retire(case, owner, gone)
-        case.allotment = Allotment(case.plan.node_count)  # a second try has a pool of its own
+        case.allotment = Allotment()  # A second try has a NodePool of its own.
 
     def retire(self, case: Case, owner: int, case_gone: threading.Event | None = None) -> None:
         """Remove a shared NodePool. Its reservation also covers the case's other NodePools,
@@ -81,7 +81,7 @@ class Teardowns:
                 gone = self._tear_down(running)
             while not gone.wait(0.25):
                 interrupts.check()
-            return hand_over(pool, running.allotment.passes_on), gone
+            return hand_over(pool), gone
         except (KubevetError, interrupts.Interrupted) as error:
             return str(error).rstrip("."), gone
 

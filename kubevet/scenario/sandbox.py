@@ -42,18 +42,12 @@ def sandbox(context: Any) -> Sandbox:
 
 
 class Sandbox(Waiter):
-    def __init__(
-        self,
-        session: Session,
-        number: int,
-        node_limit: int = 1,
-        plan: Plan | None = None,
-    ) -> None:
+    def __init__(self, session: Session, number: int, plan: Plan | None = None) -> None:
         self.plan = plan or Plan()
         super().__init__(session.client, session.settings, session.facts)
         self.session = session
         self.name = session.sandbox_name(number)
-        self.node_limit = node_limit
+        self.node_limit = max(1, self.plan.node_count)
         """The scenario may launch so many nodes."""
         self.labels = run_labels(session.id) | {SANDBOX: self.name}
         self.expires = self.client.now() + timedelta(seconds=self.settings.lifetime)

@@ -4,7 +4,7 @@ import pytest
 
 from kubevet.cluster import kinds
 from kubevet.diagnosis import links
-from kubevet.diagnosis.chains import GPU_MACHINES, WORKLOAD
+from kubevet.diagnosis.chains import GPU_NODES, WORKLOAD
 from kubevet.diagnosis.snapshot import Snapshot
 from kubevet.platforms.eks.names import EC2_CLASS
 from kubevet.registry import EXTENSIONS
@@ -99,9 +99,9 @@ def test_a_wrong_size_is_named_even_before_the_workload_has_a_pod():
     node = thing(kinds.NODE, "n", spec={"providerID": "azure:///n"})
     template = {"metadata": {"labels": {"app": "w"}}}
     workload = thing(kinds.DEPLOYMENT, "w", spec={"replicas": 1, "template": template})
-    assert walk(GPU_MACHINES, Snapshot(["box"], [node, workload]))[-1].link == "pod-created"
+    assert walk(GPU_NODES, Snapshot(["box"], [node, workload]))[-1].link == "pod-created"
     node.labels["node.kubernetes.io/instance-type"] = "Standard_D4s_v5"
-    last = walk(GPU_MACHINES, Snapshot(["box"], [node, workload]))[-1]
+    last = walk(GPU_NODES, Snapshot(["box"], [node, workload]))[-1]
     assert (last.link, last.text) == (
         "machine-size",
         "node n is a Standard_D4s_v5, which has no GPU",

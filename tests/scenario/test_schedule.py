@@ -14,14 +14,13 @@ from kubevet.run.schedule import MOST_SIDE_BY_SIDE, Schedule
 from kubevet.settings import validate
 
 
-def case(nodes=1, use=Use.PRIVATE, *, pool=GENERAL, locks=(), later=False, slow=False):
+def case(nodes=1, use=Use.PRIVATE, *, pool=GENERAL, locks=(), slow=False):
     plan = Plan(
         nodes={"its need": SimpleNamespace(reusable_shape=pool)} if nodes else {},
         node_count=nodes,
         launches=(pool.accelerator_name or "plain",),
         locks=frozenset(locks),
         use=use,
-        one_later=later,
     )
     result = SimpleNamespace(tags=["slow"] if slow else [], steps=[None] * 4, key="")
     return Case(0, None, result, plan=plan)
@@ -44,8 +43,8 @@ def schedule_of(cases, jobs, max_nodes):
         ([case(0)], 1, case(0, locks=["cluster"]), False),
         ([case(0, locks=["cluster"])], 0, case(0), False),
         ([], 0, case(3, locks=["cluster"]), True),
-        ([case(2, later=True)], 0, case(2, later=True), True),
-        ([case(3, later=True)], 0, case(2, later=True), False),
+        ([case(2)], 0, case(1), True),
+        ([case(2)], 0, case(2), False),
     ],
 )
 def test_what_may_run_side_by_side(alive, ended, candidate, starts):
@@ -56,7 +55,7 @@ def test_what_may_run_side_by_side(alive, ended, candidate, starts):
     assert (schedule.start_next(alive) is candidate) == starts
 
 
-def test_in_turn_a_machine_is_not_left_idle_through_anothers_launch():
+def test_in_turn_a_node_is_not_left_idle_through_anothers_launch():
     cases = [
         *(
             case(1, Use.FRESH),
@@ -78,10 +77,10 @@ def test_in_turn_a_machine_is_not_left_idle_through_anothers_launch():
     assert launches(lanes) == {"plain": 4, "nvidia": 2}
 
 
-def test_slow_scenarios_queue_for_a_machine_only_where_they_would_queue_anyway():
+def test_slow_scenarios_queue_for_a_node_only_where_they_would_queue_anyway():
     cases = [case(1, Use.EXCLUSIVE, slow=True) for _ in range(6)]
     assert len(plan_lanes(cases, jobs=10, max_nodes=2)) == 2
-    assert len(plan_lanes(cases, jobs=10, max_nodes=10)) == 5
+    assert len(plan_lanes(cases, jobs=10, max_nodes=10)) == 6
 
 
 def test_a_hook_may_skip_or_reorder_the_scenarios_of_a_lane():
@@ -102,42 +101,42 @@ def test_a_hook_may_skip_or_reorder_the_scenarios_of_a_lane():
 @st.composite
 def any_case(draw):
     reuse = draw(st.sampled_from([Use.PRIVATE, *REUSE_TAGS.values()]))
-    machines = 1 if reuse == Use.SHARED else draw(st.integers(0 if reuse is Use.PRIVATE else 1, 3))
+    nodes = 1 if reuse == Use.SHARED else draw(st.integers(0 if reuse is Use.PRIVATE else 1, 3))
     locks = (
         [] if reuse is not Use.PRIVATE else draw(st.sampled_from([[], [], ["pool"], ["cluster"]]))
     )
-    later, pool = machines > 1 and draw(st.booleans()), draw(st.sampled_from([GENERAL, GPU.shape]))
-    return case(machines, reuse, pool=pool, locks=locks, later=later, slow=draw(st.booleans()))
+    pool = draw(st.sampled_from([GENERAL, GPU.shape]))
+    return case(nodes, reuse, pool=pool, locks=locks, slow=draw(st.booleans()))
 
 
 @given(st.lists(any_case(), max_size=25), st.integers(2, 6), st.integers(3, 6), st.randoms())
 def test_whatever_fails_all_get_their_turn_within_the_budget(cases, jobs, max_nodes, random):
     schedule = schedule_of(cases, jobs, max_nodes)
     schedule.put_longest_first({})
-    alive, machines, sound, second_tries = [], {}, {}, set()
+    alive, nodes, sound, second_tries = [], {}, {}, set()
 
     def owner(each):
         return each.number if each in second_tries else each.allotment.owner or each.number
 
     def advance(each):
-        if machines.get(owner(each), 0) < each.plan.node_count:
+        if nodes.get(owner(each), 0) < each.plan.node_count:
             if granted := schedule.reserve(each.number):
-                machines[owner(each)] = each.plan.node_count
+                nodes[owner(each)] = each.plan.node_count
             return granted
         passed = random.random() < 0.8
         if owner(each) != each.number:
-            pool, passed_on = owner(each), passed and each.allotment.passes_on > 0
+            pool, passed_on = owner(each), passed and each.allotment.passes_on
             sound[pool] = sound.get(pool, True) and passed_on
             if passed_on:
-                machines[pool] = min(machines[pool], each.allotment.passes_on)
+                nodes[pool] = 1
             if retired := schedule.leave(each.number, passed_on):
                 schedule.free(retired)
-                del machines[retired]
+                del nodes[retired]
             if not passed and random.random() < 0.5:
                 second_tries.add(each)
                 return True
         schedule.free(each.number)
-        machines.pop(each.number, None)
+        nodes.pop(each.number, None)
         each.ended = True
         alive.remove(each)
         return True
@@ -151,11 +150,11 @@ def test_whatever_fails_all_get_their_turn_within_the_budget(cases, jobs, max_no
             assert not (allotment.inherits and started.plan.use == Use.FRESH)
             assert not beside or {each.plan.use for each in (started, *beside)} == {Use.SHARED}
             assert len(beside) < MOST_SIDE_BY_SIDE
-            assert machines.get(owner(started), 0) <= allotment.node_count
-            machines[owner(started)] = allotment.node_count
+            assert nodes.get(owner(started), 0) <= started.plan.node_count
+            nodes[owner(started)] = started.plan.node_count
             alive.append(started)
-        assert sum(machines.values()) <= max_nodes
+        assert sum(nodes.values()) <= max_nodes
         assert len([each for each in alive if each not in second_tries]) <= jobs
         assert any(map(advance, random.sample(alive, len(alive)))), "all wait for one another"
     assert all(each.ended for each in cases)
-    assert not any(machines.values())
+    assert not any(nodes.values())
