@@ -134,6 +134,7 @@ def retire_node(context: Context) -> None:
 @when("its machine reports that it is unhealthy")
 @needs(
     "node-repair",
+    own_pool=True,
     spare=True,
     use=Use.PRIVATE,
     after=(Prop.NODES, Prop.WORKLOAD),
@@ -217,7 +218,7 @@ def gets_its_grace(context: Context) -> None:
 
 
 @then("the workload holds its machine for the pool's grace period, and no longer")
-@needs("karpenter", after=(Prop.NODES, Prop.WORKLOAD))
+@needs("karpenter", own_pool=True, after=(Prop.NODES, Prop.WORKLOAD))
 def holds_for_a_while(context: Context) -> None:
     box = sandbox(context)
     first_node, node_claim, pod = FirstNode(box), node_claim_of_workload(box), pod_of(box)

@@ -52,7 +52,7 @@ class Protection(str):
 
 
 def pool_if_it_protects(_: Demand, arguments: Arguments) -> Need:
-    return Need(("karpenter",) if arguments["protection"] == "pool" else ())
+    return Need(("karpenter",), own_pool=True) if arguments["protection"] == "pool" else Need()
 
 
 def for_giving_back(earlier: Demand, _: Arguments) -> Need:
@@ -94,7 +94,7 @@ def team_pool(context: Context) -> None:
 
 
 @given("the team's autoscaled group of machines")
-@provides_nodes(choices.AUTOSCALED_GROUP, gives=(Prop.REMOVABLE_NODES,))
+@provides_nodes(choices.AUTOSCALED_GROUP, gives=(Prop.REMOVABLE_NODES, Prop.NODE_GROUP))
 def autoscaled_group(context: Context) -> None:
     """The nodes that `cleanup.selector` chooses, or else a node group for ordinary workloads."""
 
@@ -199,12 +199,14 @@ def set_protection(box: Sandbox, on: bool) -> None:
 def allow_merging(context: Context) -> None:
     """The NodePool then consolidates underutilized nodes, as cluster-autoscaler always does."""
     box = sandbox(context)
-    if not isinstance(box.node_set, Launched):
-        box.recall(OwnPool).set_disruption(WHEN_UNDERUSED)
+    if isinstance(box.node_set, OwnPool):
+        box.node_set.set_disruption(WHEN_UNDERUSED)
+    elif not isinstance(box.node_set, Launched):
+        raise Absent("its nodes were not launched for it, so it may not have them consolidated")
 
 
 @when("a workload needs a machine that the group does not have yet")
-@needs("cluster-autoscaler", after=(Prop.REMOVABLE_NODES,), gives=(Prop.WORKLOAD,))
+@needs("cluster-autoscaler", after=(Prop.NODE_GROUP,), gives=(Prop.WORKLOAD,))
 def workload_needs_new_node(context: Context) -> None:
     box = sandbox(context)
     box.node_set.avoided = [node.hostname for node in box.recall(Selected).before]
@@ -214,6 +216,7 @@ def workload_needs_new_node(context: Context) -> None:
 @when("the workload's pool is deleted")
 @needs(
     "karpenter",
+    own_pool=True,
     after=(Prop.NODES,),
     gives=(Prop.DISPLACEMENT, Prop.REMOVABLE_NODES),
 )

@@ -48,14 +48,14 @@ def one_on_each(context: Context, count: int) -> None:
 
 @given("the pool may replace {count:d} machine{:Plural} at a time")
 @given("the pool may replace no machine")
-@needs("karpenter", use=Use.PRIVATE, after=(Prop.NODES,))
+@needs("karpenter", own_pool=True, use=Use.PRIVATE, after=(Prop.NODES,))
 def limit_drift(context: Context, _: str = "", count: int = 0) -> None:
     """It sets a NodePool disruption budget for the reason `Drifted`."""
     sandbox(context).recall(OwnPool).limit_drift(str(count))
 
 
 @when("the pool may replace machines again")
-@needs("karpenter", use=Use.PRIVATE, after=(Prop.NODES,))
+@needs("karpenter", own_pool=True, use=Use.PRIVATE, after=(Prop.NODES,))
 def lift_limit(context: Context) -> None:
     sandbox(context).recall(OwnPool).limit_drift("100%")
 

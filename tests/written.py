@@ -93,9 +93,12 @@ class Cluster:
     def facts(self):
         return ClusterFacts(self.inventory(), registry.EXTENSIONS)
 
-    def plan(self, tags="", *node_needs, selected=(), **settings):
+    def plan(self, tags="", *node_needs, **options):
         """Plan a scenario with those tags, and with a step for each of those needs."""
         steps = [DeclaredStep("", Declaration(Need(), None, lambda _, w=w: w)) for w in node_needs]
+        return self.plan_steps(steps, tags, **options)
+
+    def plan_steps(self, steps, tags="", selected=(), **settings):
         planner = Planner(self.facts(), validate(settings), registry.capabilities(), selected)
         return planner.plan(demand_of(steps, tags.split(), list))
 

@@ -124,11 +124,11 @@ def large_nodes(wanted: NodeNeed, needs: Needs) -> NodePlan:
 
 
 GPU_NODES = NodeNeed(gpu_nodes, "gpu", shape=GPU.shape)
-TEAM_GPU_POOL = NodeNeed(team_pool, "gpu-pool")
-TEAM_GPU_GROUP = NodeNeed(team_group, "gpu-selector")
-AZURE_GPU_NODES = NodeNeed(azure, "azure")
-WATCHED_NODES = NodeNeed(watched, "gpu-metrics")
-CLAIM_NODES = NodeNeed(claim_nodes, "gpu-claims")
+TEAM_GPU_POOL = NodeNeed(team_pool, "gpu-pool", may_be_own_pool=False)
+TEAM_GPU_GROUP = NodeNeed(team_group, "gpu-selector", may_be_own_pool=False)
+AZURE_GPU_NODES = NodeNeed(azure, "azure", may_be_own_pool=False)
+WATCHED_NODES = NodeNeed(watched, "gpu-metrics", may_be_own_pool=False)
+CLAIM_NODES = NodeNeed(claim_nodes, "gpu-claims", may_be_own_pool=False)
 SHARING_NODES = NodeNeed(sharing_nodes, "shared-gpus")
-SLICED_NODES = NodeNeed(sliced_nodes, "gpu-slices")
+SLICED_NODES = NodeNeed(sliced_nodes, "gpu-slices", may_be_own_pool=False)
 LARGE_NODES = NodeNeed(large_nodes, "several-gpus", shape=LARGE_GPU_NODE)

@@ -88,9 +88,9 @@ AUTOSCALED = NodeNeed(autoscaled, "autoscaling")
 DISRUPTIBLE = NodeNeed(disruptible, "spare-linux", disruptive=True)
 FILLABLE_LINUX = NodeNeed(fillable, "spare-linux", disruptive=True)
 FILLABLE_WINDOWS = NodeNeed(fillable, "spare-windows", shape=WINDOWS, disruptive=True)
-CLEANUP_POOL = NodeNeed(cleanup_pool, "team-pool")
-AUTOSCALED_GROUP = NodeNeed(autoscaled_group, "cluster-autoscaler")
-SYNTHETIC_NODES = NodeNeed(synthetic.plan, "synthetic-nodes")
+CLEANUP_POOL = NodeNeed(cleanup_pool, "team-pool", may_be_own_pool=False)
+AUTOSCALED_GROUP = NodeNeed(autoscaled_group, "cluster-autoscaler", may_be_own_pool=False)
+SYNTHETIC_NODES = NodeNeed(synthetic.plan, "synthetic-nodes", may_be_own_pool=False)
 
 CAPABILITIES: Mapping[str, Capability] = {
     each.capability: each

@@ -33,6 +33,8 @@ _SPOILED_BY_OTHERS = ("", "launch-needed", "claim-made", "scheduled", "node-empt
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class OwnPoolPlan(NodePlan):
+    is_own_pool = True
+
     blueprint: Blueprint
     options: PoolOptions
     soft_taint: bool = False

@@ -50,6 +50,8 @@ class Need:
     spare: bool = False
     """A node may be launched in place of another. All such steps of a scenario share that one."""
     use: Use = Use.SHARED
+    own_pool: bool = False
+    """It changes or judges the NodePool itself, which must therefore be the scenario's own."""
     gives: tuple[Prop, ...] = ()
     after: tuple[Prop, ...] = ()
     opaque: bool = False
@@ -67,6 +69,8 @@ class Demand:
     tags: Collection[str] = ()
     capabilities: set[str] = field(default_factory=set)
     node_needs: list[NodeNeed] = field(default_factory=list)
+    own_pools: dict[NodeNeed, str] = field(default_factory=dict)
+    """Each of these needs must get a NodePool of the scenario's own, for the step given here."""
     guards: list[Guard] = field(default_factory=list)
     """These belong to no capability. Each of its manifests has one."""
     pods: bool = False
@@ -160,6 +164,8 @@ def demand_of(
         for need in (declaration.always, *further):
             demand.errors += _order_errors(step.text, need, demand, giving)
             _add(need, demand)
+            if need.own_pool and demand.node_needs:
+                _require_own_pool(step.text, demand)
     if demand.pods and not demand.node_needs:
         demand.capabilities.add("linux")
     demand.errors += _tag_errors(demand)
@@ -176,6 +182,15 @@ def _add_node_need(text: str, wanted: NodeNeed, demand: Demand) -> None:
     demand.node_needs.append(wanted)
     demand.capabilities.update(filter(None, (wanted.capability, *wanted.requires)))
     demand.given.add(Prop.NODES)
+
+
+def _require_own_pool(text: str, demand: Demand) -> None:
+    demand.own_pools[demand.node_needs[-1]] = text
+    if not (demand.node_needs[-1].may_be_own_pool or demand.opaque):
+        demand.errors.append(
+            f'"{text}" works only in a NodePool of the scenario\'s own. Choose its nodes with:\n'
+            "  Given an empty pool that keeps empty machines"
+        )
 
 
 def _add(need: Need, demand: Demand) -> None:

@@ -48,6 +48,8 @@ class NodeNeed:
     name: str = ""
     """The step names this NodePool or node group of the team's."""
     pool: PoolOptions = PoolOptions()
+    may_be_own_pool: bool = True
+    """On some clusters, `choose` picks a NodePool of the scenario's own."""
     disruptive: bool = False
     """`choose` asks for `allow=disruptive` only where needed, so `@disruptive` does not."""
 
@@ -55,6 +57,8 @@ class NodeNeed:
 @dataclass(frozen=True, kw_only=True, eq=False)
 class NodePlan(ABC):
     """A source's answer to a NodeNeed. Each module in `kubevet.nodes` has a subclass."""
+
+    is_own_pool: ClassVar[bool] = False
 
     launches: str = ""
     """`doctor` describes the nodes that may be launched in these words. None are if it is empty."""

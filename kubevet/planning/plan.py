@@ -111,6 +111,7 @@ class Planner:
         yield from (
             ("", partial(choose, each)) for each in demand.node_needs if not each.capability
         )
+        yield "", partial(_require_own_pools, demand, nodes)
         yield from (("", partial(guard, needs)) for guard in demand.guards)
         yield "", partial(self._require_opt_ins, demand, needs)
 
@@ -137,6 +138,12 @@ def _reserve_for_unknown_step(wanted: NodeNeed, needs: Needs) -> None:
     else:
         needs.locks |= planned.locks
         needs.launches += filter(None, [planned.launches])
+
+
+def _require_own_pools(demand: Demand, nodes: dict[NodeNeed, NodePlan]) -> None:
+    for wanted, step in demand.own_pools.items():
+        if wanted in nodes and not nodes[wanted].is_own_pool:
+            raise Absent(f'"{step}" needs a NodePool of its own, and it runs on {nodes[wanted]}')
 
 
 def _assembled(demand: Demand, needs: Needs, nodes: dict[NodeNeed, NodePlan]) -> Plan:

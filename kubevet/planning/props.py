@@ -6,6 +6,7 @@ from enum import Enum
 class Prop(Enum):
     NODES = "nodes of the scenario's choice"
     REMOVABLE_NODES = "nodes that are given back"
+    NODE_GROUP = "a node group under cluster-autoscaler"
     PODS = "some pods"
     DISPLACEMENT = "a reason for the workload to move"
     WORKLOAD = "the workload"

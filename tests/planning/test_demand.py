@@ -106,6 +106,17 @@ def test_what_steps_imply(demand, steps, capabilities, further_nodes, reuse):
             ["Given machines that can be upgraded", "When the upgrade is rolled out"],
             "a workload is",
         ),
+        (
+            [
+                "Given machines that are given back once they are empty",
+                "When a workload needs a machine that the group does not have yet",
+            ],
+            "Given the team's autoscaled group of machines",
+        ),
+        (
+            ["Given the team's own pool", RUNS, "When the workload's pool is deleted"],
+            "Given an empty pool that keeps empty machines",
+        ),
         ([RUNS, SPARE], "Put it before the workload starts"),
         ([GPUS, ASKS, "Then its machine is given back"], "Given machines that are given back"),
         ([SPARE, RUNS, "When the upgrade is rolled out"], "Given machines that can be upgraded"),

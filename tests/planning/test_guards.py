@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 import pytest
-from written import GPU_TAINT, instance
+from written import GPU_TAINT, ONE_GPU, instance
 
 from kubevet.accelerators.choices import GPU_NODES, TEAM_GPU_POOL
 from kubevet.accelerators.known import DEVICES
 from kubevet.accelerators.own_pool import empty_pool
 from kubevet.accelerators.vendors.nvidia import GPU
 from kubevet.nodes import choices
-from kubevet.planning.demand import Use
+from kubevet.planning.demand import Declaration, DeclaredStep, Need, Use
 from kubevet.planning.needs import PoolOptions
 
 
@@ -174,3 +174,14 @@ def test_a_missing_right_is_named(cluster):
     plan = cluster.plan("requires.kubelet-access")
     assert (plan.skip_kind, plan.absent) == ("not allowed", {"kubelet-access"})
     assert "get nodes/proxy; bind the kubevet-powerful role" in plan.skip
+
+
+def test_a_step_that_changes_its_pool_skips_where_the_nodes_are_the_teams(cluster):
+    with_karpenter(cluster)
+    steps = [
+        DeclaredStep("Given GPUs", Declaration(Need(), node_need=lambda _: GPU_NODES)),
+        DeclaredStep("When it drifts", Declaration(Need(own_pool=True))),
+    ]
+    assert cluster.plan_steps(steps).skip == ""
+    cluster.node("managed", {"eks.amazonaws.com/nodegroup": "ml"}, offers=ONE_GPU)
+    assert '"When it drifts" needs a NodePool of its own' in cluster.plan_steps(steps).skip
