@@ -41,11 +41,13 @@ class Cluster:
             }
         )
 
-    def pool(self, name, node_class="default", *, labels=None, outer=None, **spec):
+    def pool(
+        self, name, node_class="default", *, labels=None, annotations=None, outer=None, **spec
+    ):
         """`spec` is that of its template, and `outer` the pool's own."""
         reference = {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": node_class}
         template = {
-            "metadata": {"labels": labels or {}},
+            "metadata": {"labels": labels or {}, "annotations": annotations or {}},
             "spec": {"nodeClassRef": reference, "requirements": [], **spec},
         }
         return self.add(

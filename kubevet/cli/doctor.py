@@ -122,6 +122,7 @@ def _write(path: Path, written: dict[str, Any], expect: list[str], answer: Answe
     for section, _, name in (key.partition(".") for key in PATHS):
         if name in rest.get(section, {}):
             rest[section] = rest[section] | {name: str(Path(rest[section][name]).absolute())}
+    shared = {key: rest.pop(key) for key in ("context", "reports", "fail_on") if key in rest}
     found = answer["found"]["settings"].items()
     lines = [
         "# Written by `kubevet doctor`. docs/settings.md explains every key.",
@@ -132,8 +133,13 @@ def _write(path: Path, written: dict[str, Any], expect: list[str], answer: Answe
         "# The cluster has these today. If it loses one, its scenarios fail instead of skipping.",
         tomli_w.dumps({"expect": expect}),
         "# With a baseline, a scenario that passed then and skips now fails the run too.",
-        tomli_w.dumps({"fail_on": ["regression"]} | rest),
+        tomli_w.dumps({"fail_on": ["regression"]} | shared),
     ]
+    if rest:
+        lines.append(
+            "# Opt-ins and other settings were given for this cluster, and hold for no other."
+        )
+        lines.append(tomli_w.dumps({"clusters": {str(shared["context"]).strip(): rest}}))
     try:
         with path.open("x", encoding="utf-8") as file:
             file.write("\n".join(lines))

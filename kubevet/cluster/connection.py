@@ -18,6 +18,7 @@ import urllib3
 
 from kubevet import __version__
 from kubevet.cluster.credentials import current_credentials, impersonation
+from kubevet.cluster.errors import NoCredentials
 from kubevet.cluster.objects import Json
 from kubevet.cluster.proxies import set_proxy
 from kubevet.errors import KubevetError
@@ -76,7 +77,7 @@ class Connection:
                     try:
                         self._load()
                     except KubevetError as error:
-                        self._failure = error
+                        self._failure = NoCredentials(str(error))
                     self._renewals += 1
                 if self._failure:
                     raise self._failure

@@ -38,6 +38,10 @@ class Unreachable(KubevetError):
     """The API server did not answer."""
 
 
+class NoCredentials(KubevetError):
+    """The context's credentials could not be loaded or renewed."""
+
+
 class ApiError(KubevetError):
     """The API server refused a request. `message` is in its own words."""
 

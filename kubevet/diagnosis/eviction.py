@@ -7,7 +7,7 @@ from itertools import product
 from kubevet.cluster import kinds
 from kubevet.cluster.autoscaler import UNNEEDED
 from kubevet.cluster.names import DO_NOT_DISRUPT, MEMORY_PRESSURE
-from kubevet.cluster.objects import Node, Pod
+from kubevet.cluster.objects import Node, Obj, Pod
 from kubevet.cluster.quantities import threshold_bytes
 from kubevet.cluster.selectors import selects
 from kubevet.diagnosis.cleanup import leaving
@@ -103,8 +103,13 @@ def _ended_by_itself(snapshot: Snapshot, pod: Pod) -> str | None:
 
 def _is_protected(snapshot: Snapshot, pod: Pod) -> bool:
     """Whether do-not-disrupt or a PodDisruptionBudget keeps an autoscaler from moving the pod."""
-    budgets = (b for b in snapshot.of(kinds.BUDGET) if selects(b.spec.get("selector"), pod.labels))
-    return bool(pod.controller) and (DO_NOT_DISRUPT in pod.annotations or any(budgets))
+    marked = pod.annotations.get(DO_NOT_DISRUPT) == "true"
+    covered = any(_covers(budget, pod) for budget in snapshot.of(kinds.BUDGET))
+    return bool(pod.controller) and (marked or covered)
+
+
+def _covers(budget: Obj, pod: Pod) -> bool:
+    return budget.namespace == pod.namespace and selects(budget.spec.get("selector"), pod.labels)
 
 
 @link("spared", "Read the log of whatever removed it: the kubelet or the autoscaler.")
@@ -190,7 +195,7 @@ def budget_honoured(snapshot: Snapshot) -> Findings:
         history = [
             (pod, gone)
             for pod, gone in snapshot.history
-            if isinstance(pod, Pod) and selects(budget.spec.get("selector"), pod.labels)
+            if isinstance(pod, Pod) and _covers(budget, pod)
         ]
         needed = budget.status.get("desiredHealthy", 0)
         fewest = fewest_healthy(history, max(needed, 1))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
 from kubevet.cluster.autoscaler import ScaledGroup
-from kubevet.cluster.names import HOSTNAME
+from kubevet.cluster.names import DO_NOT_DISRUPT, HOSTNAME
 from kubevet.cluster.objects import Json, Node, Obj
 from kubevet.cluster.selectors import satisfies
 from kubevet.cluster.taints import is_condition, is_startup
@@ -118,6 +118,8 @@ def why_nodes_stay(pool: Obj) -> str:
     """Say why the NodePool never removes an empty node. The text is empty if it does."""
     if "replicas" in pool.spec:
         return "has a fixed number of replicas"
+    if pool.get("spec", "template", "metadata", "annotations", DO_NOT_DISRUPT) == "true":
+        return f"marks its nodes {DO_NOT_DISRUPT}"
     if consolidate_after(pool) == float("inf"):
         return "has consolidateAfter: Never"
     always = any("schedule" not in budget for budget in zero_budgets(pool))

@@ -22,7 +22,7 @@ from kubevet.housekeeping.claims import (
     used_by,
     volume_of,
 )
-from kubevet.housekeeping.workloads import WORKLOADS, WantedClaims
+from kubevet.housekeeping.workloads import WORKLOADS, WantedClaims, unknown_owner
 from kubevet.settings.values import format_duration
 
 REMAKE_PAUSE = timedelta(minutes=5)
@@ -184,7 +184,10 @@ class _Pass:
         return None if policy == "Retain" else policy
 
     def needed(self, volume_claim: Obj) -> bool:
-        return volume_claim.name in self.used or bool(self.wanted().by(volume_claim.name))
+        return volume_claim.name in self.used or bool(self.wanted_by(volume_claim))
+
+    def wanted_by(self, volume_claim: Obj) -> str | None:
+        return unknown_owner(volume_claim) or self.wanted().by(volume_claim.name)
 
     def wanted(self) -> WantedClaims:
         """Read on first use, so that a pass with no detached PVC needs no right to workloads."""
@@ -220,9 +223,8 @@ class _Pass:
         return self.needed(volume_claim)
 
     def spare(self, volume_claim: Obj) -> Action | None:
-        name = volume_claim.name
-        used = name in self.used
-        why = "a pod uses it again" if used else f"{self.wanted().by(name)} still wants it"
+        used = volume_claim.name in self.used
+        why = "a pod uses it again" if used else f"{self.wanted_by(volume_claim)} still wants it"
         if DETACHED in volume_claim.annotations:
             return self.annotate("unmark", volume_claim, None, why)
         return None if used else _action("keep", volume_claim, why)

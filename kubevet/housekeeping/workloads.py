@@ -1,6 +1,7 @@
 """Which PVCs the workloads' templates refer to, whether or not they have a pod right now."""
 
 import re
+import sys
 from collections.abc import Iterable
 
 from kubevet.cluster import kinds
@@ -15,6 +16,15 @@ WORKLOADS = (
     kinds.JOB,
     kinds.CRON_JOB,
 )
+
+
+def unknown_owner(obj: Obj) -> str | None:
+    """Name an owner whose wishes cannot be read from a pod template, such as a database."""
+    known = {(kind.api_version, kind.name) for kind in (kinds.POD, *WORKLOADS)}
+    for owner in obj.metadata.get("ownerReferences", []):
+        if (owner["apiVersion"], owner["kind"]) not in known:
+            return f"{owner['kind']} {owner['name']}"
+    return None
 
 
 class WantedClaims:
@@ -34,6 +44,8 @@ class WantedClaims:
                 self._named.setdefault(name, str(workload))
         first = dig(spec, "ordinals", "start", default=0)
         ordinals = range(first, first + spec.get("replicas", 1))
+        if unknown_owner(workload):  # An operator may scale it up again, as after hibernation.
+            ordinals = range(sys.maxsize)
         for template in spec.get("volumeClaimTemplates") or []:
             stem = f"{dig(template, 'metadata', 'name')}-{workload.name}"
             self._numbered.setdefault(stem, []).append((ordinals, str(workload)))

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
-from kubevet.cluster.errors import ApiError, Unreachable
+from kubevet.cluster.errors import ApiError, NoCredentials, Unreachable
 from kubevet.cluster.informer import Informer
 from kubevet.cluster.names import SANDBOX
 from kubevet.cluster.objects import Kind, Obj
@@ -77,7 +77,7 @@ class Teardown:
         except KubevetError as error:
             self._problems.append(str(error))
             # Even a refusal is tried twice: a server that has just come back refuses everyone.
-            if str(error) not in self._met or (isinstance(error, ApiError) and error.retryable):
+            if str(error) not in self._met or _may_pass(error):
                 self._retryable_error = str(error)
 
     def remove(
@@ -171,6 +171,13 @@ class Teardown:
                     t for each in self.client.each(kind, obj.name) for t in self._explain(each)
                 ]
         return lines
+
+
+def _may_pass(error: KubevetError) -> bool:
+    """A credential plugin or an identity provider may be down for a while, just as a server."""
+    if isinstance(error, ApiError):
+        return error.retryable or error.status == 401
+    return isinstance(error, NoCredentials)
 
 
 def _remaining_kinds(client: Client, messages: list[str]) -> list[Kind[Obj]]:

@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kubevet.cli import main
+from kubevet.cluster import kinds
 from kubevet.cluster.client import kubeconfig_entry
 from kubevet.cluster.errors import ApiError
 from kubevet.cluster.kinds import (
@@ -377,3 +378,14 @@ def test_the_servers_time_decides(site, monkeypatch, capsys, hours):
     assert main(command(site, "--once", "--yes", "--delay=1h")) == 0
     assert capsys.readouterr().out.startswith("kept PersistentVolumeClaim")
     assert site.claims() == {"queue-a"}
+
+
+def test_what_an_operator_owns_is_kept_while_it_sleeps(site):
+    database = site.create(kinds.CONFIG_MAP, "database")
+    owned = {"ownerReferences": [database.reference | {"controller": True}]}
+    site.client.patch(site.claim("queue-owned"), {"metadata": owned})
+    template = {"metadata": {"name": "queue"}, "spec": site.claim("queue-db-0").spec}
+    spec = {"replicas": 0, "serviceName": "db", "volumeClaimTemplates": [template]}
+    site.client.patch(site.workload(kinds.STATEFUL_SET, "db", spec), {"metadata": owned})
+    site.claim("queue-unused")
+    assert tidy(site) == {"queue-owned": "keep", "queue-db-0": "keep", "queue-unused": "delete"}

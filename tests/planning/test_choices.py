@@ -193,6 +193,7 @@ def test_a_custom_image_that_may_lack_drivers_is_not_tried(cluster):
     [
         ({"requirements": [instance("family", "In", "p5")]}, "only large instances"),
         ({"outer": NEVER}, "would stay"),
+        ({"annotations": {"karpenter.sh/do-not-disrupt": "true"}}, "would stay"),
         ({"outer": {"disruption": {"consolidateAfter": "720h"}}}, "would stay"),
     ],
 )

@@ -104,6 +104,33 @@ def test_teardown_outlasts_an_outage_that_no_single_request_does(bare, proxy, mo
     assert bare.client.find(kinds.NAMESPACE, box.name) is None
 
 
+def test_teardown_outlasts_a_credential_plugin_that_fails_for_a_while(bare, plane, tmp_path):
+    calls, plugin = tmp_path / "calls", tmp_path / "plugin"
+    status = plane.user | {"expirationTimestamp": "2000-01-01T00:00:00Z"}
+    lasting = json.dumps({"status": plane.user})
+    plugin.write_text(f"""#!/bin/sh
+        echo >> {calls}
+        case $(wc -l < {calls}) in
+          1) echo '{json.dumps({"status": status})}' ;;
+          [2-9]) exit 1 ;;
+          *) echo '{lasting}' ;;
+        esac""")
+    plugin.chmod(0o755)
+    box = bare.sandbox()
+    box.apply("service-account", name="any")
+    box.client = Client(Connection(plane.cluster, {"exec": {"command": str(plugin)}}))
+    assert tear_down(box) == []
+    assert bare.client.find(kinds.NAMESPACE, box.name) is None
+
+
+def test_teardown_outlasts_an_identity_provider_that_fails_for_a_while(bare, proxy):
+    box = bare.sandbox()
+    box.apply("service-account", name="any")
+    box.client, proxy.trouble = proxy.client, in_turn(*[Refuse(401)] * 8)
+    assert tear_down(box) == []
+    assert bare.client.find(kinds.NAMESPACE, box.name) is None
+
+
 @pytest.mark.parametrize(
     ("trouble", "words"), [(DROP, "did not come back"), (UNAVAILABLE, "(503)")]
 )

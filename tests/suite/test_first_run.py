@@ -9,6 +9,7 @@ from sites import GPU_SMOKE, kubevet, named, needing, new_site, own_suite, upstr
 from kubevet.cluster import kinds
 from kubevet.cluster.informer import Informer
 from kubevet.lab import catalog
+from kubevet.settings import read_settings
 
 LEAKS = ["A pod that asks for no GPU sees none", "A container that asks for no GPU sees none"]
 PLATFORM = "eks-karpenter"
@@ -224,6 +225,8 @@ def test_doctor_opens_with_what_it_found_and_can_pin_it(site, tmp_path):
     written = (tmp_path / "kubevet.toml").read_text()
     assert {"gpu", "gpu-pool", "karpenter", "pod-eni"} <= {*tomllib.loads(written)["expect"]}
     assert tomllib.loads(written)["fail_on"] == ["regression"]
+    elsewhere = {"settings": str(tmp_path / "kubevet.toml"), "context": "production"}
+    assert read_settings(elsewhere).keys() == {"context", "expect", "fail_on"}
     assert "is left as it is" in doctor("--write=kubevet.toml").ends(2).output
     assert (tmp_path / "kubevet.toml").read_text() == written
 
