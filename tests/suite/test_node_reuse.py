@@ -48,7 +48,7 @@ RUNS = "And a workload is running with 1 replica"
 FAILS = f'{RUNS}\nThen the Deployment "workload" keeps "spec.replicas" equal to "2"'
 NEVER_ENDS = f'{RUNS}\nThen the Deployment "workload" comes to have "spec.replicas" equal to "2"'
 LINGERS = f'{RUNS}\nThen the Deployment "workload" keeps "spec.replicas" equal to "1" for 4s'
-USED = "It began on a machine that an earlier scenario of the run had used."
+USED = "It began on a node that an earlier scenario of the run had used."
 
 
 def suite(folder, *scenarios):
@@ -82,8 +82,8 @@ def test_a_sound_machine_is_passed_on_and_no_other(site, tmp_path):
     assert machines(done.run) == [[0], [0], [1], [2], [2, 3]]
     assert USED in failing.notes
     assert re.fullmatch(r".*not passed on: Node \S+ has example.com/odd.*", tainting.notes[-1])
-    assert "on the machine that an earlier scenario had used" in large.notes[0]
-    assert "Launched: 4 ordinary machines for " in done.output
+    assert "on the node that an earlier scenario had used" in large.notes[0]
+    assert "Launched: 4 ordinary nodes for " in done.output
     assert site.left_by(done.run.id) == []
 
 

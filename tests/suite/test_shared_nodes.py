@@ -132,7 +132,7 @@ def test_a_machine_that_is_gone_is_named_and_not_waited_for(site, pool, suite):
 @pytest.mark.parametrize(
     ("scenario", "status", "words"),
     [
-        ("Given back", 3, "inconclusive, since the cluster is giving back node ip-"),
+        ("Given back", 3, "inconclusive, since the cluster is removing node ip-"),
         ("Cordoned", 1, "pod freeloader was not scheduled"),
     ],
 )
