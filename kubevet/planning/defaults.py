@@ -1,6 +1,7 @@
 """The nodes and classes that a run uses: those that the settings name, or else the usual ones."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import OS
@@ -67,17 +68,33 @@ def named_pool(facts: ClusterFacts, setting: str, name: str) -> Obj:
 
 def storage_class(facts: ClusterFacts, settings: Settings) -> Obj:
     classes = {each.name: each for each in facts.inventory.team_objects(kinds.STORAGE_CLASS)}
-    defaults = [n for n, c in classes.items() if c.annotations.get(DEFAULT_CLASS) == "true"]
-    name = settings.cleanup.storage_class or next(iter(defaults), None)
+    name = settings.cleanup.storage_class or default_class_name(classes.values())
     if name is None:
         lack = NotAllowed if classes else Absent
         raise lack("the cluster has no default storage class; set cleanup.storage_class")
     if name not in classes:
         hint = nearest(name, classes)
         raise KubevetError(f"cleanup.storage_class: there is no class {name!r}. {hint}")
-    if classes[name].raw.get("reclaimPolicy") != "Delete":
-        raise NotAllowed(
-            f"storage class {name} retains its disks, which a run would leave behind; "
-            "set cleanup.storage_class to one that deletes them"
-        )
+    if why := why_volumes_are_unsafe(facts, name, classes[name]):
+        raise NotAllowed(f"storage class {name} {why}; name another in cleanup.storage_class")
     return classes[name]
+
+
+def default_class_name(classes: Iterable[Obj]) -> str | None:
+    """Of several default StorageClasses, Kubernetes takes the newest."""
+    marked = [each for each in classes if each.annotations.get(DEFAULT_CLASS) == "true"]
+    marked.sort(key=lambda each: each.metadata.get("creationTimestamp", ""), reverse=True)
+    return marked[0].name if marked else None
+
+
+def why_volumes_are_unsafe(facts: ClusterFacts, name: str, storage_class: Obj | None) -> str:
+    """Say why a PVC of that class could get a volume that is not new, or that outlives it."""
+    if storage_class and storage_class.raw.get("provisioner") == "kubernetes.io/no-provisioner":
+        return "has only existing volumes, which teardown could delete"
+    if storage_class and storage_class.raw.get("reclaimPolicy") != "Delete":
+        return "retains its disks, which a run would leave behind"
+    # Kubernetes binds a free volume of the class before it has a new one made.
+    for volume in facts.inventory.team_objects(kinds.VOLUME):
+        if volume.spec.get("storageClassName", "") == name and not volume.spec.get("claimRef"):
+            return f"has the unbound {volume}, which teardown could delete"
+    return ""

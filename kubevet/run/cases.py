@@ -70,7 +70,7 @@ def select(suite: Suite, settings: Settings) -> tuple[list[record.Feature], list
         for entry in entries:
             if judges_our_tools(entry.result.tags, settings):
                 entry.result.judges = "kubevet"
-            demand = _demand(suite, entry)
+            demand = _demand(suite, entry, settings)
             entry.result.capabilities = sorted(demand.capabilities)
             cases.append(Case(len(cases) + 1, entry, entry.result, demand))
     return features, cases
@@ -80,12 +80,12 @@ def judges_our_tools(tags: Collection[str], settings: Settings) -> bool:
     return "advisor" in tags or ("janitor" in tags and not settings.cleanup.controller)
 
 
-def _demand(suite: Suite, entry: Entry) -> Demand:
+def _demand(suite: Suite, entry: Entry, settings: Settings) -> Demand:
     hooks = [DeclaredStep("a hook", Declaration(UNDECLARED))] if suite.has_own_before_hooks else []
     demand = demand_of([*hooks, *entry.declared_steps()], entry.result.tags, phrases_giving)
     for path in (each for each in entry.values() if isinstance(each, ManifestPath)):
         try:
-            manifest = read_manifest(suite.folder, path)
+            manifest = read_manifest(suite.folder, path, settings.workloads.allow)
         except KubevetError as error:
             demand.errors.append(str(error))
             continue
@@ -129,6 +129,6 @@ def count_unselected(suite: Suite, planner: Planner, cases: list[Case]) -> dict[
         family = group_of(entry.result)
         if judges_our_tools(entry.result.tags, planner.settings):
             continue
-        if family not in in_doubt or offered(planner.plan(_demand(suite, entry))):
+        if family not in in_doubt or offered(planner.plan(_demand(suite, entry, planner.settings))):
             counts[family] += 1
     return dict(counts)

@@ -8,11 +8,19 @@ from kubevet.cluster.names import ARCH, MANAGED_BY, OS, WORKLOAD_NAME
 from kubevet.cluster.objects import Json, dig
 from kubevet.cluster.selectors import REQUIRED
 from kubevet.errors import KubevetError
+from kubevet.notes import NoteKind
 from kubevet.planning.defaults import DEFAULT_CLASS
+from kubevet.planning.needs import Needs
 from kubevet.scenario.node_set import NodeSet
 from kubevet.scenario.ownership import pod_parts
 from kubevet.scenario.sandbox import Sandbox
-from kubevet.scenario.team_manifests import Manifest, read_manifest, refuse_existing, titled
+from kubevet.scenario.team_manifests import (
+    Manifest,
+    can_be_made,
+    read_manifest,
+    refuse_existing,
+    titled,
+)
 from kubevet.scenario.workloads import find_workload
 
 _OUTWARD = (
@@ -26,8 +34,10 @@ _JOBS_OWN = ("controller-uid", "batch.kubernetes.io/controller-uid")
 def start_manifest(box: Sandbox, path: str, name: str) -> None:
     if find_workload(box, name):
         raise KubevetError(f"This scenario has started its {name!r} already.")
-    manifest = read_manifest(box.session.folder, path)
+    manifest = read_manifest(box.session.folder, path, box.settings.workloads.allow)
     refuse_existing(box.client, manifest)
+    # A team's step may start a manifest through `execute_steps`, which the plan has not seen.
+    can_be_made(manifest, Needs(box.facts, box.settings))
     for each in manifest.objects:
         if (each["kind"], each["metadata"]["name"]) in box.made:
             raise KubevetError(
@@ -43,6 +53,12 @@ def start_manifest(box: Sandbox, path: str, name: str) -> None:
     ]
     if changes:
         box.note(f"In {path}, {'; '.join(dict.fromkeys(changes))}.")
+    if manifest.opt_ins:
+        box.note(
+            f"it ran without parts of {path} that it may depend on. "
+            f"To make them, set workloads.allow={','.join(manifest.opt_ins)}.",
+            NoteKind.WEAKER,
+        )
     box.admission.teams_own = True
     box.workloads[name] = box.submit(manifest.objects)[-1]
 

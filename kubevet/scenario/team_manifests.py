@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
@@ -20,6 +20,12 @@ from kubevet.discovery.inventory import Inventory
 from kubevet.discovery.permissions import rights
 from kubevet.errors import KubevetError, NotAllowed, nearest
 from kubevet.planning.needs import WHOLE_CLUSTER, Needs
+from kubevet.scenario.allowed import (
+    HOOKS,
+    is_allowed_kind,
+    refuse_existing_volumes,
+    require_own_storage,
+)
 from kubevet.scenario.ownership import pod_parts
 from kubevet.scenario.shapes import check_shape
 from kubevet.scenario.workloads import replicas_of
@@ -27,13 +33,10 @@ from kubevet.scenario.workloads import replicas_of
 WORKLOADS = ("Deployment", "StatefulSet", "Job")
 _SUFFIXES = (".yaml", ".yml", ".json")
 _HOOK = "helm.sh/hook"
-# These would draw the real service's traffic, or bear on everyone's objects.
-_LEFT_OUT = {
-    *("Namespace", "PriorityClass", "APIService", "CustomResourceDefinition"),
-    *("Ingress", "Gateway", "HTTPRoute", "GRPCRoute", "Route", "VirtualService"),
-    *("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"),
-    *("ValidatingAdmissionPolicyBinding", "TargetGroupBinding", "DNSEndpoint"),
-}
+_REPLACED = ("Namespace", "PriorityClass")
+"""The sandbox has its own of these."""
+_ROUTES = ("Ingress", "Gateway", "HTTPRoute", "GRPCRoute", "Route", "VirtualService", "DNSEndpoint")
+"""No step's check depends on these, since they bring traffic from outside the cluster."""
 
 
 class ManifestPath(str):
@@ -46,6 +49,8 @@ class Manifest:
     objects: list[Json]
     """These objects are made. The workload comes last."""
     left_out: list[Json]
+    opt_ins: Sequence[str] = ()
+    """With these in `workloads.allow`, all that a check could depend on would be made."""
 
     @property
     def workload(self) -> Json:
@@ -71,20 +76,19 @@ def titled(manifest: Json) -> str:
     return f"{manifest['kind']} {manifest['metadata']['name']}"
 
 
-def read_manifest(folder: Path, path: str) -> Manifest:
+def read_manifest(folder: Path, path: str, allowed: Collection[str] = ()) -> Manifest:
+    """`allowed` is the setting `workloads.allow`."""
     what = f"The manifest {path!r}"
     every = [each for file in _files(folder, path, what) for each in _objects(file, folder)]
-    kept = [each for each in every if each["kind"] not in _LEFT_OUT and _is_installed(each)]
+    installed = [each for each in every if _is_installed(each) and each["kind"] not in _REPLACED]
+    for each in installed:
+        refuse_existing_volumes(each, f"{what}: the {titled(each)}")
+    kept = [each for each in installed if not _opt_in_for(each, allowed)]
+    missed = [each for each in installed if each not in kept and each["kind"] not in _ROUTES]
     for title, count in Counter(map(titled, kept)).most_common():
         if count > 1:
             raise KubevetError(
                 f"{what} has the {title} {count} times, and all goes in one namespace."
-            )
-    for each in kept:
-        if each["kind"] == "PersistentVolume" or dig(each, "spec", "volumeName"):
-            raise KubevetError(
-                f"{what}: the {titled(each)} names a volume, which teardown could delete. "
-                "Let a storage class make one instead."
             )
     makers = [each for each in kept if any(pod_parts(each)) and not _hooks(each)]
     if len(makers) > 1:
@@ -99,7 +103,17 @@ def read_manifest(folder: Path, path: str) -> Manifest:
         )
     others = [each for each in kept if each is not makers[0]]
     others.sort(key=lambda each: any(pod_parts(each)))  # or a pod could come before its policy
-    return Manifest(path, [*others, *makers], [each for each in every if each not in kept])
+    left_out = [each for each in every if each not in kept]
+    opt_ins = sorted({_opt_in_for(each, allowed) for each in missed})
+    return Manifest(path, [*others, *makers], left_out, opt_ins)
+
+
+def _opt_in_for(manifest: Json, allowed: Collection[str]) -> str:
+    """Name the entry that `workloads.allow` lacks for this object to be made, if it lacks one."""
+    if not is_allowed_kind(manifest, allowed):
+        return str(manifest["kind"])
+    # A hook, such as a migration, is meant to change what the real workload uses.
+    return HOOKS if _hooks(manifest) and any(pod_parts(manifest)) and HOOKS not in allowed else ""
 
 
 def _hooks(manifest: Json) -> str:
@@ -179,6 +193,8 @@ def can_be_made(manifest: Manifest, needs: Needs) -> None:
         listed = ", ".join(map(str, missing))
         raise NotAllowed(f"the manifest {manifest.path!r} needs the right to {listed}")
     refuse_existing(cluster, manifest)
+    for each in manifest.objects:
+        require_own_storage(each, needs, f"the {titled(each)} in {manifest.path!r}")
     if not all(kind.namespaced for kind in its_kinds):
         needs.locks.add(WHOLE_CLUSTER)  # Another scenario could make the same object.
     if not needs.launches:

@@ -232,6 +232,7 @@ class Workloads(Section):
     annotations: Pairs = Field(default_factory=dict)
     tolerations: Annotated[tuple[Toleration, ...], Listed] = ()
     pull_secrets: Names = ()
+    allow: Names = ()
 
 
 class Lab(Section):
