@@ -59,7 +59,7 @@ def _(context): raise Inconclusive("a neighbour moved in")
 
 @step("it fails with an excuse")
 def _(context):
-    sandbox(context).machines.excuse = lambda link: Inconclusive("the cloud said no")
+    sandbox(context).node_set.excuse = lambda link: Inconclusive("the cloud said no")
     sandbox(context).now(1, equal_to(2))
 
 @step("only the first try is spoiled")
