@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
+import forked
 import pytest
 import tomli_w
 import yaml
@@ -55,15 +56,9 @@ class Command:
         self.folder = Path(cwd or self._scratch.name)
         self.reports = self.folder / "reports"
         self._log = Path(self._scratch.name, "output")
+        environment = {name: str(value) for name, value in environment.items()}
         with self._log.open("w") as log:
-            self.process = subprocess.Popen(
-                list(map(str, words)),
-                cwd=self.folder,
-                env=os.environ | {name: str(value) for name, value in environment.items()},
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-            )
+            self.process = forked.start([*map(str, words)], self.folder, environment, log)
 
     @property
     def output(self):
