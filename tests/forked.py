@@ -17,17 +17,28 @@ import sys
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 
 # Each command has a server of its own, so that it finds nothing of ours that it would not import.
 IMPORTED = {"run": "kubevet.run.command", "doctor": "kubevet.run.doctor"}
 LONGEST_ORDER = 2**20
 
 
+def _network():
+    return Path("/proc/thread-self/ns/net").resolve().name
+
+
+HOST_NETWORK = _network()
+
+
 def start(words, cwd, environment, output):
-    """Any other program is started as usual, and so is one with new settings for Python."""
+    """A fork would miss new settings for Python, and the network of a lab with real nodes."""
     options = {"cwd": cwd, "env": os.environ | environment}
-    is_ours = words[:3] == [sys.executable, "-m", "kubevet"] and {*words[3:4]} & {*IMPORTED}
-    if is_ours and not any(name.startswith("PYTHON") for name in environment):
+    if (
+        any(words[:4] == [sys.executable, "-m", "kubevet", command] for command in IMPORTED)
+        and not any(name.startswith("PYTHON") for name in environment)
+        and _network() == HOST_NETWORK
+    ):
         return Forked(words, output, **options)
     return subprocess.Popen(
         words, stdin=subprocess.DEVNULL, stdout=output, stderr=output, **options
@@ -73,7 +84,8 @@ def _server(command):
     """The socket that it takes orders from. It ends when that is closed."""
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with theirs:
-        server = subprocess.Popen([sys.executable, "-P", __file__, command], stdin=theirs)
+        words = [sys.executable, "-P", __file__, command]
+        server = subprocess.Popen(words, stdin=theirs, stdout=subprocess.DEVNULL)
     atexit.register(server.wait)
     atexit.register(ours.close)
     return ours

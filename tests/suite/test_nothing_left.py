@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from proxy import DROP, LOSE_REPLY, PASS, TroubleProxy
-from sites import BEHAVE, GPU_SMOKE, ROOT, named, needing, new_site, own_suite, places
+from sites import BEHAVE, GPU_SMOKE, KUBEVET, ROOT, named, needing, new_site, own_suite, places
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import RESTORE, RUN
@@ -70,6 +70,8 @@ def test_twenty_stops_at_random_moments_leave_nothing_and_harm_nothing(tmp_path)
             scenarios = "A workload gets (its NVIDIA GPU$|a Neuron core of generation 2|its EFA)"
             words = ["-Dcontext=proxied", f"-j{jobs}", named(scenarios)]
             options = {"kubeconfig": proxy.kubeconfig(tmp_path / str(number))}
+            if ending == "pause":  # only a child can be waited for, and a forked run is none
+                options["runner"] = ["env", *KUBEVET, "run"]
             if ending == "closed output":  # as Ctrl-C does to `behave | tee`
                 os.mkfifo(pipe := tmp_path / f"pipe-{number}")
                 reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
