@@ -2,6 +2,10 @@ PYTHON ?= python3
 JOBS ?= 24
 run-real: JOBS = 8
 BIN = .venv/bin
+# tests/conftest.py groups and orders the tests.
+IN_GROUPS = --dist loadgroup --no-loadscope-reorder
+# Each process that a test starts would compile kubevet anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run run-real test test-all lint test-real-node test-real-gpu generated
 
@@ -16,8 +20,8 @@ test: lint
 ifdef ARGS
 	$(BIN)/pytest --numprocesses 4 --dist worksteal $(ARGS)
 else
-	$(BIN)/pytest -m "not heavy and not long" --numprocesses 4 --dist worksteal
-	$(BIN)/pytest -m "heavy and not long"
+	$(BIN)/pytest -m "not heavy and not long" --numprocesses 6 $(IN_GROUPS)
+	$(BIN)/pytest -m "heavy and not long" --numprocesses 2 $(IN_GROUPS)
 endif
 
 test-all: test

@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 from contextlib import contextmanager
@@ -5,14 +6,45 @@ from contextlib import contextmanager
 import pytest
 from bare import bare_cluster, serve_the_custom_kinds
 from hypothesis import settings
-from sites import RUNNERS, new_site
+from sites import RUNNERS, SHARES_A_PLANE, new_site
 from written import Written
 
 from kubevet.lab.binaries import binaries
-from kubevet.lab.control_plane import ControlPlane
+from kubevet.lab.control_plane import GO_RUNTIME, ControlPlane
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+SLOWEST_FOLDERS = ("real_node", "suite", "platforms")
+
+# Workers keep every processor busy, so a control plane's further threads would only spin.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    GO_RUNTIME["GOMAXPROCS"] = "1"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Nearly all that is imported stays, so the garbage collector need not search it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker takes a whole module, and so starts its lab once. The slow modules go first.
+
+    Of the heavy tests, only one on real nodes runs beside another, as it mostly waits.
+    """
+    items.sort(key=lambda item: item.path.parent.name not in SLOWEST_FOLDERS)
+    for item in items:
+        marks = {mark.name for mark in item.iter_markers()}
+        if "xdist_group" not in marks:
+            in_turn = "heavy" in marks and "real" not in marks
+            item.add_marker(pytest.mark.xdist_group("heavy" if in_turn else item.path.stem))
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -44,12 +76,23 @@ def bare_control_plane():
         yield plane
 
 
-# For a module only, since an idle control plane costs more in a minute than starting one does.
-@pytest.fixture(scope="module")
-def plane():
-    """A control plane with no nodes and no stand-ins, shared: use a namespace of your own."""
+@pytest.fixture(scope="session")
+def lasting_plane():
     with bare_control_plane() as plane:
         yield plane
+
+
+@pytest.fixture(scope="module")
+def plane(request):
+    """A control plane with no nodes and no stand-ins, shared: use a namespace of your own.
+
+    It is the module's own, unless the module is marked SHARES_A_PLANE.
+    """
+    if SHARES_A_PLANE.mark in request.node.iter_markers():
+        yield request.getfixturevalue("lasting_plane")
+    else:
+        with bare_control_plane() as plane:
+            yield plane
 
 
 @pytest.fixture(scope="module")

@@ -35,6 +35,8 @@ RUNNERS = {"kubevet": [*KUBEVET, "run"], "behave": BEHAVE}
 GPU_SMOKE = "--tags=@smoke and @gpu"
 CLOUD = "-Dcloud.provider=aws"
 LONGEST = 400
+SHARES_A_PLANE = pytest.mark.xdist_group("plane")
+"""For a module that adds no kind to its `plane`, and leaves no node and no fixed name there."""
 
 
 def upstream_crds(below=""):

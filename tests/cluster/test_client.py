@@ -8,6 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from proxy import LOSE_REPLY, PASS, UNAUTHORIZED, UNAVAILABLE, Refuse, TroubleProxy, in_turn
 from samples import config_map, manifest, new_namespace
+from sites import SHARES_A_PLANE
 
 from kubevet.accelerators.names import GPU_POLICY
 from kubevet.cluster import client as client_module
@@ -17,6 +18,8 @@ from kubevet.cluster.connection import Connection
 from kubevet.cluster.errors import ApiError, Unreachable
 from kubevet.cluster.kinds import CONFIG_MAP
 from kubevet.errors import KubevetError
+
+pytestmark = SHARES_A_PLANE
 
 
 @pytest.fixture

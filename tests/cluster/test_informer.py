@@ -15,12 +15,15 @@ from proxy import (
     in_turn,
 )
 from samples import Watched, config_map, new_namespace, reader
+from sites import SHARES_A_PLANE
 
 from kubevet.cluster import informer as informer_module
 from kubevet.cluster.client import Client
 from kubevet.cluster.connection import Connection
 from kubevet.cluster.errors import ApiError
 from kubevet.cluster.kinds import CONFIG_MAP
+
+pytestmark = SHARES_A_PLANE
 
 
 def is_watch(request):

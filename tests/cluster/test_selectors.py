@@ -4,11 +4,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import config_map, new_namespace
+from sites import SHARES_A_PLANE
 
 from kubevet.cluster.kinds import CONFIG_MAP
 from kubevet.cluster.selectors import REQUIRED, satisfies, selects, untolerated, wants_node
 from kubevet.settings import validate
 from kubevet.settings.values import parse_selector
+
+pytestmark = SHARES_A_PLANE
 
 KEYS, VALUES = ("a", "example.com/b"), ("x", "y-1", "")
 EFFECTS = ("NoSchedule", "NoExecute")

@@ -4,11 +4,14 @@ from types import SimpleNamespace
 import proxy as proxy_module
 import pytest
 from proxy import TroubleProxy
+from sites import SHARES_A_PLANE
 
 from kubevet.cluster import client as client_module
 from kubevet.cluster.client import Client
 from kubevet.cluster.connection import Connection
 from kubevet.errors import KubevetError
+
+pytestmark = SHARES_A_PLANE
 
 NOON = datetime(2020, 1, 1, 12, tzinfo=UTC)
 

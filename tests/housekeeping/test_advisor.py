@@ -2,6 +2,7 @@ import json
 
 import pytest
 from housekeeping_site import Site, containers, mounts
+from sites import SHARES_A_PLANE
 
 from kubevet.accelerators.names import NVIDIA_GPU
 from kubevet.cli import main
@@ -10,6 +11,8 @@ from kubevet.cluster.names import HOSTNAME, POOL
 from kubevet.cluster.selectors import REQUIRED
 from kubevet.housekeeping.advisor import START_UP, advise
 from kubevet.housekeeping.pool import PREFERRED, belongs
+
+pytestmark = SHARES_A_PLANE
 
 
 @pytest.fixture

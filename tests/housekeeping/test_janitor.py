@@ -10,6 +10,7 @@ import yaml
 from housekeeping_site import Site, mounts
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sites import SHARES_A_PLANE
 
 from kubevet.cli import main
 from kubevet.cluster import kinds
@@ -32,6 +33,8 @@ from kubevet.housekeeping import janitor as janitor_module
 from kubevet.housekeeping.claims import DETACHED, mark
 from kubevet.housekeeping.janitor import Janitor
 from kubevet.housekeeping.workloads import WantedClaims
+
+pytestmark = SHARES_A_PLANE
 
 MANIFEST = Path(__file__).parents[2] / "deploy" / "janitor.yaml"
 SIZE = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from sites import SHARES_A_PLANE
 
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
@@ -16,6 +17,8 @@ from kubevet.errors import KubevetError
 from kubevet.lab import supervisor
 from kubevet.lab.binaries import PROGRAMS, binaries
 from kubevet.lab.control_plane import ControlPlane
+
+pytestmark = SHARES_A_PLANE
 
 # Its forked child outlives it, and must not keep the lab alive.
 OWNER = """

@@ -4,12 +4,14 @@ import os
 import shutil
 
 import pytest
-from sites import BEHAVE, KUBEVET, RUNNERS, Command, own_suite
+from sites import BEHAVE, KUBEVET, RUNNERS, SHARES_A_PLANE, Command, own_suite
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import RUN
 from kubevet.report.earlier import ASIDE
 from kubevet.report.files import read_run
+
+pytestmark = SHARES_A_PLANE
 
 STEPS = """
 import os, sys

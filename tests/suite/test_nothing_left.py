@@ -254,6 +254,7 @@ def test_two_runs_at_once_pass_while_someone_else_scales():
         assert {name: after[name] for name in fixed} == fixed
 
 
+@pytest.mark.xdist_group("pod-eni")  # it has a lab of its own, so another worker may take it
 class TestSwitchingPodEniOn:
     SMOKE = "--tags=@smoke and @security-groups"
 

@@ -2,7 +2,9 @@
 
 import json
 
-from sites import BEHAVE, Command, kubevet, own_suite
+from sites import BEHAVE, SHARES_A_PLANE, Command, kubevet, own_suite
+
+pytestmark = SHARES_A_PLANE
 
 STEP = 'the template "web" is applied'
 CERTAIN = f"""Feature: F
