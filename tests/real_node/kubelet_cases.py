@@ -104,24 +104,23 @@ def limited(**limits):
 
 
 GREEDY = {"command": ["dd", "if=/dev/zero", "of=/dev/null", "bs=200M"], **limited(memory="32Mi")}
-OTHER_STORAGE = (
-    {
-        "apiVersion": "storage.k8s.io/v1",
-        "kind": "StorageClass",
-        "metadata": {"name": "other"},
-        "provisioner": "other.csi.example",
+OTHER_CLASS = {
+    "apiVersion": "storage.k8s.io/v1",
+    "kind": "StorageClass",
+    "metadata": {"name": "other"},
+    "provisioner": "other.csi.example",
+}
+"""It is made before the run: a claim that is seen before its class waits 15 s for another try."""
+OTHER_CLAIM = {
+    "apiVersion": "v1",
+    "kind": "PersistentVolumeClaim",
+    "metadata": {"name": "data"},
+    "spec": {
+        "storageClassName": "other",
+        "accessModes": ["ReadWriteOnce"],
+        "resources": {"requests": {"storage": "1Gi"}},
     },
-    {
-        "apiVersion": "v1",
-        "kind": "PersistentVolumeClaim",
-        "metadata": {"name": "data"},
-        "spec": {
-            "storageClassName": "other",
-            "accessModes": ["ReadWriteOnce"],
-            "resources": {"requests": {"storage": "1Gi"}},
-        },
-    },
-)
+}
 LOOP = "waiting CrashLoopBackOff with a message, last terminated"
 NO_SANDBOX = "Pending; main waiting ContainerCreating"
 KILLED = "main terminated Error 137"
@@ -248,7 +247,7 @@ CASES = [
         {"FailedMount"},
         "volume-mounted",
         ("not found in the list of registered CSI drivers", "driver other.csi.example runs on"),
-        objects=OTHER_STORAGE,
+        objects=(OTHER_CLAIM,),
         **mounting({"persistentVolumeClaim": {"claimName": "data"}}),
     ),
     Case(

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 
 import pytest
-from kubelet_cases import CASES, KILLED, REMOVED_UNSEEN, STEPS, shape_of
+from kubelet_cases import CASES, KILLED, OTHER_CLASS, REMOVED_UNSEEN, STEPS, shape_of
 from sites import new_site, own_suite, real_site
 
 from kubevet.cluster import kinds
@@ -38,6 +38,7 @@ def run_cases(site, cases, folder, settings):
     (folder / "manifests").mkdir()
     for case in cases:
         (folder / f"manifests/{case.slug}.json").write_text(json.dumps(case.manifest))
+    site.client.create(OTHER_CLASS)
     pods, events = (Informer(site.client, kind) for kind in (kinds.POD, kinds.EVENT))
     try:
         run = site.run("--jobs=12", *settings, cwd=folder).wait(900).run
