@@ -333,7 +333,8 @@ def test_only_the_ordinals_that_are_asked_for_are_wanted():
 def test_an_ended_job_and_an_old_revision_want_nothing():
     spec = {"replicas": 0, "template": {"spec": {"volumes": mounts("queue-a")}}}
     done = {"conditions": [{"type": "Complete", "status": "True"}]}
-    owned = {"ownerReferences": [{"kind": "Deployment", "controller": True}]}
+    owner = {"apiVersion": "apps/v1", "kind": "Deployment", "controller": True}
+    owned = {"ownerReferences": [owner]}
     job = JOB({"spec": spec, "status": done})
     old = REPLICA_SET({"metadata": owned, "spec": spec})
     rolling = REPLICA_SET({"metadata": owned, "spec": spec | {"replicas": 1}})
