@@ -9,6 +9,8 @@ def is_typo(typed: str, known: str) -> bool:
     A changed letter or a dropped initial does not count, since that often makes another real word.
     """
     word = known.lower()
+    if abs(len(typed.lower()) - len(word)) > 1:  # most pairs end here, which saves much time
+        return False
     cuts = [(word[:index], word[index:]) for index in range(len(word))]
     return typed.lower() != word[1:] and any(
         typed.lower() == head + changed

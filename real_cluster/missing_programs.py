@@ -5,7 +5,8 @@ The run then skips that scenario, as it does on the plain lab, instead of blamin
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import RUN
-from kubevet.cluster.objects import Json, Pod
+from kubevet.cluster.objects import Json, Node, Pod
+from kubevet.lab import catalog
 from kubevet.lab.components import NOT_MODELLED
 from real_cluster import images
 from real_cluster.agents import Agent
@@ -27,13 +28,17 @@ class MissingPrograms(Agent):
     def reconcile(self) -> None:
         placed = self.world.pods_by_node()
         for node, _ in self.machines.running():
-            for pod in (
-                each for each in placed[node.name] if RUN in each.labels and not each.daemon
-            ):
-                for container in pod.containers:
-                    image = container["image"]
-                    if "busybox" in image or not needs_its_own_program(pod, container):
-                        continue
-                    if images.contents(image, node, self.setup) == images.Contents():
-                        text = f"{NOT_MODELLED} the programs of the image {image}"
-                        self.world.say("lab", pod, "NotModelled", text, warning=True)
+            for pod in placed[node.name]:
+                if RUN in pod.labels and not pod.daemon:
+                    self._tell(pod, node)
+
+    def _tell(self, pod: Pod, node: Node) -> None:
+        for container in pod.containers:
+            image = container["image"]
+            # busybox is real here, and an image that is not published fails by itself.
+            if "busybox" in image or not catalog.is_published(image):
+                continue
+            is_empty = images.contents(image, node, self.setup) == images.Contents()
+            if is_empty and needs_its_own_program(pod, container):
+                text = f"{NOT_MODELLED} the programs of the image {image}"
+                self.world.say("lab", pod, "NotModelled", text, warning=True)

@@ -35,7 +35,7 @@ FLAGS = {
         --listen-client-urls=unix://etcd.sock:0 --advertise-client-urls=unix://etcd.sock:0
         --listen-peer-urls=unix://peer.sock:0 --initial-advertise-peer-urls=unix://peer.sock:0
         --initial-cluster=default=unix://peer.sock:0
-        --experimental-watch-progress-notify-interval=1s""",
+        --experimental-watch-progress-notify-interval=5s""",
     "kube-apiserver": """
         --etcd-servers=unix://etcd.sock:0 --bind-address=127.0.0.1 --advertise-address=127.0.0.1
         --endpoint-reconciler-type=none --service-cluster-ip-range=10.96.0.0/16

@@ -2,8 +2,10 @@
 
 import shlex
 from base64 import b64encode
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kubevet.report import conformance, families, origin, text, verdict
 from kubevet.report.changes import MACHINE_LABELS, Comparison
@@ -12,10 +14,19 @@ from kubevet.report.record import Run, Scenario
 from kubevet.report.upgrades import old_and_new
 from kubevet.settings.values import format_duration
 
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
 _PAGE = Path(__file__).with_name("page")
 
 
 def render(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def _environment() -> "Environment":
+    """A run writes its report twice, and compiling the templates takes most of that time."""
     # Imported here because every command loads this module, and few write a report.
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
@@ -29,7 +40,7 @@ def render(template: str, **values: object) -> str:
     jinja.filters.update(duration=format_duration, few=text.few, one_line=text.one_line)
     jinja.filters.update(counted=text.counted, shell=shlex.join)
     jinja.tests.update(not_offered=families.is_not_offered, weaker=families.weaknesses)
-    return jinja.get_template(template).render(values)
+    return jinja
 
 
 def report_html(run: Run, comparison: Comparison | None, folder: Path) -> str:
