@@ -1,6 +1,6 @@
 """`kubevet run` and `kubevet doctor`, forked from an interpreter that has done their imports.
 
-Those imports take a second, which is as much as most commands in these tests take besides. A
+Imports and compiling take more time than all else that most commands in these tests do. A
 command is still a process of its own, with its own folder, environment, signals and exit status.
 """
 
@@ -10,12 +10,14 @@ import json
 import os
 import runpy
 import select
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 from contextlib import suppress
-from functools import cache
+from functools import cache, partialmethod
 from importlib import import_module
 from pathlib import Path
 
@@ -83,18 +85,31 @@ class Forked:
 def _server(command):
     """The socket that it takes orders from. It ends when that is closed."""
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
     with theirs:
-        words = [sys.executable, "-P", __file__, command]
+        words = [sys.executable, "-P", __file__, command, folder]
         server = subprocess.Popen(words, stdin=theirs, stdout=subprocess.DEVNULL)
     atexit.register(server.wait)
     atexit.register(ours.close)
     return ours
 
 
-def _serve(command):
+def _compile_ahead(folder):
+    """Python keeps the steps' compiled patterns, and Jinja keeps its templates in that folder."""
+    import_module("kubevet.hooks")
+    import_module("kubevet.scenario.bundle").load_steps()
+    import_module("behave.runner").the_step_registry.clear()
+    jinja = import_module("jinja2")
+    kept = jinja.FileSystemBytecodeCache(folder)
+    jinja.Environment.__init__ = partialmethod(jinja.Environment.__init__, bytecode_cache=kept)
+
+
+def _serve(command, folder):
     """For each order, fork a parent that reports on the command, and from it the command."""
     import_module(IMPORTED[command])
     import_module("kubernetes.config")
+    _compile_ahead(folder)
     gc.freeze()  # or each command's collector would copy every page
     signal.signal(signal.SIGCHLD, lambda *_: os.waitpid(-1, os.WNOHANG))
     orders = socket.socket(fileno=os.dup(0))
@@ -133,4 +148,4 @@ def _become(words, folder, environment, output):
 
 
 if __name__ == "__main__":
-    _serve(sys.argv[1])
+    _serve(*sys.argv[1:])
