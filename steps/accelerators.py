@@ -312,7 +312,7 @@ def computed(context: Context) -> None:
 
 
 @then("that machine is ready for work and offers every {device:Accelerator} it has")
-@needs(after=(Prop.WORKLOAD,))
+@needs(after=(Prop.DEVICE_NODES, Prop.WORKLOAD))
 def node_offers_all(context: Context, device: Device) -> None:
     """The node is Ready and initialized, and offers each device once for each allowed share."""
     box = sandbox(context)

@@ -54,7 +54,7 @@ def burstable_nodes(context: Context, hardware: NodeShape) -> None:
 
 
 @then("it took {count:d} machine{:Plural}")
-@needs(use=Use.FRESH)
+@needs(use=Use.FRESH, after=(Prop.PODS,))
 def took_nodes(context: Context, _: str, count: int) -> None:
     """Exactly that many nodes were launched. Among shared nodes, an existing one counts too."""
     box = sandbox(context)
@@ -79,7 +79,9 @@ def launches_no_more(context: Context, _: str = "", count: int = 0) -> None:
 
 def require_an_empty_start(box: Sandbox) -> None:
     if Use.FRESH not in box.plan.use:
-        raise KubevetError("To judge a launch, tag the scenario @reuse.first, or not for reuse.")
+        raise KubevetError(
+            "This step judges a launch. Remove the @reuse tag, or make it @reuse.first."
+        )
 
 
 @then("that workload is left waiting")

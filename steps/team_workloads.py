@@ -27,7 +27,7 @@ TOGETHER = "the pods of {name:Workload} start all together or not at all"
 
 def the_role_of_that_name(_: Demand, arguments: Arguments) -> Need:
     roles = {MAIN: (Prop.WORKLOAD,), NEIGHBOUR: (Prop.NEIGHBOUR,)}
-    return Need(gives=roles.get(arguments["name"], ()))
+    return Need(gives=roles.get(arguments["name"], (Prop.PODS,)))
 
 
 @when(STARTED)

@@ -14,6 +14,8 @@ from kubevet.planning.props import USUAL_STEPS, Prop
 
 F = TypeVar("F", bound=Callable[..., Any])
 _DECLARATION = "kubevet_needs"
+_ON_A_DEVICE = frozenset({Prop.DEVICES, Prop.GPU_JOB})
+"""Each of these is the scenario's one main workload, and may hold all of a node's devices."""
 
 
 class Use(Flag):
@@ -47,6 +49,8 @@ class Need:
     """It starts pods, which go to any Linux node unless an earlier step chose their nodes."""
     nodes: int = 0
     """So many nodes may be launched because of it, beyond the scenario's first."""
+    lone_pods: int = 0
+    """So many of its pods may each need a node that has no other such pod."""
     spare: bool = False
     """A node may be launched in place of another. All such steps of a scenario share that one."""
     use: Use = Use.SHARED
@@ -75,6 +79,8 @@ class Demand:
     """These belong to no capability. Each of its manifests has one."""
     pods: bool = False
     nodes: int = 0
+    lone_pods: int = 0
+    """These are on the nodes that were chosen last."""
     spare: bool = False
     use: Use = Use.SHARED
     given: set[Prop] = field(default_factory=set)
@@ -85,7 +91,12 @@ class Demand:
     @property
     def node_count(self) -> int:
         """It has at most so many nodes. Whether any is launched depends on the cluster."""
-        return self._tagged_count or 1 + self.nodes + self.spare
+        return self._tagged_count or self.declared_count
+
+    @property
+    def declared_count(self) -> int:
+        """Its steps may launch so many nodes, whatever its tags say."""
+        return max(1, self.lone_pods) + self.nodes + self.spare
 
     @property
     def may_launch(self) -> bool:
@@ -173,15 +184,18 @@ def demand_of(
 
 
 def _add_node_need(text: str, wanted: NodeNeed, demand: Demand) -> None:
-    if demand.node_needs:
-        demand.nodes += 1
-    elif Prop.WORKLOAD in demand.given and not demand.opaque:
+    if demand.node_needs or demand.lone_pods:
+        demand.nodes += max(1, demand.lone_pods)
+        demand.lone_pods = 0
+    if not demand.node_needs and Prop.WORKLOAD in demand.given and not demand.opaque:
         demand.errors.append(
             f'"{text}" chooses nodes for later pods only. Put it before the workload starts.'
         )
     demand.node_needs.append(wanted)
     demand.capabilities.update(filter(None, (wanted.capability, *wanted.requires)))
     demand.given.add(Prop.NODES)
+    if wanted.may_have_devices:
+        demand.given.add(Prop.DEVICE_NODES)
 
 
 def _require_own_pool(text: str, demand: Demand) -> None:
@@ -195,6 +209,9 @@ def _require_own_pool(text: str, demand: Demand) -> None:
 
 def _add(need: Need, demand: Demand) -> None:
     demand.capabilities.update(need.capabilities)
+    if _ON_A_DEVICE.intersection(need.gives) and not _ON_A_DEVICE & demand.given:
+        demand.lone_pods += 1
+    demand.lone_pods += need.lone_pods
     demand.given.update(need.gives)
     demand.nodes += need.nodes
     if need.pods or Prop.WORKLOAD in need.gives:
@@ -208,7 +225,8 @@ def _add(need: Need, demand: Demand) -> None:
 def _order_errors(
     text: str, need: Need, earlier: Demand, giving: Callable[[Prop], list[str]]
 ) -> list[str]:
-    missing = [thing for thing in need.after if thing not in earlier.given]
+    implied = [Prop.DEVICE_NODES] if _ON_A_DEVICE.intersection(need.gives) else []
+    missing = [thing for thing in (*need.after, *implied) if thing not in earlier.given]
     if earlier.opaque or not missing:
         return []
     phrases = USUAL_STEPS.get(missing[0]) or giving(missing[0])

@@ -50,6 +50,8 @@ class NodeNeed:
     pool: PoolOptions = PoolOptions()
     may_be_own_pool: bool = True
     """On some clusters, `choose` picks a NodePool of the scenario's own."""
+    may_have_devices: bool = True
+    """Later pods may ask these nodes for an accelerator."""
     disruptive: bool = False
     """`choose` asks for `allow=disruptive` only where needed, so `@disruptive` does not."""
 

@@ -5,6 +5,7 @@ from enum import Enum
 
 class Prop(Enum):
     NODES = "nodes of the scenario's choice"
+    DEVICE_NODES = "nodes with an accelerator"
     REMOVABLE_NODES = "nodes that are given back"
     NODE_GROUP = "a node group under cluster-autoscaler"
     PODS = "some pods"
@@ -59,6 +60,7 @@ _STARTING = [
 ]
 USUAL_STEPS = {
     Prop.NODES: ["Given machines that may be disturbed"],
+    Prop.DEVICE_NODES: ["Given NVIDIA GPU machines", "Given the team's own GPU pool"],
     Prop.REMOVABLE_NODES: [
         "Given machines that are given back once they are empty",
         "Given the team's own pool",

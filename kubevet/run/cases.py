@@ -12,14 +12,13 @@ from kubevet.cluster.official import official_client
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.discovery.inventory import ApiInventory
 from kubevet.errors import KubevetError
-from kubevet.planning.demand import UNDECLARED, Declaration, DeclaredStep, Demand, demand_of
+from kubevet.planning.demand import Demand
 from kubevet.planning.plan import Plan, Planner
 from kubevet.report import record
 from kubevet.report.families import group_of
 from kubevet.run.behave_adapter.entry import Entry
-from kubevet.run.behave_adapter.steps import phrases_giving
 from kubevet.run.behave_adapter.suite import Suite
-from kubevet.scenario.team_manifests import ManifestPath, can_be_made, read_manifest
+from kubevet.run.demands import scenario_demand
 from kubevet.settings import Settings
 
 
@@ -70,7 +69,7 @@ def select(suite: Suite, settings: Settings) -> tuple[list[record.Feature], list
         for entry in entries:
             if judges_our_tools(entry.result.tags, settings):
                 entry.result.judges = "kubevet"
-            demand = _demand(suite, entry, settings)
+            demand = scenario_demand(suite, entry, settings)
             entry.result.capabilities = sorted(demand.capabilities)
             cases.append(Case(len(cases) + 1, entry, entry.result, demand))
     return features, cases
@@ -78,22 +77,6 @@ def select(suite: Suite, settings: Settings) -> tuple[list[record.Feature], list
 
 def judges_our_tools(tags: Collection[str], settings: Settings) -> bool:
     return "advisor" in tags or ("janitor" in tags and not settings.cleanup.controller)
-
-
-def _demand(suite: Suite, entry: Entry, settings: Settings) -> Demand:
-    hooks = [DeclaredStep("a hook", Declaration(UNDECLARED))] if suite.has_own_before_hooks else []
-    demand = demand_of([*hooks, *entry.declared_steps()], entry.result.tags, phrases_giving)
-    for path in (each for each in entry.values() if isinstance(each, ManifestPath)):
-        try:
-            manifest = read_manifest(suite.folder, path, settings.workloads.allow)
-        except KubevetError as error:
-            demand.errors.append(str(error))
-            continue
-        demand.guards.append(partial(can_be_made, manifest))
-        # The API server names a field of a wrong type, once the scenario sends it.
-        with suppress(AttributeError, TypeError, ValueError):
-            demand.nodes += max(0, manifest.most_nodes - 1)
-    return demand
 
 
 def planner_for(suite: Suite, client: Client, settings: Settings) -> Planner:
@@ -122,6 +105,9 @@ def count_unselected(suite: Suite, planner: Planner, cases: list[Case]) -> dict[
     def offered(plan: Plan) -> bool:
         return not plan.skip or plan.skip_kind != "not offered"
 
+    def entry_plan(entry: Entry) -> Plan:
+        return planner.plan(scenario_demand(suite, entry, planner.settings))
+
     chosen = {group_of(case.result) for case in cases}
     in_doubt = chosen - {group_of(case.result) for case in cases if offered(case.plan)}
     counts = Counter[str]()
@@ -129,6 +115,6 @@ def count_unselected(suite: Suite, planner: Planner, cases: list[Case]) -> dict[
         family = group_of(entry.result)
         if judges_our_tools(entry.result.tags, planner.settings):
             continue
-        if family not in in_doubt or offered(planner.plan(_demand(suite, entry, planner.settings))):
+        if family not in in_doubt or offered(entry_plan(entry)):
             counts[family] += 1
     return dict(counts)

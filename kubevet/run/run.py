@@ -9,6 +9,7 @@ from typing import Any
 
 from kubevet import interrupts
 from kubevet.errors import KubevetError
+from kubevet.planning.demand import DeclaredStep
 from kubevet.planning.needs import WHOLE_CLUSTER
 from kubevet.registry import check_names_in
 from kubevet.report import record
@@ -16,7 +17,7 @@ from kubevet.report.text import printable
 from kubevet.report.verdict import sweep_command
 from kubevet.run import acceptances, cloud_audit, provenance
 from kubevet.run.behave_adapter.errors import cause_of
-from kubevet.run.behave_adapter.steps import wrap_steps
+from kubevet.run.behave_adapter.steps import declared, wrap_steps
 from kubevet.run.behave_adapter.suite import Suite
 from kubevet.run.cases import Case, count_unselected, planner_for, select, select_and_plan
 from kubevet.run.conclusions import conclude
@@ -165,7 +166,8 @@ class Run:
         @wraps(function)
         def step(*args: Any, **kwargs: Any) -> None:
             if self.current:
-                self.current.call_step(partial(function, *args, **kwargs))
+                called = DeclaredStep(function.__name__, declared(function), kwargs)
+                self.current.call_step(partial(function, *args, **kwargs), called)
                 return
             try:
                 function(*args, **kwargs)

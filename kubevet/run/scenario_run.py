@@ -10,10 +10,12 @@ from kubevet.errors import Absent, KubevetError
 from kubevet.interrupts import Interrupted
 from kubevet.lab.components import NOT_MODELLED
 from kubevet.notes import NoteKind
+from kubevet.planning.demand import DeclaredStep
 from kubevet.report.record import Status
 from kubevet.run import cloud_audit, objectives
 from kubevet.run.behave_adapter.errors import is_about_sub_step
 from kubevet.run.cases import Allotment, Case
+from kubevet.run.demands import steps_demand
 from kubevet.run.failures import explain
 from kubevet.run.observations import observe
 from kubevet.run.timings import Stopwatch
@@ -48,6 +50,7 @@ class ScenarioRun:
         self._status: Status | None = None
         self._message = ""
         self._in_step = False
+        self._steps_run: list[DeclaredStep] = []
         self._sub_step_failure: Exception | None = None
         self.box.upkeep += [session.check_target, self._stop_if_beyond_the_lab]
         if case.first_try:
@@ -63,8 +66,24 @@ class ScenarioRun:
             if beyond := _beyond_the_lab(event.message):
                 raise beyond
 
-    def call_step(self, step: Callable[[], object]) -> None:
+    def _require_room_for(self, declared: DeclaredStep) -> None:
+        """Only the steps of a team's `execute_steps`, which no plan foresees, can fail here."""
+        box, case = self.box, self.case
+        self._steps_run.append(declared)
+        count = steps_demand(self._steps_run, (), box.session.folder, box.settings).node_count
+        if count > max(box.node_limit, case.demand.declared_count):
+            raise KubevetError(
+                f"With the steps of `execute_steps`, the scenario needs {count} nodes, and it has "
+                f"reserved {case.plan.node_count}. Tag it @machines.{count}."
+            )
+
+    def call_step(self, function: Callable[[], object], declared: DeclaredStep) -> None:
         """behave shows a traceback for all but an AssertionError, so our errors become one."""
+
+        def step() -> None:
+            self._require_room_for(declared)
+            function()
+
         if self._in_step:
             self._call_sub_step(step)
             return

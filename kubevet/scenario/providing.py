@@ -5,9 +5,8 @@ from dataclasses import replace
 from functools import wraps
 from typing import Any
 
-from kubevet.errors import KubevetError
 from kubevet.planning.demand import Arguments, Declaration, FurtherNeed, Need, Use
-from kubevet.planning.needs import Needs, NodeNeed, NodePlan
+from kubevet.planning.needs import Needs, NodeNeed
 from kubevet.scenario.sandbox import Sandbox, sandbox
 
 Step = Callable[..., None]
@@ -44,23 +43,12 @@ def provide_nodes(box: Sandbox, wanted: NodeNeed) -> None:
     """Confine the scenario's later pods to the nodes that its plan has for that need.
 
     A team's step may run one of ours through `execute_steps`, which no plan can foresee. The
-    need is then planned now, and must fit in the nodes that the scenario has reserved.
+    need is then planned now. `ScenarioRun` has checked that it fits in the scenario's reservation.
     """
-    planned = box.plan.nodes.get(wanted)
-    if planned is None:
-        planned = _plan_late(box, wanted)
+    if wanted not in box.plan.nodes:
+        late = wanted.choose(wanted, Needs(box.facts, box.settings, node_count=box.node_limit))
+        box.plan = replace(box.plan, nodes={**box.plan.nodes, wanted: late})
+    planned = box.plan.nodes[wanted]
     box.node_set = box.remember(planned.provide(box))
     for note in planned.notes:
         box.note(note)
-
-
-def _plan_late(box: Sandbox, wanted: NodeNeed) -> NodePlan:
-    planned = wanted.choose(wanted, Needs(box.facts, box.settings, node_count=box.node_limit))
-    nodes = {**box.plan.nodes, wanted: planned}
-    if (count := sum(bool(each.launches) for each in nodes.values())) > box.plan.node_count:
-        raise KubevetError(
-            f"A step of the suite's own asks for nodes, but the scenario has reserved only "
-            f"{box.plan.node_count}. Tag it @machines.{count}."
-        )
-    box.plan = replace(box.plan, nodes=nodes)
-    return planned

@@ -57,8 +57,8 @@ class Manifest:
         return self.objects[-1]
 
     @property
-    def most_nodes(self) -> int:
-        """Each pod needs its own node if the pods repel each other or may take all its devices."""
+    def lone_pods(self) -> int:
+        """Count its pods if they repel each other or may each take all of a node's devices."""
         workload = kinds.DEPLOYMENT(self.workload)  # Only its spec is read.
         pod = pod_template(workload)
         repels = dig(pod.spec, "affinity", "podAntiAffinity", REQUIRED)
@@ -69,7 +69,7 @@ class Manifest:
         has_device = pod.spec.get("resourceClaims") or any(
             "/" in name for c in pod.containers for name in dig(c, "resources", "limits") or {}
         )
-        return replicas_of(workload) if repels or spreads or has_port or has_device else 1
+        return replicas_of(workload) if repels or spreads or has_port or has_device else 0
 
 
 def titled(manifest: Json) -> str:

@@ -1,5 +1,7 @@
 """From a scenario's steps to its demand. No cluster is needed."""
 
+import json
+
 import pytest
 from behave.parser import parse_feature
 from sites import shipped
@@ -10,7 +12,9 @@ from kubevet.planning.demand import Use, demand_of, needs
 from kubevet.planning.props import USUAL_STEPS, Prop
 from kubevet.run.behave_adapter.entry import Entry
 from kubevet.run.behave_adapter.steps import phrases_giving
+from kubevet.run.demands import steps_demand
 from kubevet.scenario.team_manifests import Manifest
+from kubevet.settings import Settings
 
 SPARE = "Given machines that may be disturbed"
 GPUS = "Given NVIDIA GPU machines"
@@ -19,15 +23,15 @@ MANIFEST = 'Given the manifest "m.yaml" is started as the workload'
 ASKS = "When a workload asks for 1 NVIDIA GPU"
 
 
+def declared_steps(*lines):
+    shipped()  # That registers the steps.
+    (scenario,) = parse_feature("\n".join(["Feature: F", "Scenario: S", *lines])).scenarios
+    return Entry(scenario, "f.feature").declared_steps()
+
+
 @pytest.fixture
 def demand():
-    shipped()  # That registers the steps.
-
-    def of(*steps):
-        (scenario,) = parse_feature("\n".join(["Feature: F", "Scenario: S", *steps])).scenarios
-        return demand_of(Entry(scenario, "f.feature").declared_steps(), [], phrases_giving)
-
-    return of
+    return lambda *lines: demand_of(declared_steps(*lines), [], phrases_giving)
 
 
 @pytest.mark.parametrize(
@@ -117,6 +121,10 @@ def test_what_steps_imply(demand, steps, capabilities, further_nodes, reuse):
             ["Given the team's own pool", RUNS, "When the workload's pool is deleted"],
             "Given an empty pool that keeps empty machines",
         ),
+        ([ASKS], GPUS),
+        (["Given machines for ordinary workloads", "When a job adds two vectors on the GPU"], GPUS),
+        ([RUNS, "Then that machine is ready for work and offers every NVIDIA GPU it has"], GPUS),
+        (["Then it took 1 machine"], "a workload is running"),
         ([RUNS, SPARE], "Put it before the workload starts"),
         ([GPUS, ASKS, "Then its machine is given back"], "Given machines that are given back"),
         ([SPARE, RUNS, "When the upgrade is rolled out"], "Given machines that can be upgraded"),
@@ -163,7 +171,7 @@ def test_a_faulty_declaration_is_refused_where_it_stands(arguments, keywords):
 @pytest.mark.parametrize(
     ("pod", "container", "nodes"),
     [
-        ({}, {}, 1),
+        ({}, {}, 0),
         ({"affinity": {"podAntiAffinity": {REQUIRED: [{"topologyKey": "a"}]}}}, {}, 7),
         ({}, {"ports": [{"containerPort": 80, "hostPort": 80}]}, 7),
         ({}, {"resources": {"limits": {"nvidia.com/gpu": 1}}}, 7),
@@ -172,7 +180,31 @@ def test_a_faulty_declaration_is_refused_where_it_stands(arguments, keywords):
 def test_a_manifest_whose_pods_cannot_share_a_node_needs_one_for_each(pod, container, nodes):
     template = {"spec": {"containers": [{"name": "a", **container}], **pod}}
     workload = {"kind": "Deployment", "metadata": {}, "spec": {"replicas": 7, "template": template}}
-    assert Manifest("m.yaml", [workload], []).most_nodes == nodes
+    assert Manifest("m.yaml", [workload], []).lone_pods == nodes
+
+
+@pytest.mark.parametrize(
+    ("steps", "nodes"),
+    [
+        ([GPUS, "gpu.yaml a"], 1),
+        ([GPUS, "gpu.yaml a", "gpu.yaml b"], 2),
+        ([GPUS, "gpu.yaml a", ASKS], 2),
+        ([GPUS, "plain.yaml a", ASKS], 1),
+        ([SPARE, "plain.yaml a", GPUS, "gpu.yaml b", ASKS], 3),
+        (["gpu.yaml a", GPUS, ASKS], 2),
+    ],
+)
+def test_each_pod_that_holds_a_device_counts_as_a_node(tmp_path, steps, nodes):
+    for name, limits in {"gpu": {"nvidia.com/gpu": 1}, "plain": {}}.items():
+        pod = {"containers": [{"name": "a", "image": "a", "resources": {"limits": limits}}]}
+        job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}}
+        (tmp_path / f"{name}.yaml").write_text(
+            json.dumps(job | {"spec": {"template": {"spec": pod}}})
+        )
+    started = 'Given the manifest "{}" is started as "{}"'
+    lines = [started.format(*each.split()) if ".yaml" in each else each for each in steps]
+    found = steps_demand(declared_steps(*lines), [], tmp_path, Settings())
+    assert (found.errors, found.node_count) == ([], nodes)
 
 
 def test_the_shipped_features_have_no_tag_for_the_planner():

@@ -20,6 +20,13 @@ from kubevet.scenario.workloads import node_of, start, taking
 def hide(context):
     context.execute_steps("Given machines that may be disturbed")
 
+@given("a step of ours that hides three nodes")
+def hide_three(context):
+    context.execute_steps(
+        "Given machines that may be disturbed\\n"
+        "And a workload is running with 1 replica on each of 3 machines"
+    )
+
 @when("its node is tainted")
 def taint(context):
     box, taint = sandbox(context), {"key": "example.com/odd", "effect": "NoSchedule"}
@@ -128,6 +135,15 @@ def test_scenarios_with_no_tag_keep_to_max_nodes_and_to_what_doctor_said(site, t
         claims.stop()
     assert most == promised["at_once"] == 1
     assert len(launched) == promised["nodes"] == (3 if "hides" in first else 1)
+
+
+def test_a_hidden_step_that_needs_more_nodes_names_the_tag_that_works(site, tmp_path):
+    scenario = "Scenario: {}\nGiven a step of ours that hides three nodes\n"
+    feature = f"Feature: F\n{scenario.format('A')}@machines.3\n{scenario.format('B')}"
+    folder = own_suite(tmp_path, feature, steps_own=STEPS)
+    bare, tagged = site.run("--jobs=2", cwd=folder).wait().run.scenarios
+    assert (bare.status, bare.usage, len(tagged.usage)) == ("error", [], 3)
+    assert "Tag it @machines.3." in bare.message
 
 
 @pytest.mark.long

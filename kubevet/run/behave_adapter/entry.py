@@ -36,11 +36,6 @@ class Entry:
     def _matches(self) -> list[tuple[Any, Any]]:
         return [(step, the_step_registry.find_match(step)) for step in self.scenario.all_steps]
 
-    def values(self) -> list[object]:
-        """Return what the parameter types make of the words in its steps."""
-        matches = (match for _, match in self._matches if match)
-        return [each.value for match in matches for each in match.arguments or []]
-
     def declared_steps(self) -> Iterator[DeclaredStep]:
         for step, match in self._matches:
             # An undefined step has an error of its own, which no later step should add to.

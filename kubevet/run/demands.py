@@ -1,0 +1,43 @@
+"""A scenario's demand: from its steps, the manifests that they name, and the suite's hooks."""
+
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from kubevet.errors import KubevetError
+from kubevet.planning.demand import UNDECLARED, Declaration, DeclaredStep, Demand, Need, demand_of
+from kubevet.run.behave_adapter.entry import Entry
+from kubevet.run.behave_adapter.steps import phrases_giving
+from kubevet.run.behave_adapter.suite import Suite
+from kubevet.scenario.team_manifests import Manifest, ManifestPath, can_be_made, read_manifest
+from kubevet.settings import Settings
+
+
+def scenario_demand(suite: Suite, entry: Entry, settings: Settings) -> Demand:
+    hooks = [DeclaredStep("a hook", Declaration(UNDECLARED))] if suite.has_own_before_hooks else []
+    steps = [*hooks, *entry.declared_steps()]
+    return steps_demand(steps, entry.result.tags, suite.folder, settings)
+
+
+def steps_demand(
+    steps: Iterable[DeclaredStep], tags: Collection[str], folder: Path, settings: Settings
+) -> Demand:
+    """Each manifest that a step names counts as one more step. Its path is relative to `folder`."""
+    expanded, manifests, errors = list[DeclaredStep](), list[Manifest](), list[str]()
+    for step in steps:
+        expanded.append(step)
+        for path in (each for each in step.arguments.values() if isinstance(each, ManifestPath)):
+            try:
+                manifests.append(manifest := read_manifest(folder, path, settings.workloads.allow))
+            except KubevetError as error:
+                errors.append(str(error))
+                continue
+            # The API server names a field of a wrong type, once the scenario sends it.
+            with suppress(AttributeError, TypeError, ValueError):
+                need = Need(lone_pods=max(0, manifest.lone_pods))
+                expanded.append(DeclaredStep(step.text, Declaration(need)))
+    demand = demand_of(expanded, tags, phrases_giving)
+    demand.errors += errors
+    demand.guards += [partial(can_be_made, each) for each in manifests]
+    return demand
