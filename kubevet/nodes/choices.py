@@ -85,7 +85,7 @@ def autoscaled_group(_: NodeNeed, needs: Needs) -> NodePlan:
 OWN_POOL = NodeNeed(own_pool.plan, requires=("karpenter",))
 ORDINARY = NodeNeed(ordinary, "ordinary-nodes", may_have_devices=False)
 AUTOSCALED = NodeNeed(autoscaled, "autoscaling")
-DISRUPTIBLE = NodeNeed(disruptible, "spare-linux", may_have_devices=False, disruptive=True)
+DISRUPTIBLE = NodeNeed(disruptible, "spare-linux", disruptive=True)
 FILLABLE_LINUX = NodeNeed(fillable, "spare-linux", disruptive=True)
 FILLABLE_WINDOWS = NodeNeed(fillable, "spare-windows", shape=WINDOWS, disruptive=True)
 CLEANUP_POOL = NodeNeed(cleanup_pool, "team-pool", may_be_own_pool=False)
