@@ -17,7 +17,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
-from functools import cache, partialmethod
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
@@ -101,8 +101,13 @@ def _compile_ahead(folder):
     import_module("kubevet.scenario.bundle").load_steps()
     import_module("behave.runner").the_step_registry.clear()
     jinja = import_module("jinja2")
-    kept = jinja.FileSystemBytecodeCache(folder)
-    jinja.Environment.__init__ = partialmethod(jinja.Environment.__init__, bytecode_cache=kept)
+    plain = jinja.Environment.__init__
+
+    def caching(environment, *arguments, **keywords):
+        plain(environment, *arguments, **keywords)
+        environment.bytecode_cache = jinja.FileSystemBytecodeCache(folder)
+
+    jinja.Environment.__init__ = caching
 
 
 def _serve(command, folder):
