@@ -189,7 +189,7 @@ def test_a_blocking_budget_is_inconclusive(site, add):
     spec["disruption"]["budgets"] = [{"nodes": "0", "schedule": "0 0 * * *", "duration": "24h"}]
     add(kinds.NODE_POOL, "nightly", spec)
     words = [*needing("team-pool"), "-Dcleanup.pool=nightly", "-Dtimeouts.scale_down=2s"]
-    assert "a budget of NodePool nightly holds" in run(site, *words).ends(3).only.message
+    assert "a budget of NodePool nightly keeps its nodes" in run(site, *words).ends(3).only.message
 
 
 def test_a_pool_of_ours_launches_no_more_machines_than_its_scenario_was_given(site, tmp_path):
