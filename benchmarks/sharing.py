@@ -29,7 +29,8 @@ class Cost:
     @property
     def names(self) -> list[str]:
         assert self.reading.run
-        assert {each.status for each in self.reading.run.scenarios} == {"passed"}
+        others = {e.name: e.message for e in self.reading.run.scenarios if e.status != "passed"}
+        assert not others, others
         return sorted(each.name for each in self.reading.run.scenarios)
 
 

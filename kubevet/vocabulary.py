@@ -84,7 +84,7 @@ def register_types() -> None:
     )
     _pattern(
         "Workload",
-        '`the workload`, or the name that a manifest was started as, such as `"database"`',
+        '`the workload`, or the name of a manifest or of a workload in it, such as `"database"`',
         r'the workload|"[a-z0-9][a-z0-9-]*"',
         lambda text: text.removeprefix("the ").strip('"'),
     )

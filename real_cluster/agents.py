@@ -15,7 +15,7 @@ from kubevet.lab.standins.world import Controller, World
 from real_cluster import device_plugin, nvidia, storage_driver
 from real_cluster.configuration import ENFORCE
 from real_cluster.machines import Machines
-from real_cluster.policies import NETWORK_POLICY, Policies
+from real_cluster.policies import Policies
 from real_cluster.setup import Setup
 
 
@@ -104,10 +104,10 @@ class KubeRouters(Agent):
     kube-router rewrites all its rules whenever any pod changes, which costs 0.1 CPU for each node.
     """
 
-    watches = (kinds.POD, NETWORK_POLICY)
+    watches = (kinds.POD, kinds.NETWORK_POLICY)
 
     def reconcile(self) -> None:
-        guarded = {each.namespace for each in self.world.all(NETWORK_POLICY)}
+        guarded = {each.namespace for each in self.world.all(kinds.NETWORK_POLICY)}
         needed = {pod.node for pod in self.world.all(kinds.POD) if pod.namespace in guarded}
         for node, machine in self.machines.running():
             if node.name in needed:
@@ -120,7 +120,7 @@ class KubeRouters(Agent):
 
 
 class PolicyEnforcer(Agent):
-    watches = (kinds.POD, NETWORK_POLICY, kinds.NAMESPACE)
+    watches = (kinds.POD, kinds.NETWORK_POLICY, kinds.NAMESPACE)
     period = 5
 
     def __init__(self, world: World, machines: Machines, setup: Setup) -> None:
@@ -134,7 +134,7 @@ class PolicyEnforcer(Agent):
             if pod.status.get("podIP") and not (pod.finished or pod.spec.get("hostNetwork"))
         ]
         namespaces = self.world.by_name(kinds.NAMESPACE)
-        policies = Policies(self.world.all(NETWORK_POLICY), pods, namespaces)
+        policies = Policies(self.world.all(kinds.NETWORK_POLICY), pods, namespaces)
         for node, machine in self.machines.running():
             if (rules := policies.rules_on(node.name)) != self._in_force.get(node.uid, ""):
                 afresh = f"table ip policies\ndelete table ip policies\n{rules}\n"

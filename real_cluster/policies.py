@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kubevet.cluster.objects import Json, Kind, Obj, Pod
+from kubevet.cluster.objects import Json, Obj, Pod
 from kubevet.cluster.selectors import selects
-
-NETWORK_POLICY = Kind("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", True, Obj)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,6 @@ from kubevet.lab.standins.world import Controller, World
 from real_cluster import add_ons, agents, faults, host, host_gpus
 from real_cluster.machines import Machines, can_be_real
 from real_cluster.missing_programs import MissingPrograms
-from real_cluster.policies import NETWORK_POLICY
 from real_cluster.services import Services
 from real_cluster.setup import FILE, Setup
 
@@ -88,7 +87,7 @@ def main(platform: str, components: list[str], fault_names: list[str], launch_de
         seed.objects.override(lambda _, __, ___, version: host_gpus.objects(runtime, version))
     seed.objects.override(lambda sketched, *given: add_ons.completed(sketched(*given), setup))
     seed.settled.override(equipment.settled)
-    simulate.watched_besides.override(lambda _: [NETWORK_POLICY, kinds.NAMESPACE])
+    simulate.watched_besides.override(lambda _: [kinds.NETWORK_POLICY, kinds.NAMESPACE])
     simulate.equipment.override(equipment.controllers)
     faults.cause(fault_names)
     simulate.main(platform, components, fault_names, launch_delay, SETTLING_SECONDS)

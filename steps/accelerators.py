@@ -42,10 +42,10 @@ from kubevet.planning.needs import NodeNeed
 from kubevet.planning.props import Prop
 from kubevet.planning.requirements import require_opt_in
 from kubevet.platforms.aks.sizes import GPU_SERIES, is_gpu_series
-from kubevet.scenario import Every, Final, matcher, sandbox
+from kubevet.scenario import Every, Final, matcher, repelling, sandbox
 from kubevet.scenario.node_set import NodeSet
 from kubevet.scenario.providing import provides_nodes
-from kubevet.scenario.workloads import MAIN, apart_from_others, beside, node_of, pod_of, running
+from kubevet.scenario.workloads import MAIN, beside, node_of, pod_of, running
 
 MORE_THAN_ANY_NODE_HAS = 1000
 
@@ -171,7 +171,7 @@ def computing_on(context: Context, count: int) -> None:
 @needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.DEVICES))
 def alone_on_a_gpu(context: Context) -> None:
     box = sandbox(context)
-    box.node_set.affinity = apart_from_others(box)
+    box.node_set.apart = repelling.all_others(box)
     running_on(context, 1, GPU)
 
 
@@ -213,7 +213,7 @@ def ask_in_vain(
     """If GPUs are shared, the workload asks for another node, as the first would have room."""
     box = sandbox(context)
     if device == GPU and any((shares_on(box, n) or 1) > 1 for n in box.node_set.nodes()):
-        box.node_set.affinity = apart_from_others(box)
+        box.node_set.apart = repelling.all_others(box)
     box.apply("workload", name="hopeful", fate="waits", **asking_for(box, device, count))
 
 

@@ -28,7 +28,7 @@ from kubevet.scenario.workloads import (
     set_budget,
     start,
     taking,
-    workload_of,
+    workloads_of,
 )
 
 MAINTENANCE = {"key": taints.MAINTENANCE, "effect": "NoExecute"}
@@ -103,7 +103,7 @@ def drain_node(context: Context) -> None:
 @needs(after=(Prop.WORKLOAD, Prop.DISPLACEMENT))
 def moved(context: Context) -> None:
     box = sandbox(context)
-    elsewhere = Every(checks.away_from(pod_of(box).node), replicas_of(workload_of(box)))
+    elsewhere = Every(checks.away_from(pod_of(box).node), replicas_of(*workloads_of(box)))
     box.eventually(box.pods(MAIN), elsewhere, within=box.node_set.deadline, chain=DISRUPTION)
 
 
@@ -129,10 +129,10 @@ def impatient_pod(context: Context, seconds: int) -> None:
     gives=(Prop.DISPLACEMENT, Prop.TAINT),
 )
 def mark_for_maintenance(context: Context) -> None:
-    """The neighbour's node gets a NoExecute taint. On an existing node it evicts other pods too."""
+    """The neighbour's node gets a NoExecute taint. On a lent worker it evicts other pods too."""
     box = sandbox(context)
     node, taint = node_of(box, NEIGHBOUR), MAINTENANCE | {"timeAdded": timestamp()}
-    box.node_set.borrow(node)
+    box.door.enter(node)
     box.remember(Maintenance(time.monotonic()))
     with under_rules():
         box.rewrite(node, lambda latest: {"spec": {"taints": [*latest.taints, taint]}})
@@ -153,10 +153,11 @@ def sent_away(context: Context) -> None:
 
 
 @given("a pod of priority {priority:d} takes most of that machine")
-@needs(use=Use.EXCLUSIVE, after=(Prop.NEIGHBOUR,), gives=(Prop.LOW,))
+@needs(use=Use.EXCLUSIVE, after=(Prop.NODES, Prop.NEIGHBOUR), gives=(Prop.LOW,))
 def low_priority_pod(context: Context, priority: int) -> None:
     box = sandbox(context)
-    free = free_resources(box.client, node_of(box, NEIGHBOUR))["cpu"]
+    box.door.enter(node := node_of(box, NEIGHBOUR))
+    free = free_resources(box.client, node)["cpu"]
     most = taking(f"{int(free * 600)}m") | {"priority_class": priority_class(box, priority)}
     beside(box, NEIGHBOUR, "low", fate="goes", **most)
     running(box, "low")
@@ -166,6 +167,7 @@ def low_priority_pod(context: Context, priority: int) -> None:
 @needs(after=(Prop.LOW,), gives=(Prop.HIGH,))
 def high_priority_pod(context: Context, priority: int) -> None:
     box = sandbox(context)
+    box.door.enter(node_of(box, NEIGHBOUR))
     as_much = taking(str(pod_of(box, "low").requests["cpu"]))
     urgent = priority_class(box, priority, preempts=True)
     beside(box, NEIGHBOUR, "high", priority_class=urgent, **as_much)

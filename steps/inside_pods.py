@@ -12,9 +12,9 @@ from kubevet.diagnosis.links import Chain, Findings, broken, link
 from kubevet.diagnosis.snapshot import Snapshot
 from kubevet.errors import Inconclusive, KubevetError
 from kubevet.planning.demand import needs
-from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
+from kubevet.scenario import Every, Sandbox, checks, fence, matcher, sandbox
 from kubevet.scenario.inside_pods import Outcome, add_probe, execute, logs_of, state_of_probe
-from kubevet.scenario.workloads import running, workload_of
+from kubevet.scenario.workloads import running, workload_of, workloads_of
 
 LOG = 'the log of {name:Workload} contains "{text}"'
 COMMAND = 'the command "{command}" succeeds in {name:Workload}'
@@ -28,7 +28,7 @@ CONTROL = ", though {control:Workload} can"
 def log_contains(context: Context, name: str, text: str, within: str = "reaction") -> None:
     """Any container's log counts. The time runs from the start of the workload's first pod."""
     box = sandbox(context)
-    workload_of(box, name)
+    workloads_of(box, name)
     box.eventually(box.pods(name), has_item(checks.started()), within=box.node_set.deadline)
 
     def logs() -> list[tuple[Pod, str]]:
@@ -88,7 +88,10 @@ def target_of(box: Sandbox, other: str, port: int, address: str) -> tuple[str, i
         return healthy_pods(box, other)[0].status["podIP"], port
     if not (found := re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:]+\]):(\d{1,5})", address)):
         raise KubevetError(f"Write the address {address!r} as host:port.")
-    return found[1].strip("[]"), int(found[2])
+    host = found[1].strip("[]")
+    if box.is_fenced:
+        fence.require_inside(host, box.namespace, box.made.values())
+    return host, int(found[2])
 
 
 def control_pod(box: Sandbox, name: str) -> Pod:

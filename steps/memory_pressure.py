@@ -82,6 +82,7 @@ def require_best_effort_pods(box: Sandbox, os: str) -> None:
 def remove_distorting_pods(box: Sandbox, node: Node) -> None:
     selector = box.settings.eviction.remove_pods
     if selector and "disruptive" in box.settings.allow:
+        refuse_system_node(box, node)
         for pod in box.client.each(kinds.POD, labels=selector, fields=f"spec.nodeName={node.name}"):
             if pod.controller and pod.controller["kind"] != "Node" and box.client.delete(pod):
                 box.note(f"Removed {pod}, which eviction.remove_pods names.")
@@ -110,8 +111,8 @@ def node_to_fill(context: Context, os: str) -> None:
     kubelet = box.remember(Filling(memory.kubelet_of(box.client, node_of(box, MODEST)))).kubelet
     if not threshold(kubelet, "Hard", memory.SIGNAL):
         raise memory.no_threshold(box.facts, f"{kubelet.name} has no", kubelet)
-    refuse_system_node(box, node_of(box, MODEST))
     remove_distorting_pods(box, node_of(box, MODEST))
+    box.door.enter(node_of(box, MODEST))
     await_holding(box, MODEST, 400)
 
 
@@ -133,6 +134,7 @@ def greedy_pod(context: Context) -> None:
     """On Linux a ballast pod fills the node first, so that the threshold is crossed slowly."""
     box = sandbox(context)
     filling, node = box.recall(Filling), node_of(box, MODEST)
+    box.door.enter(node)
     kubelet = filling.kubelet
     low = {"priority_class": priority_class(box, -1), "fate": "goes", "requests": {}}
     if kubelet.os == "windows":

@@ -25,15 +25,14 @@ from kubevet.notes import NoteKind
 from kubevet.planning.demand import Arguments, Demand, Need, Use, needs
 from kubevet.planning.needs import PoolOptions
 from kubevet.planning.props import Prop
-from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
+from kubevet.scenario import Every, Sandbox, checks, matcher, repelling, sandbox
 from kubevet.scenario.crowding import foreign_pods
 from kubevet.scenario.providing import provides_nodes
 from kubevet.scenario.waits import Unmet
 from kubevet.scenario.workloads import (
     MAIN,
     NEIGHBOUR,
-    apart_from_others,
-    away_from_pods,
+    apart_from,
     cordon,
     made,
     node_of,
@@ -103,7 +102,7 @@ def autoscaled_group(context: Context) -> None:
 @needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD,))
 def workload_alone(context: Context) -> None:
     box = sandbox(context)
-    box.node_set.affinity = apart_from_others(box)
+    box.node_set.apart = repelling.all_others(box)
     start(box, "workload")
 
 
@@ -139,9 +138,7 @@ def spread_workload(context: Context) -> None:
 
 def launch_two_at_once(box: Sandbox) -> None:
     """Launch two nodes by placeholders with anti-affinity, which the workload must not have."""
-    place = box.node_set.place()
-    place["affinity"] |= away_from_pods(PLACEHOLDER)
-    start(box, "workload", PLACEHOLDER, replicas=2, place=place)
+    start(box, "workload", PLACEHOLDER, replicas=2, place=apart_from(box, PLACEHOLDER))
     box.remove(made(box, "Deployment", PLACEHOLDER))
     box.eventually(box.pods(PLACEHOLDER), checks.none_left("pod"), within="start")
 

@@ -14,14 +14,22 @@ from kubevet.errors import KubevetError
 from kubevet.notes import NoteKind
 from kubevet.planning.demand import Arguments, Demand, Need, Use, needs
 from kubevet.planning.props import Prop
-from kubevet.scenario import Every, Final, Sandbox, checks, matcher, sandbox
+from kubevet.scenario import Every, Final, Sandbox, checks, fence, matcher, sandbox
 from kubevet.scenario.adoption import start_manifest
 from kubevet.scenario.waits import Unmet
-from kubevet.scenario.workloads import MAIN, NEIGHBOUR, replicas_of, running, workload_of
+from kubevet.scenario.workloads import (
+    MAIN,
+    NEIGHBOUR,
+    replicas_of,
+    running,
+    workload_of,
+    workloads_of,
+)
 from kubevet.settings import format_duration
 from kubevet.settings.schema import literal_duration
 
 STARTED = 'the manifest "{path:Manifest}" is started as {name:Workload}'
+STARTED_WITH = 'the manifest "{path:Manifest}" is started with {part:Workload} as {name:Workload}'
 TOGETHER = "the pods of {name:Workload} start all together or not at all"
 
 
@@ -31,27 +39,32 @@ def the_role_of_that_name(_: Demand, arguments: Arguments) -> Need:
 
 
 @when(STARTED)
+@when(STARTED_WITH)
 @needs(use=Use.EXCLUSIVE, besides=the_role_of_that_name)
-def start(context: Context, path: str, name: str) -> None:
-    """The manifest is plain YAML with one Deployment, StatefulSet or Job. It does not wait."""
-    start_manifest(sandbox(context), path, name)
+def start(context: Context, path: str, name: str, part: str = "") -> None:
+    """It does not wait. Of several workloads, `with` picks the one that gets the name."""
+    start_manifest(sandbox(context), path, name, part)
 
 
 @given(STARTED)
+@given(STARTED_WITH)
 @needs(use=Use.EXCLUSIVE, besides=the_role_of_that_name)
-def start_and_wait(context: Context, path: str, name: str) -> None:
-    """As a `Given`, the step also waits until the workload runs."""
-    start(context, path, name)
-    running(sandbox(context), name)
+def start_and_wait(context: Context, path: str, name: str, part: str = "") -> None:
+    """As a `Given`, the step also waits until each of the manifest's workloads runs."""
+    box = sandbox(context)
+    for each in start_manifest(box, path, name, part):
+        running(box, each)
 
 
 def first_up(box: Sandbox, name: str) -> list[datetime]:
     """List when each pod first was ready, or, if it has finished, when it started."""
     times: dict[str, datetime] = {}
     for pod, _ in box.watch(kinds.POD).history():
-        if pod.app == name and pod.ready and (since := pod.condition("Ready").since):
+        if not box.is_pod_of(name, pod):
+            continue
+        if pod.ready and (since := pod.condition("Ready").since):
             times.setdefault(pod.uid, since)
-        elif pod.app == name and pod.phase == "Succeeded":
+        elif pod.phase == "Succeeded":
             began = pod.ended(pod.spec["containers"][0]["name"])["startedAt"]
             times.setdefault(pod.uid, datetime.fromisoformat(began))
     return sorted(times.values())
@@ -62,18 +75,18 @@ def first_up(box: Sandbox, name: str) -> list[datetime]:
 def ran_in_time(context: Context, limit: str) -> None:
     """The time runs from the workload's creation until every replica was ready."""
     box = sandbox(context)
-    workload, seconds = workload_of(box), literal_duration(limit)
-    left = seconds - (box.client.now() - workload.created).total_seconds()
+    workloads, seconds = workloads_of(box), literal_duration(limit)
+    left = seconds - (box.client.now() - workloads[0].created).total_seconds()
     # The cluster's times are whole seconds, and a kubelet reports a little late.
     deadline = f"{max(0, math.ceil(left)) + 2}s"
-    box.eventually(lambda: first_up(box, MAIN), up_within(workload, limit), within=deadline)
+    box.eventually(lambda: first_up(box, MAIN), up_within(workloads, limit), within=deadline)
     box.ran.update(pod.uid for pod in box.pods(MAIN)() if pod.healthy)
 
 
 def job_of(box: Sandbox, name: str) -> Callable[[], list[Obj]]:
-    if (job := workload_of(box, name)).kind is not kinds.JOB:
-        raise KubevetError(f"Only a Job completes or fails, and that is the {job}.")
-    return box.named(kinds.JOB, job.name, job.namespace)
+    if (job := workload_of(box, name)).kind.name not in ("Job", "JobSet"):
+        raise KubevetError(f"Only a Job or a JobSet completes or fails, and that is the {job}.")
+    return box.named(job.kind, job.name, job.namespace)
 
 
 def await_end(box: Sandbox, name: str, outcome: str, within: str) -> None:
@@ -96,7 +109,10 @@ def completes(context: Context, name: str, within: str = "job") -> None:
 @then("{name:Workload} fails within {within:Time}")
 def fails(context: Context, name: str, within: str = "job") -> None:
     """It must be a Job that has started. A Job that cannot start does not count as failed."""
-    await_end(sandbox(context), name, "Failed", within)
+    box = sandbox(context)
+    await_end(box, name, "Failed", within)
+    if box.is_fenced:
+        box.note(f"it may have failed only for the fence; {fence.CURE}.", NoteKind.WEAKER)
 
 
 @then(TOGETHER)
@@ -105,7 +121,7 @@ def fails(context: Context, name: str, within: str = "job") -> None:
 def together(context: Context, name: str, within: str = "provisioning") -> None:
     """Once one pod has a node, all must have one within `hold.quiet`, and then run."""
     box = sandbox(context)
-    count, pods = replicas_of(workload_of(box, name)), box.pods(name, ever=True)
+    count, pods = replicas_of(*workloads_of(box, name)), box.pods(name, ever=True)
     if count < 2:
         raise KubevetError(
             f"This step needs several pods, and {workload_of(box, name)} has {count}."
@@ -124,18 +140,20 @@ def together(context: Context, name: str, within: str = "provisioning") -> None:
     running(box, name)
 
 
-@matcher("every replica of {workload} to be ready within {limit} of its creation")
-def up_within(times: list[datetime], workload: Obj, limit: str) -> str | None:
-    if len(times) < (count := max(1, replicas_of(workload))):
+@matcher("every replica to be ready within {limit} of its workload's creation")
+def up_within(times: list[datetime], workloads: list[Obj], limit: str) -> str | None:
+    if len(times) < (count := max(1, replicas_of(*workloads))):
         return f"{len(times)} of {count} have been ready"
-    took = (times[count - 1] - workload.created).total_seconds()
+    took = (times[count - 1] - workloads[0].created).total_seconds()
     return None if took <= literal_duration(limit) else Final(f"it took {format_duration(took)}")
 
 
 @matcher("a Job that is {outcome}")
 def ended_as(job: Obj, outcome: str) -> str | None:
-    for ending in (each for each in map(job.condition, ("Complete", "Failed")) if each.true):
-        return None if ending.type == outcome else Final(f"{job} has {ending}")
+    for ending in (
+        each for each in map(job.condition, ("Complete", "Completed", "Failed")) if each.true
+    ):
+        return None if ending.type.startswith(outcome) else Final(f"{job} has {ending}")
     return f"{job} has not ended"
 
 

@@ -20,7 +20,7 @@ from kubevet.platforms.eks.group_checks import (
 )
 from kubevet.scenario import Every, Final, Sandbox, checks, sandbox
 from kubevet.scenario.waits import Unmet
-from kubevet.scenario.workloads import away_from_pods, beside, pod_of, running
+from kubevet.scenario.workloads import apart_from, beside, pod_of, running
 
 CONTROL, VISITOR = "control", "visitor"
 
@@ -89,9 +89,7 @@ def visit(context: Context, app: str, other: str) -> None:
         probe: box.script("connect", pod_of(box, name).status["podIP"], PORT)
         for probe, name in ((CONTROL, other), (network.VISIT, app))
     }
-    place = box.node_set.place()
-    place["affinity"] |= away_from_pods(app)
-    start_pods(box, VISITOR, probes=probes, place=place)
+    start_pods(box, VISITOR, probes=probes, place=apart_from(box, app))
 
 
 @then("it reaches only the one without that group")

@@ -10,10 +10,10 @@ from kubevet.diagnosis.chains import WORKLOAD
 from kubevet.nodes.own_pool import OwnPool
 from kubevet.planning.demand import Arguments, Demand, Need, Use, needs
 from kubevet.planning.props import Prop
-from kubevet.scenario import Every, Final, checks, matcher, sandbox
+from kubevet.scenario import Every, Final, checks, matcher, repelling, sandbox
 from kubevet.scenario.matchers import Check
 from kubevet.scenario.providing import provides_nodes
-from kubevet.scenario.workloads import MAIN, away_from_pods, replicas_of, start
+from kubevet.scenario.workloads import MAIN, replicas_of, start
 from kubevet.upgrades import links
 from kubevet.upgrades.capabilities import UPGRADABLE, UPGRADABLE_GPUS
 from kubevet.upgrades.rollout import Rollout
@@ -42,7 +42,7 @@ def upgradable_gpus(context: Context, hardware: str) -> None:
 @needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD,), besides=a_node_for_each)
 def one_on_each(context: Context, count: int) -> None:
     box = sandbox(context)
-    box.node_set.affinity = away_from_pods(MAIN)
+    box.node_set.apart = repelling.pods_named(MAIN)
     start(box, "workload", replicas=count)
 
 
@@ -120,14 +120,14 @@ def comes_back(context: Context) -> None:
     rollout.await_ready()
     chain = (links.drift_settled, *WORKLOAD, links.old_drained)
     old = {each.name for each in rollout.old if each.kind is kinds.NODE}
-    theirs = {each.uid for each in box.workloads.values()}
+    theirs = {each.uid for group in box.workloads.values() for each in group}
     ours = {
-        name: each
+        name: [each]
         for (kind, name), each in box.made.items()
         if kind in ("Deployment", "StatefulSet") and each.uid not in theirs
     }
-    for name, workload in (ours | box.workloads).items():
-        moved = Every(off(old), replicas_of(workload))
+    for name, workloads in (ours | box.workloads).items():
+        moved = Every(off(old), replicas_of(*workloads))
         box.eventually(box.pods(name), moved, within=box.node_set.deadline, chain=chain)
     if candidate := rollout.candidate:
         box.now(rollout.new(), Every(of_class(candidate.node_class.name)), chain=rollout.chain)

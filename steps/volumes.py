@@ -15,7 +15,7 @@ from kubevet.planning import defaults
 from kubevet.planning.demand import Use, needs
 from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Final, Sandbox, checks, matcher, sandbox
-from kubevet.scenario.workloads import MAIN, made, start
+from kubevet.scenario.workloads import MAIN, made, nodes_for_replicas, start
 
 
 @dataclass
@@ -62,7 +62,13 @@ def await_gone(box: Sandbox, replicas: list[Replica]) -> None:
 
 
 @given("a stateful workload is running with {replicas:d} replica{:Plural}")
-@needs("storage", pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD, Prop.VOLUMES_IN_USE))
+@needs(
+    "storage",
+    pods=True,
+    use=Use.EXCLUSIVE,
+    gives=(Prop.WORKLOAD, Prop.VOLUMES_IN_USE),
+    besides=nodes_for_replicas,
+)
 def stateful_workload(context: Context, _: str, replicas: int) -> None:
     """Each replica leaves a random mark on its volume."""
     box = sandbox(context)

@@ -14,11 +14,13 @@ from kubevet.scenario import Every, checks, matcher, sandbox
 from kubevet.scenario.workloads import (
     MAIN,
     NEIGHBOUR,
+    nodes_for_replicas,
     replicas_of,
     running,
     set_budget,
     start,
     workload_of,
+    workloads_of,
 )
 
 
@@ -28,7 +30,7 @@ def after_that_role(_: Demand, arguments: Arguments) -> Need:
 
 
 @given("a workload is running with {replicas:d} replica{:Plural}")
-@needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD,))
+@needs(pods=True, use=Use.EXCLUSIVE, gives=(Prop.WORKLOAD,), besides=nodes_for_replicas)
 def workload_is_running(context: Context, _: str, replicas: int) -> None:
     start(sandbox(context), "workload", replicas=replicas)
 
@@ -57,7 +59,8 @@ def large_workload(context: Context) -> None:
 def remove_workload(context: Context) -> None:
     box = sandbox(context)
     box.node_set.nodes()  # from now on they are watched, though their pods are gone
-    box.remove(workload_of(box))
+    for workload in workloads_of(box):
+        box.remove(workload)
 
 
 @then("the workload runs")
@@ -83,7 +86,7 @@ def keeps_running(context: Context, name: str) -> None:
 def stayed_available(context: Context, _: str, minimum: int) -> None:
     box = sandbox(context)
     pods = box.watch(kinds.POD)
-    history = [entry for entry in box.history(pods) if entry[0].app == MAIN]
+    history = [entry for entry in box.history(pods) if box.is_pod_of(MAIN, entry[0])]
     box.now(history, never_under(minimum, workload_of(box)), chain=DISRUPTION)
     box.note_gaps(pods)
 

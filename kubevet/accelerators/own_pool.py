@@ -59,7 +59,6 @@ def plan(wanted: NodeNeed, needs: Needs) -> AcceleratorPoolPlan:
         serving=served,
         blueprint=base.blueprint,
         options=base.options,
-        soft_taint=served.needs_soft_taint,
         launches=base.launches,
         reusable_shape=base.reusable_shape,
         notes=(*base.notes, *_notes(device, base.blueprint, served, needs)),
@@ -111,7 +110,7 @@ def _notes(device: Device, blueprint: Blueprint, served: Serving, needs: Needs) 
     facts, resource = needs.facts, device.resource
     plugins = {
         "image": f"none installed; {blueprint.system} brings its own.",
-        "operator": "the GPU operator's, so the pool has the usual GPU taint.",
+        "operator": "the GPU operator's.",
         "ours": f"kubevet's own for {resource}.",
         "nothing": f"the cluster has none for {resource}.",
     }

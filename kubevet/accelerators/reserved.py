@@ -10,8 +10,8 @@ from kubevet.discovery.facts import ClusterFacts
 from kubevet.discovery.groups import by_name, template
 from kubevet.discovery.shapes import LARGE_CPUS, MOST_CPUS
 from kubevet.errors import Absent, NotAllowed
-from kubevet.nodes import team_pool
 from kubevet.nodes.scaling import scaled_behind
+from kubevet.planning.affordable import size_limit
 from kubevet.planning.needs import Needs
 from kubevet.scenario.node_set import NodeSet
 from kubevet.scenario.sandbox import Sandbox
@@ -80,7 +80,7 @@ def _nodes_of(pool: Obj, facts: ClusterFacts, settings: Settings) -> ReservedNod
         if not (nodes := group.accelerated.get(NVIDIA.name)):
             raise Absent(f"{pool} launches plain nodes too; it runs while that has a GPU node")
         return ReservedNodes(f"the GPU nodes of {pool}", parse_selector(by_name(nodes)))
-    cpus = MOST_CPUS if team_pool.size_limit(facts, settings, pool) else LARGE_CPUS
+    cpus = MOST_CPUS if size_limit(facts, settings, pool) else LARGE_CPUS
     provider = facts.provider_of(pool)
     with_gpu = provider.requirements(replace(GPU.shape, cpus=cpus)) if provider else []
     return ReservedNodes(str(pool), [*parse_selector(pool_selector(pool)), *with_gpu], pool)

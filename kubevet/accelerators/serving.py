@@ -16,7 +16,6 @@ from kubevet.discovery.groups import is_system_key
 from kubevet.discovery.platform import AcceleratorPlatform, implementing
 from kubevet.errors import Absent
 from kubevet.nodes.blueprint import OUR_TAINT, Blueprint
-from kubevet.nodes.own_pool import own_taints
 from kubevet.settings import Settings
 
 _DISCOVERED_LABELS = ("feature.node.kubernetes.io/", "nvidia.com/")
@@ -50,8 +49,6 @@ def tolerated_by_plugin(facts: ClusterFacts, accelerator: Accelerator) -> list[s
 class Serving:
     by: Literal["image", "operator", "installed", "ours", "nothing"]
     installed: list[Obj]
-    needs_soft_taint: bool
-    """The device plugin depends on DaemonSets that a hard taint of ours would keep off."""
 
 
 def serving(
@@ -60,26 +57,19 @@ def serving(
     """Find what would serve a NodePool of ours. Raise Absent if it would misjudge the cluster."""
     _require_usual_resource(facts, settings, accelerator)
     installed = installed_plugin(facts, accelerator)
-    labellers = _labellers(facts, blueprint, installed)
-    soft = accelerator.has_operator(facts.inventory) or bool(labellers)
-    for each in labellers:
-        if untolerated(pod_template(each).spec, own_taints(blueprint, "-", soft=True)):
-            raise Absent(
-                f"{each} labels nodes for the device plugin, but does not tolerate "
-                f"{OUR_TAINT['key']}; add that toleration"
-            )
+    _require_helpers_to_reach_us(facts, accelerator, blueprint, installed)
     if blueprint.provider.has_built_in_plugin(blueprint.system, accelerator.name):
-        return Serving("image", installed, soft)
+        return Serving("image", installed)
     if accelerator.has_operator(facts.inventory, "devicePlugin"):
-        return Serving("operator", installed, soft)
+        return Serving("operator", installed)
     if installed:
-        return Serving("installed", installed, soft)
+        return Serving("installed", installed)
     if team_has(facts, settings, accelerator):
         _require_plugin_is_due(facts, settings, accelerator, blueprint)
-        return Serving("nothing", installed, soft)
+        return Serving("nothing", installed)
     if not accelerator.plugin_template:
         raise Absent(f"the cluster has no device plugin for {accelerator.resource}; install one")
-    return Serving("ours", installed, soft)
+    return Serving("ours", installed)
 
 
 def _require_usual_resource(
@@ -122,22 +112,36 @@ def _require_plugin_is_due(
         )
 
 
-def _labellers(facts: ClusterFacts, blueprint: Blueprint, plugins: list[Obj]) -> list[Obj]:
-    """List the feature discovery that a plugin waits for, and that our hard taint keeps off."""
+def _require_helpers_to_reach_us(
+    facts: ClusterFacts, accelerator: Accelerator, blueprint: Blueprint, plugins: list[Obj]
+) -> None:
+    """An operator's DaemonSets and feature discovery cannot be copied, as a plugin can.
+
+    Any taint that let them by would let the team's workloads by too.
+    """
+    cure = f"does not tolerate {OUR_TAINT['key']}, which keeps other teams off kubevet's NodePools"
+    operators = accelerator.operator_tolerations(facts.inventory)
+    for where, tolerations in operators.items():
+        if untolerated({"tolerations": tolerations}, [OUR_TAINT]):
+            raise Absent(f"the operator {cure}; add that toleration to {where}")
+    if not (operators or _waits_for_discovery(blueprint, plugins)):
+        return
+    for each in facts.daemon_sets:
+        pod = pod_template(each)
+        labels_nodes = "feature-discovery" in " ".join([each.name, *pod.images])
+        reaches_theirs = not untolerated(pod.spec, blueprint.taints)
+        if labels_nodes and reaches_theirs and untolerated(pod.spec, [OUR_TAINT]):
+            raise Absent(
+                f"{each} labels nodes for the device plugin, but {cure}; add that toleration"
+            )
+
+
+def _waits_for_discovery(blueprint: Blueprint, plugins: list[Obj]) -> bool:
     specs = [pod_template(each).spec for each in plugins]
     keys = {key for spec in specs for key in spec.get("nodeSelector") or {}}
     terms = (term for spec in specs for term in node_terms(spec))
     keys |= {each["key"] for term in terms for each in term.get("matchExpressions") or []}
-    if not any(key.startswith(_DISCOVERED_LABELS) for key in keys - blueprint.labels.keys()):
-        return []
-    pods = {each: pod_template(each) for each in facts.daemon_sets}
-    return [
-        each
-        for each, pod in pods.items()
-        if "feature-discovery" in " ".join([each.name, *pod.images])
-        and not untolerated(pod.spec, blueprint.taints)
-        and untolerated(pod.spec, [OUR_TAINT])
-    ]
+    return any(key.startswith(_DISCOVERED_LABELS) for key in keys - blueprint.labels.keys())
 
 
 def describe(facts: ClusterFacts, settings: Settings, accelerator: Accelerator) -> str:

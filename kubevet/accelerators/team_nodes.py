@@ -16,6 +16,7 @@ from kubevet.nodes import node_group, team_pool
 from kubevet.nodes.existing import ExistingPlan
 from kubevet.nodes.scaling import scaled_behind, unknown_groups
 from kubevet.notes import Note, NoteKind
+from kubevet.planning.affordable import size_limit
 from kubevet.planning.defaults import named_pool
 from kubevet.planning.needs import NodePlan, despite_the_capability
 from kubevet.settings import Settings
@@ -38,7 +39,7 @@ def gpu_pools(facts: ClusterFacts, settings: Settings) -> list[Obj]:
 
     def needs_opt_in(pool: Obj) -> bool:
         try:
-            team_pool.size_limit(facts, settings, pool)
+            size_limit(facts, settings, pool)
         except Absent:
             return True
         return False

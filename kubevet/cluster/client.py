@@ -19,7 +19,7 @@ import urllib3
 from kubevet import interrupts
 from kubevet.cluster import kinds
 from kubevet.cluster.connection import Connection
-from kubevet.cluster.errors import ApiError, Unreachable
+from kubevet.cluster.errors import ApiError, UnknownKind, Unreachable
 from kubevet.cluster.kubeconfig import kubeconfig_entry
 from kubevet.cluster.objects import Json, Kind, Obj, Pod, T
 from kubevet.errors import KubevetError, nearest
@@ -294,7 +294,7 @@ class Client:
             self._served.pop(api_version, None)  # its definition may be newer than our list
         served = {each["kind"]: each for each in self.served(api_version)}
         if name not in served:
-            raise KubevetError(
+            raise UnknownKind(
                 f"The cluster has no {name} in {api_version}. {nearest(name, served)}"
             )
         return Kind(api_version, name, served[name]["name"], served[name]["namespaced"], Obj)

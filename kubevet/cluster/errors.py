@@ -38,6 +38,10 @@ class Unreachable(KubevetError):
     """The API server did not answer."""
 
 
+class UnknownKind(KubevetError):
+    """The cluster does not serve that kind in that API version."""
+
+
 class NoCredentials(KubevetError):
     """The context's credentials could not be loaded or renewed."""
 

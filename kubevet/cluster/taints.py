@@ -6,6 +6,8 @@ from kubevet.cluster.objects import Json, Node
 
 # cluster-autoscaler models a group's next node on an existing one, but ignores this prefix.
 MAINTENANCE = "status-taint.cluster-autoscaler.kubernetes.io/kubevet-maintenance"
+CORDON = "node.kubernetes.io/unschedulable"
+"""Kubernetes sets and removes this taint a moment after a node's `spec.unschedulable`."""
 _CONDITION = re.compile(
     r"node\.kubernetes\.io/|node\.cloudprovider\.|karpenter\.sh/|kubevet\.dev/|.*ClusterAutoscaler"
     r"|status-taint\.cluster-autoscaler\."

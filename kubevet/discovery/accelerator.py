@@ -81,6 +81,10 @@ class Accelerator(Extension):
         """Say whether an operator runs, with its `driver` or `devicePlugin` switched on."""
         return False
 
+    def operator_tolerations(self, cluster: Inventory) -> dict[str, list[Json]]:
+        """Return the tolerations of an operator that sets nodes up, by where they are written."""
+        return {}
+
     def options(self, settings: Settings) -> Gpu:
         """Return the settings that say where and how the team runs it. By default none do."""
         return Gpu()

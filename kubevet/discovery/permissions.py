@@ -56,6 +56,8 @@ FOR_MANIFESTS = [
     *rights(f"{READ} create", "horizontalpodautoscalers", "autoscaling"),
     *rights(f"{READ} create", "networkpolicies", "networking.k8s.io"),
     *rights("create", "roles rolebindings", RBAC),
+    *rights(f"{READ} create delete", "jobsets", "jobset.x-k8s.io"),
+    *rights(f"{READ} create delete", "leaderworkersets", "leaderworkerset.x-k8s.io"),
 ]
 """The basic role has these for the usual kinds in a team's manifest."""
 

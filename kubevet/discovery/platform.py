@@ -35,6 +35,8 @@ class Platform(Extension, ABC):
     """Its admission gives each pod a user, and refuses any other."""
     may_protect_pods: ClassVar[bool] = True
     """A pod may ask cluster-autoscaler not to evict it, with no further effect."""
+    sizes_nodes_to_pods: ClassVar[bool] = False
+    """It bills for pods and not for nodes, and limits what a pod's node affinity may name."""
 
     @abstractmethod
     def recognises(self, cluster: Inventory) -> bool:
@@ -54,6 +56,8 @@ class NodeGroupPlatform(Platform):
 
     group_labels: ClassVar[Sequence[str]]
     """The value of each of these node labels names a node group."""
+    creates_groups: ClassVar[bool] = False
+    """Its autoscaler may create a group to suit a pending pod, and nothing shows that it will."""
     usual_taints: ClassVar[Sequence[str]] = ()
     """Its GPU groups have taints with these keys by convention. An empty group shows none."""
     not_large: ClassVar[str]

@@ -67,6 +67,10 @@ class KarpenterProvider(Platform):
         """Say whether a requirement on that label narrows the instance types."""
         return label == INSTANCE_TYPE or label.startswith(self.cpu_label.removesuffix("cpu"))
 
+    def sets_label(self, label: str) -> bool:
+        """Say whether the label is in the cloud's own domain, such as `azure.com`."""
+        return _domain(label) == _domain(self.cpu_label)
+
     def fewest_cpus(self, pool: Obj) -> int:
         """Return the CPUs of the smallest instance that the NodePool admits, or 0 if unknown."""
         return 0
@@ -97,6 +101,10 @@ class KarpenterProvider(Platform):
             f"a node class of {self.name} names no image, so upgrade.image cannot be rehearsed; "
             "unset it, or name a class in upgrade.node_class"
         )
+
+
+def _domain(label: str) -> list[str]:
+    return label.rpartition("/")[0].split(".")[-2:]
 
 
 def architectures_of(images: list[Json]) -> list[str]:

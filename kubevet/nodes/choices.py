@@ -9,7 +9,8 @@ from kubevet.nodes import existing, node_group, own_pool, synthetic, team_pool
 from kubevet.nodes.scaling import ordinary_group
 from kubevet.planning import defaults
 from kubevet.planning.capabilities import linux
-from kubevet.planning.needs import Capability, Needs, NodeNeed, NodePlan
+from kubevet.planning.needs import Capability, Needs, NodeNeed, NodePlan, despite_the_capability
+from kubevet.planning.requirements import require_rights
 
 
 def ordinary(wanted: NodeNeed, needs: Needs) -> NodePlan:
@@ -52,13 +53,17 @@ def disruptible(wanted: NodeNeed, needs: Needs) -> NodePlan:
         with suppress(Absent):
             return existing.plan_workers(facts, settings, os, needs.nodes_at_once)
     try:
-        return autoscaled(wanted, needs)
+        planned = autoscaled(wanted, needs)
     except Absent as absent:
         temporary = absent.kind == "inconclusive" and not allowed
         expected = os == "linux" and absent.capability in settings.expect
         if temporary or expected or facts.classes_for(os):
             raise
-    return existing.plan_workers(facts, settings, os, needs.nodes_at_once)
+        return existing.plan_workers(facts, settings, os, needs.nodes_at_once)
+    if not planned.is_own_pool:
+        with despite_the_capability():
+            require_rights(facts, "node-access")  # A node group's node is cordoned first.
+    return planned
 
 
 def fillable(wanted: NodeNeed, needs: Needs) -> NodePlan:

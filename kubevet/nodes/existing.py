@@ -141,14 +141,19 @@ class Existing(Selected):
 
 class Workers(Selected):
     deadline = "start"
+    is_lent = True
 
-    def borrow(self, node: Node) -> None:
+    def gave(self, node: Node) -> bool:
+        return node.uid in (each.uid for each in self.before)
+
+    def close(self, node: Node) -> None:
         borrow_node(self.box, node)
 
 
 class OneNode(NodeSet):
     box: Sandbox
     deadline = "start"
+    is_lent = True
 
     def __init__(self, box: Sandbox, node: Node) -> None:
         super().__init__(box)
@@ -162,5 +167,8 @@ class OneNode(NodeSet):
     def nodes(self) -> list[Node]:
         return self.box.named(kinds.NODE, self._name)()
 
-    def borrow(self, node: Node) -> None:
+    def gave(self, node: Node) -> bool:
+        return node.name == self._name
+
+    def close(self, node: Node) -> None:
         borrow_node(self.box, node)

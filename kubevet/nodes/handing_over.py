@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Node
-from kubevet.cluster.taints import written
+from kubevet.cluster.taints import CORDON, written
 from kubevet.diagnosis.cleanup import leaving
 from kubevet.nodes.own_pool import OwnPool
 from kubevet.scenario import checks
@@ -13,8 +13,6 @@ from kubevet.scenario.leases import reopen
 from kubevet.scenario.waits import Unmet, Waiter
 
 _TROUBLE = ("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable")
-_CORDON = "node.kubernetes.io/unschedulable"
-"""This taint stays for a moment after a node is uncordoned."""
 
 
 def hand_over(pool: OwnPool) -> str:
@@ -29,7 +27,7 @@ def hand_over(pool: OwnPool) -> str:
     }
     if not (sound := [node_claim for node_claim, flaw in flaws.items() if not flaw]):
         return next(iter(flaws.values()), "the pool has none")
-    sound.sort(key=lambda node_claim: nodes[node_claim.status["nodeName"]].tainted(_CORDON))
+    sound.sort(key=lambda node_claim: nodes[node_claim.status["nodeName"]].tainted(CORDON))
     others = [node_claim for node_claim in node_claims if node_claim is not sound[0]]
     return _shed(pool, others) if others else ""
 
@@ -41,7 +39,7 @@ def _flaws(pool: OwnPool, node_claim: Node, node: Node | None) -> Iterator[str]:
     if not node.ready:
         yield f"{node} has {node.condition('Ready')}"
     yield from (f"{node} has {c}" for c in map(node.condition, _TROUBLE) if c.true)
-    declared = {_CORDON, *(taint["key"] for taint in pool.taints)}
+    declared = {CORDON, *(taint["key"] for taint in pool.taints)}
     yield from (f"{node} has {written(t)}" for t in node.taints if t["key"] not in declared)
     if node.spec.get("unschedulable"):
         yield f"{node} is cordoned"

@@ -6,10 +6,10 @@ from itertools import islice
 
 from kubevet.cluster import autoscaler, kinds
 from kubevet.cluster.autoscaler import ScaledGroup
-from kubevet.cluster.names import HOSTNAME
+from kubevet.cluster.names import CORDONED, HOSTNAME
 from kubevet.cluster.objects import Event, Json, Node, Pod, events_about
 from kubevet.cluster.selectors import selects
-from kubevet.cluster.taints import written
+from kubevet.cluster.taints import CORDON, written
 from kubevet.discovery import groups
 from kubevet.discovery.platform import NodeGroupPlatform, implementing
 from kubevet.errors import Absent, Inconclusive, NotAllowed
@@ -17,12 +17,13 @@ from kubevet.nodes.scaling import Scaled, is_large
 from kubevet.notes import Note
 from kubevet.planning.defaults import SAMPLE
 from kubevet.planning.needs import NodePlan
-from kubevet.planning.requirements import require_opt_in
-from kubevet.scenario import crowding
+from kubevet.planning.requirements import require_opt_in, require_rights
+from kubevet.scenario import crowding, repelling
+from kubevet.scenario.admission import under_rules
 from kubevet.scenario.leases import borrow_node, take_lease
+from kubevet.scenario.matchers import Every, matcher
 from kubevet.scenario.node_set import LOOK_SECONDS, NodeSet, tolerations_for
 from kubevet.scenario.sandbox import Sandbox
-from kubevet.scenario.workloads import apart_from_others
 from kubevet.settings.values import parse_selector
 
 
@@ -223,14 +224,39 @@ class Launched(Selected):
         # A group at its minimum size would remove none of the nodes that it has.
         needed = {node.hostname for node in self.before} if self.at_minimum() else set()
         self.avoided = sorted(older | needed)
-        self.affinity = apart_from_others(box, but_own=True)
+        self._older = set(self.avoided)
+        self._closed: set[str] = set()
+        self.repelled = repelling.all_others(box, but_own=True)
 
     def place(self, node: str | None = None) -> Json:
         place = super().place(node)
-        if node:  # The pod that is there keeps others off. A DaemonSet's would do so everywhere.
-            place["affinity"].pop("podAntiAffinity")
+        if node in self._closed:
+            place["tolerations"] = [*self.tolerations, {"key": CORDON, "operator": "Exists"}]
         return place
 
-    def borrow(self, node: Node) -> None:
-        refuse_system_node(self.box, node)
-        borrow_node(self.box, node)
+    def gave(self, node: Node) -> bool:
+        in_group = selects({"matchExpressions": self.expressions()}, node.labels)
+        return in_group and self._is_new(node) and node.hostname not in self._older
+
+    def close(self, node: Node) -> None:
+        """Cordon the node, and wait for the taint that shows that the cluster has seen that."""
+        box = self.box
+        refuse_system_node(box, node)
+        require_rights(box.facts, "node-access")
+        borrow_node(box, node)
+
+        def cordon(latest: Node) -> Json:
+            if latest.spec.get("unschedulable"):
+                return {}
+            marked = {"annotations": {CORDONED: box.name}}
+            return {"metadata": marked, "spec": {"unschedulable": True}}
+
+        with under_rules():
+            box.client.rewrite(box.client.find(kinds.NODE, node.name) or node, cordon)
+        box.eventually(box.named(kinds.NODE, node.name), Every(_cordoned()), within="reaction")
+        self._closed.add(node.name)
+
+
+@matcher(f"a node with the taint {CORDON}")
+def _cordoned(node: Node) -> str | None:
+    return None if node.tainted(CORDON) else f"{node.name} lacks it"

@@ -1,13 +1,13 @@
 """Nodes from a NodePool of the scenario's own: like the team's, but tainted, limited, expiring."""
 
 import math
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 
 from kubevet.cluster import kinds, names
 from kubevet.cluster.errors import ApiError
 from kubevet.cluster.objects import Json, Node, Obj, Pod, events_about
-from kubevet.cluster.selectors import untolerated
 from kubevet.cluster.taints import written
 from kubevet.diagnosis.launches import NO_TYPES, nominated, pool_admits
 from kubevet.discovery.groups import template
@@ -16,10 +16,10 @@ from kubevet.nodes.blueprint import Blueprint, blueprint_for
 from kubevet.notes import Note, NoteKind
 from kubevet.planning import defaults
 from kubevet.planning.needs import Needs, NodeNeed, NodePlan, PoolOptions, despite_the_capability
-from kubevet.scenario import checks
+from kubevet.scenario import checks, read_back, repelling
 from kubevet.scenario.crowding import foreign_pods
 from kubevet.scenario.matchers import Every, Final
-from kubevet.scenario.node_set import NodeSet, tolerations_for
+from kubevet.scenario.node_set import LOOK_SECONDS, NodeSet, tolerations_for
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.waits import CANNOT_HELP, Unmet
 
@@ -37,8 +37,6 @@ class OwnPoolPlan(NodePlan):
 
     blueprint: Blueprint
     options: PoolOptions
-    soft_taint: bool = False
-    """Our taint is PreferNoSchedule, and the team's own taint reserves the nodes."""
 
     def __str__(self) -> str:
         model = self.blueprint.model
@@ -72,16 +70,13 @@ def _note_on_missing(taint: Json) -> Note:
     )
 
 
-def own_taints(blueprint: Blueprint, value: str, *, soft: bool) -> list[Json]:
+def own_taints(blueprint: Blueprint, value: str) -> list[Json]:
     """Return the taints that our NodePool has beyond its model's."""
     device, theirs = blueprint.shape.device, {taint["key"] for taint in blueprint.taints}
-    hard = [key for key in device.accelerator.node_taints if key not in theirs] if device else []
-    if not soft:
-        hard.append(names.OWN_POOL)
-    elif device and not untolerated({}, blueprint.taints):
-        hard.append(device.resource)
-    effects = {names.OWN_POOL: "PreferNoSchedule"} | dict.fromkeys(hard, "NoSchedule")
-    return [{"key": key, "value": value, "effect": effect} for key, effect in effects.items()]
+    usual = [key for key in device.accelerator.node_taints if key not in theirs] if device else []
+    return [
+        {"key": key, "value": value, "effect": "NoSchedule"} for key in (names.OWN_POOL, *usual)
+    ]
 
 
 class OwnPool(NodeSet):
@@ -96,17 +91,17 @@ class OwnPool(NodeSet):
         # Only a scenario's first NodePool is shared with other scenarios.
         self.owner = box if isinstance(box.pool_owner.node_set, OwnPool) else box.pool_owner
         self.inherited = box.inherits_pool and self.owner is not box
-        self.name = box.name + planned.options.suffix if self.owner is box else self.owner.name
-        if planned.soft_taint:
-            # Of equal NodePools, Karpenter prefers the name that sorts last. That must be theirs.
-            self.name = f"0-{self.name}"
+        # Of equal NodePools, Karpenter prefers the name that sorts last. That must be theirs,
+        # or it would launch in ours for any pod that tolerates every taint.
+        self.name = f"0-{self.owner.name}{planned.options.suffix if self.owner is box else ''}"
         self.selector = f"{names.POOL}={self.name}"
         if blueprint.shape.needs_custom_image:
             self.deadline = "driver_install"
-        self.own_taints = own_taints(blueprint, self.name, soft=planned.soft_taint)
+        self.own_taints = own_taints(blueprint, self.name)
         self.own_tolerations = [{"key": t["key"], "value": self.name} for t in self.own_taints]
         self.taints = [*blueprint.taints, *self.own_taints]
         self.tolerations = [*tolerations_for(blueprint.taints), *self.own_tolerations]
+        self.repelled = repelling.teams_workloads()
         self._nodes = box.informer(kinds.NODE, labels=self.selector)
         self._node_claims = box.informer(kinds.NODE_CLAIM, labels=self.selector)
         self._limits = self._limits_now()
@@ -126,6 +121,7 @@ class OwnPool(NodeSet):
         self.owner.node_set = self
         box.upkeep += [
             self._end_if_nothing_is_admitted,
+            self._end_if_repelled,
             self._follow_the_node_limit,
             self._set_due_disruption,
         ]
@@ -160,6 +156,7 @@ class OwnPool(NodeSet):
             seconds=math.ceil(min(owner.seconds_left, expire_after)),
             grace=math.ceil(hold.grace if options.drains_briefly else GRACE_SECONDS),
         )
+        read_back.require_bounded_pool(self.pools[0], owner.seconds_left, self.own_taints[0])
 
     def _take_over(self) -> None:
         client, kind = self.box.client, self.blueprint.node_class.kind
@@ -170,10 +167,13 @@ class OwnPool(NodeSet):
         self.pools, self.node_class = [pool], node_class
         self._due_disruption = WHEN_EMPTY if self._options.consolidates else None
         earlier = dict.fromkeys(pool.spec["limits"])
-        self.box.change(pool, {"spec": {"limits": earlier | self._limits}})
+        client.patch(pool, {"spec": {"limits": earlier | self._limits}})
 
     def nodes(self) -> list[Node]:
         return self._nodes()
+
+    def gave(self, node: Node) -> bool:
+        return node.labels.get(names.POOL) == self.name
 
     def node_claims(self, *, ever: bool = False) -> list[Node]:
         return self._node_claims.ever() if ever else self._node_claims()
@@ -184,7 +184,9 @@ class OwnPool(NodeSet):
 
     def keep_its_nodes(self) -> None:
         """Stop consolidation and lift any budget, whatever the scenario has set."""
-        self.set_disruption(PATIENT | {"budgets": [{"nodes": "100%"}]})
+        self._due_disruption = None
+        patient = PATIENT | {"budgets": [{"nodes": "100%"}]}
+        self.box.client.patch(self.pools[0], {"spec": {"disruption": patient}})
 
     def _set_due_disruption(self) -> None:
         """Consolidation must wait for the first pod, or it would remove the inherited node."""
@@ -250,7 +252,7 @@ class OwnPool(NodeSet):
         )
 
     def _used_by_others(self) -> Absent | None:
-        """Any pod that tolerates the team's taints may use our nodes if our taint is soft."""
+        """A pod that tolerates every taint may come to our nodes before a pod of ours repels it."""
         client, is_ours = self.box.client, self.box.session.owns
         for pod in foreign_pods(client, self.nodes(), self.box.namespaces):
             if not is_ours(pod.namespace):
@@ -261,6 +263,13 @@ class OwnPool(NodeSet):
                 theirs = f"Pod {event.namespace}/{event.subject.get('name')}"
                 return Inconclusive(f"Karpenter used our pool for {theirs}; run it again")
         return None
+
+    def _end_if_repelled(self) -> None:
+        repelled = any("anti-affinity" in p.summary for p in self.box.all_pods() if p.unschedulable)
+        if repelled and time.monotonic() >= self._next_look:
+            self._next_look = time.monotonic() + LOOK_SECONDS
+            if excuse := self._used_by_others():
+                raise excuse
 
     def _end_if_nothing_is_admitted(self) -> None:
         """End any wait, since such a NodePool would pass a check that nothing is launched."""
@@ -299,13 +308,13 @@ class OwnPool(NodeSet):
         if (limits := self._limits_now()) != self._limits:
             self._limits = limits
             try:
-                self.box.change(self.pools[0], {"spec": {"limits": limits}})
+                self.box.client.patch(self.pools[0], {"spec": {"limits": limits}})
             except ApiError as error:
                 if error.status != 404:  # a scenario may delete its pool
                     raise
 
     def _withdraw_failed_launch(self) -> None:
         """An unlaunched NodeClaim stalls Karpenter for everyone, so even a kept NodePool goes."""
-        with suppress(KubevetError):  # teardown tries again, and reports
+        with suppress(KubevetError, Absent):  # teardown tries again, and reports
             if any(not each.status.get("providerID") for each in self.node_claims()):
-                self.box.client.delete(self.pools[0])
+                self.box.remove(self.pools[0])

@@ -14,16 +14,13 @@ from kubevet.nodes.node_group import Selected
 from kubevet.nodes.scaling import Scaled
 from kubevet.notes import NoteKind
 from kubevet.planning import defaults
+from kubevet.planning.affordable import is_named, size_limit
 from kubevet.planning.needs import NodePlan
-from kubevet.planning.requirements import require_opt_in
 from kubevet.scenario.crowding import foreign_pods, pinned_to
 from kubevet.scenario.leases import take_lease
 from kubevet.scenario.node_set import tolerations_for
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.settings import Settings
-
-LONGEST_IDLE = 3600
-"""A node that we caused may stay empty for so many seconds, unless `expensive` is allowed."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -50,43 +47,11 @@ def plan(facts: ClusterFacts, settings: Settings, pool: Obj) -> TeamPoolPlan:
     )
 
 
-def size_limit(facts: ClusterFacts, settings: Settings, pool: Obj) -> list[Json]:
-    """Return the node affinity that keeps a pod from causing a large instance's launch there."""
-    if "expensive" in settings.allow or "replicas" in pool.spec:
-        return []
-    provider, why = facts.provider_of(pool), groups.why_nodes_stay(pool)
-    if not why and groups.consolidate_after(pool) > LONGEST_IDLE:
-        why = f"has consolidateAfter: {pool.spec['disruption']['consolidateAfter']}"
-    named = _is_named(settings, pool)
-    if why and not named:
-        require_opt_in(settings, "expensive", f"{pool} {why}, so a node launched there would stay")
-    if provider:
-        fewest = provider.fewest_cpus(pool)
-    else:
-        fewest = 0 if named else _fewest_cpus_seen(facts, pool)
-    if fewest > MOST_CPUS:
-        require_opt_in(settings, "expensive", f"{pool} launches only large instances")
-    return provider.small() if provider else []
-
-
-def _is_named(settings: Settings, pool: Obj) -> bool:
-    return pool.name in (settings.gpu.pool, settings.cleanup.pool)
-
-
-def _fewest_cpus_seen(facts: ClusterFacts, pool: Obj) -> int:
-    """An unknown provider cannot be asked for a small instance, but it launches the cheapest."""
-    node = next((each.example for each in facts.groups if each.pool is pool), None)
-    asked = groups.fewest(
-        pool, lambda key, n: int(n) if key.endswith("cpu") and n.isdecimal() else 0
-    )
-    return max(asked, int(node.capacity.get("cpu", 0)) if node else 0)
-
-
 def require_cleanup(settings: Settings, pool: Obj, setting: str) -> None:
     if why := groups.why_nodes_stay(pool):
         raise Absent(f"{pool} {why}, so it promises no cleanup; name another in {setting}")
     slow = groups.consolidate_after(pool) > settings.timeouts.scale_down
-    if slow and not _is_named(settings, pool):
+    if slow and not is_named(settings, pool):
         after = pool.get("spec", "disruption", "consolidateAfter")
         raise NotAllowed(f"{pool} keeps an empty node for {after}; to wait, name it in {setting}")
 

@@ -3,9 +3,11 @@
 Nothing here reads a cluster, so a dry run finds the same errors as a run.
 """
 
+import math
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Flag, auto
+from fractions import Fraction
 from typing import Any, TypeVar
 
 from kubevet.errors import KubevetError
@@ -49,8 +51,8 @@ class Need:
     """It starts pods, which go to any Linux node unless an earlier step chose their nodes."""
     nodes: int = 0
     """So many nodes may be launched because of it, beyond the scenario's first."""
-    lone_pods: int = 0
-    """So many of its pods may each need a node that has no other such pod."""
+    lone_pods: int | Fraction = 0
+    """So many of its pods may each need a node. A pod that can share one counts as a fraction."""
     spare: bool = False
     """A node may be launched in place of another. All such steps of a scenario share that one."""
     use: Use = Use.SHARED
@@ -77,9 +79,12 @@ class Demand:
     """Each of these needs must get a NodePool of the scenario's own, for the step given here."""
     guards: list[Guard] = field(default_factory=list)
     """These belong to no capability. Each of its manifests has one."""
+    manifests: list[str] = field(default_factory=list)
+    manifest_nodes: int = 0
+    """No tag lowers this count, since nothing else limits a NodePool of the team's."""
     pods: bool = False
     nodes: int = 0
-    lone_pods: int = 0
+    lone_pods: int | Fraction = 0
     """These are on the nodes that were chosen last."""
     spare: bool = False
     use: Use = Use.SHARED
@@ -91,12 +96,12 @@ class Demand:
     @property
     def node_count(self) -> int:
         """It has at most so many nodes. Whether any is launched depends on the cluster."""
-        return self._tagged_count or self.declared_count
+        return max(self._tagged_count or self.declared_count, self.manifest_nodes)
 
     @property
     def declared_count(self) -> int:
         """Its steps may launch so many nodes, whatever its tags say."""
-        return max(1, self.lone_pods) + self.nodes + self.spare
+        return max(1, math.ceil(self.lone_pods)) + self.nodes + self.spare
 
     @property
     def may_launch(self) -> bool:
@@ -185,7 +190,7 @@ def demand_of(
 
 def _add_node_need(text: str, wanted: NodeNeed, demand: Demand) -> None:
     if demand.node_needs or demand.lone_pods:
-        demand.nodes += max(1, demand.lone_pods)
+        demand.nodes += max(1, math.ceil(demand.lone_pods))
         demand.lone_pods = 0
     if not demand.node_needs and Prop.WORKLOAD in demand.given and not demand.opaque:
         demand.errors.append(

@@ -35,6 +35,8 @@ class Plan:
     """At most so many nodes are launched for it. They count against `max_nodes`."""
     launches: tuple[str, ...] = ()
     """`doctor` describes those nodes in these words."""
+    manifests: tuple[str, ...] = ()
+    """Its steps start the manifests with these paths."""
     locks: frozenset[str] = frozenset()
     use: Use = Use.PRIVATE
     """This is exactly one of the five named values. It says how the NodePool is shared."""
@@ -155,6 +157,7 @@ def _assembled(demand: Demand, needs: Needs, nodes: dict[NodeNeed, NodePlan]) ->
         nodes=nodes,
         node_count=demand.node_count if launches or demand.may_launch else 0,
         launches=tuple(dict.fromkeys(launches)),
+        manifests=tuple(demand.manifests),
         locks=frozenset(locks),
     )
     # A sandbox that `keep` preserves must stay whole, so it shares nothing.

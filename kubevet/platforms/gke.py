@@ -18,6 +18,7 @@ _LARGE = "tesla-a100 a100-80gb h100-80gb h100-mega-80gb h200-141gb b200 gb200 rt
 class Gke(NodeGroupPlatform, AcceleratorPlatform):
     name = "GKE"
     group_labels = (NODE_POOL,)
+    creates_groups = True
     usual_taints = ("cloud.google.com/gke-spot",)
     share_labels = ("cloud.google.com/gke-max-shared-clients-per-gpu",)
     partition_labels = ("cloud.google.com/gke-gpu-partition-size",)
@@ -49,6 +50,7 @@ class Gke(NodeGroupPlatform, AcceleratorPlatform):
 
 class Autopilot(Platform):
     name = AUTOPILOT
+    sizes_nodes_to_pods = True
     may_protect_pods = False  # there, safe-to-evict=false gives a pod a node of its own
 
     def recognises(self, cluster: Inventory) -> bool:

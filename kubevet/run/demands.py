@@ -1,7 +1,7 @@
 """A scenario's demand: from its steps, the manifests that they name, and the suite's hooks."""
 
+import math
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -33,11 +33,10 @@ def steps_demand(
             except KubevetError as error:
                 errors.append(str(error))
                 continue
-            # The API server names a field of a wrong type, once the scenario sends it.
-            with suppress(AttributeError, TypeError, ValueError):
-                need = Need(lone_pods=max(0, manifest.lone_pods))
-                expanded.append(DeclaredStep(step.text, Declaration(need)))
+            expanded.append(DeclaredStep(step.text, Declaration(Need(lone_pods=manifest.nodes))))
     demand = demand_of(expanded, tags, phrases_giving)
     demand.errors += errors
     demand.guards += [partial(can_be_made, each) for each in manifests]
+    demand.manifests = [each.path for each in manifests]
+    demand.manifest_nodes = math.ceil(sum(each.nodes for each in manifests))
     return demand

@@ -27,15 +27,16 @@ from kubevet.run.reports import Reports
 from kubevet.run.scenario_run import ScenarioRun
 from kubevet.run.schedule import Schedule
 from kubevet.run.teardowns import Teardowns
+from kubevet.run.watchdog import watchdog
 from kubevet.scenario.bundle import ROOT
 from kubevet.scenario.outliving import still_there
 from kubevet.scenario.scrubbing import scrubbed
 from kubevet.scenario.session import Session
 from kubevet.scenario.sweep import release_all
-from kubevet.scenario.teardown import ServerAway
+from kubevet.scenario.teardown import ServerAway, Spared
 from kubevet.scenario.templates import Templates
 from kubevet.scenario.waits import Progress
-from kubevet.settings import read_settings, validate
+from kubevet.settings import Settings, read_settings, validate
 from kubevet.target import cloud_of_lab, name_of, open_target
 
 
@@ -152,7 +153,13 @@ class Run:
         )
         self.schedule = Schedule(self.cases, opened.settings, self.jobs)
         self.teardowns = Teardowns(session, self.schedule)
+        if settings.context and not settings.keep and self._takes_leases(opened.settings):
+            self._closing.enter_context(watchdog(target.options, self.record.id))
         self.session = session
+
+    def _takes_leases(self, settings: Settings) -> bool:
+        """A step may take the CNI's Lease even where no tag has announced it."""
+        return any(case.plan.locks for case in self.cases) or "cni" in settings.allow
 
     def warn(self, text: str) -> None:
         self.record.warnings.append(text := scrubbed(text))
@@ -230,7 +237,9 @@ class Run:
             return False
         remains = self.teardowns.problems(case)
         if remains or interrupts.received or self.suite.aborted or case.entry.has_failed:
-            why = "its teardown failed" if remains else "a signal or a failed hook came first"
+            why = (
+                "its teardown left something" if remains else "a signal or a failed hook came first"
+            )
             case.result.notes.append(f"Not tried again, as {why}.")
             self.teardowns.reservations.free(case.number)
             self.announce(case)
@@ -286,15 +295,16 @@ class Run:
         """Put back what was changed for the whole run, and name the nodes that outlive it."""
         run = self.record
         away = any(isinstance(line, ServerAway) for line in run.leftovers)
-        # A step may take the CNI's Lease even where no tag has announced it.
-        if any(case.plan.locks for case in self.cases) or "cni" in session.settings.allow:
+        if self._takes_leases(session.settings):
             seconds = 0 if away else session.settings.timeouts.seconds("teardown")
             run.leftovers += release_all(session.client, run.id, seconds)
+        run.outliving = [str(line) for line in run.leftovers if isinstance(line, Spared)]
+        run.leftovers = [line for line in run.leftovers if not isinstance(line, Spared)]
         launched = sorted({name for each in run.scenarios for name in each.launched})
         if away:
-            run.outliving = [f"{name}, as far as is known" for name in launched]
+            run.outliving += [f"{name}, as far as is known" for name in launched]
         elif not run.target.embedded:
-            run.outliving = list(still_there(session.client, launched))
+            run.outliving += still_there(session.client, launched)
         if not away:
             run.cloud = cloud_audit.audit(session, run)
 

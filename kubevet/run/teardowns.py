@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
 from kubevet import interrupts
-from kubevet.errors import KubevetError
+from kubevet.errors import Absent, KubevetError
 from kubevet.nodes.handing_over import hand_over
 from kubevet.nodes.own_pool import OwnPool
 from kubevet.run.behave_adapter.errors import cause_of
@@ -82,7 +82,7 @@ class Teardowns:
             while not gone.wait(0.25):
                 interrupts.check()
             return hand_over(pool), gone
-        except (KubevetError, interrupts.Interrupted) as error:
+        except (KubevetError, Absent, interrupts.Interrupted) as error:
             return str(error).rstrip("."), gone
 
     def _tear_down(self, running: ScenarioRun) -> threading.Event:

@@ -11,7 +11,7 @@ from kubevet.cluster.names import FATE
 from kubevet.cluster.objects import Node, Obj, Pod, dig
 from kubevet.report.record import Timing
 from kubevet.scenario.sandbox import Sandbox
-from kubevet.scenario.workloads import find_workload
+from kubevet.scenario.workloads import find_workloads
 
 
 class Stopwatch:
@@ -54,7 +54,7 @@ class _ObjectHistory:
         for app, pods in apps.items():
             if ran := [(at, pod) for pod in pods if (at := self._running(pod))]:
                 at, pod = min(ran, key=lambda each: each[0])
-                owners = filter(None, [find_workload(self._box, app)])
+                owners = find_workloads(self._box, app)
                 asked = min(each.created for each in (*owners, *pods))
                 yield from self._start(pod, asked, pods[0].created, at)
 

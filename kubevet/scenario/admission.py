@@ -10,13 +10,13 @@ from dataclasses import replace
 
 from kubevet.cluster.errors import ApiError, is_rule
 from kubevet.cluster.objects import Json, Pod
+from kubevet.cluster.pod_templates import pod_parts
 from kubevet.diagnosis.links import Finding, Findings, broken, link
 from kubevet.diagnosis.pods import SATISFY_THE_RULE
 from kubevet.diagnosis.snapshot import Snapshot
 from kubevet.discovery.platform import Platform, edition_behind
 from kubevet.errors import Absent, NotAllowed
 from kubevet.scenario.matchers import Final
-from kubevet.scenario.ownership import pod_parts
 from kubevet.scenario.waits import Unmet
 
 

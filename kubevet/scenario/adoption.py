@@ -1,18 +1,22 @@
-"""Adapting a team's manifest to run in the sandbox, on the scenario's nodes, without harm."""
+"""Starting a team's manifest: it is judged as written, and then run as a safe copy."""
 
 from collections.abc import Iterator
-from typing import Any
+from copy import deepcopy
 
 from kubevet.cluster import kinds
-from kubevet.cluster.names import ARCH, MANAGED_BY, OS, WORKLOAD_NAME
+from kubevet.cluster.errors import ApiError, is_rule
+from kubevet.cluster.names import WORKLOAD_NAME
 from kubevet.cluster.objects import Json, dig
-from kubevet.cluster.selectors import REQUIRED
-from kubevet.errors import KubevetError
+from kubevet.cluster.pod_templates import pod_parts
+from kubevet.cluster.selectors import selects
+from kubevet.errors import KubevetError, NotAllowed, nearest
 from kubevet.notes import NoteKind
-from kubevet.planning.defaults import DEFAULT_CLASS
 from kubevet.planning.needs import Needs
-from kubevet.scenario.node_set import NodeSet
-from kubevet.scenario.ownership import pod_parts
+from kubevet.scenario import as_written, fence, network_policies, safe_copy
+from kubevet.scenario.allowed import require_allowed_fields
+from kubevet.scenario.budget import MALFORMED
+from kubevet.scenario.network_policies import HOME, Homes
+from kubevet.scenario.priorities import Priorities
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.team_manifests import (
     Manifest,
@@ -21,129 +25,170 @@ from kubevet.scenario.team_manifests import (
     refuse_existing,
     titled,
 )
-from kubevet.scenario.workloads import find_workload
-
-_OUTWARD = (
-    *("externalIPs", "externalTrafficPolicy", "healthCheckNodePort", "clusterIPs"),
-    *("loadBalancerIP", "loadBalancerClass", "loadBalancerSourceRanges"),
-    "allocateLoadBalancerNodePorts",
-)
-_JOBS_OWN = ("controller-uid", "batch.kubernetes.io/controller-uid")
+from kubevet.scenario.templates import container_security
+from kubevet.scenario.workloads import find_workloads
 
 
-def start_manifest(box: Sandbox, path: str, name: str) -> None:
-    if find_workload(box, name):
-        raise KubevetError(f"This scenario has started its {name!r} already.")
-    manifest = read_manifest(box.session.folder, path, box.settings.workloads.allow)
+def start_manifest(box: Sandbox, path: str, name: str, part: str = "") -> list[str]:
+    """`name` stands for the workload `part`, or else for all. Return names that cover them all."""
+    allow = box.settings.workloads.allow
+    manifest = read_manifest(box.session.folder, path, allow)
+    names = _names(box, manifest, name, part)
     refuse_existing(box.client, manifest)
     # A team's step may start a manifest through `execute_steps`, which the plan has not seen.
     can_be_made(manifest, Needs(box.facts, box.settings))
-    for each in manifest.objects:
-        if (each["kind"], each["metadata"]["name"]) in box.made:
-            raise KubevetError(
-                f"The manifest {path!r} has the {titled(each)}, as an earlier step did."
-            )
+    others = (read_manifest(box.session.folder, p, allow) for p in box.plan.manifests if p != path)
     try:
-        changes = [change for each in manifest.objects for change in _adopt(box, each, manifest)]
-        _name(manifest, name)
-    except (AttributeError, KeyError, TypeError) as error:
+        as_written.require_deployable(box, manifest)
+        for each in manifest.objects:
+            require_allowed_fields(each, allow, f"the {titled(each)} in {path!r}")
+        _Adoption(box, [manifest, *others]).adopt(manifest, names)
+    except MALFORMED as error:
         raise KubevetError(f"The manifest {path!r} has a malformed field: {error}") from None
-    changes += [
-        f"the {titled(e)} was left out" for e in manifest.left_out if e["kind"] != "Namespace"
-    ]
-    if changes:
-        box.note(f"In {path}, {'; '.join(dict.fromkeys(changes))}.")
-    if manifest.opt_ins:
-        box.note(
-            f"it ran without parts of {path} that it may depend on. "
-            f"To make them, set workloads.allow={','.join(manifest.opt_ins)}.",
-            NoteKind.WEAKER,
-        )
+    _require_copy_admitted(box, manifest)
     box.admission.teams_own = True
-    box.workloads[name] = box.submit(manifest.objects)[-1]
+    workloads = box.submit(manifest.objects)[-len(names) :]
+    for label, workload in zip(names, workloads, strict=True):
+        box.workloads[label] = [workload]
+        box.workloads.setdefault(workload.name, [workload])
+    if part:
+        return names
+    box.workloads[name] = workloads
+    return [name]
 
 
-def _name(manifest: Manifest, name: str) -> None:
-    spec = manifest.workload["spec"]
-    spec["template"]["metadata"].setdefault("labels", {})[WORKLOAD_NAME] = name
-    for each in manifest.objects:
-        target = dig(each, "spec", "scaleTargetRef", "name")
-        if target == manifest.workload["metadata"]["name"] and "minReplicas" in each["spec"]:
-            spec["replicas"] = max(spec.get("replicas") or 1, each["spec"]["minReplicas"])
+def _names(box: Sandbox, manifest: Manifest, name: str, part: str) -> list[str]:
+    """Name each workload for the label on its pods, and refuse what the scenario has already."""
+    own = [each["metadata"]["name"] for each in manifest.workloads]
+    if part and part not in own:
+        hint = nearest(part, own)
+        raise KubevetError(f"The manifest {manifest.path!r} has no workload {part!r}. {hint}")
+    names = [name if each == part or len(own) == 1 else each[:63].rstrip("-.") for each in own]
+    for each in dict.fromkeys([name, *names]):
+        if find_workloads(box, each) or names.count(each) > 1:
+            raise KubevetError(f"This scenario would have two workloads named {each!r}.")
+    for obj in manifest.objects:
+        if (obj["kind"], obj["metadata"]["name"]) in box.made:
+            raise KubevetError(
+                f"The manifest {manifest.path!r} has the {titled(obj)}, as an earlier step did."
+            )
+    return names
 
 
-def _adopt(box: Sandbox, obj: Json, manifest: Manifest) -> Iterator[str]:
-    """Change the object in place, and yield each change that its owner would not expect."""
-    obj.pop("status", None)
-    obj["metadata"] = {
-        k: v for k, v in obj["metadata"].items() if k in ("name", "labels", "annotations")
-    }
-    _select_as_ours(obj.get("spec"))
-    accounts = {e["metadata"]["name"] for e in manifest.objects if e["kind"] == "ServiceAccount"}
-    for subject in obj.get("subjects") or []:
-        if subject["kind"] == kinds.SERVICE_ACCOUNT.name and subject["name"] in accounts:
-            subject["namespace"] = box.namespace
-    if obj["kind"] == "ClusterRoleBinding":
-        obj["subjects"] = [s for s in obj.get("subjects") or [] if s.get("namespace") == box.name]
-    obj["metadata"].get("annotations", {}).pop(DEFAULT_CLASS, None)
-    if obj["kind"] == kinds.SERVICE.name:
-        yield from _keep_inside(obj)
-    for pod in pod_parts(obj):
-        metadata = pod.setdefault("metadata", {})
-        if obj["kind"] == kinds.JOB.name and not obj["spec"].get("manualSelector"):
-            obj["spec"].pop("selector", None)  # as `kubectl get` writes it
-            metadata["labels"] = {
-                k: v for k, v in metadata.get("labels", {}).items() if k not in _JOBS_OWN
-            }
+def _require_copy_admitted(box: Sandbox, manifest: Manifest) -> None:
+    """The original was admitted, so a rule that refuses its copy says nothing against it."""
+    for obj in deepcopy(manifest.objects):
+        box.prepare_for_dry_run([obj])
+        for each in (obj, *(pod for pod, _ in as_written.pods_of(obj))):
+            try:
+                as_written.dry_run(box, each)
+            except ApiError as error:
+                if is_rule(error.message):
+                    raise NotAllowed(
+                        f"{manifest.path} can be deployed, but a rule refuses kubevet's copy of "
+                        f"the {titled(obj)}: {error.message}"
+                    ) from None
+
+
+class _Adoption:
+    """The changes that depend on all of a scenario's manifests."""
+
+    def __init__(self, box: Sandbox, manifests: list[Manifest]) -> None:
+        self.box = box
+        written = [each for manifest in manifests for each in manifest.written]
+        made = [each for manifest in manifests for each in manifest.objects]
+        self.priorities = Priorities(box.facts, written, made)
+        named = {str(dig(each, "metadata", "namespace", default="")) for each in made} - {""}
+        self.usual_home = min(named) if len(named) == 1 else ""
+        homes = {self._home_of(each) for each in made}
+        self.homes = Homes({n: self._labels_of(n, written) for n in homes}, box.namespace)
+        self.fenced = fence.EGRESS not in box.settings.workloads.allow
+        policies = filter(network_policies.is_policy, made)
+        self.own_egress = [
+            (self._home_of(each), dig(each, "spec", "podSelector", default={}))
+            for each in deepcopy([*filter(network_policies.limits_egress, policies)])
+        ]
+
+    def _home_of(self, obj: Json) -> str:
+        """`helm template` often writes no namespace."""
+        return str(obj["metadata"].get("namespace") or self.usual_home)
+
+    def _labels_of(self, namespace: str, written: list[Json]) -> dict[str, str]:
+        stored = self.box.client.find(kinds.NAMESPACE, namespace) if namespace else None
+        labels = {**(stored.labels if stored else {}), network_policies.NAME: namespace}
+        for each in written:
+            if (each["kind"], each["metadata"]["name"]) == (kinds.NAMESPACE.name, namespace):
+                labels |= each["metadata"].get("labels") or {}
+        return labels
+
+    def adopt(self, manifest: Manifest, names: list[str]) -> None:
+        box, path = self.box, manifest.path
+        changes = [*manifest.changes]
+        for obj in manifest.objects:
+            home = self._home_of(obj)
+            for pod in pod_parts(obj):
+                pod["metadata"] = pod.get("metadata") or {}
+                changes += self._rank(pod["spec"])
+                self._move_in(pod, home)
+            changes += safe_copy.make_safe(box, obj, manifest)
+            if network_policies.is_policy(obj):
+                self._note_unknown_homes(obj)
+                self.homes.move_in(obj, home, fenced=self.fenced)
+        for name, workload in zip(names, manifest.workloads, strict=True):
+            for pod in pod_parts(workload):
+                pod["metadata"]["labels"][WORKLOAD_NAME] = name
+        if self.fenced and not box.is_fenced:
+            box.apply("fence", label=fence.LABEL, dns_ports=fence.DNS_PORTS)
+            box.is_fenced = True
+            box.note(f"Its pods could reach only one another and DNS; {fence.CURE}.")
+        if changes:
+            box.note(f"In {path}, {'; '.join(dict.fromkeys(changes))}.")
+        if manifest.opt_ins:
+            box.note(
+                f"it ran without parts of {path} that it may depend on. "
+                f"To make them, set workloads.allow={','.join(manifest.opt_ins)}.",
+                NoteKind.WEAKER,
+            )
+
+    def _rank(self, spec: Json) -> Iterator[str]:
+        box, rank = self.box, self.priorities.rank_of(spec)
+        had_class = spec.pop("priorityClassName", None)
         for key in ("priority", "preemptionPolicy"):
-            pod["spec"].pop(key, None)
-        if pod["spec"].pop("priorityClassName", None):
-            yield "the priority class was taken off, so that it displaces nobody"
-        yield from _place(box, pod)
+            spec.pop(key, None)
+        if not self.priorities.differ:
+            yield from ["the priority class was taken off"] if had_class else []
+            return
+        name = spec["priorityClassName"] = f"{box.name}-rank{rank.value}-{rank.preempts}".lower()
+        if (kinds.PRIORITY_CLASS.name, name) not in box.made:
+            box.apply("priority-class", name=name, value=rank.value, preempts=rank.preempts)
+        yield "the priorities were lowered in their order, so that they displace nobody else"
+        if not self.priorities.fit:
+            box.note(
+                "its pods could not preempt one another, since a priority below the team's lowest "
+                "would get no node from cluster-autoscaler.",
+                NoteKind.WEAKER,
+            )
 
+    def _move_in(self, pod: Json, home: str) -> None:
+        box, labels = self.box, pod["metadata"].setdefault("labels", {})
+        has_policy = any(home == there and selects(s, labels) for there, s in self.own_egress)
+        labels[HOME] = home
+        if not self.fenced:
+            return
+        spec = pod["spec"]
+        systems = dig(spec, "os", "name"), dig(spec, "nodeSelector", "kubernetes.io/os")
+        if spec.get("hostNetwork") or "windows" in systems:
+            raise NotAllowed(
+                f"a pod on Windows or on the host's network cannot be fenced in; {fence.CURE}"
+            )
+        labels[fence.LABEL] = "own" if has_policy else "open"
+        image, security = box.settings.images.resolved()["busybox"], container_security(box.facts)
+        fence.add_proof(spec, image, box.script("fenced"), security)
 
-def _select_as_ours(value: Any) -> None:
-    """Our label takes the place of Helm's or kustomize's, so selectors must follow."""
-    if isinstance(value, dict) and MANAGED_BY in value:
-        value[MANAGED_BY] = "kubevet"
-    if isinstance(value, dict):
-        value = list(value.values())
-    if isinstance(value, list):
-        for inner in value:
-            _select_as_ours(inner)
-
-
-def _keep_inside(service: Json) -> Iterator[str]:
-    spec, metadata = service.get("spec") or {}, service["metadata"]
-    if spec.get("type") in ("LoadBalancer", "NodePort"):
-        spec["type"] = "ClusterIP"
-        yield f"the {titled(service)} was kept inside the cluster"
-    if spec.get("clusterIP") != "None":
-        spec.pop("clusterIP", None)
-    for key in _OUTWARD:
-        spec.pop(key, None)
-    for port in spec.get("ports") or []:
-        port.pop("nodePort", None)
-    notes = metadata.get("annotations", {})
-    metadata["annotations"] = {k: v for k, v in notes.items() if not k.startswith("external-dns.")}
-
-
-def _place(box: Sandbox, pod: Json) -> Iterator[str]:
-    """Nodes that a step chose override the manifest's own choice, which otherwise stands."""
-    spec, ours = pod["spec"], box.node_set.place()
-    metadata = pod["metadata"]
-    metadata["annotations"] = ours["annotations"] | metadata.get("annotations", {})
-    spec["tolerations"] = [*spec.get("tolerations", []), *ours["tolerations"]]
-    selector, affinity = spec.get("nodeSelector") or {}, spec.get("affinity") or {}
-    pinned, required = spec.pop("nodeName", None), dig(affinity, "nodeAffinity", REQUIRED)
-    if type(box.node_set) is NodeSet and (selector or required):
-        return
-    kept = {key: value for key, value in selector.items() if key in (OS, ARCH)}
-    if pinned or required or kept != selector:
-        yield "the choice of nodes gave way to the scenario's nodes"
-    spec["nodeSelector"] = ours["node_selector"] | kept
-    for sort, rules in ours["affinity"].items():
-        theirs = affinity.get(sort) or {}
-        more = [] if sort == "nodeAffinity" else theirs.get(REQUIRED) or []
-        affinity[sort] = theirs | ({REQUIRED: [*more, *rules[REQUIRED]]} if more else rules)
-    spec["affinity"] = affinity
+    def _note_unknown_homes(self, policy: Json) -> None:
+        if "" in self.homes.labels and network_policies.selects_namespaces(policy):
+            self.box.note(
+                f"the {titled(policy)} selects namespaces, and a manifest names none for its pods. "
+                "Give its objects their metadata.namespace.",
+                NoteKind.WEAKER,
+            )

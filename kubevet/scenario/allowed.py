@@ -4,12 +4,16 @@ from collections.abc import Collection, Iterator
 
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Json, dig
+from kubevet.cluster.pod_templates import pod_parts
+from kubevet.discovery.facts import ClusterFacts
 from kubevet.errors import KubevetError, NotAllowed
 from kubevet.planning import defaults
 from kubevet.planning.needs import Needs
-from kubevet.scenario.ownership import pod_parts
 
 HOOKS = "hooks"
+_USE_A_CLASS = "which teardown could delete. Let a storage class make one instead."
+_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
+"""Kubernetes still prefers this annotation to a claim's `storageClassName`."""
 _KINDS = {
     "": "ConfigMap Secret Service ServiceAccount PersistentVolumeClaim ResourceQuota LimitRange",
     "apps": "Deployment StatefulSet",
@@ -19,6 +23,8 @@ _KINDS = {
     "networking.k8s.io": "NetworkPolicy",
     "rbac.authorization.k8s.io": "Role RoleBinding",
     "resource.k8s.io": "ResourceClaim ResourceClaimTemplate",
+    "jobset.x-k8s.io": "JobSet",
+    "leaderworkerset.x-k8s.io": "LeaderWorkerSet",
 }
 """Objects of these kinds, by their API group, act only inside their namespace."""
 _VOLUME_TYPES = {
@@ -31,6 +37,24 @@ _CLAIM_FIELDS = {
     *("dataSource", "dataSourceRef"),
 }
 """A PersistentVolumeClaim with only these fields does not ask for an existing volume."""
+_POD_FIELDS = """activeDeadlineSeconds affinity automountServiceAccountToken containers dnsConfig
+    dnsPolicy enableServiceLinks hostAliases hostname hostnameOverride hostUsers imagePullSecrets
+    initContainers nodeName nodeSelector os overhead preemptionPolicy priority priorityClassName
+    readinessGates resourceClaims resources restartPolicy runtimeClassName schedulerName
+    schedulingGates securityContext serviceAccount serviceAccountName setHostnameAsFQDN
+    shareProcessNamespace subdomain terminationGracePeriodSeconds tolerations
+    topologySpreadConstraints volumes"""
+_CONTAINER_FIELDS = """args command env envFrom image imagePullPolicy lifecycle livenessProbe name
+    ports readinessProbe resizePolicy resources restartPolicy restartPolicyRules securityContext
+    startupProbe stdin stdinOnce terminationMessagePath terminationMessagePolicy tty volumeDevices
+    volumeMounts workingDir"""
+_SECURITY_FIELDS = """allowPrivilegeEscalation appArmorProfile capabilities fsGroup
+    fsGroupChangePolicy readOnlyRootFilesystem runAsGroup runAsNonRoot runAsUser seccompProfile
+    seLinuxChangePolicy seLinuxOptions supplementalGroups supplementalGroupsPolicy sysctls"""
+_PORT_FIELDS = "containerPort name protocol"
+_CAPABILITIES = """AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID IPC_LOCK KILL MKNOD
+    NET_BIND_SERVICE NET_RAW SETFCAP SETGID SETPCAP SETUID SYS_CHROOT"""
+"""With only these fields and capabilities, a pod cannot act on its node or on its neighbours."""
 
 
 def is_allowed_kind(manifest: Json, allowed: Collection[str]) -> bool:
@@ -43,19 +67,50 @@ def volume_claim_specs(manifest: Json) -> Iterator[Json]:
     found = [manifest] if manifest["kind"] == kinds.VOLUME_CLAIM.name else []
     found += dig(manifest, "spec", "volumeClaimTemplates", default=[])
     found += (dig(each, "ephemeral", "volumeClaimTemplate") for each in _volumes(manifest))
-    return (each["spec"] for each in found if isinstance(dig(each, "spec"), dict))
+    for each in found:
+        if isinstance(spec := dig(each, "spec"), dict):
+            by_annotation = dig(each, "metadata", "annotations", _CLASS_ANNOTATION)
+            yield spec if by_annotation is None else spec | {"storageClassName": by_annotation}
+
+
+def require_allowed_fields(manifest: Json, allowed: Collection[str], what: str) -> None:
+    found = {name for pod in pod_parts(manifest) for name in _unlisted_fields(pod["spec"])}
+    if names := sorted(found.difference(allowed)):
+        raise NotAllowed(
+            f"{what} has {', '.join(names)}, by which a pod could act outside itself; "
+            f"to run it all the same, set workloads.allow={','.join(names)}"
+        )
+
+
+def _unlisted_fields(spec: Json) -> Iterator[str]:
+    def beyond(listed: str, holder: Json | None) -> Iterator[str]:
+        given = (key for key, value in (holder or {}).items() if value and value != "Default")
+        return (key for key in given if key not in listed.split())
+
+    yield from beyond(_POD_FIELDS, spec)
+    yield from beyond(_SECURITY_FIELDS, spec.get("securityContext"))
+    for container in kinds.POD({"spec": spec}).containers:
+        yield from beyond(_CONTAINER_FIELDS, container)
+        yield from beyond(_SECURITY_FIELDS, container.get("securityContext"))
+        for port in container.get("ports") or []:
+            yield from beyond(_PORT_FIELDS, port)
+        added = dig(container, "securityContext", "capabilities", "add", default=[])
+        yield from (name for name in added if name not in _CAPABILITIES.split())
 
 
 def refuse_existing_volumes(manifest: Json, what: str) -> None:
     """No opt-in allows this, since teardown would delete the volume or leave it Released."""
-    cure = "which teardown could delete. Let a storage class make one instead."
     if manifest["kind"] == kinds.VOLUME.name:
-        raise KubevetError(f"{what} is a volume, {cure}")
+        raise KubevetError(f"{what} is a volume, {_USE_A_CLASS}")
     for spec in volume_claim_specs(manifest):
-        fields = sorted(key for key in spec.keys() - _CLAIM_FIELDS if spec[key])
-        if fields or spec.get("storageClassName") == "":
-            how = fields[0] if fields else "an empty storageClassName"
-            raise KubevetError(f"{what} may get an existing volume through {how}, {cure}")
+        refuse_existing_volume(spec, what)
+
+
+def refuse_existing_volume(claim_spec: Json, what: str) -> None:
+    fields = sorted(key for key in claim_spec.keys() - _CLAIM_FIELDS if claim_spec[key])
+    if fields or claim_spec.get("storageClassName") == "":
+        how = fields[0] if fields else "an empty storageClassName"
+        raise KubevetError(f"{what} may get an existing volume through {how}, {_USE_A_CLASS}")
 
 
 def require_own_storage(manifest: Json, needs: Needs, what: str) -> None:
@@ -68,13 +123,15 @@ def require_own_storage(manifest: Json, needs: Needs, what: str) -> None:
                 f"scenario's; to run it all the same, set workloads.allow={types[0]}"
             )
     for spec in volume_claim_specs(manifest):
-        classes = {c.name: c for c in needs.facts.inventory.team_objects(kinds.STORAGE_CLASS)}
-        name = str(
-            spec.get("storageClassName") or defaults.default_class_name(classes.values()) or ""
-        )
-        # A class that is missing is for the scenario to find: the PVC then stays Pending.
-        if why := defaults.why_volumes_are_unsafe(needs.facts, name, classes.get(name)):
-            raise NotAllowed(f"{what} uses storage class {name!r}, which {why}; name another there")
+        require_safe_class(spec, needs.facts, what)
+
+
+def require_safe_class(claim_spec: Json, facts: ClusterFacts, what: str) -> None:
+    classes = {each.name: each for each in facts.inventory.team_objects(kinds.STORAGE_CLASS)}
+    name = claim_spec.get("storageClassName") or defaults.default_class_name(classes.values()) or ""
+    # A class that is missing is for the scenario to find: the PVC then stays Pending.
+    if why := defaults.why_volumes_are_unsafe(facts, str(name), classes.get(str(name))):
+        raise NotAllowed(f"{what} uses storage class {name!r}, which {why}; name another there")
 
 
 def _volumes(manifest: Json) -> Iterator[Json]:

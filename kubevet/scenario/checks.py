@@ -1,6 +1,7 @@
 """Matchers for pods, nodes and other objects that steps of several subjects share."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from hamcrest import anything, described_as, greater_than_or_equal_to
@@ -16,13 +17,15 @@ def healthy(pod: Pod) -> str | None:
     return None if pod.healthy else f"{pod.name} is {pod.summary}"
 
 
-@matcher("{count} pod(s) to be healthy, or to have done their work")
-def enough_up(pods: Sequence[Pod], count: int) -> str | None:
-    """A team's workload may have more for a while, or keep some that failed."""
+@matcher("every replica to be healthy, or to have done its work")
+def enough_up(pods: Sequence[Pod], replicas: Mapping[str, int]) -> str | None:
+    """`replicas` is by workload. One may have more for a while, or keep some that failed."""
     down = [pod for pod in pods if not (pod.healthy or pod.phase == "Succeeded")]
-    if len(pods) - len(down) >= max(1, count):
+    up = Counter(pod.app for pod in pods if pod not in down)
+    if up and all(up[app] >= count for app, count in replicas.items()):
         return None
-    return "; ".join(f"{pod.name} is {pod.summary}" for pod in down[:5]) or f"there are {len(pods)}"
+    states = "; ".join(f"{pod.name} is {pod.summary}" for pod in down[:5])
+    return states or f"there are {len(pods)} of {sum(replicas.values())}"
 
 
 @matcher("a pod that has been given a node")

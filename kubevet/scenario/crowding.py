@@ -60,6 +60,12 @@ def foreign_pods(client: Client, nodes: Iterable[Node], ours: Collection[str]) -
     return (pod for pod in pods if not (pod.daemon or pod.namespace in ours))
 
 
+def is_foreign(pod: Pod, run: str) -> bool:
+    """Say whether it is someone else's live pod that does not simply come with its node."""
+    ours = pod.labels.get(RUN) == run or (pod.namespace or "").startswith(f"kubevet-{run}-")
+    return not (ours or pod.daemon or pod.finished or pod.terminating)
+
+
 def live_pods_on(client: Client, node: Node) -> list[Pod]:
     pods = client.each(kinds.POD, fields=f"spec.nodeName={node.name}")
     return [pod for pod in pods if not pod.finished]

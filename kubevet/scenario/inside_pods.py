@@ -12,7 +12,7 @@ from kubevet.errors import KubevetError
 from kubevet.planning.requirements import require_rights
 from kubevet.scenario.admission import under_rules
 from kubevet.scenario.sandbox import Sandbox
-from kubevet.scenario.templates import restricted
+from kubevet.scenario.templates import container_security
 
 
 def logs_of(box: Sandbox, pod: Pod) -> str:
@@ -70,15 +70,13 @@ def execute(box: Sandbox, pod: Pod, command: list[str]) -> Outcome:
 def add_probe(box: Sandbox, pod: Pod, command: list[str]) -> str:
     """Add an ephemeral container, so that the pod's image needs no tools. Return its name."""
     require_rights(box.facts, "pod-access")
-    safe = restricted(any(each.assigns_users for each in box.facts.present))
-    safe["pod"].pop("fsGroup", None)
     name = f"kubevet-{time.time_ns():x}"
     probe = {
         "name": name,
         "image": box.settings.images.resolved()["busybox"],
         "command": command,
         "terminationMessagePolicy": "FallbackToLogsOnError",
-        "securityContext": safe["pod"] | safe["container"],
+        "securityContext": container_security(box.facts),
     }
 
     def with_probe(latest: Pod) -> Json:

@@ -91,11 +91,10 @@ def set_variable(client: Client, lease: Obj, target: Obj, container: str, new: J
 
 def borrow_node(box: Sandbox, node: Node) -> None:
     """Let the scenario cordon the node and taint it for maintenance. Both end with the Lease."""
-    if node.uid not in box.borrowed:
-        lease = take_lease(box, f"node-{node.uid}")
+    if (thing := f"node-{node.uid}") not in box.leases:
+        lease = take_lease(box, thing)
         record = {"format": NODE_FORMAT, **node.reference}
         box.client.patch(lease, {"metadata": {"annotations": {RESTORE: json.dumps(record)}}})
-        box.borrowed.add(node.uid)
 
 
 def reopen(client: Client, node: Node) -> None:

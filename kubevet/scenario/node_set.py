@@ -13,6 +13,7 @@ from kubevet.diagnosis.cleanup import leaving
 from kubevet.diagnosis.launches import REFUSAL
 from kubevet.discovery.groups import reserving
 from kubevet.errors import Absent, Inconclusive
+from kubevet.planning.affordable import launch_limits
 from kubevet.planning.defaults import SAMPLE, linux_nodes
 from kubevet.scenario import crowding
 from kubevet.scenario.waits import Waiter
@@ -37,6 +38,8 @@ class NodeSet:
     """The nodes belong to a NodePool of the scenario's own."""
     inherited = False
     """That NodePool came with a node that an earlier scenario had used."""
+    is_lent = False
+    """The user has opted in to disturbing these nodes, and the pods on them."""
     by_resource_claim = False
     """Pods must ask these nodes for a GPU through a ResourceClaim, whatever the settings say."""
 
@@ -45,7 +48,10 @@ class NodeSet:
         self.selector = linux_nodes(box.settings)
         self.tolerations: list[Json] = []
         self.pools: list[Obj] = []
-        self.affinity: Json = {}
+        self.repelled: list[Json] = []
+        """These anti-affinity terms keep other teams' pods off, whatever those tolerate."""
+        self.apart: list[Json] = []
+        """A step gives later pods these further anti-affinity terms."""
         self.avoided: list[str] = []
         self.protected = not self.exclusive
         """On shared nodes, the team's own consolidation must not pass for a broken promise."""
@@ -70,18 +76,43 @@ class NodeSet:
         if node:
             # Not nodeName, which skips the scheduler. Autoscalers launch nothing for a field.
             term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
-        affinity = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [term]}}}
+        alternatives = [term] if node else self.within_limits([term], {}, is_tiny=True)
+        affinity: Json = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": alternatives}}}
+        # On a named node, the pod that is there already keeps other teams' pods off.
+        if terms := [*([] if node else self.repelled), *self.apart]:
+            affinity["podAntiAffinity"] = {REQUIRED: terms}
         annotations = self.marks() if self.protected else {}
-        where = {"affinity": affinity | self.affinity, "tolerations": self.tolerations}
+        where = {"affinity": affinity, "tolerations": self.tolerations}
         return where | {"annotations": annotations, "node_selector": node_selector}
+
+    @property
+    def is_chosen(self) -> bool:
+        """A step has chosen these nodes, and their source sees to their size."""
+        return type(self) is not NodeSet
+
+    def within_limits(self, terms: list[Json], pod_spec: Json, *, is_tiny: bool) -> list[Json]:
+        """Narrow a node affinity, so that it causes no large or lasting launch."""
+        if self.is_chosen:
+            return terms
+        placed = pod_spec | {"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}}
+        limits = launch_limits(self.box.facts, self.box.settings, placed, is_tiny=is_tiny)
+        return [
+            term | {"matchExpressions": [*(term.get("matchExpressions") or []), *limit]}
+            for term in terms
+            for limit in limits
+        ]
 
     def marks(self) -> dict[str, str]:
         """Return the annotations by which a pod asks the autoscalers not to remove its node."""
         harmless = all(each.may_protect_pods for each in self.box.facts.present)
         return {DO_NOT_DISRUPT: "true"} | ({SAFE_TO_EVICT: "false"} if harmless else {})
 
-    def borrow(self, node: Node) -> None:
-        """A subclass whose nodes are the team's takes a Lease here, before a node is changed."""
+    def gave(self, node: Node) -> bool:
+        """Say whether the scenario may disturb that node."""
+        return False
+
+    def close(self, node: Node) -> None:
+        """Keep new pods off a node that it gave. The door calls this before any disturbance."""
 
     def keep_up(self) -> None:
         """End the wait as inconclusive if other teams' pods hold the capacity."""

@@ -1,12 +1,12 @@
 """Labelling what a run makes, so that teardown finds those objects and no others."""
 
-from collections.abc import Iterator
 from datetime import datetime
 
 from kubevet.cluster.client import Client
 from kubevet.cluster.errors import ApiError
 from kubevet.cluster.names import EXPIRES, MANAGED_BY, RUN
 from kubevet.cluster.objects import Json, Obj, dig
+from kubevet.cluster.pod_templates import pod_parts
 from kubevet.errors import KubevetError
 from kubevet.settings.schema import Workloads
 
@@ -25,15 +25,6 @@ def expired(obj: Obj, now: datetime) -> bool:
         return False
 
 
-def pod_parts(manifest: Json) -> Iterator[Json]:
-    """Yield the pod, or the pod template of any workload."""
-    if manifest["kind"] == "Pod" and dig(manifest, "spec", "containers"):
-        yield manifest
-    for path in (("spec", "template"), ("spec", "jobTemplate", "spec", "template")):
-        if dig(manifest, *path, "spec", "containers"):
-            yield dig(manifest, *path)
-
-
 def stamp(manifest: Json, labels: dict[str, str], expires: str, extras: Workloads) -> None:
     """Add our labels and what the settings ask for, to the object and to what it will make."""
     pods = list(pod_parts(manifest))
@@ -47,6 +38,17 @@ def stamp(manifest: Json, labels: dict[str, str], expires: str, extras: Workload
         for key, added in (("tolerations", extras.tolerations), ("imagePullSecrets", secrets)):
             present = spec.get(key) or []
             spec[key] = [*present, *(each for each in added if each not in present)]
+
+
+def expire_volumes_with(stateful_set: Json, owner: Json) -> None:
+    """By default a StatefulSet's PersistentVolumeClaims, and so its disks, outlive it."""
+    templates = dig(stateful_set, "spec", "volumeClaimTemplates", default=[])
+    policy = dig(stateful_set, "spec", "persistentVolumeClaimRetentionPolicy")
+    if isinstance(policy, dict) and "Delete" in policy.values():
+        policy["whenDeleted"] = "Delete"  # A second owner would keep a claim after a scale-down.
+        return
+    for template in templates:
+        template["metadata"]["ownerReferences"] = [owner]
 
 
 def create_own(client: Client, manifest: Json, owner: dict[str, str]) -> Obj:

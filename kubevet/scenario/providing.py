@@ -50,5 +50,6 @@ def provide_nodes(box: Sandbox, wanted: NodeNeed) -> None:
         box.plan = replace(box.plan, nodes={**box.plan.nodes, wanted: late})
     planned = box.plan.nodes[wanted]
     box.node_set = box.remember(planned.provide(box))
+    box.door.sources.append(box.node_set)
     for note in planned.notes:
         box.note(note)

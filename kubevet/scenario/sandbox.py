@@ -14,14 +14,19 @@ from kubevet.cluster.informer import Informer
 from kubevet.cluster.names import SANDBOX
 from kubevet.cluster.objects import Json, Kind, Obj, Pod, timestamp
 from kubevet.cluster.official import official_client
+from kubevet.cluster.pod_templates import pod_parts
 from kubevet.diagnosis.links import Finding
 from kubevet.errors import KubevetError
 from kubevet.planning.plan import Plan
+from kubevet.scenario import fence, team_templates
 from kubevet.scenario.admission import Admission, under_rules
+from kubevet.scenario.budget import Budget
+from kubevet.scenario.door import GUARDED, Door
 from kubevet.scenario.node_set import NodeSet
 from kubevet.scenario.outside import Place, is_usual, store_places
-from kubevet.scenario.ownership import create_own, pod_parts, run_labels, stamp
+from kubevet.scenario.ownership import create_own, expire_volumes_with, run_labels, stamp
 from kubevet.scenario.probe_failures import require_sound_probes
+from kubevet.scenario.read_back import require_armed_expiry
 from kubevet.scenario.session import Session
 from kubevet.scenario.templates import restricted
 from kubevet.scenario.waits import Waiter
@@ -39,6 +44,11 @@ def sandbox(context: Any) -> Sandbox:
             "must call the one of the same name in kubevet.hooks."
         )
     return box
+
+
+def _costs_money(manifest: Json) -> bool:
+    kinds_with_a_bill = (kinds.VOLUME_CLAIM.name, kinds.SERVICE.name)
+    return manifest["kind"] in kinds_with_a_bill or any(pod_parts(manifest))
 
 
 class Sandbox(Waiter):
@@ -60,7 +70,7 @@ class Sandbox(Waiter):
         """The scenario may have made objects in these places, outside its namespaces."""
         self.made: dict[tuple[str, str], Obj] = {}
         """The keys are kind and name. A namesake in another namespace is `NAMESPACE/NAME`."""
-        self.workloads: dict[str, Obj] = {}
+        self.workloads: dict[str, list[Obj]] = {}
         """The workloads of a team's manifests, by the names that steps give them."""
         self.ran: set[str] = set()
         """The uids of the pods that a step saw running."""
@@ -73,12 +83,16 @@ class Sandbox(Waiter):
         self.cloud_ids: set[str] = set()
         """The ids of the cloud resources that the scenario caused, if `cloud.provider` is set."""
         self.leases: list[str] = []
-        self.borrowed: set[str] = set()
-        """The uids of the team's nodes that the scenario may change. A Lease restores each."""
+        self.door = Door(self, session.id)
+        self.budget = Budget(session, self.node_limit)
+        self.is_fenced = False
+        """The pods of its manifests can reach nothing outside the scenario."""
         self.admission = Admission()
-        self.upkeep.append(lambda: self.node_set.keep_up())
+        self.upkeep += [lambda: self.node_set.keep_up(), self.door.keep_watch]
         self._scripts: set[str] = set()
         self._owners: dict[str | None, Json] = {}
+        self._unchecked: dict[str, tuple[Obj, int]] = {}
+        """The expiry Job and its seconds, of each namespace where nothing costs money yet."""
         self._states: dict[type[Any], Any] = {}
 
     def expire_sooner(self, seconds: float) -> None:
@@ -122,8 +136,9 @@ class Sandbox(Waiter):
                 raise KubevetError(f"workloads.pull_secrets: there is no secret {reference}.")
             copy = {key: secret.raw[key] for key in ("apiVersion", "kind", "type", "data")}
             self._send([copy | {"metadata": {"name": name}}], namespace)
-        (job,) = self._send(self.render("expiry", seconds=self.seconds_left), namespace)
-        self._owners[namespace] = job.reference
+        seconds = self.seconds_left
+        (job,) = self._send(self.render("expiry", seconds=seconds), namespace)
+        self._owners[namespace], self._unchecked[namespace] = job.reference, (job, seconds)
 
     def _go_outside(self, kind: Kind[Obj], home: str | None) -> None:
         """Record a place before writing there, so that a sweep finds it even if we are killed."""
@@ -135,8 +150,10 @@ class Sandbox(Waiter):
             job["metadata"]["name"] = f"{self.name}-expiry"
             self._prepare(job, home)
             with suppress(ApiError):  # `notes_on_outside` then says that nothing there expires
-                self._owners[home] = create_own(self.client, job, self.labels).reference
+                stored = create_own(self.client, job, self.labels)
                 self.outside.add((kinds.JOB, home))
+                if not stored.spec.get("suspend"):
+                    self._owners[home] = stored.reference
         store_places(self.client, self.made[kinds.NAMESPACE.name, self.name], self.outside)
 
     def _note_additions(self) -> None:
@@ -161,7 +178,11 @@ class Sandbox(Waiter):
         manifests = self.render(template, **{"namespace": namespace} | values)
         if not self.session.templates.is_shipped(template):
             self.admission.teams_own = True
+            what = f"the template {template!r}"
+            team_templates.require_harmless(self.session, manifests, self.made, what)
+            self.budget.spend(manifests, what)
             return self.submit(manifests, namespace)
+        self.budget.spend(manifests, "the step", by_size_alone=True)
         with under_rules():
             return self.submit(manifests, namespace)
 
@@ -172,6 +193,9 @@ class Sandbox(Waiter):
             # Watch first: a pod may come and go before anything waits for it.
             self.informer(kinds.POD, namespace)
             self.informer(kinds.EVENT, namespace)
+        if namespace in self._unchecked and any(map(_costs_money, manifests)):
+            require_armed_expiry(self, *self._unchecked[namespace])
+            del self._unchecked[namespace]
         return self._send(self._set_priority(manifests), namespace)
 
     def _set_priority(self, manifests: list[Json]) -> list[Json]:
@@ -187,21 +211,25 @@ class Sandbox(Waiter):
         return self.dry_run(self.render(template, **{"namespace": self.namespace} | values))
 
     def dry_run(self, manifests: list[Json]) -> list[Obj]:
-        for manifest in self._set_priority(manifests):
-            self._prepare(manifest, self.namespace)
+        self.prepare_for_dry_run(manifests)
         return [self.client.create(manifest, dry_run=True) for manifest in manifests]
 
+    def prepare_for_dry_run(self, manifests: list[Json]) -> None:
+        for manifest in self._set_priority(manifests):
+            self._prepare(manifest, self.namespace)
+
     def change(self, obj: Obj, change: Json) -> Obj:
-        self._require_own(obj)
+        self._may_touch(obj)
         return self.client.patch(obj, change)
 
     def rewrite(self, obj: V, change: Callable[[V], Json], *, part: str = "") -> None:
         """Make a change that depends on the object, such as to a list that others also write."""
-        self._require_own(obj)
+        self._may_touch(obj)
         self.client.rewrite(obj, change, part=part)
 
     def remove(self, obj: Obj) -> None:
         self._require_own(obj)
+        self._may_touch(obj)
         self.client.delete(obj)
 
     def watch(self, kind: Kind[V]) -> Informer[V]:
@@ -212,9 +240,13 @@ class Sandbox(Waiter):
 
     def pods(self, app: str, *, ever: bool = False) -> Callable[[], list[Pod]]:
         """Return a source of the pods labelled `app`. With `ever`, it has deleted ones too."""
-        return lambda: [
-            pod for pod in self.all_pods(ever=ever) if app in (pod.app, pod.labels.get("app"))
-        ]
+        return lambda: [pod for pod in self.all_pods(ever=ever) if self.is_pod_of(app, pod)]
+
+    def is_pod_of(self, app: str, pod: Pod) -> bool:
+        if app not in self.workloads:
+            return app in (pod.app, pod.labels.get("app"))
+        templates = (part for each in self.workloads[app] for part in pod_parts(each.raw))
+        return any(kinds.POD(each).app == pod.app for each in templates)
 
     def api_client(self) -> Any:
         """Return the `kubernetes` package's ApiClient for this cluster. It has no guards."""
@@ -237,18 +269,29 @@ class Sandbox(Waiter):
 
     def _interpret(self, finding: Finding) -> Finding:
         finding = super()._interpret(finding)
+        finding = fence.as_possible_cause(finding) if self.is_fenced else finding
         return self.admission.interpret(finding, self.all_pods(), self.facts.platforms)
 
     def _require_evidence(self) -> None:
         super()._require_evidence()
         if self._scripts:
             require_sound_probes(self.all_pods(), self._scripts)
+        if self.is_fenced:
+            fence.require_enforced(self.all_pods(ever=True))
+
+    def _may_touch(self, obj: Obj) -> None:
+        if obj.kind is kinds.NODE and not self.owns(obj):
+            interrupts.check()
+            self.door.enter(kinds.NODE(obj.raw))
+            return
+        self._require_own(obj)
+        if obj.kind in GUARDED:
+            self.door.enter_through(obj)
 
     def _require_own(self, obj: Obj) -> None:
         interrupts.check()
-        if not (self.owns(obj) or obj.uid in self.borrowed):
-            cure = " Begin with: Given machines that may be disturbed" * (obj.kind is kinds.NODE)
-            raise KubevetError(f"{obj} is not this scenario's, so it is left alone.{cure}")
+        if not self.owns(obj):
+            raise KubevetError(f"{obj} is not this scenario's, so it is left alone.")
 
     def render(self, template: str, /, **values: Any) -> list[Json]:
         common = {
@@ -273,6 +316,7 @@ class Sandbox(Waiter):
         inside = home in self.namespaces
         if owner := self._owners.get(home, None if inside else self._owners.get(None)):
             metadata["ownerReferences"] = [*metadata.get("ownerReferences", []), owner]
+            expire_volumes_with(manifest, owner)
 
     def _send(self, manifests: list[Json], namespace: str | None) -> list[Obj]:
         sent = []
@@ -288,6 +332,7 @@ class Sandbox(Waiter):
             # Outside, someone else may have taken the name since we used it.
             if key in self.made and (found := self.client.find(kind, name, home)):
                 self._require_own(found)
+                self._may_touch(found)
                 self.made[key] = self.client.apply(manifest)
             else:
                 self.made[key] = create_own(self.client, manifest, self.labels)

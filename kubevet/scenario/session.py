@@ -1,10 +1,12 @@
 """What all scenarios of one run share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from kubevet.cluster.client import Client
+from kubevet.cluster.objects import Pod
+from kubevet.cluster.selectors import node_terms
 from kubevet.discovery.cloud import SimulatedCloud
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.scenario.templates import Templates
@@ -30,6 +32,22 @@ class Session:
 
     def owns(self, namespace: str | None) -> bool:
         return (namespace or "").startswith(self.sandbox_prefix)
+
+    def confines(self, pod: Pod) -> bool:
+        """Say whether the pod can run only on nodes of the run's own NodePools or fleets."""
+
+        def names_ours(values: Iterable[str]) -> bool:
+            return all(self.sandbox_prefix in each for each in values)
+
+        selector = pod.spec.get("nodeSelector") or {}
+        terms = [
+            [*(term.get("matchExpressions") or []), *(term.get("matchFields") or [])]
+            for term in node_terms(pod.spec)
+        ]
+        by_affinity = bool(terms) and all(
+            any(e["operator"] == "In" and names_ours(e["values"]) for e in term) for term in terms
+        )
+        return by_affinity or any(names_ours([value]) for value in selector.values())
 
     def sandbox_name(self, number: int) -> str:
         return f"{self.sandbox_prefix}{number}"

@@ -5,8 +5,8 @@ from typing import Any
 
 from kubevet import limits
 from kubevet.cluster.objects import Json, dig
+from kubevet.cluster.pod_templates import pod_parts
 from kubevet.errors import KubevetError
-from kubevet.scenario.ownership import pod_parts
 
 _WORDS: dict[type, str] = {str: "text", dict: "a mapping", list: "a list"}
 

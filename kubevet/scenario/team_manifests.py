@@ -4,8 +4,10 @@ import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
-from itertools import chain
+from fractions import Fraction
+from itertools import product
 from pathlib import Path
 
 import yaml
@@ -13,24 +15,28 @@ import yaml
 from kubevet import limits
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
-from kubevet.cluster.manifests import pod_template, read_yaml
+from kubevet.cluster.manifests import read_yaml
 from kubevet.cluster.objects import Json, dig
-from kubevet.cluster.selectors import REQUIRED
+from kubevet.cluster.pod_templates import pod_parts
 from kubevet.discovery.inventory import Inventory
 from kubevet.discovery.permissions import rights
 from kubevet.errors import KubevetError, NotAllowed, nearest
+from kubevet.planning.affordable import require_affordable_place, require_small_pod
+from kubevet.planning.defaults import can_grow
 from kubevet.planning.needs import WHOLE_CLUSTER, Needs
+from kubevet.planning.sizing import nodes_for, scales
+from kubevet.scenario import fence
 from kubevet.scenario.allowed import (
     HOOKS,
     is_allowed_kind,
     refuse_existing_volumes,
     require_own_storage,
 )
-from kubevet.scenario.ownership import pod_parts
+from kubevet.scenario.budget import MALFORMED
+from kubevet.scenario.exports import as_applied, is_made_by_the_cluster
 from kubevet.scenario.shapes import check_shape
-from kubevet.scenario.workloads import replicas_of
 
-WORKLOADS = ("Deployment", "StatefulSet", "Job")
+WORKLOADS = ("Deployment", "StatefulSet", "Job", "JobSet", "LeaderWorkerSet")
 _SUFFIXES = (".yaml", ".yml", ".json")
 _HOOK = "helm.sh/hook"
 _REPLACED = ("Namespace", "PriorityClass")
@@ -46,30 +52,25 @@ class ManifestPath(str):
 @dataclass
 class Manifest:
     path: str
+    written: list[Json]
+    """An installation would send these objects."""
     objects: list[Json]
-    """These objects are made. The workload comes last."""
+    """These copies are made. The workloads come last."""
     left_out: list[Json]
     opt_ins: Sequence[str] = ()
     """With these in `workloads.allow`, all that a check could depend on would be made."""
+    changes: Sequence[str] = ()
 
     @property
-    def workload(self) -> Json:
-        return self.objects[-1]
+    def workloads(self) -> list[Json]:
+        return list(filter(_is_workload, self.objects))
 
     @property
-    def lone_pods(self) -> int:
-        """Count its pods if they repel each other or may each take all of a node's devices."""
-        workload = kinds.DEPLOYMENT(self.workload)  # Only its spec is read.
-        pod = pod_template(workload)
-        repels = dig(pod.spec, "affinity", "podAntiAffinity", REQUIRED)
-        spreads = any(
-            each.get("minDomains") for each in pod.spec.get("topologySpreadConstraints") or []
-        )
-        has_port = any(p.get("hostPort") for c in pod.containers for p in c.get("ports") or [])
-        has_device = pod.spec.get("resourceClaims") or any(
-            "/" in name for c in pod.containers for name in dig(c, "resources", "limits") or {}
-        )
-        return replicas_of(workload) if repels or spreads or has_port or has_device else 0
+    def nodes(self) -> Fraction:
+        """Its pods may take so many nodes."""
+        with suppress(*MALFORMED):
+            return sum((nodes_for(each, self.objects) for each in self.objects), Fraction(0))
+        return Fraction(0)
 
 
 def titled(manifest: Json) -> str:
@@ -80,32 +81,47 @@ def read_manifest(folder: Path, path: str, allowed: Collection[str] = ()) -> Man
     """`allowed` is the setting `workloads.allow`."""
     what = f"The manifest {path!r}"
     every = [each for file in _files(folder, path, what) for each in _objects(file, folder)]
-    installed = [each for each in every if _is_installed(each) and each["kind"] not in _REPLACED]
-    for each in installed:
+    every = [as_applied(each) for each in every if not is_made_by_the_cluster(each, every)]
+    written = list(filter(_is_installed, every))
+    wanted = [each for each in written if each["kind"] not in _REPLACED]
+    for each in wanted:
         refuse_existing_volumes(each, f"{what}: the {titled(each)}")
-    kept = [each for each in installed if not _opt_in_for(each, allowed)]
-    missed = [each for each in installed if each not in kept and each["kind"] not in _ROUTES]
+    kept = [each for each in wanted if not _opt_in_for(each, allowed)]
+    missed = [each for each in wanted if each not in kept and each["kind"] not in _ROUTES]
     for title, count in Counter(map(titled, kept)).most_common():
         if count > 1:
             raise KubevetError(
                 f"{what} has the {title} {count} times, and all goes in one namespace."
             )
-    makers = [each for each in kept if any(pod_parts(each)) and not _hooks(each)]
-    if len(makers) > 1:
-        raise KubevetError(
-            f"{what} has several workloads: {', '.join(map(titled, makers))}. "
-            "Give each a manifest, and a step, of its own."
-        )
-    if not makers or makers[0]["kind"] not in WORKLOADS:
+    if not any(map(_is_workload, kept)):
         has = ", ".join(map(titled, every[:8])) or "nothing"
-        raise KubevetError(
-            f"{what} has no workload (a Deployment, StatefulSet or Job). It has {has}."
-        )
-    others = [each for each in kept if each is not makers[0]]
-    others.sort(key=lambda each: any(pod_parts(each)))  # or a pod could come before its policy
+        raise KubevetError(f"{what} has no workload ({', '.join(WORKLOADS)}). It has {has}.")
+    # Otherwise a pod could come before its policy.
+    objects = deepcopy(sorted(kept, key=lambda each: (_is_workload(each), any(pod_parts(each)))))
     left_out = [each for each in every if each not in kept]
+    changes = [f"the {titled(e)} was left out" for e in left_out if e["kind"] not in _REPLACED]
+    with suppress(*MALFORMED):
+        changes += _hold_at_minimum(objects, allowed)
     opt_ins = sorted({_opt_in_for(each, allowed) for each in missed})
-    return Manifest(path, [*others, *makers], left_out, opt_ins)
+    return Manifest(path, written, objects, left_out, opt_ins, changes)
+
+
+def _is_workload(manifest: Json) -> bool:
+    return manifest["kind"] in WORKLOADS and any(pod_parts(manifest)) and not _hooks(manifest)
+
+
+def _hold_at_minimum(objects: list[Json], allowed: Collection[str]) -> Iterator[str]:
+    """A workload starts at its autoscaler's minimum, and a busy start must not scale it up."""
+    for workload, autoscaler in product(objects, objects):
+        if scales(autoscaler, workload):
+            spec, limits = workload["spec"], autoscaler["spec"]
+            spec["replicas"] = max(spec.get("replicas") or 1, limits.get("minReplicas") or 1)
+            if "maxReplicas" not in allowed and limits["maxReplicas"] > spec["replicas"]:
+                limits["maxReplicas"] = spec["replicas"]
+                yield (
+                    f"the {titled(autoscaler)} could not scale up, "
+                    "as workloads.allow lacks maxReplicas"
+                )
 
 
 def _opt_in_for(manifest: Json, allowed: Collection[str]) -> str:
@@ -162,22 +178,13 @@ def _objects(file: Path, folder: Path) -> Iterator[Json]:
 
 
 def refuse_existing(client: Client | Inventory, manifest: Manifest) -> None:
-    def exists(obj: Json) -> bool:
-        kind = client.kind_of(obj)
-        return not kind.namespaced and bool(client.find(kind, obj["metadata"]["name"]))
-
-    def exists_if_known(obj: Json) -> bool:
-        """An object that is left out needs neither a right nor a kind that is served."""
-        with suppress(KubevetError):
-            return obj["kind"] != "Namespace" and exists(obj)
-        return False
-
-    existing = chain(filter(exists, manifest.objects), filter(exists_if_known, manifest.left_out))
-    if each := next(existing, None):
-        raise KubevetError(
-            f"The manifest {manifest.path!r} has the {titled(each)}, which is in no namespace "
-            "and exists already. It is left alone; take it out of the manifest."
-        )
+    for each in manifest.objects:
+        kind = client.kind_of(each)
+        if not kind.namespaced and client.find(kind, each["metadata"]["name"]):
+            raise KubevetError(
+                f"The manifest {manifest.path!r} has the {titled(each)}, which is in no namespace "
+                "and exists already. It is left alone; take it out of the manifest."
+            )
 
 
 def can_be_made(manifest: Manifest, needs: Needs) -> None:
@@ -188,14 +195,27 @@ def can_be_made(manifest: Manifest, needs: Needs) -> None:
         own = kind.name in WORKLOADS or not kind.namespaced
         verbs = "get list watch create delete" if own else "create"
         wanted += rights(verbs, kind.plural, kind.group)
+    if fence.EGRESS not in needs.settings.workloads.allow:
+        wanted += rights("create", "networkpolicies", "networking.k8s.io")
     if missing := list(cluster.denied(wanted)):
         needs.missing_rights += missing
         listed = ", ".join(map(str, missing))
         raise NotAllowed(f"the manifest {manifest.path!r} needs the right to {listed}")
     refuse_existing(cluster, manifest)
     for each in manifest.objects:
-        require_own_storage(each, needs, f"the {titled(each)} in {manifest.path!r}")
+        what = f"the {titled(each)} in {manifest.path!r}"
+        require_own_storage(each, needs, what)
+        with suppress(*MALFORMED):
+            _require_affordable(each, needs, what)
     if not all(kind.namespaced for kind in its_kinds):
         needs.locks.add(WHOLE_CLUSTER)  # Another scenario could make the same object.
     if not needs.launches:
         needs.launches.append("whatever the cluster's autoscaler adds for a manifest")
+
+
+def _require_affordable(manifest: Json, needs: Needs, what: str) -> None:
+    facts, settings = needs.facts, needs.settings
+    for pod in map(kinds.POD, pod_parts(manifest)) if can_grow(facts, settings) else []:
+        require_small_pod(facts, settings, pod, what)
+        if not needs.node_needs:
+            require_affordable_place(facts, settings, pod)

@@ -12,9 +12,10 @@ from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.errors import ApiError, NoCredentials, Unreachable
 from kubevet.cluster.informer import Informer
-from kubevet.cluster.names import SANDBOX
+from kubevet.cluster.names import POOL, RUN, SANDBOX
 from kubevet.cluster.objects import Kind, Obj
 from kubevet.errors import KubevetError
+from kubevet.scenario.crowding import is_foreign, live_pods_on
 from kubevet.scenario.leases import find_lease, release_lease
 from kubevet.scenario.outside import Place, is_node_class
 from kubevet.scenario.ownership import OURS
@@ -23,10 +24,22 @@ from kubevet.scenario.waits import Progress
 
 REQUEST_SECONDS = 5
 Callback = Callable[[], None] | None
+_WINDING_DOWN = {
+    "limits": {"cpu": 0},
+    "disruption": {
+        "consolidationPolicy": "WhenEmpty",
+        "consolidateAfter": "1s",
+        "budgets": [{"nodes": "0", "reasons": ["Drifted"]}, {"nodes": "100%"}],
+    },
+}
 
 
 class ServerAway(str):
     """The API server is unreachable, so a teardown's further requests would fail too."""
+
+
+class Spared(str):
+    """A NodePool was left on purpose. That is reported, but fails nothing."""
 
 
 class Teardown:
@@ -40,6 +53,8 @@ class Teardown:
         self.volumes: set[str] = set()
         self._progress = Progress("teardown, ", seconds)
         self._problems: list[str] = []
+        self._spared: dict[str, Spared] = {}
+        self._spared_classes: set[str] = set()
         self._met: set[str] = set()
         self._retryable_error = ""
 
@@ -63,7 +78,7 @@ class Teardown:
                 self._problems.append(ServerAway(gave_up))
             self._met.update(self._problems)
             if not self._starts_over:
-                return list(dict.fromkeys(self._problems))
+                return [*dict.fromkeys(self._problems), *self._spared.values()]
             self._progress.report(f"trying again: {self._retryable_error}")
             time.sleep(min(1, self._seconds_left))
 
@@ -87,11 +102,15 @@ class Teardown:
 
         `emptied` is called once the pods are gone, and `freed` once the nodes are too.
         """
+        classes = [place for place in places if is_node_class(place[0])]
+        for pool in self._find(kinds.NODE_POOL, None) if (kinds.NODE_POOL, None) in places else []:
+            self.attempt(partial(self._spare_if_used, pool, classes))
+        if self._starts_over:
+            return  # A namespace takes its NodePools with it.
         namespaces = self._find(kinds.NAMESPACE, None)
         for namespace in namespaces:
             self.attempt(partial(self._note_volumes, namespace))
             self.attempt(partial(self._empty, namespace))
-        classes = [place for place in places if is_node_class(place[0])]
         self._delete(place for place in places if place not in classes)
         if emptied or freed:
             for namespace in namespaces:
@@ -114,7 +133,32 @@ class Teardown:
     def _find(self, kind: Kind[Obj], namespace: str | None) -> list[Obj]:
         found: list[Obj] = []
         self.attempt(lambda: found.extend(self.client.each(kind, namespace, labels=self.ours)))
-        return found
+        return self._unspared(found)
+
+    def _spare_if_used(self, pool: Obj, classes: list[Place]) -> None:
+        """Leave a NodePool to another team's pod. Its nodes then go as they become empty."""
+        nodes = self.client.each(kinds.NODE, labels=f"{POOL}={pool.name}")
+        pods = (pod for node in nodes for pod in live_pods_on(self.client, node))
+        pod = next((each for each in pods if is_foreign(each, pool.labels[RUN])), None)
+        if pool.terminating or not pod:
+            return
+        its_own = f"{OURS},{SANDBOX}={pool.labels.get(SANDBOX)}"
+        kept = [obj for kind, _ in classes for obj in self.client.each(kind, labels=its_own)]
+        for each in kept:
+            self.client.patch(each, {"metadata": {"ownerReferences": None}})
+        self.client.patch(pool, {"metadata": {"ownerReferences": None}, "spec": _WINDING_DOWN})
+        self._spared_classes.update(each.uid for each in kept)
+        self._spared[pool.name] = Spared(
+            f"{pool}, since {pod} runs on its node {pod.node}. Move that pod: the node goes "
+            "once it is empty or expires, and `kubevet sweep` then removes the NodePool"
+        )
+
+    def _unspared(self, objects: list[Obj]) -> list[Obj]:
+        def pool_of(obj: Obj) -> str | None:
+            return obj.name if obj.kind is kinds.NODE_POOL else obj.labels.get(POOL)
+
+        left = (each for each in objects if each.uid not in self._spared_classes)
+        return [each for each in left if pool_of(each) not in self._spared]
 
     def _note_volumes(self, namespace: Obj) -> None:
         volume_claims = list(self.client.each(kinds.VOLUME_CLAIM, namespace.name))
@@ -148,13 +192,14 @@ class Teardown:
                 self.client, kind, namespace, labels=labels, fields=fields, changed=changed.set
             )
             try:
-                while (objects := left()) and (seconds := self._seconds_left):
+                while (objects := self._unspared(left())) and (seconds := self._seconds_left):
                     self._progress.report(f"waiting for {objects[0]} to go")
                     changed.wait(min(seconds, 5))
                     changed.clear()
                 if objects and report:
                     left.refresh()
-                    self._problems += [line for obj in left() for line in self._explain(obj)]
+                    objects = self._unspared(left())
+                    self._problems += [line for obj in objects for line in self._explain(obj)]
             finally:
                 left.stop()
 

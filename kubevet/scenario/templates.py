@@ -14,6 +14,7 @@ from jinja2 import meta
 from kubevet import limits
 from kubevet.cluster.manifests import read_yaml
 from kubevet.cluster.objects import Json
+from kubevet.discovery.facts import ClusterFacts
 from kubevet.errors import KubevetError, nearest
 from kubevet.scenario.bundle import ROOT
 from kubevet.scenario.shapes import check_shape
@@ -38,6 +39,13 @@ def restricted(users_are_assigned: bool = False) -> Json:
         "pod": {"runAsNonRoot": True, **user, "seccompProfile": {"type": "RuntimeDefault"}},
         "container": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
     }
+
+
+def container_security(facts: ClusterFacts) -> Json:
+    """Return both as one, for a container of ours in a pod of the team's."""
+    safe = restricted(any(each.assigns_users for each in facts.present))
+    safe["pod"].pop("fsGroup", None)
+    return {**safe["pod"], **safe["container"], "readOnlyRootFilesystem": True}
 
 
 def to_json(value: object) -> str:

@@ -1,59 +1,41 @@
 """Starting the pods that steps of several subjects need, and finding them again."""
 
-from collections import defaultdict
+import math
 from typing import Any
 
 from hamcrest.core.matcher import Matcher
 
 from kubevet.cluster import kinds
-from kubevet.cluster.manifests import pod_template
-from kubevet.cluster.names import CORDONED, HOSTNAME, SANDBOX, WORKLOAD_NAME
-from kubevet.cluster.objects import Json, Node, Obj, Pod
+from kubevet.cluster.names import CORDONED, HOSTNAME, WORKLOAD_NAME
+from kubevet.cluster.objects import Json, Node, Obj, Pod, dig
+from kubevet.cluster.pod_templates import pod_sets
 from kubevet.cluster.selectors import REQUIRED, selects
 from kubevet.diagnosis.chains import DISRUPTION, WORKLOAD
 from kubevet.diagnosis.links import Chain
-from kubevet.errors import Absent, KubevetError
-from kubevet.scenario import checks
+from kubevet.errors import Absent, KubevetError, nearest
+from kubevet.planning.demand import Arguments, Demand, Need
+from kubevet.planning.sizing import PODS_PER_NODE
+from kubevet.scenario import checks, repelling
 from kubevet.scenario.admission import under_rules
 from kubevet.scenario.matchers import Every, matcher
 from kubevet.scenario.sandbox import Sandbox
 
 MAIN = "workload"
 NEIGHBOUR = "neighbour"
-_POD_LABELS = ("spec", "template", "metadata", "labels")
 
 
-def apart_from_others(box: Sandbox, *, but_own: bool = False) -> Json:
-    """Return an affinity for a node with no other pods. It also keeps later pods away."""
-    # Static pods have a tier. A DaemonSet's have a generation, but not those that
-    # cluster-autoscaler imagines on an empty group's node: they have only their template's labels.
-    exempt = defaultdict(set, tier={"node", "control-plane"})
-    for each in box.facts.daemon_sets:
-        labels = each.get("spec", "selector", "matchLabels") or each.get(*_POD_LABELS)
-        for key, value in sorted((labels or {}).items())[:1]:
-            exempt[key].add(value)
-    no_daemon = [
-        {"key": "pod-template-generation", "operator": "DoesNotExist"},
-        *({"key": key, "operator": "NotIn", "values": sorted(v)} for key, v in exempt.items()),
-    ]
-    # A Deployment may share such a label with a DaemonSet.
-    deployed = [{"key": "pod-template-hash", "operator": "Exists"}]
-    not_own = [{"key": SANDBOX, "operator": "NotIn", "values": [box.name]}] if but_own else []
-    terms = [
-        {
-            "topologyKey": HOSTNAME,
-            "namespaceSelector": {},
-            "labelSelector": {"matchExpressions": [*each, *not_own]},
-        }
-        for each in (no_daemon, deployed)
-    ]
-    return {"podAntiAffinity": {REQUIRED: terms}}
+def apart_from(box: Sandbox, app: str) -> Json:
+    """Return a `place` on a node that has no pod of that name."""
+    place = box.node_set.place()
+    terms = dig(place, "affinity", "podAntiAffinity", REQUIRED, default=[])
+    place["affinity"]["podAntiAffinity"] = {REQUIRED: [*terms, *repelling.pods_named(app)]}
+    return place
 
 
-def away_from_pods(app: str) -> Json:
-    """Return an affinity for a node that has no pod of that name."""
-    term = {"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": {"app": app}}}
-    return {"podAntiAffinity": {REQUIRED: [term]}}
+def nodes_for_replicas(_: Demand, arguments: Arguments) -> Need:
+    """Declare the nodes of a step that starts `replicas` small pods."""
+    count = arguments["replicas"]
+    return Need(lone_pods=math.ceil(count / PODS_PER_NODE) if count > PODS_PER_NODE else 0)
 
 
 def taking(cpu: str, memory: str = "32Mi") -> Json:
@@ -67,37 +49,50 @@ def made(box: Sandbox, kind: str, name: str = MAIN) -> Obj:
     return box.made[kind, name]
 
 
-def find_workload(box: Sandbox, name: str = MAIN) -> Obj | None:
-    if theirs := box.workloads.get(name):
-        return theirs
+def find_workloads(box: Sandbox, name: str = MAIN) -> list[Obj]:
+    """A chart's name stands for all its workloads."""
     ours = (box.made.get((kind, name)) for kind in ("Deployment", "StatefulSet", "Job", "Pod"))
-    return next(filter(None, ours), None)
+    return box.workloads.get(name) or list(filter(None, ours))[:1]
 
 
-def workload_of(box: Sandbox, name: str = MAIN) -> Obj:
-    if not (found := find_workload(box, name)):
+def workloads_of(box: Sandbox, name: str = MAIN) -> list[Obj]:
+    if not (found := find_workloads(box, name)):
         what = "the workload" if name == MAIN else repr(name)
-        raise KubevetError(f"This step needs an earlier one that starts {what}.")
+        known = f" {nearest(name, box.workloads)}" if box.workloads and name != MAIN else ""
+        raise KubevetError(f"This step needs an earlier one that starts {what}.{known}")
     return found
 
 
-def replicas_of(workload: Obj) -> int:
-    """Count the pods that the workload runs at once."""
-    spec = workload.spec
-    at_once = spec.get("parallelism", 1)
-    return int(spec.get("replicas", min(at_once, spec.get("completions") or at_once)))
+def workload_of(box: Sandbox, name: str = MAIN) -> Obj:
+    first, *others = found = workloads_of(box, name)
+    if others:
+        raise KubevetError(
+            f"This step is about one workload, and its manifest has {len(found)}: "
+            f"{', '.join(each.name for each in found)}. Write one's name in quotes, or begin with: "
+            f'Given the manifest "..." is started with "{first.name}" as the workload'
+        )
+    return first
+
+
+def replicas_of(*workloads: Obj) -> int:
+    """Count the pods that the workloads run at once."""
+    return sum(count for each in workloads for _, count in pod_sets(each.raw))
 
 
 def running(box: Sandbox, name: str = MAIN, chain: Chain = WORKLOAD) -> list[Pod]:
     """Wait until every replica is healthy. A pod of a team's Job may have finished instead."""
-    owner, source = find_workload(box, name), box.pods(name)
-    count = replicas_of(owner) if owner else 1
-    everyone: Matcher[Any] = Every(checks.healthy(), count)
+    owners, source = find_workloads(box, name), box.pods(name)
+    everyone: Matcher[Any] = Every(checks.healthy(), replicas_of(*owners) if owners else 1)
     if name in box.workloads:
-        everyone = checks.enough_up(count)
+        counts = {app_of(each): replicas_of(each) for each in owners}
+        everyone = checks.enough_up(counts)
     pods = box.eventually(source, everyone, within=box.node_set.deadline, chain=chain)
     box.ran.update(pod.uid for pod in pods)
     return pods
+
+
+def app_of(workload: Obj) -> str:
+    return next(kinds.POD(template).app for template, _ in pod_sets(workload.raw))
 
 
 def start(box: Sandbox, template: str, name: str = MAIN, **values: Any) -> list[Pod]:
@@ -142,8 +137,8 @@ def priority_class(box: Sandbox, value: int, *, preempts: bool = False) -> str:
 
 def set_budget(box: Sandbox, minimum: int) -> None:
     """Change a manifest's own PodDisruptionBudget, since a pod under two cannot be evicted."""
-    if workload := box.workloads.get(MAIN):
-        labels = pod_template(workload).labels
+    if MAIN in box.workloads:
+        labels = next(kinds.POD(each).labels for each, _ in pod_sets(workload_of(box).raw))
         budgets = (each for each in box.made.values() if each.kind is kinds.BUDGET)
         if theirs := next((b for b in budgets if selects(b.spec.get("selector"), labels)), None):
             budget = box.change(theirs, {"spec": {"minAvailable": minimum, "maxUnavailable": None}})
@@ -164,10 +159,11 @@ def require_movable_volumes(box: Sandbox) -> None:
 
 
 def cordon(box: Sandbox, node: Node, closed: bool) -> None:
-    box.node_set.borrow(node)
     marked = {"annotations": {CORDONED: box.name if closed else None}}
     with under_rules():
         box.change(node, {"metadata": marked, "spec": {"unschedulable": closed or None}})
+    if not closed:
+        box.door.leave(node)
 
 
 def drain(box: Sandbox, node: Node) -> None:

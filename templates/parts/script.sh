@@ -15,6 +15,14 @@ ask_with_options() {
   case $said in *[Uu]sage:* | *" option"* | *"bad port"*) broke "$1 refuses its arguments. $said" ;; esac
   return "$status"
 }
+# Usage: connects HOST PORT SECONDS. Some builds of busybox lack -z.
+connects() {
+  ask nc -z </dev/null
+  case $said in
+    *"option -- "*z*) ask_with_options nc -w "$3" "$1" "$2" -e true ;;
+    *) ask_with_options nc -z -w "$3" "$1" "$2" ;;
+  esac
+}
 cluster_domain() {
   domain=$(tr ' ' '\n' <"${RESOLV_CONF:-/etc/resolv.conf}" | grep '^svc\.' | head -n 1)
   echo "${domain:-svc.cluster.local}"

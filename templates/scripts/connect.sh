@@ -2,13 +2,9 @@
 # has no address. With NAMESPACE, a short name means what it does to a pod there.
 host=$1
 [ -z "$3" ] || ! resolves "$1.$3.$(cluster_domain)" || host=$1.$3.$(cluster_domain)
-try() { ask_with_options nc -z -w 5 "$host" "$1"; }
-# Some builds of busybox lack -z.
-ask nc -z </dev/null
-case $said in *"option -- "*z*) try() { ask_with_options nc -w 5 "$host" "$1" -e true; } ;; esac
 # A new interface may drop its first packets.
 for _ in 1 2 3; do
-  if try "$2"; then result=connected && break; fi
+  if connects "$host" "$2" 5; then result=connected && break; fi
   case $said in
     *"bad address"* | *getaddrinfo* | *resolv* | *resolution* | *"not known"* | *"lookup failed"*)
       result=unresolved ;;

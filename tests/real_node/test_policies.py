@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from kubevet.cluster import kinds
-from real_cluster.policies import NETWORK_POLICY, Policies
+from real_cluster.policies import Policies
 
 
 def pod(name, namespace, address):
@@ -23,7 +23,7 @@ NAMESPACES = {
 
 def rules(spec, node="n"):
     spec = {"podSelector": {"matchLabels": {"app": "db"}}, "policyTypes": ["Ingress"]} | spec
-    policy = NETWORK_POLICY({"metadata": {"name": "p", "namespace": "shop"}, "spec": spec})
+    policy = kinds.NETWORK_POLICY({"metadata": {"name": "p", "namespace": "shop"}, "spec": spec})
     return Policies([policy], PODS, NAMESPACES).rules_on(node).splitlines()
 
 

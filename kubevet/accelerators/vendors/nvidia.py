@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from kubevet.accelerators import names, published
-from kubevet.cluster.objects import Node, Obj
+from kubevet.cluster.objects import Json, Node, Obj
 from kubevet.discovery import groups
 from kubevet.discovery.accelerator import Accelerator
 from kubevet.discovery.inventory import Inventory
@@ -67,6 +67,13 @@ class Nvidia(Accelerator):
         """
         policies = cluster.team_objects(names.GPU_POLICY)
         return any(policy.get("spec", part, "enabled", default=True) for policy in policies)
+
+    def operator_tolerations(self, cluster: Inventory) -> dict[str, list[Json]]:
+        if not any(self.has_operator(cluster, p) for p in ("driver", "toolkit", "devicePlugin")):
+            return {}
+        path = "spec", "daemonsets", "tolerations"
+        policies = cluster.team_objects(names.GPU_POLICY)
+        return {f"{'.'.join(path)} of {each}": each.get(*path, default=[]) for each in policies}
 
     def options(self, settings: Settings) -> Gpu:
         return settings.gpu

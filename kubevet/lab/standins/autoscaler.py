@@ -9,7 +9,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.autoscaler import SOURCE, STATUS
 from kubevet.cluster.names import POOL
 from kubevet.cluster.objects import Json, Obj, Pod
-from kubevet.cluster.selectors import untolerated, wants_node
+from kubevet.cluster.selectors import node_terms, untolerated, wants_node
 from kubevet.lab.standins import cloud, fitting
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.fitting import Bin
@@ -59,7 +59,9 @@ def insists_on(pod: Pod, group: Group) -> bool:
     labels = group.template().labels
     without = {key: value for key, value in labels.items() if key not in group.machine.labels}
     in_a_pool = without | {POOL: "any"}
-    return wants_node(pod.spec, labels) and not wants_node(pod.spec, in_a_pool)
+    wanted = (each for term in node_terms(pod.spec) for each in term.get("matchExpressions", []))
+    names_a_pool = any((each["key"], each["operator"]) == (POOL, "In") for each in wanted)
+    return wants_node(pod.spec, labels) and not (names_a_pool or wants_node(pod.spec, in_a_pool))
 
 
 class Autoscaler(Controller):

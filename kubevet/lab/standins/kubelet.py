@@ -213,6 +213,7 @@ class Kubelet(Controller):
         run.given.devices |= {NVIDIA_GPU: claimed} if claimed else {}
         run.given.groups = vpc.groups_on(world, interface)
         run.given.peer = self._at
+        run.given.policies = lambda: world.client.each(kinds.NETWORK_POLICY, pod.namespace)
         run.given.volume, run.given.disks = "".join(attached), world.disks
         try:
             run.behaviours = {

@@ -2,12 +2,13 @@
 
 import re
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from kubevet.accelerators.names import NVIDIA_GPU
-from kubevet.cluster.objects import Json, Node, Pod, dig
+from kubevet.cluster.objects import Json, Node, Obj, Pod, dig
 from kubevet.cluster.quantities import MI, quantity
+from kubevet.cluster.selectors import selects
 from kubevet.lab import catalog
 from kubevet.lab.components import NOT_MODELLED
 from kubevet.lab.standins import cloud, vpc
@@ -31,6 +32,8 @@ class Surroundings:
     groups: set[str] = field(default_factory=set)
     peer: Callable[[str], "Surroundings | None"] = lambda address: None
     """What the pod with that address was given."""
+    policies: Callable[[], Iterable[Obj]] = list
+    """This lists the NetworkPolicies of its namespace."""
     volume: str = ""
     disks: dict[str, str] = field(default_factory=dict)
 
@@ -139,6 +142,23 @@ def connects(given: Surroundings, target: str) -> bool:
 
 
 @decision
+def reaches_the_api(given: Surroundings) -> bool:
+    """The API server is no pod, so only a rule for addresses, or for any peer, admits it."""
+    policies = [
+        each.spec
+        for each in given.policies()
+        if "Egress" in each.spec["policyTypes"]
+        and selects(each.spec.get("podSelector", {}), given.pod.labels)
+    ]
+    return not policies or any(
+        any("ipBlock" in peer for peer in rule.get("to") or [{"ipBlock": {}}])
+        and any(port.get("port") in (None, 443, 6443) for port in rule.get("ports") or [{}])
+        for spec in policies
+        for rule in spec.get("egress", [])
+    )
+
+
+@decision
 def mark_on_volume(given: Surroundings) -> str:
     return given.disks.setdefault(given.volume, str(uuid.uuid4()))
 
@@ -201,6 +221,8 @@ def behaviour(container: Json, given: Surroundings) -> Behaviour:
             return _report(_scraped(given, url, text))
         case _ if container["image"] == catalog.TEAM_IMAGE:
             return _teams_program(given)
+        case ["sh", "-c", _, "fenced"]:
+            return Behaviour(3 if reaches_the_api(given) else 0)
         case ["sh", "-c", _, "linger"]:
             return Behaviour(lingers=True)
         case ["sh", "-c", _, "resolve"]:

@@ -237,7 +237,9 @@ class Provisioner(Controller):
             n: used_by([c for c in node_claims if c.labels[names.POOL] == n], world) for n in pools
         }
         by_weight = sorted(
-            filter(class_name, pools.values()), key=lambda p: -p.spec.get("weight", 0)
+            filter(class_name, pools.values()),
+            key=lambda pool: (pool.spec.get("weight", 0), pool.name),
+            reverse=True,
         )
         source = next((provider_of(each).source for each in by_weight), Provider.source)
         for pool in [each for each in by_weight if not self._admits_any(each)]:

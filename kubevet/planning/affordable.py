@@ -1,0 +1,120 @@
+"""Which launches in the team's NodePools and node groups need no `allow=expensive`."""
+
+from contextlib import suppress
+
+from kubevet.cluster.names import HOSTNAME, POOL
+from kubevet.cluster.objects import Json, Obj, Pod
+from kubevet.cluster.quantities import GI
+from kubevet.cluster.selectors import reaches
+from kubevet.discovery import groups
+from kubevet.discovery.facts import ClusterFacts
+from kubevet.discovery.placement import placement_of
+from kubevet.discovery.platform import NodeGroupPlatform, implementing
+from kubevet.discovery.shapes import MOST_CPUS
+from kubevet.errors import NotAllowed
+from kubevet.planning.defaults import SAMPLE
+from kubevet.planning.requirements import require_opt_in
+from kubevet.settings import Settings
+from kubevet.settings.values import parse_selector
+
+LONGEST_IDLE = 3600
+"""A node that we caused may stay empty for so many seconds, unless `expensive` is allowed."""
+_LARGEST_REQUESTS = {"cpu": MOST_CPUS - 1, "memory": 112 * GI}
+"""A pod that asks for more does not fit on an instance of 16 vCPUs."""
+
+
+def size_limit(facts: ClusterFacts, settings: Settings, pool: Obj) -> list[Json]:
+    """Return the node affinity that keeps a pod from causing a large instance's launch there."""
+    if "expensive" in settings.allow or "replicas" in pool.spec:
+        return []
+    provider, why = facts.provider_of(pool), groups.why_nodes_stay(pool)
+    if not why and groups.consolidate_after(pool) > LONGEST_IDLE:
+        why = f"has consolidateAfter: {pool.spec['disruption']['consolidateAfter']}"
+    named = is_named(settings, pool)
+    if why and not named:
+        require_opt_in(settings, "expensive", f"{pool} {why}, so a node launched there would stay")
+    if provider:
+        fewest = provider.fewest_cpus(pool)
+    else:
+        fewest = 0 if named else _fewest_cpus_seen(facts, pool)
+    if fewest > MOST_CPUS:
+        require_opt_in(settings, "expensive", f"{pool} launches only large instances")
+    return provider.small() if provider else []
+
+
+def is_named(settings: Settings, pool: Obj) -> bool:
+    return pool.name in (settings.gpu.pool, settings.cleanup.pool)
+
+
+def _fewest_cpus_seen(facts: ClusterFacts, pool: Obj) -> int:
+    """An unknown provider cannot be asked for a small instance, but it launches the cheapest."""
+    node = next((each.example for each in facts.groups if each.pool is pool), None)
+    asked = groups.fewest(
+        pool, lambda key, n: int(n) if key.endswith("cpu") and n.isdecimal() else 0
+    )
+    return max(asked, int(node.capacity.get("cpu", 0)) if node else 0)
+
+
+def require_small_pod(facts: ClusterFacts, settings: Settings, pod: Pod, what: str) -> None:
+    """Raise NotAllowed if only a large instance could hold the pod."""
+    several = {each.resource: 1 for each in facts.accelerators if each.one_per_small_node}
+    for name, most in (_LARGEST_REQUESTS | several).items():
+        if pod.requests.get(name, 0) > most:
+            require_opt_in(settings, "expensive", f"{what} needs a large instance for its {name}")
+
+
+def require_affordable_place(facts: ClusterFacts, settings: Settings, pod: Pod) -> None:
+    """Raise NotAllowed if the pod has no node, and could get one only by a dear launch."""
+    found = placement_of(facts, pod)
+    if found.nodes or found.uncertain or not found.pools:
+        return
+    if not any(pool.name in _affordable_pools(facts, settings) for pool in found.pools):
+        size_limit(facts, settings, found.pools[0])
+
+
+def launch_limits(
+    facts: ClusterFacts, settings: Settings, pod_spec: Json, *, is_tiny: bool
+) -> list[list[Json]]:
+    """Return the alternatives of a node affinity that lets a pod cause only affordable launches.
+
+    A tiny pod gets the smallest instance unasked, so for it only known dangers are ruled out.
+    """
+    if "expensive" in settings.allow or any(each.sizes_nodes_to_pods for each in facts.present):
+        return [[]]
+    pools, in_groups = _affordable_pools(facts, settings), _small_groups(facts, is_tiny)
+    if not in_groups and (not facts.pools or (is_tiny and len(pools) == len(facts.pools))):
+        return [[]]
+    terms = [
+        [_is(POOL, "In", *(name for name in pools if pools[name] == limit)), *limit]
+        for limit in {str(each): each for each in pools.values()}.values()
+    ]
+    terms.append([{"key": POOL, "operator": "DoesNotExist"}, *in_groups])
+    # No autoscaler launches for a host name, so any node that is there may be used.
+    nodes = (node for node in facts.inventory.team_nodes() if node.ready)
+    hosts = [n.hostname for n in nodes if reaches(pod_spec, n.labels, n.taints, n.name)]
+    return [*terms, [_is(HOSTNAME, "In", *hosts[:SAMPLE])]] if hosts else terms
+
+
+def _affordable_pools(facts: ClusterFacts, settings: Settings) -> dict[str, list[Json]]:
+    found = {}
+    for pool in facts.pools:
+        with suppress(NotAllowed):
+            found[pool.name] = size_limit(facts, settings, pool)
+    return found
+
+
+def _small_groups(facts: ClusterFacts, is_tiny: bool) -> list[Json]:
+    growing = [group for group in facts.groups if group.room]
+    large = [g for g in growing if g.example and g.example.capacity.get("cpu", 0) > MOST_CPUS]
+    if is_tiny:
+        large = [g for g in large if g.example and not groups.reserving(g.example.taints)]
+    found = [_is(group.label, "NotIn", group.name) for group in large]
+    seen = {entry.name for group in growing if group.example for entry in group.scaled}
+    if not is_tiny and any(each.room and each.name not in seen for each in facts.scaled):
+        platforms = implementing(NodeGroupPlatform, facts.present)
+        found += [each for platform in platforms for each in parse_selector(platform.not_large)]
+    return found
+
+
+def _is(key: str, operator: str, *values: str) -> Json:
+    return {"key": key, "operator": operator, "values": list(values)}

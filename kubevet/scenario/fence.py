@@ -1,0 +1,68 @@
+"""The fence that keeps a manifest's pods from production, and the proof that it holds.
+
+A NetworkPolicy is stored whether or not the network enforces it. So each pod begins with an init
+container that ends well only once the API server, which any pod could reach, is out of its reach.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from kubevet.cluster import kinds
+from kubevet.cluster.objects import Json, Obj, Pod
+from kubevet.diagnosis.links import Finding
+from kubevet.errors import NotAllowed
+
+EGRESS = "egress"
+CURE = f"to let its pods reach whatever the manifest names, set workloads.allow={EGRESS}"
+LABEL = "kubevet.dev/fence"
+"""Its value is `open` if a pod may reach the whole sandbox, or `own` if the team's policies say."""
+DNS_PORTS = [
+    {"port": port, "protocol": protocol} for port in (53, 5353) for protocol in ("UDP", "TCP")
+]
+"""OpenShift's DNS pods listen on the second port."""
+CONTAINER = "kubevet-fence"
+_OPEN = 3
+"""scripts/fenced.sh exits with this if it can get out."""
+
+
+def add_proof(pod_spec: Json, image: str, command: list[str], security: Json) -> None:
+    """It has the first container's resources, so the pod keeps its size and its QoS class."""
+    resources = pod_spec["containers"][0].get("resources") or {}
+    container = {
+        "name": CONTAINER,
+        "image": image,
+        "command": command,
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        "securityContext": security,
+        "resources": {
+            part: {name: amount for name, amount in amounts.items() if name in ("cpu", "memory")}
+            for part in ("requests", "limits")
+            if (amounts := resources.get(part))
+        },
+    }
+    pod_spec["initContainers"] = [container, *(pod_spec.get("initContainers") or [])]
+
+
+def require_enforced(pods: Iterable[Pod]) -> None:
+    for pod in pods:
+        if pod.ended(CONTAINER).get("exitCode") == _OPEN:
+            raise NotAllowed(
+                "the cluster's network does not enforce network policies, so nothing would keep "
+                f"the manifest's pods from production, and they were not started; {CURE}"
+            )
+
+
+def require_inside(host: str, namespace: str, made: Iterable[Obj]) -> None:
+    """The fence would decide any connection to the outside, so that could not be judged."""
+    name = host.partition(f".{namespace}")[0]
+    services = [each.name for each in made if each.kind is kinds.SERVICE]
+    if name.rpartition(".")[2] not in services and host not in ("localhost", "127.0.0.1", "::1"):
+        raise NotAllowed(f"{host} is outside the scenario, and its pods are fenced in; {CURE}")
+
+
+def as_possible_cause(finding: Finding) -> Finding:
+    if finding.ok or finding.link not in ("running", "probe-answered"):
+        return finding
+    return replace(
+        finding, advice=f"{finding.advice} It can reach nothing outside the scenario; {CURE}."
+    )

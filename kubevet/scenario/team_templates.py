@@ -1,0 +1,51 @@
+"""A team's template is made as it is written, unless that would hurt someone else."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from kubevet.cluster import kinds
+from kubevet.cluster.objects import Json, Obj
+from kubevet.cluster.pod_templates import pod_parts
+from kubevet.errors import NotAllowed
+from kubevet.scenario import allowed
+from kubevet.scenario.budget import MALFORMED
+from kubevet.scenario.priorities import lowest_of_the_team
+from kubevet.scenario.session import Session
+
+PREEMPTION = "preemption"
+
+
+def require_harmless(
+    session: Session, manifests: list[Json], made: Mapping[tuple[str, str], Obj], what: str
+) -> None:
+    own = {key: obj.raw for key, obj in made.items()}
+    own |= {(each["kind"], each["metadata"]["name"]): each for each in manifests}
+    for manifest in manifests:
+        with suppress(*MALFORMED):
+            for spec in allowed.volume_claim_specs(manifest):
+                if (kinds.VOLUME.name, spec.get("volumeName")) in own:
+                    continue
+                allowed.refuse_existing_volume(spec, what[0].upper() + what[1:])
+                if (kinds.STORAGE_CLASS.name, spec.get("storageClassName")) not in own:
+                    allowed.require_safe_class(spec, session.facts, what)
+            for template in pod_parts(manifest):
+                _require_no_preemption(session, template, own, what)
+
+
+def _require_no_preemption(
+    session: Session, template: Json, own: Mapping[tuple[str, str], Json], what: str
+) -> None:
+    pod, kind = kinds.POD(template), kinds.PRIORITY_CLASS
+    name = pod.spec.get("priorityClassName")
+    if not name or session.confines(pod) or PREEMPTION in session.settings.workloads.allow:
+        return
+    classes = {each.name: each.raw for each in session.facts.inventory.team_objects(kind)}
+    # A class that is missing is for the scenario to find.
+    if not (found := own.get((kind.name, name)) or classes.get(name)):
+        return
+    preempts = found.get("preemptionPolicy") != "Never"
+    if preempts and found.get("value", 0) > lowest_of_the_team(session.facts):
+        raise NotAllowed(
+            f"{what} has a pod of the PriorityClass {name}, which could preempt other teams' pods; "
+            f"run it in a NodePool of the scenario's own, or set workloads.allow={PREEMPTION}"
+        )
