@@ -1,4 +1,4 @@
-"""A webhook on loopback that changes the pods in kubevet's namespaces, whatever they ask for."""
+"""A webhook on loopback that changes the pods, or the Jobs, in kubevet's namespaces, whatever they ask for."""
 
 import base64
 import json
@@ -12,14 +12,16 @@ PROBE |= {"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [{"name": "c
 
 
 @contextmanager
-def mutating(site, patch):
-    """`patch` is a JSON patch."""
+def mutating(site, patch, *, group="", resource="pods"):
+    """`patch` is a JSON patch. The probe, a pod, shows when the webhook is in force."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             seen = {"op": "add", "path": "/spec/hostname", "value": "mutated"}
-            encoded = base64.b64encode(json.dumps([*patch, seen]).encode()).decode()
+            is_pod = review["request"]["kind"]["kind"] == "Pod"
+            changes = [*patch * (resource == "pods"), seen] if is_pod else patch
+            encoded = base64.b64encode(json.dumps(changes).encode()).decode()
             verdict = {"uid": review.pop("request")["uid"], "allowed": True, "patch": encoded}
             body = json.dumps(review | {"response": verdict | {"patchType": "JSONPatch"}})
             self.send_response(200)
@@ -34,7 +36,11 @@ def mutating(site, patch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        pods = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}
+        pods = {
+            "apiGroups": [*{"", group}],
+            "apiVersions": ["v1"],
+            "resources": [*{"pods", resource}],
+        }
         system = {"key": "kubernetes.io/metadata.name", "operator": "NotIn"}
         hook = {
             "name": "mesh.lab.invalid",

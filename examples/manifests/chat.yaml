@@ -20,6 +20,7 @@ spec:
         runAsNonRoot: true
         runAsUser: 65534
         seccompProfile: {type: RuntimeDefault}
+      tolerations: [{key: nvidia.com/gpu, operator: Exists}]
       containers:
         - name: server
           image: registry.example/chat:4.2

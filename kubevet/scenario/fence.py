@@ -19,7 +19,7 @@ LABEL = "kubevet.dev/fence"
 DNS_PORTS = [
     {"port": port, "protocol": protocol} for port in (53, 5353) for protocol in ("UDP", "TCP")
 ]
-"""OpenShift's DNS pods listen on the second port."""
+"""Some distributions' DNS pods listen on the second port."""
 CONTAINER = "kubevet-fence"
 _OPEN = 3
 """scripts/fenced.sh exits with this if it can get out."""
@@ -47,8 +47,9 @@ def require_enforced(pods: Iterable[Pod]) -> None:
     for pod in pods:
         if pod.ended(CONTAINER).get("exitCode") == _OPEN:
             raise NotAllowed(
-                "the cluster's network does not enforce network policies, so nothing would keep "
-                f"the manifest's pods from production, and they were not started; {CURE}"
+                "the manifest's pods were not started, since nothing would keep them from "
+                "production: the cluster does not enforce NetworkPolicies, or one of them allows "
+                f"all egress; {CURE}"
             )
 
 

@@ -141,7 +141,6 @@ def connects(given: Surroundings, target: str) -> bool:
     return catalog.GUARDED.get(target) in given.groups
 
 
-@decision
 def reaches_the_api(given: Surroundings) -> bool:
     """The API server is no pod, so only a rule for addresses, or for any peer, admits it."""
     policies = [

@@ -1,0 +1,125 @@
+"""How many nodes pods may take, which launches they may cause, and where they could run."""
+
+from fractions import Fraction
+
+import pytest
+import yaml
+from written import GPU_TAINT, ONE_GPU, instance
+
+from kubevet.cluster import kinds
+from kubevet.cluster.names import POOL
+from kubevet.cluster.selectors import REQUIRED, wants_node
+from kubevet.discovery.placement import placement_of
+from kubevet.errors import NotAllowed
+from kubevet.planning.affordable import launch_limits, require_affordable_place, require_small_pod
+from kubevet.planning.sizing import nodes_for
+from kubevet.settings import validate
+
+CPUS = "karpenter.k8s.aws/instance-cpu"
+
+
+def template(requests=None, **spec):
+    container = {"name": "c", "resources": {"requests": requests or {}}}
+    return {"metadata": {"labels": {"app": "a"}}, "spec": {"containers": [container], **spec}}
+
+
+def workload(kind="Deployment", **spec):
+    return {"kind": kind, "metadata": {"name": "a"}, "spec": spec}
+
+
+def apart(app):
+    term = {"topologyKey": "any", "labelSelector": {"matchLabels": {"app": app}}}
+    return {"podAntiAffinity": {REQUIRED: [term]}}
+
+
+JOBS = [{"replicas": 2, "template": {"spec": {"parallelism": 3, "template": template(ONE_GPU)}}}]
+GROUP = {"size": 3, "leaderTemplate": template(), "workerTemplate": template(ONE_GPU)}
+
+
+@pytest.mark.parametrize(
+    ("manifest", "nodes"),
+    [
+        (workload(replicas=2, template=template()), Fraction(1, 5)),
+        (workload(replicas=300, template=template()), 30),
+        (workload(replicas=12, template=template({"cpu": "40"})), 12),
+        (workload(replicas=6, template=template({"cpu": "500m"})), 2),
+        (workload(replicas=6, template=template({"memory": "2Gi"})), 6),
+        (workload(replicas=3, template=template(affinity=apart("a"))), 3),
+        (workload(replicas=3, template=template(affinity=apart("b"))), Fraction(3, 10)),
+        (workload("Job", parallelism=9, completions=2, template=template(ONE_GPU)), 2),
+        (workload("JobSet", replicatedJobs=JOBS), 6),
+        (workload("LeaderWorkerSet", replicas=2, leaderWorkerTemplate=GROUP), Fraction(21, 5)),
+        (workload("DaemonSet", template=template(ONE_GPU)), 0),
+    ],
+)
+def test_the_nodes_that_a_workload_may_take(manifest, nodes):
+    assert nodes_for(manifest, []) == nodes
+
+
+def test_an_autoscaler_counts_at_its_maximum():
+    target = {"kind": "Deployment", "name": "a"}
+    scaler = workload("HorizontalPodAutoscaler", scaleTargetRef=target, maxReplicas=7)
+    assert nodes_for(workload(template=template(ONE_GPU)), [scaler]) == 7
+
+
+@pytest.mark.parametrize("requests", [{"cpu": "40"}, {"memory": "200Gi"}, {"nvidia.com/gpu": "4"}])
+def test_a_pod_for_a_large_instance_needs_the_opt_in(cluster, requests):
+    pod = kinds.POD(template(requests))
+    with pytest.raises(NotAllowed, match="allow=expensive"):
+        require_small_pod(cluster.facts(), validate({}), pod, "it")
+    require_small_pod(cluster.facts(), validate({"allow": "expensive"}), pod, "it")
+
+
+@pytest.fixture
+def pools(cluster):
+    cluster.node_class()
+    cluster.pool("general", requirements=[instance("category", "In", "c", "m")])
+    cluster.pool("gpu", taints=[GPU_TAINT], labels={"team": "ml"}, outer={"limits": ONE_GPU})
+    ordinary = [instance("category", "In", "r")]
+    frozen = {"karpenter.sh/do-not-disrupt": "true"}
+    cluster.pool("frozen", requirements=ordinary, annotations=frozen)
+    return cluster
+
+
+@pytest.mark.parametrize(
+    ("labels", "is_tiny", "allowed"),
+    [
+        ({POOL: "general", CPUS: "8"}, False, True),
+        ({POOL: "general", CPUS: "48"}, False, False),
+        ({POOL: "frozen", CPUS: "2"}, True, False),
+        ({POOL: "frozen", "kubernetes.io/hostname": "there"}, True, True),
+        ({}, True, True),
+    ],
+)
+def test_a_pod_on_any_node_causes_no_large_or_lasting_launch(pools, labels, is_tiny, allowed):
+    pools.node("there", {POOL: "frozen"})
+    limits = launch_limits(pools.facts(), validate({}), {}, is_tiny=is_tiny)
+    terms = [{"matchExpressions": each} for each in limits]
+    spec = {"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}}
+    assert wants_node(spec, labels) == allowed
+
+
+def test_a_pod_that_names_a_pool_which_would_keep_its_node_needs_the_opt_in(pools):
+    pod = kinds.POD(template(nodeSelector={POOL: "frozen"}))
+    with pytest.raises(NotAllowed, match="would stay"):
+        require_affordable_place(pools.facts(), validate({}), pod)
+
+
+@pytest.mark.parametrize(
+    ("spec", "requests", "names"),
+    [
+        ("{}", {}, "frozen general"),
+        ("{}", ONE_GPU, ""),
+        ("tolerations: [{key: nvidia.com/gpu, operator: Exists}]", ONE_GPU, "gpu"),
+        ("{nodeSelector: {team: ml}, tolerations: [{operator: Exists}]}", {}, "gpu"),
+        ("nodeSelector: {team: web}", {}, ""),
+        ("nodeSelector: {karpenter.sh/nodepool: gone}", {}, ""),
+        ("nodeSelector: {eks.amazonaws.com/nodegroup: gone}", {}, ""),
+        ("nodeSelector: {karpenter.k8s.aws/instance-category: r}", {}, "frozen"),
+        ("nodeSelector: {topology.kubernetes.io/zone: b}", {}, "frozen general"),
+        ("nodeName: gone", {}, ""),
+    ],
+)
+def test_the_pools_that_could_take_a_pod(pools, spec, requests, names):
+    found = placement_of(pools.facts(), kinds.POD(template(requests, **yaml.safe_load(spec))))
+    assert (" ".join(sorted(pool.name for pool in found.pools)), found.uncertain) == (names, False)

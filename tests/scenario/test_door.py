@@ -1,0 +1,115 @@
+"""No node is disturbed or removed under another team's pod."""
+
+import pytest
+from sites import until
+
+from kubevet.cluster import kinds
+from kubevet.cluster.names import POOL
+from kubevet.errors import Inconclusive, KubevetError, NotAllowed
+from kubevet.nodes.choices import OWN_POOL
+from kubevet.nodes.node_group import Launched
+from kubevet.nodes.scaling import Scaled
+from kubevet.registry import EXTENSIONS
+from kubevet.scenario.providing import provide_nodes
+from kubevet.scenario.read_back import require_bounded_pool
+from kubevet.scenario.sweep import leftovers, sweep
+from kubevet.scenario.teardown import Spared, tear_down
+from kubevet.scenario.workloads import cordon
+
+TAINT = {"spec": {"taints": [{"key": "any", "effect": "NoExecute"}]}}
+
+
+def pod_on(bare, node, **metadata):
+    spec = {"nodeName": node.name, "containers": [{"name": "main", "image": "theirs"}]}
+    metadata = {"generateName": "theirs-", "namespace": "default"} | metadata
+    return bare.add({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+
+
+@pytest.fixture
+def group(bare):
+    """A sandbox on a node group, with a node that is older than the run and one that is newer."""
+    old, box = bare.node("old", {"group": "a"}), bare.sandbox()
+    box.node_set = Launched(box, Scaled("group=a", []))
+    box.door.sources.append(box.node_set)
+    yield box, old, bare.node("new", {"group": "a"})
+    tear_down(box, keep=True)
+
+
+def stored(bare, obj):
+    return bare.client.find(obj.kind, obj.name, obj.namespace)
+
+
+def test_a_node_that_the_plan_did_not_give_is_never_changed(bare, group):
+    box, old, _ = group
+    for node in (old, bare.node("elsewhere", {"group": "b"})):
+        with pytest.raises(KubevetError, match="left alone"):
+            box.change(node, TAINT)
+        assert not (
+            stored(bare, node).tainted("any") or stored(bare, node).spec.get("unschedulable")
+        )
+
+
+def test_a_node_is_closed_before_the_look_and_left_to_whoever_is_on_it(bare, group):
+    box, _, new = group
+    theirs = pod_on(bare, new)
+    with pytest.raises(Inconclusive, match=f"{theirs} is on node new"):
+        box.change(new, TAINT)
+    assert (stored(bare, new).tainted("any"), stored(bare, new).spec["unschedulable"]) == (
+        False,
+        True,
+    )
+    assert tear_down(box, keep=True) == []
+    assert "unschedulable" not in stored(bare, new).spec
+
+
+def test_a_pod_that_comes_despite_the_cordon_ends_the_wait(bare, group):
+    box, _, new = group
+    owner = new.reference | {"controller": True}
+    pod_on(bare, new, ownerReferences=[owner])
+    cordon(box, new, closed=True)
+    box.door.keep_watch()
+    pod_on(bare, new)
+    box.refresh()
+    with pytest.raises(Inconclusive):
+        box.door.keep_watch()
+
+
+def test_our_node_pool_is_left_to_a_pod_that_tolerates_its_taint(bare):
+    bare.node_class()
+    provide_nodes(box := bare.sandbox(), OWN_POOL)
+    (pool,) = box.node_set.pools
+    theirs = pod_on(bare, node := bare.node("ours", {POOL: pool.name}))
+    for disturb in (lambda: box.remove(pool), lambda: box.node_set.change_template({})):
+        with pytest.raises(Inconclusive):
+            disturb()
+    (line,) = tear_down(box)
+    assert isinstance(line, Spared)
+    assert f"{theirs} runs on its node ours" in line
+    assert "ownerReferences" not in stored(bare, pool).metadata
+    assert stored(bare, pool).spec["limits"]["cpu"] == 0
+
+    def swept():
+        objects = leftovers(bare.client, EXTENSIONS)[box.session.id]
+        return sweep(bare.client, f"kubevet.dev/run={box.session.id}", objects, 60)
+
+    assert swept() == [line]
+    for each in (theirs, node):
+        bare.client.delete(each, grace=0)
+    until(bare.client, kinds.NODE, lambda nodes: not nodes)
+    assert (swept(), stored(bare, pool)) == ([], None)
+
+
+@pytest.mark.parametrize(
+    ("change", "field"),
+    [
+        ({"expireAfter": "720h"}, "expireAfter"),
+        ({"expireAfter": "Never"}, "expireAfter"),
+        ({"taints": []}, "taints"),
+    ],
+)
+def test_a_node_pool_counts_only_as_it_was_stored(cluster, change, field):
+    taint = {"key": "ours", "effect": "NoSchedule"}
+    sent, outer = {"expireAfter": "600s", "taints": [taint]}, {"limits": {"cpu": 8}}
+    require_bounded_pool(cluster.pool("sent", outer=outer, **sent), 600, taint)
+    with pytest.raises(NotAllowed, match=f"changed the {field} of"):
+        require_bounded_pool(cluster.pool("stored", outer=outer, **sent | change), 600, taint)

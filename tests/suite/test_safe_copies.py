@@ -1,0 +1,205 @@
+"""A team's manifest is judged as it is written, and then runs as a copy that harms nobody."""
+
+import json
+from copy import deepcopy
+
+import pytest
+import yaml
+from cookbook import with_manifests
+from mesh import mutating
+from sites import GPU_SMOKE, ROOT, new_site
+
+from kubevet.cluster import kinds
+from kubevet.cluster.informer import Informer
+from kubevet.cluster.names import RUN
+from kubevet.cluster.objects import Kind, Obj
+from kubevet.lab.definitions import established, minimal
+
+WEB = yaml.safe_load((ROOT / "examples/manifests/web/deployment.yaml").read_text())
+CHAT = (ROOT / "examples/manifests/chat.yaml").read_text()
+START = 'Given the manifest "{}.yaml" is started as the workload'
+NO_FENCE = 'Given the template "open" is applied'
+OPEN = """{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: open},
+    spec: {podSelector: {}, egress: [{}]}}"""
+OWN_POOL = "Given machines for ordinary workloads"
+
+
+def web(name="web", replicas=1, container=None, **pod):
+    made = deepcopy(WEB)
+    made["metadata"]["name"], spec = name, made["spec"]
+    spec["replicas"], spec["selector"]["matchLabels"]["app"] = replicas, name
+    spec["template"]["metadata"]["labels"]["app"] = name
+    spec["template"]["spec"]["containers"][0] |= container or {}
+    spec["template"]["spec"] |= pod
+    return made
+
+
+def thing(api_version, kind, name="it", **body):
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, **body}
+
+
+@pytest.fixture(scope="module")
+def site():
+    with new_site(platform="eks-karpenter") as site:
+        yield site
+
+
+def outcomes(site, folder, cases, *words, manifests=None, **files):
+    """Each case has its steps, and the objects of the manifest that has its name."""
+    scenarios = [f"Scenario: {name}\n{steps.format(name)}" for name, (steps, _) in cases.items()]
+    with_manifests(folder, *scenarios, **files)
+    for name, objects in ({n: o for n, (_, o) in cases.items()} | (manifests or {})).items():
+        (folder / f"{name}.yaml").write_text(yaml.safe_dump_all(objects))
+    run = site.run("--jobs=6", *words, cwd=folder).wait().run
+    assert run.leftovers == []
+    return {each.name: each for each in run.scenarios}
+
+
+def test_what_cannot_be_deployed_is_red_and_what_is_too_much_is_not_started(site, tmp_path):
+    large = {"resources": {"requests": {"cpu": 40}}}
+    one_cpu = {"resources": {"requests": {"cpu": 1}}}
+    on_own = f"{OWN_POOL}\n{START}"
+    untolerated = [*yaml.safe_load_all(CHAT)]
+    untolerated[1]["spec"]["template"]["spec"].pop("tolerations", None)
+    cases = {
+        "toleration": (f"Given NVIDIA GPU machines\n{START}", untolerated),
+        "pool": (on_own, [web(nodeSelector={"karpenter.sh/nodepool": "gone"})]),
+        "priority": (on_own, [web(priorityClassName="gone")]),
+        "ingress": (START, [web(), thing("extensions/v1beta1", "Ingress")]),
+        "misspelt": (START, [web(container={"imagePullPolcy": "Always"})]),
+        "large": (START, [web(replicas=12, container=large)]),
+        "many": (f"{START}", [web(replicas=12, container=one_cpu)]),
+        "host": (START, [web(hostPID=True, container={"securityContext": {"privileged": True}})]),
+        "template": ('When the template "heavy" is applied', []),
+        "preempting": ('When the template "pushy" is applied', []),
+    }
+    heavy, pushy = web(replicas=3, container=one_cpu), web(priorityClassName="system-node-critical")
+    for each in (heavy, pushy):
+        del each["metadata"]["namespace"]
+    pods = Informer(site.client, kinds.POD, labels=RUN)
+    templates = {"templates_heavy": yaml.safe_dump(heavy), "templates_pushy": yaml.safe_dump(pushy)}
+    results = outcomes(site, tmp_path, cases, **templates)
+    pods.stop()
+    expected = {
+        "toleration": ("failed", "NodePool gpu has the taint nvidia.com/gpu=true:NoSchedule"),
+        "pool": ("failed", "NodePool general does not match its node selector"),
+        "priority": ("failed", "no PriorityClass with name gone"),
+        "ingress": ("failed", "no Ingress in extensions/v1beta1"),
+        "misspelt": ("failed", "imagePullPolcy"),
+        "large": ("skipped", "allow=expensive"),
+        "many": ("skipped", "it needs 12 nodes; raise max_nodes"),
+        "host": ("skipped", "workloads.allow=hostPID,privileged"),
+        "template": ("skipped", "@machines.3"),
+        "preempting": ("skipped", "could preempt other teams' pods"),
+    }
+    for name, (status, words) in expected.items():
+        assert (results[name].status, words in results[name].message) == (status, True), results[
+            name
+        ]
+    assert [pod for pod in pods.ever() if not pod.daemon] == []
+
+
+def exported(site, *of_kinds):
+    """The namespace `shop`, as `kubectl get -o yaml` writes it."""
+    items = [
+        obj.raw | {"apiVersion": kind.api_version, "kind": kind.name}
+        for kind in of_kinds
+        for obj in site.client.each(kind, "shop")
+    ]
+    return [{"apiVersion": "v1", "kind": "List", "items": json.loads(json.dumps(items))}]
+
+
+def test_charts_exports_and_priorities(site, tmp_path):
+    service = {"selector": {"app": "storefront"}, "ports": [{"port": 80}], "type": "NodePort"}
+    metadata = {"metadata": {"name": "front", "namespace": "shop"}}
+    site.client.create(thing("v1", "Service", spec=service) | metadata)
+    every = kinds.POD, kinds.SERVICE, kinds.DEPLOYMENT, kinds.REPLICA_SET
+    chart = [web("front"), web("api", replicas=2)]
+    urgent = thing("scheduling.k8s.io/v1", "PriorityClass", "urgent", value=1000)
+    cases = {
+        "export": (START, exported(site, *every, kinds.CONFIG_MAP, kinds.SERVICE_ACCOUNT)),
+        "chart": (f'{START}\nThen the pods of "api" start all together or not at all', chart),
+        "ambiguous": (f"{START}\nAnd its budget demands 1 available replica", chart),
+        "picked": (
+            'Given the manifest "{}.yaml" is started with "api" as the workload\n'
+            "And its budget demands 2 available replicas\nWhen one of its pods is asked to leave\n"
+            "Then the request is refused because of the budget",
+            chart,
+        ),
+        "open": (f"{NO_FENCE}\n{START}", [web()]),
+        "ranked": (f'{START}\nAnd the manifest "high.yaml" is started as "high"', [web("low")]),
+    }
+    pods = Informer(site.client, kinds.POD, labels=RUN)
+    high = {"high": [urgent, web("high", priorityClassName="urgent")]}
+    results = outcomes(site, tmp_path, cases, manifests=high, templates_open=OPEN)
+    pods.stop()
+    assert '"front" as the workload' in results.pop("ambiguous").message
+    assert "nothing would keep them from production" in results.pop("open").message
+    for each in results.values():
+        assert (each.status, [n for n in each.notes if "Weaker" in n]) == ("passed", []), each
+    priorities = {pod.labels["app"]: pod.spec["priority"] for pod in pods.ever()}
+    assert (priorities["low"], priorities["high"], priorities["api"]) == (-2, -1, 0)
+
+
+@pytest.mark.long
+def test_the_fence_is_lifted_by_its_opt_in(site, tmp_path):
+    cases = {"open": (f"{NO_FENCE}\n{START}", [web()])}
+    results = outcomes(site, tmp_path, cases, "-Dworkloads.allow=egress", templates_open=OPEN)
+    assert results["open"].status == "passed"
+
+
+JOB_SET = Kind("jobset.x-k8s.io/v1alpha2", "JobSet", "jobsets", True, Obj)
+LEADERS = Kind("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "leaderworkersets", True, Obj)
+CONTROLLER = """
+from behave import when
+from kubevet.cluster.pod_templates import pod_sets
+from kubevet.scenario import sandbox
+
+@when("its controller makes all its pods but {missing:d}")
+def make(context, missing):
+    box = sandbox(context)
+    (owner,) = box.workloads["workload"]
+    pods = [template for template, count in pod_sets(owner.raw) for _ in range(count)]
+    for pod in pods[missing:]:
+        metadata = pod["metadata"] | {"generateName": "pod-", "namespace": box.namespace}
+        box.client.create(pod | {"apiVersion": "v1", "kind": "Pod", "metadata": metadata})
+"""
+
+
+@pytest.mark.long
+def test_a_job_set_and_a_leader_worker_set_run(site, tmp_path):
+    """A step stands in for their controllers."""
+    for definition in map(minimal, (JOB_SET, LEADERS)):
+        site.client.create(definition)
+        site.lab.wait(lambda: established(site.client, definition["metadata"]["name"]), "kinds")  # noqa: B023
+    pod = WEB["spec"]["template"]
+    jobs = [{"name": "a", "replicas": 2, "template": {"spec": {"parallelism": 2, "template": pod}}}]
+    group = {"size": 3, "leaderTemplate": pod, "workerTemplate": deepcopy(pod)}
+    job_set = thing(JOB_SET.api_version, JOB_SET.name, spec={"replicatedJobs": jobs})
+    leaders = thing(LEADERS.api_version, LEADERS.name, spec={"leaderWorkerTemplate": group})
+    steps = START.replace("Given", "When") + "\nAnd its controller makes all its pods but "
+    cases = {
+        "jobs": (f"{steps}0\nThen the workload runs", [job_set]),
+        "leaders": (f"{steps}0\nThen the workload runs", [leaders]),
+        "short": (f"{steps}1\nThen the workload runs", [leaders]),
+    }
+    results = outcomes(site, tmp_path, cases, "-Dtimeouts.max=10s", steps_controller=CONTROLLER)
+    assert [each.status for each in results.values()] == ["passed", "passed", "failed"]
+    assert "there are 2 of 3" in results["short"].message
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "words"),
+    [
+        ("suspend", True, "is suspended"),
+        pytest.param("ttlSecondsAfterFinished", 86400, "Finished=86400", marks=pytest.mark.long),
+    ],
+)
+def test_no_pod_starts_unless_its_expiry_is_armed(site, field, value, words):
+    change = [{"op": "add", "path": f"/spec/{field}", "value": value}]
+    pods = Informer(site.client, kinds.POD, labels=RUN)
+    with mutating(site, change, group="batch", resource="jobs"):
+        result = site.run(GPU_SMOKE).ends(3).only
+    pods.stop()
+    assert (result.skip_kind, words in result.message) == ("not allowed", True)
+    assert pods.ever() == []
