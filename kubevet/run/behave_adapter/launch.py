@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from behave import parser
 from behave import runner as runner_module
 from behave.configuration import Configuration
 from behave.reporter.summary import SummaryReporter
@@ -12,6 +13,7 @@ from behave.runner import Runner, the_step_registry
 
 from kubevet.errors import KubevetError
 from kubevet.run.behave_adapter.errors import plain_errors
+from kubevet.run.behave_adapter.feature_files import parse_file
 from kubevet.run.behave_adapter.steps import add_step
 from kubevet.run.behave_adapter.suite import Suite, suite_of
 from kubevet.scenario.bundle import ROOT
@@ -52,6 +54,7 @@ def guard_behave(break_off: BreakOff) -> None:
 
     Runner.load_step_definitions = load_steps
     the_step_registry.add_step_definition = add_step
+    parser.parse_file = parse_file
 
 
 def _configure(arguments: Sequence[str]) -> Any:

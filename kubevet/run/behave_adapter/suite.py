@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from behave import parser
+from behave.exception import ConfigError
 from behave.runner import Runner
 
 from kubevet.report import record
 from kubevet.run.behave_adapter.entry import Entry
+from kubevet.run.behave_adapter.feature_files import parse_file
 from kubevet.run.behave_adapter.parts import Part, parts_of
 from kubevet.scenario.bundle import ROOT
 
@@ -161,8 +163,8 @@ class Suite:
         for path in sorted((self.folder / "features").resolve().rglob("*.feature")):
             if path not in loaded:
                 # A slip in one of those does not stop this run.
-                with suppress(parser.ParserError, OSError, ValueError):
-                    features.append(parser.parse_file(str(path), self.config.lang))
+                with suppress(parser.ParserError, OSError, ValueError, ConfigError):
+                    features.append(parse_file(str(path), self.config.lang))
         return [each for each in features if each is not None]
 
     def unselected(self) -> list[Entry]:
