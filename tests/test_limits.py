@@ -11,6 +11,7 @@ from kubevet.cluster.manifests import read_yaml
 from kubevet.errors import KubevetError
 from kubevet.report.files import read_run
 from kubevet.scenario.fields import as_value
+from kubevet.scenario.manifest_files import objects_in
 from kubevet.scenario.templates import Templates, render_text
 from kubevet.settings import read_settings, validate
 
@@ -35,6 +36,7 @@ def read(tmp_path, monkeypatch):
         "settings": lambda: read_settings({"settings": str(path)}),
         "kubeconfig": lambda: kubeconfig_entry("any"),
         "template": lambda: Templates([tmp_path]).render("input", {}),
+        "manifest": lambda: objects_in(tmp_path, path.name),
         "user data": lambda: render_text(path, {}),
         "record": lambda: read_run(tmp_path),
     }
@@ -70,6 +72,14 @@ def read(tmp_path, monkeypatch):
         ("template", "{{ " + nested(1000) + " }}", "nested too deeply"),
         ("template", "{% for i in range(10**12) %}{% endfor %}", "at most 100,000"),
         ("template", "{% for i in range(99) %}{{ 'x' * 10**6 }}{% endfor %}", LARGE),
+        ("manifest", limits.YAML_BYTES + 1, LARGE),
+        ("manifest", f'{{"a": {nested(100)}}}', DEEP),
+        ("manifest", f'{{"a": {nested(100_000)}}}', DEEP),
+        ("manifest", f"a: {nested(100_000)}", DEEP),
+        ("manifest", "a: &a [*a]", DEEP),
+        ("manifest", ALIASES, LARGE),
+        ("manifest", MERGES, LARGE),
+        ("manifest", f"a: &a {'x' * 10_000}\nb: [{'*a, ' * 100}]\n---\n" * 20, LARGE),
         ("user data", limits.TEMPLATE_BYTES + 1, LARGE),
         ("record", limits.RECORD_BYTES + 1, LARGE),
         ("record", nested(101), DEEP),
@@ -92,7 +102,7 @@ def test_the_deepest_that_is_allowed():
 
 
 def test_ordinary_aliases_work():
-    assert read_yaml("a: &a {x: 1}\nb: {<<: *a, y: 2}") == [{"a": {"x": 1}, "b": {"x": 1, "y": 2}}]
+    assert read_yaml("a: &a {x: 1}\nb: {<<: *a, z: 2}") == [{"a": {"x": 1}, "b": {"x": 1, "z": 2}}]
 
 
 def test_the_page_states_each_limit():

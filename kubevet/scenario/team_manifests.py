@@ -1,6 +1,5 @@
 """A team's manifest: reading it, and what it needs of the cluster. Nothing is changed here."""
 
-import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
@@ -10,17 +9,13 @@ from fractions import Fraction
 from itertools import product
 from pathlib import Path
 
-import yaml
-
-from kubevet import limits
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
-from kubevet.cluster.manifests import read_yaml
 from kubevet.cluster.objects import Json, dig
 from kubevet.cluster.pod_templates import pod_parts
 from kubevet.discovery.inventory import Inventory
 from kubevet.discovery.permissions import rights
-from kubevet.errors import KubevetError, NotAllowed, nearest
+from kubevet.errors import KubevetError, NotAllowed
 from kubevet.planning.affordable import require_affordable_place, require_small_pod
 from kubevet.planning.defaults import can_grow
 from kubevet.planning.needs import WHOLE_CLUSTER, Needs
@@ -34,10 +29,9 @@ from kubevet.scenario.allowed import (
 )
 from kubevet.scenario.budget import MALFORMED
 from kubevet.scenario.exports import as_applied, is_made_by_the_cluster
-from kubevet.scenario.shapes import check_shape
+from kubevet.scenario.manifest_files import objects_in
 
 WORKLOADS = ("Deployment", "StatefulSet", "Job", "JobSet", "LeaderWorkerSet")
-_SUFFIXES = (".yaml", ".yml", ".json")
 _HOOK = "helm.sh/hook"
 _REPLACED = ("Namespace", "PriorityClass")
 """The sandbox has its own of these."""
@@ -80,7 +74,7 @@ def titled(manifest: Json) -> str:
 def read_manifest(folder: Path, path: str, allowed: Collection[str] = ()) -> Manifest:
     """`allowed` is the setting `workloads.allow`."""
     what = f"The manifest {path!r}"
-    every = [each for file in _files(folder, path, what) for each in _objects(file, folder)]
+    every = objects_in(folder, path)
     every = [as_applied(each) for each in every if not is_made_by_the_cluster(each, every)]
     written = list(filter(_is_installed, every))
     wanted = [each for each in written if each["kind"] not in _REPLACED]
@@ -139,42 +133,6 @@ def _hooks(manifest: Json) -> str:
 def _is_installed(manifest: Json) -> bool:
     """`helm template` also writes a chart's tests, and its hooks for other occasions."""
     return not (hooks := _hooks(manifest)) or "install" in hooks
-
-
-def _files(folder: Path, path: str, what: str) -> list[Path]:
-    try:
-        if (place := folder / path).is_dir():
-            files = (each for each in place.rglob("*") if each.suffix.lower() in _SUFFIXES)
-            shown = (f for f in files if not any(p[0] == "." for p in f.relative_to(place).parts))
-            return sorted(filter(Path.is_file, shown))
-        if place.exists():
-            return [place]
-        hint = nearest(place.name, (each.name for each in place.parent.glob("*")))
-    except OSError as error:
-        raise KubevetError(f"{what} cannot be read: {error.strerror}.") from None
-    raise KubevetError(f"{what} is not in the suite's folder, {folder}. {hint}")
-
-
-def _objects(file: Path, folder: Path) -> Iterator[Json]:
-    what = f"The file {file.relative_to(folder) if file.is_relative_to(folder) else file}"
-    hint = "A chart or a kustomization must be rendered first."
-    try:
-        documents = read_yaml(limits.read_limited(file, limits.YAML_BYTES, what), what)
-        # As the server will get them: each alias a copy, and nothing that JSON cannot say.
-        documents = json.loads(json.dumps(documents, allow_nan=False))
-    except OSError as error:
-        raise KubevetError(f"{what} cannot be read: {error.strerror}.") from None
-    except (yaml.YAMLError, ValueError, TypeError) as error:
-        raise KubevetError(f"{what} is not valid YAML: {error}\n{hint}") from None
-    for document in (each for each in documents if each is not None):
-        is_list = isinstance(document, dict) and isinstance(document.get("items"), list)
-        for each in document["items"] if is_list else [document]:
-            if not (isinstance(each, dict) and {"apiVersion", "kind", "metadata"} <= each.keys()):
-                raise KubevetError(
-                    f"{what} is not a manifest: it lacks apiVersion, kind or metadata. {hint}"
-                )
-            check_shape(each, what)
-            yield each
 
 
 def refuse_existing(client: Client | Inventory, manifest: Manifest) -> None:

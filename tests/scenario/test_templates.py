@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from kubevet.errors import KubevetError
 from kubevet.scenario.templates import Templates, render_text
 
-HEAD = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: n}\n"
+HEAD = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n"
+INT64 = st.integers(-(2**63), 2**63 - 1)
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +24,7 @@ def templates(tmp_path_factory):
     return Templates([folder])
 
 
-@given(st.recursive(st.text() | st.integers() | st.booleans() | st.none(), st.lists, max_leaves=4))
+@given(st.recursive(st.text() | INT64 | st.booleans() | st.none(), st.lists, max_leaves=4))
 def test_a_value_never_becomes_structure(templates, value):
     (manifest,) = templates.render("value", {"value": value})
     assert (manifest["data"], manifest["flow"]) == (value, [value])
@@ -63,7 +64,7 @@ def rendered(folder, text):
 def workload(metadata="", spec="", pod=""):
     template = f"template: {{spec: {{containers: [{{name: c}}], {pod}}}}}"
     return (
-        f"apiVersion: v1\nkind: W\nmetadata: {{name: n, {metadata}}}\nspec: {{{template}, {spec}}}"
+        f"apiVersion: v1\nkind: W\nmetadata: {{name: a, {metadata}}}\nspec: {{{template}, {spec}}}"
     )
 
 
@@ -89,8 +90,8 @@ def test_a_field_left_empty_is_absent(tmp_path):
         (workload(spec="replicas: 1000000"), "replicas must be from 0 to 50,000, not 1,000,000"),
         (workload(pod="tolerations: 3"), "a list for spec.tolerations"),
         (workload().replace("kind: W", "kind: [W]"), "text for kind"),
-        (HEAD + "data: !!binary aGk=", "bytes"),
-        (HEAD + "data: !!bool maybe", "maybe"),
+        (HEAD + "data: !!binary a", "base64"),
+        (HEAD + "data: !!bool maybe", "does not fit its tag !!bool"),
         (HEAD + "data: {{ [].pop() }}", "line 4.*empty list"),
         ('{% include "it.yaml.j2" %}', "includes or calls itself"),
         ("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "includes or calls itself"),
