@@ -1,4 +1,4 @@
-"""A webhook on loopback that changes the pods, or the Jobs, in kubevet's namespaces, whatever they ask for."""
+"""A webhook on loopback that changes the objects in kubevet's namespaces, whatever they ask for."""
 
 import base64
 import json

@@ -11,7 +11,7 @@ VENDORS = re.compile(
 )
 HOMES = ("platforms/", "accelerators/", "lab/")
 # What users write names the vendors: words in steps, and keys in settings.
-USERS_WORDS = ("vocabulary.py", "settings/schema.py", "settings/loading.py")
+USERS_WORDS = ("vocabulary.py", "planning/props.py", "settings/schema.py", "settings/loading.py")
 # A log may hold any cloud's credentials, and a refusal any webhook's words, whatever
 # the cluster runs on.
 EXEMPT = (*HOMES, *USERS_WORDS, "scenario/scrubbing.py", "cluster/errors.py")

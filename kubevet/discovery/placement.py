@@ -13,7 +13,7 @@ from kubevet.discovery.facts import ClusterFacts
 from kubevet.discovery.platform import NodeGroupPlatform, implementing
 from kubevet.discovery.shapes import Device
 
-_WELL_KNOWN = re.compile(r"([\w.]+\.)?(kubernetes\.io|k8s\.io|k8s\.aws)/|karpenter\.")
+_WELL_KNOWN = re.compile(r"([\w.]+\.)?(kubernetes\.io|k8s\.io)/|karpenter\.")
 """Karpenter gives a node such a label as a pod asks, even if the NodePool does not name it."""
 _UNSELECTED = "does not match its node selector or affinity"
 

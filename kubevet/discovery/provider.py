@@ -68,7 +68,7 @@ class KarpenterProvider(Platform):
         return label == INSTANCE_TYPE or label.startswith(self.cpu_label.removesuffix("cpu"))
 
     def sets_label(self, label: str) -> bool:
-        """Say whether the label is in the cloud's own domain, such as `azure.com`."""
+        """Say whether the label is in the same domain as the provider's own labels."""
         return _domain(label) == _domain(self.cpu_label)
 
     def fewest_cpus(self, pool: Obj) -> int:

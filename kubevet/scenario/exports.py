@@ -1,13 +1,13 @@
 """What `kubectl get -o yaml` writes beyond the manifests that were once applied."""
 
+import re
+
 from kubevet.cluster.objects import Json, dig
 from kubevet.cluster.pod_templates import pod_parts
 
-_IN_EVERY_NAMESPACE = {
-    ("ServiceAccount", "default"),
-    ("ConfigMap", "kube-root-ca.crt"),
-    ("ConfigMap", "openshift-service-ca.crt"),
-}
+_IN_EVERY_NAMESPACE = re.compile(
+    r"ServiceAccount default|ConfigMap (kube-root|\w+-service)-ca\.crt"
+)
 _OF_A_JOB = ("controller-uid", "batch.kubernetes.io/controller-uid")
 
 
@@ -17,7 +17,8 @@ def is_made_by_the_cluster(manifest: Json, beside: list[Json]) -> bool:
     uids = {str(each["metadata"].get("uid")) for each in beside if "uid" in each["metadata"]}
     owned = any(dig(owner, "uid") in uids for owner in metadata.get("ownerReferences", []))
     derived = manifest["kind"] in ("Event", "Endpoints") and "uid" in metadata
-    return owned or derived or (manifest["kind"], metadata["name"]) in _IN_EVERY_NAMESPACE
+    everywhere = _IN_EVERY_NAMESPACE.fullmatch(f"{manifest['kind']} {metadata['name']}")
+    return owned or derived or bool(everywhere)
 
 
 def as_applied(manifest: Json) -> Json:

@@ -28,7 +28,7 @@ def test_a_folder_is_read_without_its_hidden_and_other_files(tmp_path):
     (tmp_path / "chat/templates/all.YML").write_text(CHAT)
     for name in ("._all.yaml", "NOTES.txt"):
         (tmp_path / "chat" / name).write_bytes(b"\0\5")
-    assert read_manifest(tmp_path, "chat").workload["kind"] == "Deployment"
+    assert read_manifest(tmp_path, "chat").workloads[0]["kind"] == "Deployment"
 
 
 def test_a_claim_on_someones_volume_is_refused(tmp_path):
