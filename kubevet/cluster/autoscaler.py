@@ -83,6 +83,12 @@ def declined(pod: Obj, events: Iterable[Event]) -> Event | None:
     return next((e for e in verdicts_on(pod, events)[-1:] if e.reason == "NotTriggerScaleUp"), None)
 
 
+def groups_lacking(verdict: Event, resources: Iterable[str]) -> int:
+    """Count the groups that the autoscaler's refusal says are short of one of those resources."""
+    counts = (re.search(rf"(\d+) Insufficient {re.escape(r)}", verdict.message) for r in resources)
+    return max((int(found[1]) for found in counts if found), default=0)
+
+
 def scale_ups(events: Iterable[Event], joined: int) -> int:
     """How many nodes were added, by the events `pod triggered scale-up: [{GROUP 1->2 (max: 5)}]`.
 

@@ -27,7 +27,10 @@ class Accelerator(Extension):
     """This glob matches a container's devices below /dev. If empty, devices.sh has a case."""
 
     instance_types: ClassVar[Sequence[str]] = ()
-    """A NodePool of kubevet's launches these, if the provider does not know the accelerator."""
+    """A NodePool of kubevet's launches these, if the provider does not know the accelerator.
+
+    In a team's NodePool they need `allow=expensive`, until the provider counts them as small.
+    """
     cpus: ClassVar[int] = SMALL_CPUS
     """Such a NodePool launches instances of at most so many CPUs."""
     one_per_small_node: ClassVar[bool] = False

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
@@ -60,8 +60,13 @@ class NodeGroupPlatform(Platform):
     """Its autoscaler may create a group to suit a pending pod, and nothing shows that it will."""
     usual_taints: ClassVar[Sequence[str]] = ()
     """Its GPU groups have taints with these keys by convention. An empty group shows none."""
-    not_large: ClassVar[str]
-    """This selector keeps a pod off its large accelerator nodes."""
+    small_types: ClassVar[Collection[str]]
+    """These instance types need no `allow=expensive`, in each spelling that a node's label has.
+
+    The type is all that cluster-autoscaler's template of an empty group says about its size.
+    """
+    small_attachments: ClassVar[str] = ""
+    """This selector limits the accelerators that can be attached to an instance of such a type."""
 
     @abstractmethod
     def group_scaled_as(self, id: str, nodes: Sequence[Node]) -> tuple[str, str] | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kubevet.discovery.accelerator import SMALL_CPUS, Accelerator
@@ -9,6 +10,16 @@ from kubevet.discovery.accelerator import SMALL_CPUS, Accelerator
 MOST_CPUS = 16
 """A scenario launches no larger instance without `allow=expensive`."""
 LARGE_CPUS = 192
+
+
+def type_names(sizes_of: Mapping[str, str]) -> frozenset[str]:
+    """Put each of a value's words in place of the `*` in each of its key's words."""
+    return frozenset(
+        family.replace("*", size)
+        for families, sizes in sizes_of.items()
+        for family in families.split()
+        for size in sizes.split()
+    )
 
 
 @dataclass(frozen=True)

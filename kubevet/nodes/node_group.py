@@ -10,10 +10,9 @@ from kubevet.cluster.names import CORDONED, HOSTNAME
 from kubevet.cluster.objects import Event, Json, Node, Pod, events_about
 from kubevet.cluster.selectors import selects
 from kubevet.cluster.taints import CORDON, written
-from kubevet.discovery import groups
-from kubevet.discovery.platform import NodeGroupPlatform, implementing
+from kubevet.discovery import groups, sizes
 from kubevet.errors import Absent, Inconclusive, NotAllowed
-from kubevet.nodes.scaling import Scaled, is_large
+from kubevet.nodes.scaling import Scaled
 from kubevet.notes import Note
 from kubevet.planning.defaults import SAMPLE
 from kubevet.planning.needs import NodePlan
@@ -24,7 +23,6 @@ from kubevet.scenario.leases import borrow_node, take_lease
 from kubevet.scenario.matchers import Every, matcher
 from kubevet.scenario.node_set import LOOK_SECONDS, NodeSet, tolerations_for
 from kubevet.scenario.sandbox import Sandbox
-from kubevet.settings.values import parse_selector
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -93,12 +91,14 @@ class Selected(NodeSet):
         if "expensive" in settings.allow or self.scaled.named or not self.scaled.entries:
             return []
         if self.scaled.unseen:
-            platforms = implementing(NodeGroupPlatform, self.box.facts.present)
-            return [each for p in platforms for each in parse_selector(p.not_large)]
-        if not any(map(is_large, nodes)):
+            return sizes.only_small(self.box.facts)
+        # The group may have shrunk to nothing since the run began.
+        earlier = (g.example for g in self.box.facts.groups if g.selector() == self.selector)
+        if all(sizes.is_small(self.box.facts, node) for node in nodes or filter(None, earlier)):
             return []
         if not self.before:
-            require_opt_in(settings, "expensive", f"the group {self.selector} launches large nodes")
+            why = f"the group {self.selector} launches nodes that are not known to be small"
+            require_opt_in(settings, "expensive", why)
         return [{"key": HOSTNAME, "operator": "In", "values": [n.hostname for n in self.before]}]
 
     def expressions(self) -> list[Json]:
@@ -190,11 +190,14 @@ class Selected(NodeSet):
         """
         devices = [name for name in pod.requests if "/" in name]
         setting, capability = ("gpu.selector", "gpu") if devices else ("cleanup.selector", "")
-        lacks_device = any(f"Insufficient {name}" in verdict.message for name in devices)
         tainted = "taint" in verdict.message
         if "Insufficient " in verdict.message and (self.scaled.certain or self.scaled.named):
             return None
-        if lacks_device:
+        # A group that was refused for its size never got as far as its resources.
+        lacking = autoscaler.groups_lacking(verdict, devices)
+        with_room = sum(each.room > 0 for each in self.scaled.entries)
+        may_be_large = bool(self._size_limit) and lacking < with_room
+        if lacking and not may_be_large:
             hint = " and workloads.tolerations" if tainted else ""
             return Absent(
                 f"no group that can grow offers {devices[0]} ({verdict}); "
@@ -204,7 +207,8 @@ class Selected(NodeSet):
         might_help = {
             f"set {setting}": self.scaled.unseen,
             "set workloads.tolerations for the group's taints": tainted,
-            "allow=expensive if its nodes are large": self._size_limit,
+            "set allow=expensive if its instance type is large, or one that kubevet does not "
+            "know to be small": may_be_large,
         }
         cures = [cure for cure, applies in might_help.items() if applies]
         why = f"no empty group suits its pod ({verdict}); {', or '.join(cures)}"

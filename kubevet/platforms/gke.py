@@ -6,13 +6,25 @@ from collections.abc import Sequence
 from kubevet.cluster.objects import Node
 from kubevet.discovery.inventory import Inventory
 from kubevet.discovery.platform import AcceleratorPlatform, NodeGroupPlatform, Platform
+from kubevet.discovery.shapes import type_names
 
 NODE_POOL = "cloud.google.com/gke-nodepool"
 ACCELERATOR = "cloud.google.com/gke-accelerator"
 AUTOPILOT = "GKE Autopilot"
 _UNCUT = 36
 """`gke-CLUSTER-POOL` has not been shortened if it is shorter than this."""
-_LARGE = "tesla-a100 a100-80gb h100-80gb h100-mega-80gb h200-141gb b200 gb200 rtx-pro-6000"
+_SERIES = "e2 n1 n2 n2d n4 n4a n4d c2 c2d c3 c3d c4 c4a c4d"
+_SMALL = type_names(
+    {
+        " ".join(
+            f"{s}-standard-* {s}-highmem-* {s}-highcpu-*" for s in _SERIES.split()
+        ): "2 4 8 16",
+        "n1-standard-* c4a-standard-*": "1",
+        "t2a-standard-* t2d-standard-*": "1 2 4 8 16",
+        "e2-*": "small medium",
+        "g2-standard-*": "4 8 12 16",  # Each has one L4.
+    }
+)
 
 
 class Gke(NodeGroupPlatform, AcceleratorPlatform):
@@ -23,7 +35,12 @@ class Gke(NodeGroupPlatform, AcceleratorPlatform):
     share_labels = ("cloud.google.com/gke-max-shared-clients-per-gpu",)
     partition_labels = ("cloud.google.com/gke-gpu-partition-size",)
     editions = {AUTOPILOT: r"autogke-|GKE Warden|\bAutopilot\b"}
-    not_large = f"{ACCELERATOR} notin ({','.join(f'nvidia-{each}' for each in _LARGE.split())})"
+    small_types = _SMALL
+    # Only N1 takes GPUs that its type does not name. Two of its four models are dear.
+    small_attachments = (
+        f"{ACCELERATOR} notin (nvidia-tesla-p100,nvidia-tesla-v100),"
+        f"{ACCELERATOR}-count notin (2,4,8)"
+    )
 
     def recognises(self, cluster: Inventory) -> bool:
         return "-gke." in cluster.version or bool(cluster.first_node(NODE_POOL))

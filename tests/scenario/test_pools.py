@@ -1,5 +1,6 @@
 """What each source of nodes asks of the cluster, once its plan is carried out."""
 
+import json
 from dataclasses import replace
 
 import pytest
@@ -15,6 +16,7 @@ from kubevet.accelerators.vendors.nvidia import GPU
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.connection import Connection
+from kubevet.cluster.names import INSTANCE_TYPE, OS
 from kubevet.cluster.selectors import reaches
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.discovery.inventory import ApiInventory
@@ -22,6 +24,7 @@ from kubevet.discovery.shapes import GENERAL
 from kubevet.errors import Absent, Inconclusive, KubevetError
 from kubevet.nodes.choices import CLEANUP_POOL, DISRUPTIBLE, OWN_POOL
 from kubevet.nodes.existing import OneNode
+from kubevet.nodes.node_group import Selected
 from kubevet.platforms.eks.names import EC2_CLASS
 from kubevet.platforms.known import PLATFORMS
 from kubevet.scenario.providing import provide_nodes
@@ -222,10 +225,12 @@ def test_a_pod_asks_the_teams_pool_for_a_small_instance(bare, provided, allow, l
     bare.pool("gpu", taints=[GPU_TAINT])
     place = provided(TEAM_GPU_POOL, allow=allow).node_set.place()
     labels = {"karpenter.sh/nodepool": "gpu", "karpenter.k8s.aws/instance-cpu": "16"}
+    labels["karpenter.k8s.aws/instance-category"] = "g"
     assert reaches(place, labels, [GPU_TAINT])
     for more in (
         {"karpenter.k8s.aws/instance-cpu": "48"},
         {"karpenter.k8s.aws/instance-category": "p"},
+        {"karpenter.k8s.aws/instance-category": "unheard-of"},
     ):
         assert reaches(place, labels | more, [GPU_TAINT]) == large
 
@@ -254,6 +259,44 @@ def test_a_stray_taint_on_a_node_of_the_teams_pool_is_not_tolerated(bare, provid
     node = bare.node("n", {"karpenter.sh/nodepool": "gpu"}, [GPU_TAINT, stray])
     place = provided(TEAM_GPU_POOL, allow="expensive").node_set.place()
     assert not reaches(place, node.labels, [stray])
+
+
+def scaled_groups(bare, *names):
+    entries = [{"name": name, "health": {"maxSize": 3}} for name in names]
+    metadata = {"name": "cluster-autoscaler-status", "namespace": "kube-system"}
+    data = {"status": json.dumps({"nodeGroups": entries})}
+    bare.add({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data})
+
+
+@pytest.mark.parametrize(
+    ("objections", "kind"),
+    [
+        ("2 node(s) didn't match Pod's node affinity/selector", "not allowed"),
+        ("1 Insufficient nvidia.com/gpu, 1 node(s) didn't match Pod's node aff", "not allowed"),
+        ("2 Insufficient nvidia.com/gpu", "not offered"),
+    ],
+)
+def test_an_empty_group_that_may_be_large_is_a_skip_that_names_the_opt_in(
+    bare, provided, objections, kind
+):
+    scaled_groups(bare, "one", "two")
+    group = provided(TEAM_GPU_GROUP).node_set
+    for name, small in (("g5.xlarge", True), ("g5.48xlarge", False)):
+        assert reaches(group.place(), {OS: "linux", INSTANCE_TYPE: name}, []) == small
+    pod = kinds.POD({"spec": {"containers": [{"resources": {"requests": ONE_GPU}}]}})
+    verdict = kinds.EVENT({"message": f"pod didn't trigger scale-up: {objections}"})
+    skip = group._why_no_group_suits(pod, verdict)
+    assert (skip.kind, "allow=expensive" in str(skip)) == (kind, kind == "not allowed")
+
+
+def test_a_large_group_that_has_emptied_since_the_run_began_needs_the_opt_in(bare):
+    scaled_groups(bare, "gpu")
+    node = bare.node("n", {"eks.amazonaws.com/nodegroup": "gpu"}, offers=ONE_GPU | {"cpu": "96"})
+    box, planned = bare.sandbox(), bare.nodes(TEAM_GPU_GROUP)
+    assert box.facts.groups
+    bare.client.delete(node)
+    with pytest.raises(Absent, match="allow=expensive"):
+        Selected(box, planned.scaled)
 
 
 def test_slices_are_asked_for_by_their_own_name(bare, provided):

@@ -21,7 +21,7 @@ class Aks(NodeGroupPlatform, AcceleratorPlatform):
     name = "AKS"
     group_labels = (AGENT_POOL,)
     usual_taints = ("sku", "kubernetes.azure.com/scalesetpriority")
-    not_large = sizes.NOT_LARGE
+    small_types = sizes.SMALL
     editions = {"AKS Automatic (or Deployment Safeguards)": r"aks-managed-|AKS Automatic"}
 
     def recognises(self, cluster: Inventory) -> bool:

@@ -2,8 +2,7 @@
 
 import re
 
-from kubevet.cluster.names import INSTANCE_TYPE
-from kubevet.discovery.shapes import MOST_CPUS
+from kubevet.discovery.shapes import type_names
 
 GPU_SERIES = "Standard_N"
 # kubernetes/autoscaler 1.34.3, cluster-autoscaler/cloudprovider/azure/azure_instance_types.go
@@ -33,4 +32,38 @@ def cpus_in(size: str) -> int:
     return int(found[0]) if (found := re.search(r"\d+", size)) else 0
 
 
-NOT_LARGE = f"{INSTANCE_TYPE} notin ({','.join(s for s in _GPUS if cpus_in(s) > MOST_CPUS)})"
+def _series(letters: str, features: str, versions: str) -> str:
+    return " ".join(
+        f"{letter}*{feature}_v{version}"
+        for letter in letters.split()
+        for feature in features.split(",")
+        for version in versions.split()
+    )
+
+
+_SMALL = type_names(
+    {
+        _series("D E", ",s", "3"): "2 4 8 16",
+        _series("D E", ",s,d,ds,a,as", "4"): "2 4 8 16",
+        _series("D E", ",d,s,ds,as,ads,ps,pds", "5"): "2 4 8 16",
+        _series("D E", "s,ds,as,ads,ps,pds", "6"): "2 4 8 16",
+        _series("D E F", "as,ads", "7"): "2 4 8 16",
+        _series("D", "ls,lds,pls,plds", "5 6"): "2 4 8 16",
+        _series("D F", "als,alds", "6 7"): "2 4 8 16",
+        _series("DC EC", "as,ads", "5 6"): "2 4 8 16",
+        _series("B", "s,ls,as,als,ps,pls", "2"): "2 4 8 16",
+        "B*ms F*s F*s_v2 F*as_v6 F*ams_v6 E*bs_v5 E*bds_v5": "2 4 8 16",
+        "A*_v2 A*m_v2": "2 4 8",
+        "B*s": "2",
+        "D*_v2 DS*_v2": "2 3 4 5 11 12 13 14",  # These numbers are not vCPUs.
+        "L*s_v2 L*s_v3 L*as_v3": "8 16",
+        # Each of these has at most one GPU.
+        "NC*as_T4_v3 NV*as_v4": "4 8 16",
+        "NC*ads_A10_v4": "8 16",
+        "NV*ads_A10_v5": "6 12",
+        "NC*s_v3": "6",
+        "NV*s_v3": "12",
+    }
+)
+SMALL = frozenset(name for s in _SMALL for name in (f"Standard_{s}", f"standard_{s.lower()}"))
+"""cluster-autoscaler copies the scale set's spelling, which may be in lower case."""

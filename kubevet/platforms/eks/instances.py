@@ -7,7 +7,7 @@ from dataclasses import replace
 from kubevet.cluster.names import INSTANCE_TYPE
 from kubevet.cluster.objects import Json, Obj
 from kubevet.discovery import groups
-from kubevet.discovery.shapes import LARGE_CPUS, MOST_CPUS, NodeShape
+from kubevet.discovery.shapes import LARGE_CPUS, MOST_CPUS, NodeShape, type_names
 from kubevet.errors import Absent
 from kubevet.platforms.eks.names import INSTANCE
 
@@ -23,19 +23,47 @@ _MAKERS = {"habana": "gaudi"}
 _BY_NAME = ("category", "family", "type")
 _ARM_WITH_GPU = ("g5g", "p6e-gb200")
 _GPU_NAMES = {"g4dn": "t4", "g5": "a10g", "g5g": "t4g", "g6": "l4", "g6e": "l40s"}
-_LARGE_SIZES = {
-    "g4dn": "8xlarge 12xlarge 16xlarge metal",
-    "g5 g6 g6e g7e": "8xlarge 12xlarge 16xlarge 24xlarge 48xlarge",
-    "p3": "2xlarge 8xlarge 16xlarge",
-    "p3dn p4d p4de": "24xlarge",
-    "p5": "4xlarge 48xlarge",
-    "p5e p5en p6-b200 p6-b300": "48xlarge",
-}
-_LARGE = (
-    f"{f}.{s}" for fs, sizes in _LARGE_SIZES.items() for f in fs.split() for s in sizes.split()
+_GENERAL = (
+    "4 5 5a 5ad 5b 5d 5dn 5n 5zn 6a 6g 6gd 6gn 6i 6id 6idn 6in"
+    " 7a 7g 7gd 7gn 7i 7i-flex 7iz 8a 8g 8gb 8gd 8gn 8i 8i-flex"
 )
-NOT_LARGE = f"{INSTANCE_TYPE} notin ({','.join(_LARGE)})"
+SMALL = type_names(
+    {
+        " ".join(f"{c}{each}.*" for c in "cmr" for each in _GENERAL.split()): (
+            "large xlarge 2xlarge 4xlarge"
+        ),
+        " ".join(
+            f"{c}{each}.*" for c in "cmr" for each in ("6g", "7a", "7g", "8a", "8g")
+        ): "medium",
+        "t2.* t3.* t3a.* t4g.*": "small medium large xlarge 2xlarge",
+        "i3.* i4g.* i4i.* i7i.* i8g.* im4gn.* x2gd.* x8g.*": "large xlarge 2xlarge 4xlarge",
+        "i3en.* i7ie.* z1d.*": "large xlarge 2xlarge 3xlarge",
+        # Each of these has at most one accelerator.
+        "g4ad.* g4dn.* g5.* g5g.* g6.* g6e.* g6f.* g7e.*": "xlarge 2xlarge 4xlarge",
+        "gr6.*": "4xlarge",
+        "inf1.* inf2.* trn1.*": "xlarge 2xlarge",
+    }
+)
 """Outside Karpenter, a node has no label for its size but its type."""
+_AFFORDABLE = (
+    "a",
+    "c",
+    "d",
+    "g",
+    "gr",
+    "h",
+    "i",
+    "im",
+    "inf",
+    "is",
+    "m",
+    "r",
+    "t",
+    "trn",
+    "x",
+    "z",
+)
+"""In another category, such as `p` or `dl`, even the smallest may cost as much as a large one."""
 
 
 def requirement(label: str, operator: str, *values: object) -> Json:
@@ -44,8 +72,7 @@ def requirement(label: str, operator: str, *values: object) -> Json:
 
 # A `medium` has too few pod slots for a node's own services and a scenario's pods.
 _ROOMY = (requirement("generation", "Gt", 4), requirement("cpu", "Gt", 1))
-# Even the smallest of these costs as much as a large instance.
-_NOT_DEAR = requirement("category", "NotIn", "p", "dl")
+_NOT_DEAR = requirement("category", "In", *_AFFORDABLE)
 _BY_ACCELERATOR = {
     "": ("c, m, r", (requirement("category", "In", "c", "m", "r"), *_ROOMY)),
     # g6f has fractions of a GPU, which Karpenter counts as none.
@@ -76,7 +103,8 @@ def _types_for(shape: NodeShape) -> tuple[str, Sequence[Json]]:
 
 def requirements(shape: NodeShape) -> list[Json]:
     found = [] if shape.families and not shape.accelerator else list(_types_for(shape)[1])
-    if shape.accelerator_name and not shape.expensive:
+    # Any other accelerator names its own instance types.
+    if shape.accelerator and shape.accelerator.name in _BY_ACCELERATOR and not shape.expensive:
         found.append(_NOT_DEAR)
     if shape.families:
         found.append(requirement("family", "In", *shape.families))
@@ -105,7 +133,7 @@ def _category(family: str) -> str:
 
 
 def _fewest_in_family(family: str) -> int:
-    if _category(family) in ("p", "dl") or family.startswith(("trn1n", "trn2")):
+    if _category(family) not in _AFFORDABLE or family.startswith(("trn1n", "trn2")):
         return LARGE_CPUS
     return 16 if family.startswith(("gr", "g3")) else 0
 

@@ -57,7 +57,7 @@ class Eks(KarpenterProvider, NodeGroupPlatform, AcceleratorPlatform, WithCapabil
     cpu_label = f"{INSTANCE}cpu"
     repaired_condition = STORAGE_READY
     group_labels = tuple(_SCALING_GROUPS)
-    not_large = instances.NOT_LARGE
+    small_types = instances.SMALL
     non_devices = (POD_ENI, WINDOWS_ADDRESS)
     capabilities = CAPABILITIES
     custom_kinds = (EC2_CLASS, GROUP_POLICY)
