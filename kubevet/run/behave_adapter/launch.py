@@ -14,6 +14,7 @@ from behave.runner import Runner, the_step_registry
 from kubevet.errors import KubevetError
 from kubevet.run.behave_adapter.errors import plain_errors
 from kubevet.run.behave_adapter.feature_files import parse_file
+from kubevet.run.behave_adapter.scrubbed_model import scrub_output
 from kubevet.run.behave_adapter.steps import add_step
 from kubevet.run.behave_adapter.suite import Suite, suite_of
 from kubevet.scenario.bundle import ROOT
@@ -45,9 +46,14 @@ def guard_behave(break_off: BreakOff) -> None:
         if isinstance(runner, _Runner):
             _load_steps(runner, *arguments)
             return
-        guarded = _guarded(runner, break_off)
+        guarded, run_model = _guarded(runner, break_off), runner.run_model
+
+        def run_scrubbed() -> Any:
+            scrub_output(runner)
+            return run_model()
+
         runner.feature_locations = guarded(runner.feature_locations)
-        runner.run_model = guarded(runner.run_model)
+        runner.run_model = guarded(run_scrubbed)
         runner_module.parse_features = guarded(_parse_features)
         runner_module.make_formatters = guarded(_make_formatters)
         guarded(_load_steps)(runner, *arguments)
@@ -78,6 +84,7 @@ class _Runner(Runner):
         self._drive = drive
 
     def run_model(self, features: Any = None) -> bool:
+        scrub_output(self)
         return self._drive(suite_of(self))
 
 
