@@ -11,6 +11,7 @@ import os
 import resource
 import signal
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -227,7 +228,7 @@ class WorkerPool:
         match message:
             case record.Scenario():
                 vars(case.result).update(vars(message))
-                case.ended = True
+                case.ended, case.entry.ended_at = True, time.time()
                 run.announce(case)
             case Request(method, arguments):
                 with suppress(OSError):  # The worker has died, as the next read shows.

@@ -246,7 +246,10 @@ def test_a_team_has_capabilities_skips_state_and_the_official_client(site, tmp_p
         "it is the team's own step",
     )
     results = [json.loads(path.read_text()) for path in folder.glob("allure/*-result.json")]
-    assert {each["name"]: each["status"] for each in results}["Final"] == "failed"
+    (result,) = (each for each in results if each["name"] == "Final")
+    assert result["status"] == "failed"
+    took = [(each["stop"] - each["start"]) / 1000 for each in (result, *result["steps"])]
+    assert took == pytest.approx([each.seconds for each in (final, *final.steps)], abs=0.002)
 
 
 def test_a_dry_run_writes_the_promises_and_leaves_the_last_reports(tmp_path):

@@ -1,5 +1,6 @@
 """One scenario, between behave's model and our record."""
 
+import time
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
@@ -21,6 +22,8 @@ class Entry:
     def __init__(self, scenario: Any, file: str) -> None:
         self.scenario = scenario
         self.result = _blank_record(scenario, file)
+        self.ended_at = time.time()
+        """When its worker sent the result, if a worker ran it."""
 
     @property
     def has_failed(self) -> bool:

@@ -1,5 +1,7 @@
 """Running scenarios in other processes, while behave's hooks and formatters are here."""
 
+import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -36,8 +38,24 @@ def run_alone(suite: Suite, entry: Entry) -> bool:
     return bool(feature.status.has_failed())
 
 
+class _Clock:
+    """The time at which what is being replayed happened.
+
+    Allure ignores behave's durations, and reads the time whenever it is told something.
+    """
+
+    def __init__(self) -> None:
+        self.seconds = time.time()
+
+    def lend_to_allure(self) -> None:
+        if listener := sys.modules.get("allure_behave.listener"):
+            vars(listener)["now"] = lambda: round(self.seconds * 1000)
+
+
 def replay(suite: Suite, chosen: Sequence[Entry], ended: Sequence[Entry]) -> None:
     """Tell behave's formatters and reporters about scenarios that ran in other processes."""
+    clock = _Clock()
+    clock.lend_to_allure()
 
     def tell(method: str, *arguments: object) -> None:
         for formatter in suite.runner.formatters:
@@ -51,7 +69,9 @@ def replay(suite: Suite, chosen: Sequence[Entry], ended: Sequence[Entry]) -> Non
             tell("step", step)
         for step in (each for each in steps if each.status != Status.skipped):
             tell("match", the_step_registry.find_match(step) or NoMatch())
+            clock.seconds += step.duration
             tell("result", step)
+        clock.seconds = entry.ended_at
 
     wanted = {id(entry.scenario) for entry in chosen}
     for feature in suite.runner.features:
@@ -64,6 +84,7 @@ def replay(suite: Suite, chosen: Sequence[Entry], ended: Sequence[Entry]) -> Non
             tell("uri", feature.filename)
             tell("feature", feature)
             for entry in entries:
+                clock.seconds = entry.ended_at - entry.result.seconds
                 entry.scenario.run(suite.runner)
             tell("eof")
         for reporter in suite.config.reporters:
