@@ -7,9 +7,10 @@ from textwrap import indent
 
 import tomli_w
 
+from kubevet.cluster import kinds
 from kubevet.diagnosis.chains import WORKLOAD
 from kubevet.diagnosis.links import Finding
-from kubevet.errors import Absent, KubevetError
+from kubevet.errors import Absent, Inconclusive, KubevetError
 from kubevet.report import record
 from kubevet.scenario import evidence
 from kubevet.scenario.sandbox import Sandbox
@@ -18,6 +19,8 @@ from kubevet.scenario.waits import Unmet
 from kubevet.settings import format_duration
 
 LONGEST_EVIDENCE = 600
+SPOT_INTERRUPTED = "SpotInterrupted"
+"""Karpenter's providers write an event with this reason about the Node, or its NodeClaim."""
 
 
 def explain(
@@ -43,6 +46,7 @@ def explain(
             diagnosis.platform_default, excuse = findings[-1].default, findings[-1].excuse
         if isinstance(failure, Unmet) and not excuse:
             excuse = box.node_set.excuse(diagnosis.broken.name if diagnosis.broken else "")
+        excuse = _spot_interruption(box) or excuse
         slug = re.sub(r"[^a-z0-9]+", "-", result.name.lower()).strip("-")[:70]
         folder = box.session.reports / "evidence" / f"{slug}-{box.name.removeprefix('kubevet-')}"
         files = evidence.save(box, snapshot, folder)
@@ -62,6 +66,18 @@ def explain(
             closing.insert(0, _how_to_accept(result, diagnosis.platform_default))
     diagnosis.closing = scrubbed("\n".join([verdict, *closing]))
     return scrubbed("\n\n".join(filter(None, [*parts, diagnosis.closing]))), excuse
+
+
+def _spot_interruption(box: Sandbox) -> Absent | None:
+    """The loss of a node can break any link, so this excuses whichever one is broken."""
+    ours = {(kinds.NODE.name, pod.node) for pod in box.all_pods(ever=True) if pod.node}
+    ours |= {(kinds.NODE_CLAIM.name, each.name) for each in box.node_set.node_claims(ever=True)}
+    events = box.client.each(kinds.EVENT, "default", fields=f"reason={SPOT_INTERRUPTED}")
+    for event in events if ours else []:
+        kind, name = event.subject.get("kind"), event.subject.get("name")
+        if (kind, name) in ours:
+            return Inconclusive(f"the cloud took back the spot instance of {kind} {name} ({event})")
+    return None
 
 
 def what_failed(steps: list[record.Step], how: str) -> str:

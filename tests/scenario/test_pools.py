@@ -27,6 +27,8 @@ from kubevet.nodes.existing import OneNode
 from kubevet.nodes.node_group import Selected
 from kubevet.platforms.eks.names import EC2_CLASS
 from kubevet.platforms.known import PLATFORMS
+from kubevet.report import record
+from kubevet.run.failures import explain
 from kubevet.scenario.providing import provide_nodes
 from kubevet.scenario.sweep import release_all
 
@@ -218,6 +220,23 @@ def test_an_older_node_stands_for_ours_only_if_its_pods_moved_onto_ours(bare, pr
     pool.nodes()
     assert [each.name for each in pool.node_claims()] == ["ours"]
     assert pool.gave_back_another() == moved
+
+
+@pytest.mark.parametrize("interrupted", ["ours", "another"])
+def test_a_spot_interruption_excuses_a_failure_only_on_our_node(bare, tmp_path, interrupted):
+    box = bare.sandbox(reports=str(tmp_path))
+    box.pods("any")
+    until(bare.client, kinds.SERVICE_ACCOUNT, bool, box.namespace)
+    spec = {"nodeName": bare.node("ours").name, "containers": [{"name": "main", "image": "any"}]}
+    metadata = {"name": "pod", "namespace": box.namespace}
+    bare.add({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+    event = {"reason": "SpotInterrupted", "involvedObject": {"kind": "Node", "name": interrupted}}
+    metadata = {"name": "spot", "namespace": "default"}
+    bare.add({"apiVersion": "v1", "kind": "Event", "metadata": metadata} | event)
+    box.refresh()
+    step = record.Step(keyword="Then", type="then", text="the workload runs", line=2)
+    _, excuse = explain(box, record.Scenario(name="s", file="f", line=1), [step], AssertionError())
+    assert isinstance(excuse, Inconclusive) == (interrupted == "ours")
 
 
 @pytest.mark.parametrize(("allow", "large"), [("", False), ("expensive", True)])
