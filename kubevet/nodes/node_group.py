@@ -166,7 +166,19 @@ class Selected(NodeSet):
     def excuse(self, broken_link: str) -> Absent | None:
         if broken_link == "node-chosen" and self.at_minimum():
             return Inconclusive("the group is at its minimum size; run it again")
-        return super().excuse(broken_link)
+        return self._launched_another_size() or super().excuse(broken_link)
+
+    def _launched_another_size(self) -> Absent | None:
+        """A group of mixed instance types may launch another type than its template has."""
+        waiting = any(pod.unschedulable for pod in self.box.all_pods())
+        new = filter(self._is_new, self.group(SAMPLE) if waiting and self.scaled.unseen else [])
+        small = {"matchExpressions": self._size_limit}
+        if node := next((each for each in new if not selects(small, each.labels)), None):
+            return NotAllowed(
+                f"the group launched a {node.instance_type}, which is not known to be small; "
+                "opt in with -D allow=expensive"
+            )
+        return None
 
     def _why_stranded(self, pod: Pod) -> Absent | None:
         entries, verdict = self.entries(), autoscaler.declined(pod, self._events())

@@ -6,16 +6,14 @@ from kubevet.cluster.names import HOSTNAME, POOL
 from kubevet.cluster.objects import Json, Obj, Pod
 from kubevet.cluster.quantities import GI
 from kubevet.cluster.selectors import reaches
-from kubevet.discovery import groups
+from kubevet.discovery import groups, sizes
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.discovery.placement import placement_of
-from kubevet.discovery.platform import NodeGroupPlatform, implementing
 from kubevet.discovery.shapes import MOST_CPUS
 from kubevet.errors import NotAllowed
 from kubevet.planning.defaults import SAMPLE
 from kubevet.planning.requirements import require_opt_in
 from kubevet.settings import Settings
-from kubevet.settings.values import parse_selector
 
 LONGEST_IDLE = 3600
 """A node that we caused may stay empty for so many seconds, unless `expensive` is allowed."""
@@ -105,14 +103,13 @@ def _affordable_pools(facts: ClusterFacts, settings: Settings) -> dict[str, list
 
 def _small_groups(facts: ClusterFacts, is_tiny: bool) -> list[Json]:
     growing = [group for group in facts.groups if group.room]
-    large = [g for g in growing if g.example and g.example.capacity.get("cpu", 0) > MOST_CPUS]
+    large = [g for g in growing if g.example and not sizes.is_small(facts, g.example)]
     if is_tiny:
         large = [g for g in large if g.example and not groups.reserving(g.example.taints)]
     found = [_is(group.label, "NotIn", group.name) for group in large]
     seen = {entry.name for group in growing if group.example for entry in group.scaled}
     if not is_tiny and any(each.room and each.name not in seen for each in facts.scaled):
-        platforms = implementing(NodeGroupPlatform, facts.present)
-        found += [each for platform in platforms for each in parse_selector(platform.not_large)]
+        found += sizes.only_small(facts)
     return found
 
 

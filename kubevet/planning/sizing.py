@@ -1,15 +1,18 @@
 """How many nodes a manifest's pods may take, reckoned before anything is sent."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
 from kubevet.cluster import kinds
+from kubevet.cluster.names import HOSTNAME
 from kubevet.cluster.objects import Json, Pod, dig
 from kubevet.cluster.pod_templates import pod_sets
 from kubevet.cluster.quantities import GI
 from kubevet.cluster.selectors import REQUIRED, selects
 
 PODS_PER_NODE = 10
+_ZONES = 3
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _ROOM = {"cpu": Fraction(3, 2), "memory": Fraction(3 * GI)}
 """An autoscaler may launch nodes as small as 2 vCPUs and 4 GiB, and their DaemonSets take some."""
 
@@ -22,7 +25,7 @@ def nodes_for(manifest: Json, others: Iterable[Json], *, by_size_alone: bool = F
     most = max((int(dig(each, "spec", "maxReplicas", default=0)) for each in scalers), default=0)
     return sum(
         (
-            max(count, most) * _share(kinds.POD(template), by_size_alone)
+            _nodes(kinds.POD(template), max(count, most), by_size_alone)
             for template, count in pod_sets(manifest)
         ),
         Fraction(0),
@@ -36,22 +39,23 @@ def scales(autoscaler: Json, workload: Json) -> bool:
     return is_scaler and named == (workload["kind"], workload["metadata"]["name"])
 
 
-def _share(pod: Pod, by_size_alone: bool) -> Fraction:
-    """Return the part of a node that one such pod takes."""
-    if not by_size_alone and _needs_its_own_node(pod):
-        return Fraction(1)
+def _nodes(pod: Pod, count: int, by_size_alone: bool) -> Fraction:
     asked = pod.requests
     fitting = [room // Fraction(asked[name]) for name, room in _ROOM.items() if asked.get(name)]
-    return Fraction(1, max(1, min([PODS_PER_NODE, *fitting])))
-
-
-def _needs_its_own_node(pod: Pod) -> bool:
-    terms = dig(pod.spec, "affinity", "podAntiAffinity", REQUIRED, default=[])
-    repels = any(selects(term.get("labelSelector"), pod.labels) for term in terms)
-    spreads = any(
-        each.get("minDomains") or each.get("whenUnsatisfiable") == "DoNotSchedule"
-        for each in pod.spec.get("topologySpreadConstraints") or []
-    )
+    by_size = Fraction(count, max(1, min([PODS_PER_NODE, *fitting])))
+    if by_size_alone:
+        return by_size
     has_port = any(p.get("hostPort") for c in pod.containers for p in c.get("ports") or [])
-    has_device = pod.spec.get("resourceClaims") or any("/" in name for name in pod.requests)
-    return bool(repels or spreads or has_port or has_device)
+    if has_port or pod.spec.get("resourceClaims") or any("/" in name for name in asked):
+        return Fraction(count)
+    return max([by_size, *(Fraction(min(count, each)) for each in _domains(pod, count))])
+
+
+def _domains(pod: Pod, count: int) -> Iterator[int]:
+    """Yield over how many nodes each rule spreads the pods. Karpenter obeys preferences too."""
+    rules = dig(pod.spec, "affinity", "podAntiAffinity", default={})
+    preferred = (each["podAffinityTerm"] for each in rules.get(_PREFERRED) or [])
+    spreading = pod.spec.get("topologySpreadConstraints") or []
+    for rule in (*(rules.get(REQUIRED) or []), *preferred, *spreading):
+        if selects(rule.get("labelSelector"), pod.labels):
+            yield count if rule.get("topologyKey") == HOSTNAME else rule.get("minDomains") or _ZONES

@@ -62,7 +62,10 @@ def require_inside(host: str, namespace: str, made: Iterable[Obj]) -> None:
 
 
 def as_possible_cause(finding: Finding) -> Finding:
-    if finding.ok or finding.link not in ("running", "probe-answered"):
+    """A program that cannot reach its database exits with an error, or never becomes ready."""
+    endings = (pod.ended(each["name"]) for pod in finding.pods for each in pod.statuses)
+    gave_up = finding.link == "running" and any(e.get("reason") == "Error" for e in endings)
+    if finding.ok or not (gave_up or finding.link == "probe-answered"):
         return finding
     return replace(
         finding, advice=f"{finding.advice} It can reach nothing outside the scenario; {CURE}."

@@ -28,10 +28,11 @@ def workload(kind="Deployment", **spec):
 
 
 def apart(app):
-    term = {"topologyKey": "any", "labelSelector": {"matchLabels": {"app": app}}}
+    term = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": app}}}
     return {"podAntiAffinity": {REQUIRED: [term]}}
 
 
+BY_ZONE = {"topologyKey": "topology.kubernetes.io/zone", "labelSelector": {}}
 JOBS = [{"replicas": 2, "template": {"spec": {"parallelism": 3, "template": template(ONE_GPU)}}}]
 GROUP = {"size": 3, "leaderTemplate": template(), "workerTemplate": template(ONE_GPU)}
 
@@ -46,6 +47,7 @@ GROUP = {"size": 3, "leaderTemplate": template(), "workerTemplate": template(ONE
         (workload(replicas=6, template=template({"memory": "2Gi"})), 6),
         (workload(replicas=3, template=template(affinity=apart("a"))), 3),
         (workload(replicas=3, template=template(affinity=apart("b"))), Fraction(3, 10)),
+        (workload(replicas=12, template=template(topologySpreadConstraints=[BY_ZONE])), 3),
         (workload("Job", parallelism=9, completions=2, template=template(ONE_GPU)), 2),
         (workload("JobSet", replicatedJobs=JOBS), 6),
         (workload("LeaderWorkerSet", replicas=2, leaderWorkerTemplate=GROUP), Fraction(21, 5)),
@@ -96,7 +98,7 @@ def test_a_pod_on_any_node_causes_no_large_or_lasting_launch(pools, labels, is_t
     limits = launch_limits(pools.facts(), validate({}), {}, is_tiny=is_tiny)
     terms = [{"matchExpressions": each} for each in limits]
     spec = {"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}}
-    assert wants_node(spec, labels) == allowed
+    assert wants_node(spec, labels | {"karpenter.k8s.aws/instance-category": "m"}) == allowed
 
 
 def test_a_pod_that_names_a_pool_which_would_keep_its_node_needs_the_opt_in(pools):

@@ -177,7 +177,7 @@ def test_no_other_system_is_launched_under_an_operator_that_installs_drivers(
     cluster.node_class()
     cluster.node_class("ubuntu", "ami-0ubuntu", amiFamily="Custom")
     cluster.pool("gpu", "ubuntu", taints=[GPU_TAINT])
-    cluster.operator(driver=driver)
+    cluster.operator(driver=driver, daemonsets={"tolerations": [{"operator": "Exists"}]})
     plan = cluster.plan("", empty_pool(BOTTLEROCKET), gpu={"systems": "bottlerocket"})
     assert ("could change them on the team's nodes" in plan.skip) == refused
     assert cluster.plan("", empty_pool(NVIDIA)).skip == ""

@@ -6,14 +6,12 @@ import pytest
 from behave.parser import parse_feature
 from sites import shipped
 
-from kubevet.cluster.selectors import REQUIRED
 from kubevet.errors import KubevetError
 from kubevet.planning.demand import Use, demand_of, needs
 from kubevet.planning.props import USUAL_STEPS, Prop
 from kubevet.run.behave_adapter.entry import Entry
 from kubevet.run.behave_adapter.steps import phrases_giving
 from kubevet.run.demands import steps_demand
-from kubevet.scenario.team_manifests import Manifest
 from kubevet.settings import Settings
 
 SPARE = "Given machines that may be disturbed"
@@ -169,27 +167,12 @@ def test_a_faulty_declaration_is_refused_where_it_stands(arguments, keywords):
 
 
 @pytest.mark.parametrize(
-    ("pod", "container", "nodes"),
-    [
-        ({}, {}, 0),
-        ({"affinity": {"podAntiAffinity": {REQUIRED: [{"topologyKey": "a"}]}}}, {}, 7),
-        ({}, {"ports": [{"containerPort": 80, "hostPort": 80}]}, 7),
-        ({}, {"resources": {"limits": {"nvidia.com/gpu": 1}}}, 7),
-    ],
-)
-def test_a_manifest_whose_pods_cannot_share_a_node_needs_one_for_each(pod, container, nodes):
-    template = {"spec": {"containers": [{"name": "a", **container}], **pod}}
-    workload = {"kind": "Deployment", "metadata": {}, "spec": {"replicas": 7, "template": template}}
-    assert Manifest("m.yaml", [workload], []).lone_pods == nodes
-
-
-@pytest.mark.parametrize(
     ("steps", "nodes"),
     [
         ([GPUS, "gpu.yaml a"], 1),
         ([GPUS, "gpu.yaml a", "gpu.yaml b"], 2),
         ([GPUS, "gpu.yaml a", ASKS], 2),
-        ([GPUS, "plain.yaml a", ASKS], 1),
+        ([GPUS, "plain.yaml a", ASKS], 2),
         ([SPARE, "plain.yaml a", GPUS, "gpu.yaml b", ASKS], 3),
         (["gpu.yaml a", GPUS, ASKS], 2),
     ],

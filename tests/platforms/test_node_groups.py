@@ -128,12 +128,11 @@ def test_lent_workers_are_disturbed_only_by_an_opt_in_and_put_back():
 
 
 @pytest.mark.long
-def test_a_sweep_reopens_the_worker_that_a_killed_run_had_tainted():
+def test_the_worker_that_a_killed_run_had_tainted_is_reopened_with_no_command():
     with new_site(platform="openshift") as site:
         run = site.run(named("A pod leaves when"), "-Dallow=disruptive")
         site.until(kinds.NODE, lambda nodes: any(node.tainted(MAINTENANCE) for node in nodes))
         run.process.send_signal(signal.SIGKILL)
         run.wait()
-        (lease,) = site.client.each(kinds.LEASE, "default", labels="kubevet.dev/run")
-        site.command("sweep", "--yes", f"--run={lease.labels['kubevet.dev/run']}").ends(0)
-        assert not any(node.tainted(MAINTENANCE) for node in site.client.each(kinds.NODE))
+        site.until(kinds.NODE, lambda nodes: not any(node.tainted(MAINTENANCE) for node in nodes))
+        site.until(kinds.NAMESPACE, lambda found: not found, labels="kubevet.dev/run")

@@ -41,7 +41,7 @@ def run_cases(site, cases, folder, settings):
     site.client.create(OTHER_CLASS)
     pods, events = (Informer(site.client, kind) for kind in (kinds.POD, kinds.EVENT))
     try:
-        run = site.run("--jobs=12", *settings, cwd=folder).wait(900).run
+        run = site.run("--jobs=12", "-Dworkloads.allow=egress", *settings, cwd=folder).wait(900).run
         versions, warnings = pods.history(), [each for each in events.ever() if each.warning]
     finally:
         pods.stop()

@@ -14,6 +14,7 @@ BOTH = """
   Given the manifest "manifests/open.yaml" is started as "database"
   And the manifest "manifests/web" is started as the workload"""
 GUARDED = BOTH.replace("open", "guarded")
+ADMITTING = BOTH.replace("open", "by-name")
 WEB = 'Given the manifest "manifests/web" is started as the workload'
 JOB = 'When the manifest "manifests/{}.yaml" is started as the workload'
 SERVICE = """
@@ -41,14 +42,24 @@ CASES = [
     ),
     (
         f'{BOTH}\nThen the workload cannot reach the address "kubernetes.default:443"',
-        "failed",
-        "reaches kubernetes.default:443",
+        "skipped",
+        "its pods are fenced in",
     ),
-    (f'{BOTH}\nThen the workload cannot reach the address "nobody:1"', "skipped", "is unresolved"),
+    (
+        f'{WEB}\nThen the command "nc -w 2 kubernetes.default 443" succeeds in the workload',
+        "failed",
+        "exit code",
+    ),
+    (f'Given the template "open" is applied\n{WEB}', "skipped", "nothing would keep them"),
     (
         f'{GUARDED}\nThen the workload can reach the address "database:5432"',
         "failed",
         "does not reach database:5432",
+    ),
+    (
+        f'{ADMITTING}\nThen the workload cannot reach "database" on port 5432',
+        "failed",
+        "reaches 198.",
     ),
     (f'{WEB}\nThen the command "false" succeeds in the workload', "failed", "exit code"),
     (f'{WEB}\nThen the command "nope" succeeds in the workload', "failed", "not found"),
@@ -64,14 +75,30 @@ CASES = [
 ]
 
 
-def run(folder, scenarios):
+UNFENCED = [
+    (
+        f'{BOTH}\nThen the workload cannot reach the address "kubernetes.default:443"',
+        "failed",
+        "reaches kubernetes.default:443",
+    ),
+    (f'{BOTH}\nThen the workload cannot reach the address "nobody:1"', "skipped", "is unresolved"),
+]
+OPEN = """{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: open},
+    spec: {podSelector: {}, egress: [{}]}}"""
+BY_NAME = "namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: shop}}"
+
+
+def run(folder, scenarios, *words):
     require_real_nodes()
-    manifests = with_manifests(folder, *scenarios) / "manifests"
+    manifests = with_manifests(folder, *scenarios, templates_open=OPEN) / "manifests"
     training, database = ((manifests / f"{n}.yaml").read_text() for n in ("training", "database"))
     (manifests / "broken.yaml").write_text(training.replace("echo loss converged", "exit 3"))
     (manifests / "guarded.yaml").write_text(database + SERVICE)
     (manifests / "open.yaml").write_text(database.partition("---")[0] + SERVICE)
-    return Command(*ON_REAL_NODES, "run", "-Dtimeouts.max=2m", "--jobs=6", cwd=folder).wait(900)
+    by_name = database.replace("podSelector: {matchLabels: {app: billing}}", BY_NAME)
+    (manifests / "by-name.yaml").write_text(by_name)
+    words = "run", "-Dtimeouts.max=2m", "--jobs=6", *words
+    return Command(*ON_REAL_NODES, *words, cwd=folder).wait(900)
 
 
 @pytest.mark.parametrize("enforcer", ["the stand-in", "kube-router"])
@@ -83,9 +110,15 @@ def test_the_cookbooks_recipes_pass(enforcer, tmp_path, monkeypatch):
     assert len(run(tmp_path, RECIPES).passes().run.scenarios) == 6
 
 
-def test_each_step_can_fail(tmp_path):
-    done = run(tmp_path, [f"Scenario: {n}\n{case[0]}" for n, case in enumerate(CASES)]).ends(1)
-    for (steps, status, words), result in zip(CASES, done.run.scenarios, strict=True):
+@pytest.mark.parametrize(
+    ("cases", "settings"),
+    [(CASES, []), (UNFENCED, ["-Dworkloads.allow=egress"])],
+    ids=["fenced", "free"],
+)
+def test_each_step_can_fail(tmp_path, cases, settings):
+    scenarios = [f"Scenario: {n}\n{case[0]}" for n, case in enumerate(cases)]
+    done = run(tmp_path, scenarios, *settings).ends(1)
+    for (steps, status, words), result in zip(cases, done.run.scenarios, strict=True):
         assert (result.status, words in result.message) == (status, True), steps + result.message
 
 

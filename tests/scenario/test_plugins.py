@@ -11,6 +11,7 @@ from kubevet.scenario.providing import provide_nodes
 
 IMAGE = "nvcr.io/nvidia/k8s-device-plugin:v0.20.0"
 GPUS = [{"key": "nvidia.com/gpu", "operator": "Exists"}]
+OURS = [*GPUS, {"key": "kubevet.dev/pool", "operator": "Exists"}]
 DISCOVERED = {"feature.node.kubernetes.io/pci-10de.present": "true"}
 
 
@@ -80,18 +81,24 @@ def test_ours_serves_only_a_cluster_with_no_gpu_pool_or_node_and_qualifies_the_r
 
 @pytest.mark.parametrize(("enabled", "words"), [(True, "GPU operator's"), (False, "has none")])
 def test_the_operator_is_the_plugin_only_if_it_runs_one(cluster, enabled, words):
-    cluster.operator(devicePlugin={"enabled": enabled})
+    cluster.operator(devicePlugin={"enabled": enabled}, daemonsets={"tolerations": OURS})
     box, _ = served(cluster)
     assert words in str(box.notes[0])
-    assert reaches_our_node({"tolerations": GPUS}, box)
+    assert not reaches_our_node({"tolerations": GPUS}, box)
 
 
-def test_feature_discovery_is_let_onto_our_node_if_the_plugin_needs_its_labels(cluster):
-    cluster.daemon_set("plugin", IMAGE, tolerations=GPUS, nodeSelector=DISCOVERED)
-    worker = cluster.daemon_set("worker", "nfd/node-feature-discovery", tolerations=GPUS)
+def test_an_operator_that_our_taint_would_keep_off_gets_the_teams_pool(cluster):
+    cluster.operator()
+    assert cluster.nodes(GPU_NODES).pool.name == "gpu"
+    skip = cluster.plan("", GPU_NODES, gpu={"machines": "own"}).skip
+    assert "add that toleration to spec.daemonsets.tolerations of ClusterPolicy policy" in skip
+
+
+def test_feature_discovery_that_tolerates_our_taint_serves_our_pool(cluster):
+    cluster.daemon_set("plugin", IMAGE, tolerations=OURS, nodeSelector=DISCOVERED)
+    worker = cluster.daemon_set("worker", "nfd/node-feature-discovery", tolerations=OURS)
     box, made = served(cluster)
     assert (made, reaches_our_node(pod_template(worker).spec, box)) == ([], True)
-    assert not reaches_our_node({}, box)
 
 
 def test_the_teams_pool_is_used_where_no_taint_of_ours_would_let_feature_discovery_by(bare):

@@ -21,7 +21,7 @@ from kubevet.cluster.selectors import reaches
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.discovery.inventory import ApiInventory
 from kubevet.discovery.shapes import GENERAL
-from kubevet.errors import Absent, Inconclusive, KubevetError
+from kubevet.errors import Absent, Inconclusive
 from kubevet.nodes.choices import CLEANUP_POOL, DISRUPTIBLE, OWN_POOL
 from kubevet.nodes.existing import OneNode
 from kubevet.nodes.node_group import Selected
@@ -337,13 +337,6 @@ def test_a_worker_that_has_left_service_since_the_plan_is_not_disturbed(bare):
     bare.client.delete(large)
     with pytest.raises(Inconclusive, match="out of service"):
         planned.provide(bare.sandbox())
-
-
-def test_a_step_gets_no_more_pools_than_its_scenario_has_reserved_nodes(bare):
-    bare.node_class()
-    own_pool(box := bare.sandbox())
-    with pytest.raises(KubevetError, match=r"reserved only 1\. Tag it @machines\.2"):
-        own_pool(box, NVIDIA)
 
 
 def test_the_facts_ask_nothing_twice(bare, plane_with_custom_kinds):

@@ -215,6 +215,14 @@ def test_an_image_without_the_tool_gives_no_verdict(probe):
     assert (status, text.startswith("nc cannot be run")) == (126, True)
 
 
+@pytest.mark.parametrize(("open_for", "status"), [(0, 0), (4, 0), (99, 3)])
+def test_a_pod_starts_only_once_the_fence_holds(probe, tmp_path, open_for, status):
+    (tmp_path / "report").touch()
+    tries = tmp_path / "tries"
+    nc = f'[ "$2" ] || exit 1; echo >>{tries}; [ "$(grep -c "" {tries})" -le {open_for} ]'
+    assert probe("fenced", nc=nc, sleep="true")[0] == status
+
+
 def test_a_mark_is_left_once(probe, tmp_path):
     first = probe("mark-volume", tmp_path)
     assert probe("mark-volume", tmp_path) == first

@@ -102,7 +102,8 @@ kind: List
 apiVersion: v1
 items:
 - {apiVersion: v1, kind: Namespace, metadata: {name: shop}}
-- {apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: front}}
+- {apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: front},
+   spec: {defaultBackend: {service: {name: front, port: {number: 80}}}}}
 - apiVersion: v1
   kind: Pod
   metadata: {name: test-connection, annotations: {helm.sh/hook: test}}
@@ -121,7 +122,7 @@ items:
       metadata: {labels: {app.kubernetes.io/managed-by: Helm}}
       spec:
         priorityClassName: system-cluster-critical
-        nodeSelector: {karpenter.sh/nodepool: production}
+        nodeSelector: {karpenter.sh/nodepool: default}
         containers: [{name: c, image: i}]
 """
 
@@ -151,7 +152,6 @@ BAD = {
     "values.yaml": ("replicas: 2", "is not a manifest"),
     "chart.yaml": ("a: {{ .Values.a }} b", "must be rendered first"),
     "empty.yaml": ("# nothing", "has no workload"),
-    "two.yaml": (f"{WEB}---\n{JOB}", "several workloads: Deployment web, Job training"),
     "role.yaml": (f"{WEB}---\n{ROLE}", "ClusterRole view, which is in no namespace and exists"),
 }
 
@@ -161,7 +161,8 @@ def test_a_bad_manifest_is_named_before_anything_is_made(site, tmp_path):
         f"Scenario: {name}\nGiven a neighbour is running\n{START.format(name)}" for name in BAD
     ]
     folder = suite(tmp_path, scenarios, {name: text for name, (text, _) in BAD.items() if text})
-    done, dry = site.run(cwd=folder).ends(1), kubevet("run", "--dry-run", cwd=folder).ends(1)
+    done = site.run("-Dworkloads.allow=ClusterRole", cwd=folder).ends(1)
+    dry = kubevet("run", "--dry-run", cwd=folder).ends(1)
     for (name, (_, words)), result in zip(BAD.items(), done.run.scenarios, strict=True):
         assert (result.status, result.steps[0].status) == ("error", "error")
         assert words in result.message

@@ -195,7 +195,7 @@ class Kubelet(Controller):
         if claimed is None:
             self._write(pod, statuses.without_sandbox(pod))
             return
-        for image in pod.images:
+        for container, image in zip(pod.containers, pod.images, strict=True):
             if error := pull_error(image, node):
                 message = f'Failed to pull image "{image}": {error}'
                 world.say("kubelet", pod, "Failed", message, True)
@@ -203,12 +203,13 @@ class Kubelet(Controller):
                 if "ErrImagePull" in pod.summary:
                     backing_off = f'Back-off pulling image "{image}": ErrImagePull: {error}'
                     state = "ImagePullBackOff", backing_off
-                self._write(pod, statuses.held_up(pod, *state))
+                self._write(pod, statuses.held_up(pod, *state, at=container))
                 return
-        if error := references.variable_error(world.client, pod):
-            world.say("kubelet", pod, "Failed", f"Error: {error}", True)
-            self._write(pod, statuses.held_up(pod, "CreateContainerConfigError", error))
-            return
+            if error := references.variable_error(world.client, pod, container):
+                world.say("kubelet", pod, "Failed", f"Error: {error}", True)
+                reason = "CreateContainerConfigError"
+                self._write(pod, statuses.held_up(pod, reason, error, at=container))
+                return
         run = self._allocate(pod, node, neighbours)
         run.given.devices |= {NVIDIA_GPU: claimed} if claimed else {}
         run.given.groups = vpc.groups_on(world, interface)

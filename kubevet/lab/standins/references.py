@@ -24,11 +24,8 @@ def mount_error(client: Client, pod: Pod) -> str | None:
     return None
 
 
-def variable_error(client: Client, pod: Pod) -> str | None:
-    for container in pod.containers:
-        holders = [(each, "Ref") for each in container.get("envFrom", [])]
-        holders += [(dig(e, "valueFrom", default={}), "KeyRef") for e in container.get("env", [])]
-        for holder, suffix in holders:
-            if error := next(_absent(client, pod, holder, suffix), None):
-                return error
-    return None
+def variable_error(client: Client, pod: Pod, container: Json) -> str | None:
+    holders = [(each, "Ref") for each in container.get("envFrom", [])]
+    holders += [(dig(e, "valueFrom", default={}), "KeyRef") for e in container.get("env", [])]
+    errors = (error for each, suffix in holders for error in _absent(client, pod, each, suffix))
+    return next(errors, None)

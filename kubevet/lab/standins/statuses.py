@@ -70,12 +70,20 @@ def initializing(spec: Json) -> Json:
     return container(spec, waiting("PodInitializing"))
 
 
-def held_up(pod: Pod, reason: str, message: str = "", *, sandbox: bool = True) -> Json:
-    """Its first init container waits for that reason, or all its containers if it has none."""
+def held_up(
+    pod: Pod, reason: str, message: str = "", *, sandbox: bool = True, at: Json | None = None
+) -> Json:
+    """The container `at` waits for that reason, and the init containers before it have ended.
+
+    By default that is its first init container, or all its containers if it has none.
+    """
     first, main = pod.spec.get("initContainers", []), pod.spec["containers"]
-    held = first[:1] or main
+    done = first[: pod.containers.index(at)] if at else []
+    held = first[len(done) :][:1] or main
 
     def report(spec: Json) -> Json:
+        if spec in done:
+            return container(spec, terminated(0), ready=True)
         return container(spec, waiting(reason, message)) if spec in held else initializing(spec)
 
     return status(pod, "Pending", [*map(report, first)], [*map(report, main)], sandbox=sandbox)
