@@ -294,9 +294,8 @@ class Client:
             self._served.pop(api_version, None)  # its definition may be newer than our list
         served = {each["kind"]: each for each in self.served(api_version)}
         if name not in served:
-            raise UnknownKind(
-                f"The cluster has no {name} in {api_version}. {nearest(name, served)}"
-            )
+            hint = nearest(name, served) if served else "It does not serve that API version."
+            raise UnknownKind(f"The cluster has no {name} in {api_version}. {hint}")
         return Kind(api_version, name, served[name]["name"], served[name]["namespaced"], Obj)
 
     def watch(self, path: str, seconds: int, **query: object) -> urllib3.BaseHTTPResponse:

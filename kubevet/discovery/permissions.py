@@ -52,6 +52,7 @@ BASIC = [
 FOR_MANIFESTS = [
     *rights(f"{READ} create", "services configmaps"),
     *rights("create", "secrets"),
+    *rights("list", "resourcequotas"),
     *rights("delete", "jobs", "batch"),
     *rights(f"{READ} create", "horizontalpodautoscalers", "autoscaling"),
     *rights(f"{READ} create", "networkpolicies", "networking.k8s.io"),

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from kubevet.cluster.names import HOSTNAME, POOL
+from kubevet.cluster.names import ARCH, CAPACITY_TYPE, HOSTNAME, OS, POOL
 from kubevet.cluster.objects import Json, Node, Obj, Pod
 from kubevet.cluster.selectors import node_terms, satisfies, untolerated, wants_node
 from kubevet.cluster.taints import written
@@ -15,54 +15,72 @@ from kubevet.discovery.shapes import Device
 
 _WELL_KNOWN = re.compile(r"([\w.]+\.)?(kubernetes\.io|k8s\.io)/|karpenter\.")
 """Karpenter gives a node such a label as a pod asks, even if the NodePool does not name it."""
-_UNSELECTED = "does not match its node selector or affinity"
+UNSELECTED = "does not match its node selector or affinity"
 
 
 @dataclass
 class Placement:
-    """Sizes and free room play no part here."""
+    """Free room plays no part here."""
 
     nodes: list[Node] = field(default_factory=list)
     pools: list[Obj] = field(default_factory=list)
-    uncertain: bool = False
+    likely_pools: list[Obj] = field(default_factory=list)
+    """These suit the pod if the cloud has what it selects, such as a zone or an instance type."""
+    in_unseen_group: bool = False
     """A node group whose nodes cannot be seen may suit the pod."""
+    in_growing_group: bool = False
+    """One of those nodes is in a group that an autoscaler may scale up."""
     objections: dict[str, str] = field(default_factory=dict)
     """Why it cannot run in each other NodePool or node group."""
 
 
 def placement_of(facts: ClusterFacts, pod: Pod) -> Placement:
-    found = Placement(uncertain=_may_suit_unseen_group(facts, pod))
+    found = Placement(in_unseen_group=_may_suit_unseen_group(facts, pod))
     devices = [a for a in facts.accelerators if any(map(a.has_resource, pod.requests))]
     for node in facts.inventory.team_nodes():
         if not _objection_of_node(facts, node, pod, devices):
             found.nodes.append(node)
     for group in facts.groups:
+        objection = ""
         if group.pool:
             objection = _objection_of_pool(facts, group, group.pool, pod, devices)
-            found.pools += [] if objection else [group.pool]
-        else:
-            objection = (
-                _objection_of_node(facts, group.example, pod, devices) if group.example else ""
-            )
-        found.objections |= {str(group): objection} if objection else {}
+        elif group.example:
+            objection = _objection_of_node(facts, group.example, pod, devices)
+        if objection:
+            found.objections[str(group)] = objection
+        elif group.pool:
+            suited = found.pools if _is_shown(facts, group.pool, pod) else found.likely_pools
+            suited.append(group.pool)
+        elif group.example:
+            found.in_growing_group |= _may_grow(facts, group)
     return found
+
+
+def _may_grow(facts: ClusterFacts, group: groups.Group) -> bool:
+    """Without its status, cluster-autoscaler may be at work on any node group."""
+    return bool(group.room or (group.label and not (facts.scaled or facts.pools)))
 
 
 def _objection_of_node(
     facts: ClusterFacts, node: Node, pod: Pod, devices: list[Accelerator]
 ) -> str:
     if pod.node not in ("", node.name) or not wants_node(pod.spec, node.labels, node.name):
-        return _UNSELECTED
+        return UNSELECTED
     if lacking := [each for each in devices if each.name not in facts.accelerators_on(node)]:
         return f"has no {lacking[0].resource}"
+    for name in ("cpu", "memory"):
+        if name in node.allocatable and pod.requests.get(name, 0) > node.allocatable[name]:
+            return f"has nodes with too little {name}"
     return _taint_in_the_way(pod, groups.reserving(node.taints, facts.startup_taints))
 
 
 def _objection_of_pool(
     facts: ClusterFacts, group: groups.Group, pool: Obj, pod: Pod, devices: list[Accelerator]
 ) -> str:
-    if pod.node or not any(all(_may_meet(facts, pool, e) for e in term) for term in _terms(pod)):
-        return _UNSELECTED
+    if pod.node or not any(
+        all(_may_meet(facts, pool, e) for e in term) for term in requirements_of(pod)
+    ):
+        return UNSELECTED
     provider = facts.provider_of(pool)
     for each in devices:
         may_launch = not provider or provider.may_launch(pool, Device.whole(each).shape)
@@ -71,12 +89,28 @@ def _objection_of_pool(
     return _taint_in_the_way(pod, groups.template(pool).get("taints", []))
 
 
+def _is_shown(facts: ClusterFacts, pool: Obj, pod: Pod) -> bool:
+    """Say whether the NodePool's spec, or some node, shows each label that the pod selects."""
+    provider, nodes = facts.provider_of(pool), facts.inventory.team_nodes()
+    listed = {each["key"] for each in groups.requirements(pool) if each["operator"] == "In"}
+
+    def shown(wanted: Json) -> bool:
+        key = wanted["key"]
+        if key in (POOL, OS, ARCH, CAPACITY_TYPE, *listed) or satisfies({}, wanted):
+            return True
+        of_any_pool = provider and not provider.chooses_instances(key)
+        alike = (node for node in nodes if of_any_pool or node.labels.get(POOL) == pool.name)
+        return any(satisfies(node.labels, wanted) for node in alike)
+
+    return any(all(map(shown, term)) for term in requirements_of(pod))
+
+
 def _taint_in_the_way(pod: Pod, taints: list[Json]) -> str:
     found = untolerated(pod.spec, taints)
     return f"has the taint {written(found[0])}, which it does not tolerate" if found else ""
 
 
-def _terms(pod: Pod) -> list[list[Json]]:
+def requirements_of(pod: Pod) -> list[list[Json]]:
     """List the alternatives that the pod has for a node that does not exist yet."""
     selector = (pod.spec.get("nodeSelector") or {}).items()
     always = [{"key": key, "operator": "In", "values": [value]} for key, value in selector]
@@ -111,7 +145,7 @@ def _may_suit_unseen_group(facts: ClusterFacts, pod: Pod) -> bool:
     nameless = any(each.room and each.name not in named for each in facts.scaled)
     # Without its status, cluster-autoscaler may have any group at all.
     hidden = bool(platforms) and not (facts.scaled or facts.pools)
-    for term in [] if pod.node else _terms(pod):
+    for term in [] if pod.node else requirements_of(pod):
         keys = {each["key"] for each in term if each["operator"] == "In"}
         if keys & {POOL, HOSTNAME}:
             continue

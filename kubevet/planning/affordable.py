@@ -1,6 +1,7 @@
 """Which launches in the team's NodePools and node groups need no `allow=expensive`."""
 
 from contextlib import suppress
+from itertools import product
 
 from kubevet.cluster.names import HOSTNAME, POOL
 from kubevet.cluster.objects import Json, Obj, Pod
@@ -8,7 +9,7 @@ from kubevet.cluster.quantities import GI
 from kubevet.cluster.selectors import reaches
 from kubevet.discovery import groups, sizes
 from kubevet.discovery.facts import ClusterFacts
-from kubevet.discovery.placement import placement_of
+from kubevet.discovery.placement import placement_of, requirements_of
 from kubevet.discovery.shapes import MOST_CPUS
 from kubevet.errors import NotAllowed
 from kubevet.planning.defaults import SAMPLE
@@ -63,11 +64,20 @@ def require_small_pod(facts: ClusterFacts, settings: Settings, pod: Pod, what: s
 
 def require_affordable_place(facts: ClusterFacts, settings: Settings, pod: Pod) -> None:
     """Raise NotAllowed if the pod has no node, and could get one only by a dear launch."""
-    found = placement_of(facts, pod)
-    if found.nodes or found.uncertain or not found.pools:
+    found, refusals = placement_of(facts, pod), []
+    if found.nodes or found.in_unseen_group:
         return
-    if not any(pool.name in _affordable_pools(facts, settings) for pool in found.pools):
-        size_limit(facts, settings, found.pools[0])
+    for pool, term in product([*found.pools, *found.likely_pools], requirements_of(pod)):
+        spec = groups.template(pool)
+        spec["requirements"] = [*spec.get("requirements", []), *term]
+        narrowed = pool.spec | {"template": pool.spec["template"] | {"spec": spec}}
+        try:
+            size_limit(facts, settings, pool.kind(pool.raw | {"spec": narrowed}))
+            return
+        except NotAllowed as refusal:
+            refusals.append(refusal)
+    if refusals:
+        raise NotAllowed(f"for its pods, {refusals[0]}")
 
 
 def launch_limits(

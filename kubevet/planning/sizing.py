@@ -1,6 +1,7 @@
 """How many nodes a manifest's pods may take, reckoned before anything is sent."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from fractions import Fraction
 
 from kubevet.cluster import kinds
@@ -17,7 +18,7 @@ _ROOM = {"cpu": Fraction(3, 2), "memory": Fraction(3 * GI)}
 """An autoscaler may launch nodes as small as 2 vCPUs and 4 GiB, and their DaemonSets take some."""
 
 
-def nodes_for(manifest: Json, others: Iterable[Json], *, by_size_alone: bool = False) -> Fraction:
+def nodes_for(manifest: Json, others: Sequence[Json], *, by_size_alone: bool = False) -> Fraction:
     """An autoscaler among the `others` may scale the workload up to its maximum."""
     if manifest["kind"] == kinds.DAEMON_SET.name:
         return Fraction(0)
@@ -25,7 +26,7 @@ def nodes_for(manifest: Json, others: Iterable[Json], *, by_size_alone: bool = F
     most = max((int(dig(each, "spec", "maxReplicas", default=0)) for each in scalers), default=0)
     return sum(
         (
-            _nodes(kinds.POD(template), max(count, most), by_size_alone)
+            nodes_of(with_defaults(template, others), max(count, most), by_size_alone)
             for template, count in pod_sets(manifest)
         ),
         Fraction(0),
@@ -39,7 +40,23 @@ def scales(autoscaler: Json, workload: Json) -> bool:
     return is_scaler and named == (workload["kind"], workload["metadata"]["name"])
 
 
-def _nodes(pod: Pod, count: int, by_size_alone: bool) -> Fraction:
+def with_defaults(template: Json, others: Sequence[Json]) -> Pod:
+    """Return the pod with the requests that a LimitRange among the `others` would give it."""
+    ranges = (each for each in others if each["kind"] == "LimitRange")
+    defaults: Json = {}
+    for limit in (limit for each in ranges for limit in each["spec"]["limits"]):
+        if limit["type"] == "Container":
+            for key in ("max", "default", "defaultRequest"):  # Each defaults to the one before.
+                defaults |= limit.get(key) or {}
+    pod = kinds.POD(deepcopy(template))
+    for container in pod.containers:
+        given = container.get("resources") or {}
+        requests = defaults | (given.get("limits") or {}) | (given.get("requests") or {})
+        container["resources"] = {"requests": requests}
+    return pod
+
+
+def nodes_of(pod: Pod, count: int, by_size_alone: bool = False) -> Fraction:
     asked = pod.requests
     fitting = [room // Fraction(asked[name]) for name, room in _ROOM.items() if asked.get(name)]
     by_size = Fraction(count, max(1, min([PODS_PER_NODE, *fitting])))

@@ -12,7 +12,7 @@ from kubevet.cluster.selectors import selects
 from kubevet.errors import KubevetError, NotAllowed, nearest
 from kubevet.notes import NoteKind
 from kubevet.planning.needs import Needs
-from kubevet.scenario import as_written, fence, network_policies, safe_copy
+from kubevet.scenario import as_written, dependencies, fence, network_policies, safe_copy
 from kubevet.scenario.allowed import require_allowed_fields
 from kubevet.scenario.budget import MALFORMED
 from kubevet.scenario.network_policies import HOME, Homes
@@ -36,12 +36,13 @@ def start_manifest(box: Sandbox, path: str, name: str, part: str = "") -> list[s
     names = _names(box, manifest, name, part)
     refuse_existing(box.client, manifest)
     # A team's step may start a manifest through `execute_steps`, which the plan has not seen.
-    can_be_made(manifest, Needs(box.facts, box.settings))
-    others = (read_manifest(box.session.folder, p, allow) for p in box.plan.manifests if p != path)
+    can_be_made(manifest, Needs(box.facts, box.settings, node_needs=list(box.plan.nodes)))
+    others = [read_manifest(box.session.folder, p, allow) for p in box.plan.manifests if p != path]
     try:
         as_written.require_deployable(box, manifest)
         for each in manifest.objects:
             require_allowed_fields(each, allow, f"the {titled(each)} in {path!r}")
+        manifest.changes = [*manifest.changes, *dependencies.complete(box, manifest, others)]
         _Adoption(box, [manifest, *others]).adopt(manifest, names)
     except MALFORMED as error:
         raise KubevetError(f"The manifest {path!r} has a malformed field: {error}") from None
@@ -77,17 +78,20 @@ def _names(box: Sandbox, manifest: Manifest, name: str, part: str) -> list[str]:
 
 def _require_copy_admitted(box: Sandbox, manifest: Manifest) -> None:
     """The original was admitted, so a rule that refuses its copy says nothing against it."""
+    admitted = []
     for obj in deepcopy(manifest.objects):
         box.prepare_for_dry_run([obj])
-        for each in (obj, *(pod for pod, _ in as_written.pods_of(obj))):
+        for each, count in ((obj, 0), *as_written.pods_of(obj)):
             try:
-                as_written.dry_run(box, each)
+                stored = as_written.dry_run(box, each)
+                admitted += [(kinds.POD(stored), count)] if count else []
             except ApiError as error:
                 if is_rule(error.message):
                     raise NotAllowed(
                         f"{manifest.path} can be deployed, but a rule refuses kubevet's copy of "
                         f"the {titled(obj)}: {error.message}"
                     ) from None
+    box.budget.check_admitted(admitted, manifest.path)
 
 
 class _Adoption:

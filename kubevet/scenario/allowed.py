@@ -94,6 +94,11 @@ def _unlisted_fields(spec: Json) -> Iterator[str]:
         yield from beyond(_SECURITY_FIELDS, container.get("securityContext"))
         for port in container.get("ports") or []:
             yield from beyond(_PORT_FIELDS, port)
+        probes = (container.get(f"{each}Probe") for each in ("liveness", "readiness", "startup"))
+        for action in (*probes, *(container.get("lifecycle") or {}).values()):
+            # The kubelet calls that host from the node, outside the fence.
+            host = dig(action, "httpGet", "host") or dig(action, "tcpSocket", "host")
+            yield from [] if host in (None, "", "localhost", "127.0.0.1") else ["host"]
         added = dig(container, "securityContext", "capabilities", "add", default=[])
         yield from (name for name in added if name not in _CAPABILITIES.split())
 

@@ -1,6 +1,7 @@
 """Whether a team's manifest could be deployed as it is written. Nothing is stored."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from copy import deepcopy
 
@@ -8,10 +9,12 @@ from kubevet.cluster import kinds
 from kubevet.cluster.errors import ApiError, UnknownKind
 from kubevet.cluster.objects import Json, dig
 from kubevet.cluster.pod_templates import pod_sets
+from kubevet.cluster.selectors import REQUIRED, selects
 from kubevet.diagnosis.links import Findings, broken, link
 from kubevet.diagnosis.snapshot import Snapshot
-from kubevet.discovery.placement import placement_of
+from kubevet.discovery.placement import UNSELECTED, placement_of
 from kubevet.notes import NoteKind
+from kubevet.scenario import quotas
 from kubevet.scenario.matchers import Final
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.team_manifests import Manifest, titled
@@ -19,6 +22,7 @@ from kubevet.scenario.waits import Unmet
 
 _IN_ITS_OWN_WAY = re.compile(r"already exists|already allocated|exceeded quota")
 """What is deployed already has the name, the address and the quota that a second one would need."""
+_POD_SECURITY = "pod-security.kubernetes.io/"
 _NO_ACCOUNT = re.compile(r"serviceaccount .* not found")
 
 
@@ -46,12 +50,39 @@ def require_deployable(box: Sandbox, manifest: Manifest) -> None:
         if kind.namespaced:
             exists = home and box.client.find(kinds.NAMESPACE, home)
             obj["metadata"]["namespace"] = home if exists else box.namespace
-        _admitted(box, manifest, obj, titled(obj))
+        is_new = _admitted(box, manifest, obj, titled(obj))
+        pods = []
         for pod, count in pods_of(obj):
             _forget_own_classes(pod["spec"], manifest)
+            pod["metadata"]["namespace"] = (
+                _as_secured(box, manifest, home) or obj["metadata"]["namespace"]
+            )
             admitted = _admitted(box, manifest, pod, f"pod of the {titled(obj)}")
+            pods.append((kinds.POD(admitted or pod), count))
             if count and kind is not kinds.DAEMON_SET:
-                _require_a_place(box, manifest, admitted, titled(obj))
+                _require_a_place(box, manifest, admitted, count, titled(obj))
+        if is_new and (why := quotas.excess(box.client, obj, pods)):
+            raise Undeployable(manifest.path, f"the {titled(obj)} does not fit its quota", why)
+    _require_distinct_node_ports(manifest)
+
+
+def _as_secured(box: Sandbox, manifest: Manifest, home: str | None) -> str:
+    """Return a namespace with the Pod Security level that the manifest gives its own, if any."""
+    for number, each in enumerate(manifest.written):
+        labels = (each["metadata"].get("labels") or {}).items()
+        level = {key: value for key, value in labels if key.startswith(_POD_SECURITY)}
+        if level and titled(each) == f"Namespace {home}":
+            return box.extra_namespace(f"as-written-{len(box.workloads)}-{number}", labels=level)
+    return ""
+
+
+def _require_distinct_node_ports(manifest: Manifest) -> None:
+    """A dry run allocates nothing, so the server does not see that two Services collide."""
+    services = (each for each in manifest.written if each["kind"] == kinds.SERVICE.name)
+    ports = ({p.get("nodePort") for p in dig(s, "spec", "ports", default=[])} for s in services)
+    for port, count in Counter(port for each in ports for port in each if port).items():
+        if count > 1:
+            raise Undeployable(manifest.path, f"{count} of its Services have the node port {port}")
 
 
 def pods_of(workload: Json) -> Iterator[tuple[Json, int]]:
@@ -110,15 +141,25 @@ def _admitted(box: Sandbox, manifest: Manifest, obj: Json, what: str) -> Json | 
         ) from None
 
 
-def _require_a_place(box: Sandbox, manifest: Manifest, pod: Json | None, what: str) -> None:
+def _require_a_place(
+    box: Sandbox, manifest: Manifest, admitted: Json | None, count: int, what: str
+) -> None:
     """Admission may add tolerations and selectors, so only an admitted pod can be judged."""
-    found = placement_of(box.facts, kinds.POD(pod)) if pod else None
-    if found and (found.nodes or found.pools):
-        return
-    if found and not found.uncertain:
-        why = (f"{where} {objection}" for where, objection in found.objections.items())
-        text = f"no node or NodePool of the team's can take the pods of the {what}"
-        raise Undeployable(manifest.path, text, *sorted(why, key=lambda e: "taint" not in e))
+    if admitted:
+        pod = kinds.POD(admitted)
+        found = placement_of(box.facts, pod)
+        terms = dig(pod.spec, "affinity", "podAntiAffinity", REQUIRED, default=[])
+        keys = [t["topologyKey"] for t in terms if selects(t.get("labelSelector"), pod.labels)]
+        room = min((len({n.labels.get(key) for n in found.nodes}) for key in keys), default=count)
+        if found.pools or (found.nodes and (room >= count or found.in_growing_group)):
+            return
+        if not (found.likely_pools or found.in_unseen_group):
+            why = [f"{where} {objection}" for where, objection in found.objections.items()]
+            why.sort(key=lambda each: UNSELECTED in each)
+            if found.nodes:
+                why = [f"its anti-affinity leaves room for {room} of its {count} pods"]
+            text = f"no node or NodePool of the team's can take the pods of the {what}"
+            raise Undeployable(manifest.path, text, *why)
     if box.node_set.is_chosen:
         box.note(
             f"nothing shows that the {what} would get a node by its own selector and tolerations.",

@@ -5,12 +5,12 @@ from contextlib import suppress
 from fractions import Fraction
 
 from kubevet.cluster import kinds
-from kubevet.cluster.objects import Json
+from kubevet.cluster.objects import Json, Pod
 from kubevet.cluster.pod_templates import pod_parts
 from kubevet.errors import NotAllowed
 from kubevet.planning.affordable import require_small_pod
 from kubevet.planning.defaults import can_grow
-from kubevet.planning.sizing import nodes_for
+from kubevet.planning.sizing import nodes_for, nodes_of, with_defaults
 from kubevet.scenario.crowding import pinned_to
 from kubevet.scenario.session import Session
 
@@ -34,16 +34,29 @@ class Budget:
                     continue
                 if not can_grow(session.facts, session.settings):
                     return
-                for pod in [] if by_size_alone else map(kinds.POD, pod_parts(manifest)):
+                for template in [] if by_size_alone else pod_parts(manifest):
+                    pod = with_defaults(template, manifests)
                     require_small_pod(session.facts, session.settings, pod, what)
                 key = manifest["kind"], manifest["metadata"]["name"]
                 spent[key] = nodes_for(manifest, manifests, by_size_alone=by_size_alone)
-        if (count := math.ceil(sum(spent.values()))) > self._limit:
+        self._require_room(sum(spent.values(), Fraction(0)), what)
+        self._spent = spent
+
+    def check_admitted(self, pods: list[tuple[Pod, int]], what: str) -> None:
+        """Admission may add sidecars, overhead and requests that the plan has not seen."""
+        facts, settings = self._session.facts, self._session.settings
+        launching = [(pod, count) for pod, count in pods if self._may_cause_a_launch(pod.raw)]
+        if launching and can_grow(facts, settings):
+            for pod, _ in launching:
+                require_small_pod(facts, settings, pod, f"a pod of {what}")
+            self._require_room(sum((nodes_of(*each) for each in launching), Fraction(0)), what)
+
+    def _require_room(self, nodes: Fraction, what: str) -> None:
+        if (count := math.ceil(nodes)) > self._limit:
             raise NotAllowed(
                 f"with {what}, its pods may take {count} nodes, and it has reserved "
                 f"{self._limit}; tag it @machines.{count}"
             )
-        self._spent = spent
 
     def _may_cause_a_launch(self, template: Json) -> bool:
         """Our own NodePools have limits, and nothing is launched for a pod that names its node."""

@@ -12,7 +12,7 @@ from kubevet.cluster.selectors import REQUIRED
 from kubevet.diagnosis.cleanup import leaving
 from kubevet.diagnosis.launches import REFUSAL
 from kubevet.discovery.groups import reserving
-from kubevet.errors import Absent, Inconclusive
+from kubevet.errors import Absent, Inconclusive, NotAllowed
 from kubevet.planning.affordable import launch_limits
 from kubevet.planning.defaults import SAMPLE, linux_nodes
 from kubevet.scenario import crowding
@@ -52,6 +52,8 @@ class NodeSet:
         """These anti-affinity terms keep other teams' pods off, whatever those tolerate."""
         self.apart: list[Json] = []
         """A step gives later pods these further anti-affinity terms."""
+        self.may_want_a_large_group = False
+        """Only an empty node group may suit a manifest's pod, which was kept to small ones."""
         self.avoided: list[str] = []
         self.protected = not self.exclusive
         """On shared nodes, the team's own consolidation must not pass for a broken promise."""
@@ -148,10 +150,13 @@ class NodeSet:
         nodes = filter(None, named) if named else client.each(kinds.NODE, labels=self.selector)
         sample = list(islice(nodes, SAMPLE))
         finders = (crowding.held_by_others, *(each.held_by_others for each in self.box.extensions))
-        if not (held := next(filter(None, (find(client, pod, sample) for find in finders)), "")):
-            return None
         verdict = crowding.last_verdict(pod, self._events())
         said = f" ({verdict})" if verdict else ""
+        if not (held := next(filter(None, (find(client, pod, sample) for find in finders)), "")):
+            if verdict and self.may_want_a_large_group:
+                why = f"no node group that is known to be small suits its pod{said}"
+                return NotAllowed(f"{why}; opt in with -D allow=expensive")
+            return None
         return Inconclusive(
             f"{held}, and no further one is launched{said}; run it when there is room"
         )

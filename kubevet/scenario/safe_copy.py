@@ -1,5 +1,6 @@
 """Changing one object of a team's manifest so that it acts only inside the sandbox."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,15 +8,23 @@ from kubevet.cluster import kinds
 from kubevet.cluster.names import ARCH, MANAGED_BY, OS
 from kubevet.cluster.objects import Json, dig
 from kubevet.cluster.pod_templates import pod_parts
-from kubevet.cluster.selectors import REQUIRED, node_terms
+from kubevet.cluster.selectors import REQUIRED, node_terms, selects
+from kubevet.discovery.placement import placement_of
+from kubevet.notes import NoteKind
 from kubevet.planning.defaults import DEFAULT_CLASS
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.team_manifests import Manifest, titled
 
-ANNOTATIONS = "annotations"
+LONGEST_GRACE = 600
 _READ_BY_ADD_ONS = ("Service", "Secret", "ConfigMap", "PersistentVolumeClaim")
-"""An annotation on one of these may have it published, copied elsewhere, or bound."""
-_INERT = ("kubernetes.io/", "volume.beta.kubernetes.io/storage-class")
+"""A label or an annotation on one of these may have it published, copied elsewhere, or bound."""
+_INERT = {
+    "annotations": ("kubernetes.io/", "volume.beta.kubernetes.io/storage-class"),
+    "labels": ("app.kubernetes.io/", "helm.sh/"),
+}
+_FOR_KUBERNETES = re.compile(r"[^.]*(/.*)?|([\w.-]+\.)?(kubernetes\.io|karpenter\.sh|helm\.sh)/.*")
+"""A pod's annotation with another domain is for an add-on, which could give it the real pod's
+address, name or second network."""
 _SERVICE_FIELDS = {
     *("ports", "selector", "externalName", "publishNotReadyAddresses", "trafficDistribution"),
     *("sessionAffinity", "sessionAffinityConfig", "internalTrafficPolicy"),
@@ -26,30 +35,57 @@ _SERVICE_FIELDS = {
 def make_safe(box: Sandbox, obj: Json, manifest: Manifest) -> Iterator[str]:
     """Change the object in place, and yield each change that its owner would not expect."""
     metadata = obj["metadata"]
-    metadata.pop("namespace", None)
-    _select_as_ours(obj.get("spec"))
-    annotations = metadata.setdefault("annotations", {})
-    annotations.pop(DEFAULT_CLASS, None)
-    if obj["kind"] in _READ_BY_ADD_ONS and ANNOTATIONS not in box.settings.workloads.allow:
-        metadata["annotations"] = {k: v for k, v in annotations.items() if k.startswith(_INERT)}
+    home = metadata.pop("namespace", None)
+    _make_ours(obj.get("spec"))
+    metadata.get("annotations", {}).pop(DEFAULT_CLASS, None)
+    for part, inert in _INERT.items():
+        if obj["kind"] in _READ_BY_ADD_ONS and part not in box.settings.workloads.allow:
+            metadata[part] = {
+                k: v for k, v in metadata.get(part, {}).items() if k.startswith(inert)
+            }
     if obj["kind"] in ("RoleBinding", "ClusterRoleBinding"):
         _bind_only_its_own(obj, manifest, box.namespace)
     if obj["kind"] == kinds.SERVICE.name and obj["apiVersion"] == "v1":
         yield from _keep_inside(obj)
     for pod in pod_parts(obj):
-        _keep_affinity_inside(pod["spec"], box.namespace)
+        _hide_from_add_ons(box, pod["metadata"])
+        if (pod["spec"].get("terminationGracePeriodSeconds") or 0) > LONGEST_GRACE:
+            pod["spec"]["terminationGracePeriodSeconds"] = LONGEST_GRACE
+            yield f"the termination grace period was cut to {LONGEST_GRACE} seconds"
+        _keep_affinity_inside(pod["spec"])
+        yield from _follow_affinity(box, pod["spec"], home, manifest)
         yield from _place(box, pod)
 
 
-def _select_as_ours(value: Any) -> None:
-    """Our label takes the place of Helm's or kustomize's, so selectors must follow."""
+def _make_ours(value: Any) -> None:
+    """Our label takes the place of Helm's or kustomize's, so selectors must follow.
+
+    A template's finalizer would wait for a controller that knows nothing of the copy.
+    """
+    if isinstance(dig(value, "metadata"), dict):
+        value["metadata"].pop("finalizers", None)
     if isinstance(value, dict) and MANAGED_BY in value:
         value[MANAGED_BY] = "kubevet"
     if isinstance(value, dict):
         value = list(value.values())
     if isinstance(value, list):
         for inner in value:
-            _select_as_ours(inner)
+            _make_ours(inner)
+
+
+def _hide_from_add_ons(box: Sandbox, metadata: Json) -> None:
+    """An annotation that switches an add-on off stays, and no check depends on being scraped."""
+    annotations = metadata.get("annotations", {})
+    keys = [] if "annotations" in box.settings.workloads.allow else list(annotations)
+    for key in keys:
+        if not (_FOR_KUBERNETES.fullmatch(key) or annotations[key] in ("false", "disabled")):
+            del annotations[key]
+            if not key.startswith("prometheus.io/"):
+                box.note(
+                    f"its pods ran without their annotations for {key.partition('/')[0]}. "
+                    "To keep them, set workloads.allow=annotations.",
+                    NoteKind.WEAKER,
+                )
 
 
 def _bind_only_its_own(binding: Json, manifest: Manifest, namespace: str) -> None:
@@ -75,14 +111,29 @@ def _keep_inside(service: Json) -> Iterator[str]:
         yield f"the {titled(service)} was kept inside the cluster"
 
 
-def _keep_affinity_inside(spec: Json, namespace: str) -> None:
+def _keep_affinity_inside(spec: Json) -> None:
     """An anti-affinity that named the real namespace would keep the real pods off our nodes."""
     for term in dig(spec, "affinity", "podAntiAffinity", REQUIRED, default=[]):
         term.pop("namespaces", None)
         term.pop("namespaceSelector", None)
-    for term in dig(spec, "affinity", "podAffinity", REQUIRED, default=[]):
-        if term.get("namespaces"):
-            term["namespaces"].append(namespace)
+
+
+def _follow_affinity(
+    box: Sandbox, spec: Json, home: str | None, manifest: Manifest
+) -> Iterator[str]:
+    """A pod that must be near others wants the scenario's own, or else the team's real ones."""
+    templates = (pod for each in manifest.objects for pod in pod_parts(each))
+    near = [*map(kinds.POD, templates), *box.all_pods()]
+    terms = dig(spec, "affinity", "podAffinity", REQUIRED, default=[])
+    for term in list(terms):
+        if any(selects(term.get("labelSelector"), pod.labels) for pod in near):
+            term["namespaces"] = [box.namespace]
+            term.pop("namespaceSelector", None)
+        elif box.node_set.is_chosen:
+            terms.remove(term)
+            yield "the affinity for other pods gave way to the scenario's nodes"
+        elif home and not (term.get("namespaces") or "namespaceSelector" in term):
+            term["namespaces"] = [home]
 
 
 def _place(box: Sandbox, pod: Json) -> Iterator[str]:
@@ -104,6 +155,9 @@ def _place(box: Sandbox, pod: Json) -> Iterator[str]:
         spec["nodeSelector"] = ours["node_selector"]
         terms = [{"matchExpressions": node_set.expressions()}]
     limited = node_set.within_limits(terms or [{}], spec, is_tiny=False)
+    if limited != (terms or [{}]) and not box.facts.pools:
+        found = placement_of(box.facts, kinds.POD(pod))
+        node_set.may_want_a_large_group |= found.in_unseen_group and not found.nodes
     if limited := [term for term in limited if any(term.values())]:
         required = {REQUIRED: {"nodeSelectorTerms": limited}}
         affinity["nodeAffinity"] = (affinity.get("nodeAffinity") or {}) | required

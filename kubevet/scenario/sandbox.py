@@ -108,17 +108,19 @@ class Sandbox(Waiter):
     def namespace(self) -> str:
         return self.extra_namespace("")
 
-    def extra_namespace(self, suffix: str, *, privileged: bool = False) -> str:
+    def extra_namespace(
+        self, suffix: str, *, privileged: bool = False, labels: Json | None = None
+    ) -> str:
         """Return a further namespace of this scenario's. Each is made on first use."""
         name = f"{self.name}-{suffix}" if suffix else self.name
         if name not in self.namespaces:
             if suffix:
                 self.extra_namespace("")
             self.namespaces.append(name)  # first, so that a lost reply is still cleaned up
+            (manifest,) = self.render("namespace", name=name, privileged=privileged)
+            manifest["metadata"].setdefault("labels", {}).update(labels or {})
             with under_rules():
-                (made,) = self._send(
-                    self.render("namespace", name=name, privileged=privileged), None
-                )
+                (made,) = self._send([manifest], None)
                 self._owners.setdefault(None, made.reference)
                 self._prepare_namespace(name)
         return name
@@ -179,6 +181,9 @@ class Sandbox(Waiter):
         if not self.session.templates.is_shipped(template):
             self.admission.teams_own = True
             what = f"the template {template!r}"
+            if not self.session.templates.has_shipped(template):  # Our own steps apply those.
+                made = [name for kind, name in self.made if kind == kinds.NAMESPACE.name]
+                team_templates.require_inside(self.session, manifests, [namespace, *made], what)
             team_templates.require_harmless(self.session, manifests, self.made, what)
             self.budget.spend(manifests, what)
             return self.submit(manifests, namespace)

@@ -9,29 +9,32 @@ from fractions import Fraction
 from itertools import product
 from pathlib import Path
 
-from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.objects import Json, dig
-from kubevet.cluster.pod_templates import pod_parts
+from kubevet.cluster.pod_templates import pod_parts, pod_sets
+from kubevet.cluster.quantities import GI, amounts
 from kubevet.discovery.inventory import Inventory
 from kubevet.discovery.permissions import rights
 from kubevet.errors import KubevetError, NotAllowed
 from kubevet.planning.affordable import require_affordable_place, require_small_pod
 from kubevet.planning.defaults import can_grow
 from kubevet.planning.needs import WHOLE_CLUSTER, Needs
-from kubevet.planning.sizing import nodes_for, scales
+from kubevet.planning.requirements import require_opt_in
+from kubevet.planning.sizing import nodes_for, scales, with_defaults
 from kubevet.scenario import fence
 from kubevet.scenario.allowed import (
     HOOKS,
     is_allowed_kind,
     refuse_existing_volumes,
     require_own_storage,
+    volume_claim_specs,
 )
 from kubevet.scenario.budget import MALFORMED
 from kubevet.scenario.exports import as_applied, is_made_by_the_cluster
 from kubevet.scenario.manifest_files import objects_in
 
 WORKLOADS = ("Deployment", "StatefulSet", "Job", "JobSet", "LeaderWorkerSet")
+MOST_STORAGE = 1024 * GI
 _HOOK = "helm.sh/hook"
 _REPLACED = ("Namespace", "PriorityClass")
 """The sandbox has its own of these."""
@@ -96,6 +99,8 @@ def read_manifest(folder: Path, path: str, allowed: Collection[str] = ()) -> Man
     changes = [f"the {titled(e)} was left out" for e in left_out if e["kind"] not in _REPLACED]
     with suppress(*MALFORMED):
         changes += _hold_at_minimum(objects, allowed)
+    if not any(count for each in filter(_is_workload, objects) for _, count in pod_sets(each)):
+        raise KubevetError(f"{what} has workloads of 0 replicas only, so it would start no pod.")
     opt_ins = sorted({_opt_in_for(each, allowed) for each in missed})
     return Manifest(path, written, objects, left_out, opt_ins, changes)
 
@@ -164,16 +169,21 @@ def can_be_made(manifest: Manifest, needs: Needs) -> None:
         what = f"the {titled(each)} in {manifest.path!r}"
         require_own_storage(each, needs, what)
         with suppress(*MALFORMED):
-            _require_affordable(each, needs, what)
+            _require_affordable(each, manifest.objects, needs, what)
     if not all(kind.namespaced for kind in its_kinds):
         needs.locks.add(WHOLE_CLUSTER)  # Another scenario could make the same object.
     if not needs.launches:
         needs.launches.append("whatever the cluster's autoscaler adds for a manifest")
 
 
-def _require_affordable(manifest: Json, needs: Needs, what: str) -> None:
+def _require_affordable(manifest: Json, others: list[Json], needs: Needs, what: str) -> None:
     facts, settings = needs.facts, needs.settings
-    for pod in map(kinds.POD, pod_parts(manifest)) if can_grow(facts, settings) else []:
+    for template in pod_parts(manifest) if can_grow(facts, settings) else []:
+        pod = with_defaults(template, others)
         require_small_pod(facts, settings, pod, what)
         if not needs.node_needs:
             require_affordable_place(facts, settings, pod)
+    copies = max([1, *(count for _, count in pod_sets(manifest))])
+    requests = (amounts(dig(s, "resources", "requests")) for s in volume_claim_specs(manifest))
+    if copies * sum(each.get("storage", 0) for each in requests) > MOST_STORAGE:
+        require_opt_in(settings, "expensive", f"{what} asks for more than 1 TiB of disks")

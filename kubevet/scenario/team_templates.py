@@ -1,18 +1,20 @@
 """A team's template is made as it is written, unless that would hurt someone else."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from kubevet.cluster import kinds
-from kubevet.cluster.objects import Json, Obj
+from kubevet.cluster.objects import Json, Obj, dig
 from kubevet.cluster.pod_templates import pod_parts
 from kubevet.errors import NotAllowed
+from kubevet.planning.defaults import DEFAULT_CLASS
 from kubevet.scenario import allowed
 from kubevet.scenario.budget import MALFORMED
 from kubevet.scenario.priorities import lowest_of_the_team
 from kubevet.scenario.session import Session
 
 PREEMPTION = "preemption"
+_USED_BY_NAME = ("Namespace", "PriorityClass", "StorageClass", "RuntimeClass")
 
 
 def require_harmless(
@@ -20,7 +22,11 @@ def require_harmless(
 ) -> None:
     own = {key: obj.raw for key, obj in made.items()}
     own |= {(each["kind"], each["metadata"]["name"]): each for each in manifests}
+    uids = {obj.uid for obj in made.values()}
     for manifest in manifests:
+        # Another owner would keep the object after its expiry.
+        owners = manifest["metadata"].get("ownerReferences", [])
+        owners[:] = (each for each in owners if str(dig(each, "uid")) in uids)
         with suppress(*MALFORMED):
             for spec in allowed.volume_claim_specs(manifest):
                 if (kinds.VOLUME.name, spec.get("volumeName")) in own:
@@ -30,6 +36,28 @@ def require_harmless(
                     allowed.require_safe_class(spec, session.facts, what)
             for template in pod_parts(manifest):
                 _require_no_preemption(session, template, own, what)
+
+
+def require_inside(
+    session: Session, manifests: list[Json], namespaces: Collection[str], what: str
+) -> None:
+    made = (each["metadata"]["name"] for each in manifests if each["kind"] == kinds.NAMESPACE.name)
+    own = {None, *namespaces, *made}
+    for manifest in manifests:
+        kind, metadata = session.client.kind_of(manifest), manifest["metadata"]
+        is_inside = metadata.get("namespace") in own if kind.namespaced else _is_inert(manifest)
+        if not (is_inside or kind.name in session.settings.workloads.allow):
+            where = f"the namespace {metadata['namespace']}" if kind.namespaced else "no namespace"
+            raise NotAllowed(
+                f"{what} has the {kind.name} {metadata['name']} in {where}, where it could affect "
+                f"other teams; to make it all the same, set workloads.allow={kind.name}"
+            )
+
+
+def _is_inert(manifest: Json) -> bool:
+    """Such a cluster-scoped object affects only what names it."""
+    marked = dig(manifest, "metadata", "annotations", DEFAULT_CLASS) == "true"
+    return manifest["kind"] in _USED_BY_NAME and not (marked or manifest.get("globalDefault"))
 
 
 def _require_no_preemption(

@@ -101,6 +101,10 @@ class Templates:
         file = self._jinja.get_template(_file(name)).filename
         return Path(file or "").resolve().is_relative_to(ROOT / "templates")
 
+    def has_shipped(self, name: str) -> bool:
+        """Say whether kubevet ships a template of that name, which a team's may replace."""
+        return (ROOT / "templates" / _file(name)).is_file()
+
     def compile_all(self) -> None:
         """Compile the templates before workers fork. A broken template fails when it is used."""
         for name in self._jinja.list_templates(extensions=["j2"]):

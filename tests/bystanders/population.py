@@ -91,7 +91,7 @@ def pod(seeded, name, near=None):
             "nodeSelectorTerms": [{"matchExpressions": [elsewhere]}]
         }
     }
-    if near:  # The scheduler likes an emptier node anyway.
+    if near and near.node:  # The scheduler likes an emptier node anyway.
         there = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [near.node]}]}
         wish = [{"weight": 100, "preference": there}]
         affinity["preferredDuringSchedulingIgnoredDuringExecution"] = wish
@@ -112,7 +112,7 @@ def pod(seeded, name, near=None):
 
 @contextmanager
 def arrivals(client, seed):
-    """Pods arrive now and then, and above all when a pod of kubevet's has just got a node."""
+    """Pods arrive now and then, and when a pod of kubevet's has got a node or wants a GPU."""
     seeded, woken, over = random.Random(seed), threading.Event(), threading.Event()
     ours = Informer(client, kinds.POD, labels=RUN, changed=woken.set)
     names, followed = (f"s{seed}-{number}" for number in range(MOST_PODS)), set()
@@ -127,9 +127,10 @@ def arrivals(client, seed):
                 send()
             woken.clear()
             for each in ours():
-                if each.node and not each.daemon and each.uid not in followed:
-                    followed.add(each.uid)
-                    if seeded.random() < 0.5:
+                due = each.node or "nvidia.com/gpu" in each.requests
+                if due and not each.daemon and (each.uid, each.node) not in followed:
+                    followed.add((each.uid, each.node))
+                    if seeded.random() < (0.5 if each.node else 1):
                         send(each)
 
     send(), send()

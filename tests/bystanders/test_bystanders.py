@@ -80,7 +80,7 @@ def assert_harmless(site, seeds, folder, **options):
     statuses = Counter()
     for seed in seeds:
         harms, command = perform(site, seed, folder / str(seed), **options)
-        assert not harms, (seed, play(seed).feature, command.output)
+        assert not harms, "\n".join([f"Seed {seed}", *harms, play(seed).feature, command.output])
         statuses.update(each.status for each in command.run.scenarios)
     print(dict(statuses))
     return statuses

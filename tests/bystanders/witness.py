@@ -30,6 +30,7 @@ AUDIT_POLICY = {
     ],
 }
 OURS = re.compile(r"(0-)?kubevet-")
+TARGET = "DisruptionTarget"
 WATCHED = (kinds.POD, kinds.NODE, kinds.VOLUME, kinds.NODE_CLAIM, kinds.NODE_POOL)
 
 
@@ -95,22 +96,28 @@ class Witness:
                 yield f"The nodes of NodePool {name} would not expire."
 
     def _teams_pods(self):
+        ours = (pod for pod, _ in self.pods if OURS.match(pod.namespace))
+        made_way_for_us, preempted = {pod.status.get("nominatedNodeName") for pod in ours}, set()
         for pod, gone in self.pods:
             if pod.namespace != NAMESPACE or pod.name in self.old:
                 continue
             node, lost = self.nodes.get(pod.node), gone or pod.terminating or pod.finished
             on_ours = node and SANDBOX in node.labels
+            if pod.condition(TARGET).reason == "PreemptionByScheduler":
+                preempted.add(pod.uid)
+            if pod.uid in preempted and pod.node not in made_way_for_us:
+                lost = False  # The platform's own workloads may preempt it.
             if "anti-affinity" in pod.summary and "0/" in pod.summary and self._is_shut_out(pod):
                 yield f"{pod} was kept off every node."
             if EVERYTHING[0] in pod.spec.get("tolerations", []):
                 if lost and on_ours and self._was_removed_under(pod, node):
                     yield f"{pod} was lost with kubevet's node."
                 elif lost and node and not on_ours and not leaving(node):
-                    yield f"{pod} was lost."
+                    yield f"{pod} was lost on {pod.node}, with {pod.condition(TARGET)}."
             elif on_ours:
                 yield f"{pod} ran on a node that kubevet removes."
             elif lost:
-                yield f"{pod} was lost."
+                yield f"{pod} was lost on {pod.node}, with {pod.condition(TARGET)}."
 
     def _is_shut_out(self, pod):
         terms = (

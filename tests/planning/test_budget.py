@@ -58,6 +58,12 @@ def test_the_nodes_that_a_workload_may_take(manifest, nodes):
     assert nodes_for(manifest, []) == nodes
 
 
+def test_a_limit_ranges_defaults_count():
+    limits = workload("LimitRange", limits=[{"type": "Container", "default": {"cpu": "12"}}])
+    assert nodes_for(workload(replicas=14, template=template()), [limits]) == 14
+    assert nodes_for(workload(replicas=10, template=template({"cpu": "1m"})), [limits]) == 1
+
+
 def test_an_autoscaler_counts_at_its_maximum():
     target = {"kind": "Deployment", "name": "a"}
     scaler = workload("HorizontalPodAutoscaler", scaleTargetRef=target, maxReplicas=7)
@@ -101,9 +107,17 @@ def test_a_pod_on_any_node_causes_no_large_or_lasting_launch(pools, labels, is_t
     assert wants_node(spec, labels | {"karpenter.k8s.aws/instance-category": "m"}) == allowed
 
 
-def test_a_pod_that_names_a_pool_which_would_keep_its_node_needs_the_opt_in(pools):
-    pod = kinds.POD(template(nodeSelector={POOL: "frozen"}))
-    with pytest.raises(NotAllowed, match="would stay"):
+@pytest.mark.parametrize(
+    ("selector", "words"),
+    [
+        ({POOL: "frozen"}, "would stay"),
+        ({POOL: "general", CPUS: "48"}, "only large"),
+        ({POOL: "general", "node.kubernetes.io/instance-type": "m5.24xlarge"}, "only large"),
+    ],
+)
+def test_a_pod_that_selects_a_large_or_lasting_node_needs_the_opt_in(pools, selector, words):
+    pod = kinds.POD(template(nodeSelector=selector))
+    with pytest.raises(NotAllowed, match=words):
         require_affordable_place(pools.facts(), validate({}), pod)
 
 
@@ -118,10 +132,11 @@ def test_a_pod_that_names_a_pool_which_would_keep_its_node_needs_the_opt_in(pool
         ("nodeSelector: {karpenter.sh/nodepool: gone}", {}, ""),
         ("nodeSelector: {eks.amazonaws.com/nodegroup: gone}", {}, ""),
         ("nodeSelector: {karpenter.k8s.aws/instance-category: r}", {}, "frozen"),
-        ("nodeSelector: {topology.kubernetes.io/zone: b}", {}, "frozen general"),
+        ("nodeSelector: {topology.kubernetes.io/zone: b}", {}, "frozen? general?"),
         ("nodeName: gone", {}, ""),
     ],
 )
 def test_the_pools_that_could_take_a_pod(pools, spec, requests, names):
     found = placement_of(pools.facts(), kinds.POD(template(requests, **yaml.safe_load(spec))))
-    assert (" ".join(sorted(pool.name for pool in found.pools)), found.uncertain) == (names, False)
+    suited = [*(pool.name for pool in found.pools), *(f"{p.name}?" for p in found.likely_pools)]
+    assert (" ".join(sorted(suited)), found.in_unseen_group) == (names, False)

@@ -13,6 +13,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.informer import Informer
 from kubevet.cluster.names import RUN
 from kubevet.cluster.objects import Kind, Obj
+from kubevet.cluster.selectors import REQUIRED
 from kubevet.lab.definitions import established, minimal
 
 WEB = yaml.safe_load((ROOT / "examples/manifests/web/deployment.yaml").read_text())
@@ -21,6 +22,10 @@ START = 'Given the manifest "{}.yaml" is started as the workload'
 NO_FENCE = 'Given the template "open" is applied'
 OPEN = """{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: open},
     spec: {podSelector: {}, egress: [{}]}}"""
+HOOK = {"host": "db.shop", "port": 80}
+SYSTEM = {"eks.amazonaws.com/nodegroup": "system"}
+ONE_TO_A_HOST = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {}}
+APART = {"podAntiAffinity": {REQUIRED: [ONE_TO_A_HOST]}}
 OWN_POOL = "Given machines for ordinary workloads"
 
 
@@ -61,24 +66,41 @@ def test_what_cannot_be_deployed_is_red_and_what_is_too_much_is_not_started(site
     on_own = f"{OWN_POOL}\n{START}"
     untolerated = [*yaml.safe_load_all(CHAT)]
     untolerated[1]["spec"]["template"]["spec"].pop("tolerations", None)
+    restricted = thing("v1", "Namespace", "shop")
+    restricted["metadata"]["labels"] = {"pod-security.kubernetes.io/enforce": "restricted"}
+    configured = {"envFrom": [{"configMapRef": {"name": "it"}}]}
+    elsewhere = thing("v1", "ConfigMap") | {"metadata": {"name": "it", "namespace": "default"}}
+    limits = thing("v1", "LimitRange", spec={"limits": [{"type": "Container", "max": {"cpu": 9}}]})
+    in_tight = web(replicas=4) | {"metadata": {"name": "web", "namespace": "tight"}}
+    site.client.create(thing("v1", "Namespace", "tight"))
+    quota = thing("v1", "ResourceQuota", spec={"hard": {"pods": 2}})
+    site.client.create(quota | {"metadata": {"name": "it", "namespace": "tight"}})
+    site.until(kinds.SERVICE_ACCOUNT, bool, "tight")
     cases = {
         "toleration": (f"Given NVIDIA GPU machines\n{START}", untolerated),
         "pool": (on_own, [web(nodeSelector={"karpenter.sh/nodepool": "gone"})]),
         "priority": (on_own, [web(priorityClassName="gone")]),
         "ingress": (START, [web(), thing("extensions/v1beta1", "Ingress")]),
         "misspelt": (START, [web(container={"imagePullPolcy": "Always"})]),
+        "secured": (START, [restricted, web(container={"securityContext": {}})]),
+        "elsewhere": (START, [web(container=configured), elsewhere]),
+        "crowded": (on_own, [web(replicas=3, nodeSelector=SYSTEM, affinity=APART)]),
+        "quota": (START, [in_tight]),
+        "defaults": (START, [limits, web(replicas=14, container={"resources": {}})]),
         "large": (START, [web(replicas=12, container=large)]),
         "many": (f"{START}", [web(replicas=12, container=one_cpu)]),
         "host": (START, [web(hostPID=True, container={"securityContext": {"privileged": True}})]),
         "template": ('When the template "heavy" is applied', []),
         "preempting": ('When the template "pushy" is applied', []),
+        "outside": ('When the template "canary" is applied', []),
+        "called": (START, [web(container={"lifecycle": {"preStop": {"httpGet": HOOK}}})]),
     }
     heavy, pushy = web(replicas=3, container=one_cpu), web(priorityClassName="system-node-critical")
     for each in (heavy, pushy):
         del each["metadata"]["namespace"]
     pods = Informer(site.client, kinds.POD, labels=RUN)
     templates = {"templates_heavy": yaml.safe_dump(heavy), "templates_pushy": yaml.safe_dump(pushy)}
-    results = outcomes(site, tmp_path, cases, **templates)
+    results = outcomes(site, tmp_path, cases, **templates, templates_canary=yaml.safe_dump(web()))
     pods.stop()
     expected = {
         "toleration": ("failed", "NodePool gpu has the taint nvidia.com/gpu=true:NoSchedule"),
@@ -86,9 +108,16 @@ def test_what_cannot_be_deployed_is_red_and_what_is_too_much_is_not_started(site
         "priority": ("failed", "no PriorityClass with name gone"),
         "ingress": ("failed", "no Ingress in extensions/v1beta1"),
         "misspelt": ("failed", "imagePullPolcy"),
+        "secured": ("failed", "violates PodSecurity"),
+        "elsewhere": ("failed", "needs the ConfigMap it in shop, and that is in default"),
+        "crowded": ("failed", "room for 2 of its 3 pods"),
+        "quota": ("failed", "has 2 pods left, and it needs 4"),
+        "defaults": ("skipped", "it needs 14 nodes"),
         "large": ("skipped", "allow=expensive"),
         "many": ("skipped", "it needs 12 nodes; raise max_nodes"),
         "host": ("skipped", "workloads.allow=hostPID,privileged"),
+        "outside": ("skipped", "Deployment web in the namespace shop"),
+        "called": ("skipped", "workloads.allow=host"),
         "template": ("skipped", "@machines.3"),
         "preempting": ("skipped", "could preempt other teams' pods"),
     }
@@ -114,6 +143,19 @@ def test_charts_exports_and_priorities(site, tmp_path):
     metadata = {"metadata": {"name": "front", "namespace": "shop"}}
     site.client.create(thing("v1", "Service", spec=service) | metadata)
     every = kinds.POD, kinds.SERVICE, kinds.DEPLOYMENT, kinds.REPLICA_SET
+    site.client.create(thing("v1", "ServiceAccount") | metadata)
+    site.client.create(thing("v1", "ConfigMap") | metadata)
+    beside = ONE_TO_A_HOST | {"labelSelector": {"matchLabels": {"app": "storefront"}}}
+    at_home = web(
+        container={"envFrom": [{"configMapRef": {"name": "front"}}]},
+        serviceAccountName="front",
+        affinity={"podAffinity": {REQUIRED: [beside]}},
+    )
+    at_home["spec"]["template"]["metadata"]["finalizers"] = ["example.com/never"]
+    meshed = web("meshed", terminationGracePeriodSeconds=86400)
+    kept = {"checksum/config": "1", "linkerd.io/inject": "disabled"}
+    dropped = {"consul.hashicorp.com/connect-inject": "true", "prometheus.io/scrape": "true"}
+    meshed["spec"]["template"]["metadata"]["annotations"] = kept | dropped
     chart = [web("front"), web("api", replicas=2)]
     urgent = thing("scheduling.k8s.io/v1", "PriorityClass", "urgent", value=1000)
     cases = {
@@ -127,6 +169,8 @@ def test_charts_exports_and_priorities(site, tmp_path):
             chart,
         ),
         "open": (f"{NO_FENCE}\n{START}", [web()]),
+        "at-home": (START, [at_home]),
+        "meshed": (START, [meshed]),
         "ranked": (f'{START}\nAnd the manifest "high.yaml" is started as "high"', [web("low")]),
     }
     pods = Informer(site.client, kinds.POD, labels=RUN)
@@ -135,6 +179,11 @@ def test_charts_exports_and_priorities(site, tmp_path):
     pods.stop()
     assert '"front" as the workload' in results.pop("ambiguous").message
     assert "nothing would keep them from production" in results.pop("open").message
+    (weaker,) = (note for note in results.pop("meshed").notes if "Weaker" in note)
+    (pod,) = (each for each in pods.ever() if each.labels["app"] == "meshed")
+    assert "annotations for consul.hashicorp.com" in weaker
+    assert pod.annotations.keys() & (kept | dropped) == kept.keys()
+    assert pod.spec["terminationGracePeriodSeconds"] == 600
     for each in results.values():
         assert (each.status, [n for n in each.notes if "Weaker" in n]) == ("passed", []), each
     priorities = {pod.labels["app"]: pod.spec["priority"] for pod in pods.ever()}

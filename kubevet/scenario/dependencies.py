@@ -1,0 +1,68 @@
+"""What a manifest's pods use of their real namespace, and would miss in the sandbox."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from kubevet.cluster import kinds
+from kubevet.cluster.errors import ApiError
+from kubevet.cluster.objects import Json, Kind, Obj
+from kubevet.cluster.pod_templates import pod_parts
+from kubevet.cluster.references import required_by
+from kubevet.errors import NotAllowed
+from kubevet.scenario.as_written import Undeployable
+from kubevet.scenario.exports import as_applied
+from kubevet.scenario.sandbox import Sandbox
+from kubevet.scenario.team_manifests import Manifest, titled
+
+_COPIED = (kinds.CONFIG_MAP, kinds.SERVICE_ACCOUNT)
+
+
+def complete(box: Sandbox, manifest: Manifest, others: list[Manifest]) -> Iterator[str]:
+    """Add copies of what may be copied, and yield each. What is nowhere is left to a diagnosis."""
+    homes: dict[str, set[str | None]] = defaultdict(set)
+    for obj in (obj for each in (manifest, *others) for obj in each.objects):
+        homes[titled(obj)].add(obj["metadata"].get("namespace"))
+    for workload in manifest.workloads:
+        home = workload["metadata"].get("namespace")
+        for kind, name in {ref for pod in pod_parts(workload) for ref in required_by(pod["spec"])}:
+            what = f"the {titled(workload)} needs the {kind.name} {name}"
+            if written_in := homes[f"{kind.name} {name}"]:
+                if home and not ({home, None} & written_in or _find(box, kind, name, home)):
+                    elsewhere = f"{what} in {home}, and that is in {written_in.pop()}"
+                    raise Undeployable(manifest.path, elsewhere)
+            elif (kind.name, name) not in box.made and name != "kube-root-ca.crt":
+                stored = _find(box, kind, name, home)
+                if isinstance(stored, Obj) and kind in _COPIED:
+                    manifest.objects.insert(0, _copy_of(stored))
+                    written_in.add(home)
+                    yield f"{stored} was copied"
+                elif stored or manifest.opt_ins:
+                    raise _not_at_hand(what, manifest, exists=bool(stored))
+
+
+def _not_at_hand(what: str, manifest: Manifest, *, exists: bool) -> NotAllowed:
+    if exists:
+        return NotAllowed(f"{what}, which kubevet does not copy; add one to {manifest.path}")
+    return NotAllowed(
+        f"{what}, which may come from a part of {manifest.path} that is left out; "
+        f"add it, or set workloads.allow={','.join(manifest.opt_ins)}"
+    )
+
+
+def _find(box: Sandbox, kind: Kind[Obj], name: str, home: str | None) -> Obj | str | None:
+    """Return just the name where kubevet may not look, as for a Secret under the shipped role."""
+    if not (home and box.client.find(kinds.NAMESPACE, home)):
+        return None
+    try:
+        return box.client.find(kind, name, home)
+    except ApiError as error:
+        if error.for_lack_of_rights:
+            return name
+        raise
+
+
+def _copy_of(stored: Obj) -> Json:
+    copy = as_applied(stored.raw)
+    copy["metadata"].pop("labels", None)  # An add-on may collect ConfigMaps by their labels.
+    copy.pop("secrets", None)
+    return copy
