@@ -19,7 +19,7 @@ from kubevet.planning.demand import Arguments, Demand, Need, Use, needs
 from kubevet.planning.needs import PoolOptions
 from kubevet.planning.props import Prop
 from kubevet.planning.requirements import require_rights
-from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
+from kubevet.scenario import Every, Sandbox, checks, matcher, repelling, sandbox
 from kubevet.scenario.admission import under_rules
 from kubevet.scenario.matchers import Check
 from kubevet.scenario.providing import provides_nodes
@@ -101,10 +101,12 @@ def expiring_node(context: Context) -> None:
     box = sandbox(context)
     pool = box.recall(OwnPool)
     pool.limit_drift("0")  # or the change below would replace the node before it expires
+    pool.apart = repelling.all_others(box, but_own=True)  # Nothing could stop the expiry.
     box.apply("workload", name=MAIN)
     first, *_ = box.eventually(pool.node_claims, Every(checks.present()), within="provisioning")
     pool.change_template({"spec": {"expireAfter": f"{box.seconds_left}s"}})
     running(box)
+    box.door.enter(node_of(box))
     if node_claim_of_workload(box).uid != first.uid:
         raise Inconclusive("its first node was removed before the workload ran; raise hold.expiry")
 

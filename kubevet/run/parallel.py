@@ -63,8 +63,9 @@ class _Parent(Reservations):
     def __init__(self, pipe: Connection) -> None:
         self._pipe, self._lock = pipe, threading.Lock()
 
-    def reserve(self, number: int) -> bool:
-        return bool(self._ask(Request("reserve", (number,))))
+    def reserve(self, number: int) -> bool | None:
+        granted: bool | None = self._ask(Request("reserve", (number,)))
+        return granted
 
     def leave(self, number: int, passed_on: bool) -> int:
         return int(self._ask(Request("leave", (number, passed_on))))
@@ -72,8 +73,8 @@ class _Parent(Reservations):
     def free(self, owner: int) -> None:
         self._ask(Request("free", (owner,)))
 
-    def forfeit(self, owner: int) -> None:
-        self._ask(Request("forfeit", (owner,)))
+    def forfeit(self, owner: int, nodes: int) -> None:
+        self._ask(Request("forfeit", (owner, nodes)))
 
     def send(self, message: record.Scenario | CleanedUp) -> None:
         with self._lock:

@@ -25,7 +25,7 @@ from kubevet.run.mistakes import check_suite
 from kubevet.run.output import outlast_output, say
 from kubevet.run.reports import Reports
 from kubevet.run.scenario_run import ScenarioRun
-from kubevet.run.schedule import Schedule
+from kubevet.run.schedule import USED_UP, Schedule
 from kubevet.run.teardowns import Teardowns
 from kubevet.run.watchdog import watchdog
 from kubevet.scenario.bundle import ROOT
@@ -216,7 +216,13 @@ class Run:
     def _reserve(self, case: Case) -> None:
         progress = Progress(f"{case.result.name}: ", self.teardowns.session.settings.lifetime)
         waiting = partial(progress.report, "waiting for room under max_nodes")
-        _until(partial(self.teardowns.reservations.reserve, case.number), waiting)
+
+        def is_settled() -> bool:
+            if (granted := self.teardowns.reservations.reserve(case.number)) is None:
+                case.plan = USED_UP
+            return granted is not False
+
+        _until(is_settled, waiting)
 
     def _retire_idle_pools(self, but_for: Case | None = None) -> None:
         for case in self.schedule.give_up_idle_pools(but_for):

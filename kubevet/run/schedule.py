@@ -22,6 +22,10 @@ from kubevet.settings import Settings
 
 MOST_SIDE_BY_SIDE = 3
 """Each scenario has a pod or two, and the smallest nodes have room for few."""
+USED_UP = Plan(
+    skip="nodes that were kept, or left to other teams' pods, have used up max_nodes; raise it",
+    skip_kind="not allowed",
+)
 
 
 @dataclass(eq=False)
@@ -49,8 +53,8 @@ class Lane:
 class Reservations(Protocol):
     """What a running scenario asks of the schedule. Cases and sandboxes go by their numbers."""
 
-    def reserve(self, number: int) -> bool:
-        """Try to reserve the nodes for a case's second try, which has a NodePool of its own."""
+    def reserve(self, number: int) -> bool | None:
+        """Try to reserve the nodes for a case's second try. None means that there never is room."""
 
     def leave(self, number: int, passed_on: bool) -> int:
         """Leave the lane. If the case must remove the shared NodePool, return its owner."""
@@ -58,8 +62,8 @@ class Reservations(Protocol):
     def free(self, owner: int) -> None:
         """End a reservation, since its nodes are gone."""
 
-    def forfeit(self, owner: int) -> None:
-        """End a reservation whose nodes stay for the rest of the run."""
+    def forfeit(self, owner: int, nodes: int) -> None:
+        """End a reservation, of which so many nodes stay for the rest of the run."""
 
 
 class Schedule(Reservations):
@@ -112,9 +116,6 @@ class Schedule(Reservations):
 
     def start(self, case: Case) -> bool:
         """Give the case its allotment, if it can have that now."""
-        if case.plan.node_count > self._limit:
-            why = "kept sandboxes have used up max_nodes; raise it, or unset keep"
-            case.plan = Plan(skip=why, skip_kind="not allowed")
         if not (lane := self._lanes.get(case.number)):
             return True
         if case not in lane.waiting:  # a hook has put it after those that were to follow it
@@ -135,12 +136,13 @@ class Schedule(Reservations):
         case.allotment = Allotment(owner, lane.since, bool(lane.last_out), bool(later))
         return True
 
-    def reserve(self, number: int) -> bool:
-        return self._reserve(number, self._cases[number].plan.node_count)
+    def reserve(self, number: int) -> bool | None:
+        count = self._cases[number].plan.node_count
+        return self._reserve(number, count) or (None if count > self._limit else False)
 
     def _reserve(self, owner: int, count: int) -> bool:
         others = sum(held for each, held in self._reserved.items() if each != owner)
-        if others + count > self._limit:
+        if count > self._reserved.get(owner, 0) and others + count > self._limit:
             return False
         self._reserved[owner] = count
         return True
@@ -177,8 +179,12 @@ class Schedule(Reservations):
     def free(self, owner: int) -> None:
         self._reserved.pop(owner, None)
 
-    def forfeit(self, owner: int) -> None:
-        self._limit -= self._reserved.pop(owner, 0)
+    def forfeit(self, owner: int, nodes: int) -> None:
+        self.free(owner)
+        self._limit = max(0, self._limit - nodes)
+        for lane in chain(self._with_pool, self._queue):
+            for case in (each for each in lane.waiting if each.plan.node_count > self._limit):
+                case.plan = USED_UP
 
     def _retire(self, lane: Lane, case: Case) -> int:
         owner = self.retired[case.number] = lane.owner

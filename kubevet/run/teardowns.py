@@ -16,7 +16,7 @@ from kubevet.run.schedule import Reservations
 from kubevet.scenario.scrubbing import scrubbed
 from kubevet.scenario.session import Session
 from kubevet.scenario.sweep import sweep_sandbox
-from kubevet.scenario.teardown import Callback, tear_down
+from kubevet.scenario.teardown import Freed, tear_down
 
 
 class Teardowns:
@@ -48,7 +48,7 @@ class Teardowns:
         # A scenario that skipped before it came to the NodePool leaves that as it was.
         passed_on = fit and allotment.inherits
         if running.kept:
-            self.reservations.forfeit(case.number)
+            self.reservations.forfeit(case.number, case.plan.node_count)
         if fit and isinstance(pool, OwnPool):
             why_not, gone = self._pass_on(running, pool)
             if why_not:
@@ -65,10 +65,10 @@ class Teardowns:
         so it is freed only after `case_gone`.
         """
 
-        def free() -> None:
+        def free(spared: int) -> None:
             if case_gone:
                 case_gone.wait()
-            self.reservations.free(owner)
+            self.reservations.forfeit(owner, spared)
 
         self._submit(case, partial(sweep_sandbox, self.session, owner), free)
 
@@ -89,13 +89,13 @@ class Teardowns:
         case = running.case
         needed_again = case.deserves_second_try
 
-        def work(freed: Callback) -> list[str]:
+        def work(freed: Freed) -> list[str]:
             awaited = freed if case.plan.node_count else None
             return tear_down(running.box, keep=running.kept, freed=awaited)
 
-        def free() -> None:
-            if not needed_again:
-                self.reservations.free(case.number)
+        def free(spared: int) -> None:
+            if spared or not needed_again:
+                self.reservations.forfeit(case.number, spared)
 
         return self._submit(case, work, free)
 
@@ -108,14 +108,14 @@ class Teardowns:
         return False
 
     def _submit(
-        self, case: Case, work: Callable[[Callback], list[str]], free: Callable[[], None]
+        self, case: Case, work: Callable[[Freed], list[str]], free: Callable[[int], None]
     ) -> threading.Event:
         """`free` is called, and the event set, once pods and nodes are gone or will not go."""
         gone = threading.Event()
 
-        def free_once() -> None:
+        def free_once(spared: int = 0) -> None:
             if not gone.is_set():
-                free()
+                free(spared)
                 gone.set()
 
         def task() -> list[str]:

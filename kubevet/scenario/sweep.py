@@ -15,7 +15,7 @@ from kubevet.scenario.leases import release_lease
 from kubevet.scenario.outside import USUAL, WITH_POWERFUL_ROLE, is_node_class, stored_places
 from kubevet.scenario.ownership import OURS
 from kubevet.scenario.session import Session
-from kubevet.scenario.teardown import Callback, Teardown
+from kubevet.scenario.teardown import Freed, Teardown
 
 
 def leftovers(
@@ -44,7 +44,7 @@ def leftovers(
 
 
 def sweep(
-    client: Client, label: str, objects: list[Obj], seconds: float, freed: Callback = None
+    client: Client, label: str, objects: list[Obj], seconds: float, freed: Freed = None
 ) -> list[str]:
     """Remove the objects, which all have that label, and release their Leases. Return problems."""
     teardown = Teardown(client, label, seconds)
@@ -62,7 +62,7 @@ def sweep(
     return teardown.persist(remove)
 
 
-def sweep_sandbox(session: Session, number: int, freed: Callback = None) -> list[str]:
+def sweep_sandbox(session: Session, number: int, freed: Freed = None) -> list[str]:
     """Remove a sandbox that this process did not make, or made only a part of."""
     label, client = f"{SANDBOX}={session.sandbox_name(number)}", session.client
     seconds = session.settings.timeouts.seconds("teardown")

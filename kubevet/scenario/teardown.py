@@ -24,6 +24,8 @@ from kubevet.scenario.waits import Progress
 
 REQUEST_SECONDS = 5
 Callback = Callable[[], None] | None
+Freed = Callable[[int], None] | None
+"""It is given the number of nodes that were left to other teams' pods."""
 _WINDING_DOWN = {
     "limits": {"cpu": 0},
     "disruption": {
@@ -55,6 +57,7 @@ class Teardown:
         self._problems: list[str] = []
         self._spared: dict[str, Spared] = {}
         self._spared_classes: set[str] = set()
+        self._spared_nodes: set[str] = set()
         self._met: set[str] = set()
         self._retryable_error = ""
 
@@ -96,7 +99,7 @@ class Teardown:
                 self._retryable_error = str(error)
 
     def remove(
-        self, places: Collection[Place], emptied: Callback = None, freed: Callback = None
+        self, places: Collection[Place], emptied: Callback = None, freed: Freed = None
     ) -> None:
         """Remove workloads, NodePools, nodes and node classes, in that order.
 
@@ -122,7 +125,7 @@ class Teardown:
             self._await(kinds.NODE_CLAIM, None, labels=self.label)
             self._await(kinds.NODE, None, labels=self.label)
         if freed and not self._starts_over:
-            freed()
+            freed(len(self._spared_nodes))
         if not self._starts_over:
             self._delete(classes)
         for kind, home in [*places, (kinds.NAMESPACE, None)]:
@@ -139,9 +142,11 @@ class Teardown:
         """Leave a NodePool to another team's pod. Its nodes then go as they become empty."""
         nodes = self.client.each(kinds.NODE, labels=f"{POOL}={pool.name}")
         pods = (pod for node in nodes for pod in live_pods_on(self.client, node))
-        pod = next((each for each in pods if is_foreign(each, pool.labels[RUN])), None)
-        if pool.terminating or not pod:
+        foreign = [each for each in pods if is_foreign(each, pool.labels[RUN])]
+        if pool.terminating or not foreign:
             return
+        pod = foreign[0]
+        self._spared_nodes.update(each.node for each in foreign)
         its_own = f"{OURS},{SANDBOX}={pool.labels.get(SANDBOX)}"
         kept = [obj for kind, _ in classes for obj in self.client.each(kind, labels=its_own)]
         for each in kept:
@@ -242,7 +247,7 @@ def _remaining_kinds(client: Client, messages: list[str]) -> list[Kind[Obj]]:
     return found
 
 
-def tear_down(box: Sandbox, *, keep: bool = False, freed: Callback = None) -> list[str]:
+def tear_down(box: Sandbox, *, keep: bool = False, freed: Freed = None) -> list[str]:
     """Tear a sandbox down, and return the problems. With `keep`, only release its Leases."""
 
     def release_leases() -> None:

@@ -158,3 +158,13 @@ def test_whatever_fails_all_get_their_turn_within_the_budget(cases, jobs, max_no
         assert any(map(advance, random.sample(alive, len(alive)))), "all wait for one another"
     assert all(each.ended for each in cases)
     assert not any(nodes.values())
+
+
+def test_nodes_that_stay_count_against_max_nodes_and_nothing_waits_for_them():
+    stays, small, large = cases = [case(2), case(1), case(3)]
+    schedule = schedule_of(cases, 1, 3)
+    assert schedule.start(stays)
+    schedule.forfeit(stays.number, 2)
+    assert (bool(small.plan.skip), "used up max_nodes" in large.plan.skip) == (False, True)
+    assert (schedule.start(small), schedule.start(large)) == (True, True)
+    assert schedule.reserve(stays.number) is None
