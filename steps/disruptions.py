@@ -91,7 +91,8 @@ def evicted_and_replaced(context: Context) -> None:
     spare=True,
     use=Use.EXCLUSIVE,
     after=(Prop.NODES, Prop.WORKLOAD),
-    gives=(Prop.DISPLACEMENT,),
+    not_after=(Prop.VACATED,),
+    gives=(Prop.DISPLACEMENT, Prop.VACATED),
 )
 def drain_node(context: Context) -> None:
     """It drains the node as `kubectl drain` does, but evicts only the scenario's own pods."""

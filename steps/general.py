@@ -49,7 +49,7 @@ def watched(box: Sandbox, kind: str, name: str) -> Informer[Obj]:
 @needs(use=Use.EXCLUSIVE, opaque=True)
 def apply_template(context: Context, template: str) -> None:
     """It takes a table of `name` and `value`, if the template has variables."""
-    sandbox(context).apply(template, **values_for(context, template))
+    sandbox(context).apply_for_a_feature(template, values_for(context, template))
 
 
 @step(RESOURCE + " is deleted")

@@ -115,7 +115,8 @@ def expiring_node(context: Context) -> None:
 @needs(
     use=Use.EXCLUSIVE,
     after=(Prop.NODES, Prop.WORKLOAD),
-    gives=(Prop.DISPLACEMENT, Prop.REMOVABLE_NODES),
+    not_after=(Prop.VACATED,),
+    gives=(Prop.DISPLACEMENT, Prop.REMOVABLE_NODES, Prop.VACATED),
     besides=for_retiring,
 )
 def retire_node(context: Context) -> None:

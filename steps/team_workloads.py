@@ -86,7 +86,8 @@ def ran_in_time(context: Context, limit: str) -> None:
 def job_of(box: Sandbox, name: str) -> Callable[[], list[Obj]]:
     if (job := workload_of(box, name)).kind.name not in ("Job", "JobSet"):
         raise KubevetError(f"Only a Job or a JobSet completes or fails, and that is the {job}.")
-    return box.named(job.kind, job.name, job.namespace)
+    # With ttlSecondsAfterFinished, it is deleted as soon as it has ended.
+    return box.named(job.kind, job.name, job.namespace).ever
 
 
 def await_end(box: Sandbox, name: str, outcome: str, within: str) -> None:

@@ -204,11 +204,12 @@ class Client:
         dry = "All" if dry_run else None
         return kind(self.request("POST", path, manifest, dryRun=dry, **_STRICT))
 
-    def apply(self, manifest: Json) -> Obj:
+    def apply(self, manifest: Json, *, dry_run: bool = False) -> Obj:
         kind, metadata = self.kind_of(manifest), manifest["metadata"]
         path = kind.path(metadata.get("namespace"), metadata["name"])
         options = {"content_type": "application/apply-patch+yaml", "force": "true", **_STRICT}
-        return kind(self.request("PATCH", path, manifest, **options))
+        dry = "All" if dry_run else None
+        return kind(self.request("PATCH", path, manifest, dryRun=dry, **options))
 
     def patch(self, obj: Obj, change: Json, *, part: str = "", locked: bool = False) -> Obj:
         """Merge-patch the object with this uid; if `locked`, only at this resourceVersion."""

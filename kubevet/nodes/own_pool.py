@@ -172,6 +172,18 @@ class OwnPool(NodeSet):
     def nodes(self) -> list[Node]:
         return self._nodes()
 
+    def why_unfit(self, pod: Pod) -> str:
+        shape, accelerators = self.blueprint.shape, self.box.facts.accelerators
+        devices = [n for n in pod.requests if any(a.has_resource(n) for a in accelerators)]
+        if devices and not shape.device:
+            return f"The scenario's nodes have no {devices[0]}. Choose nodes that have it."
+        if pod.requests.get("cpu", 0) >= shape.cpus:
+            return (
+                f"The scenario's nodes have at most {shape.cpus} vCPUs, too few for the manifest's "
+                "pod. Choose the team's own pool, or no nodes at all."
+            )
+        return ""
+
     def gave(self, node: Node) -> bool:
         return node.labels.get(names.POOL) == self.name
 

@@ -80,6 +80,19 @@ def require_affordable_place(facts: ClusterFacts, settings: Settings, pod: Pod) 
         raise NotAllowed(f"for its pods, {refusals[0]}")
 
 
+def dear_place(facts: ClusterFacts, settings: Settings, pod: Pod) -> str:
+    """Name a NodePool or node group that suits the pod, and that `launch_limits` rules out."""
+    found, affordable = placement_of(facts, pod), _affordable_pools(facts, settings)
+    for pool in (*found.pools, *found.likely_pools):
+        if pool.name not in affordable:
+            return f"{pool} launches nodes that are large or would stay"
+    suited = (g for g in facts.groups if g.room and str(g) not in found.objections)
+    if large := [g for g in suited if g.example and not sizes.is_small(facts, g.example)]:
+        return f"{large[0]} launches large nodes"
+    only_unseen = found.in_unseen_group and not (found.nodes or found.pools)
+    return "no empty node group that suits it is known to be small" if only_unseen else ""
+
+
 def launch_limits(
     facts: ClusterFacts, settings: Settings, pod_spec: Json, *, is_tiny: bool
 ) -> list[list[Json]]:

@@ -60,6 +60,7 @@ class Need:
     """It changes or judges the NodePool itself, which must therefore be the scenario's own."""
     gives: tuple[Prop, ...] = ()
     after: tuple[Prop, ...] = ()
+    not_after: tuple[Prop, ...] = ()
     opaque: bool = False
     """It may set up anything, so no later step is refused for lack of an earlier one."""
 
@@ -230,6 +231,8 @@ def _add(need: Need, demand: Demand) -> None:
 def _order_errors(
     text: str, need: Need, earlier: Demand, giving: Callable[[Prop], list[str]]
 ) -> list[str]:
+    if spoiled := [thing for thing in need.not_after if thing in earlier.given]:
+        return [f'"{text}" cannot follow {spoiled[0].value}. Give it a scenario of its own.']
     implied = [Prop.DEVICE_NODES] if _ON_A_DEVICE.intersection(need.gives) else []
     missing = [thing for thing in (*need.after, *implied) if thing not in earlier.given]
     if earlier.opaque or not missing:

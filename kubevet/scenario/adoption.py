@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
+from itertools import compress
 
 from kubevet.cluster import kinds
 from kubevet.cluster.errors import ApiError, is_rule
@@ -46,8 +47,13 @@ def start_manifest(box: Sandbox, path: str, name: str, part: str = "") -> list[s
         _Adoption(box, [manifest, *others]).adopt(manifest, names)
     except MALFORMED as error:
         raise KubevetError(f"The manifest {path!r} has a malformed field: {error}") from None
+    # An earlier manifest may have brought the same copy from the real namespace.
+    keys = ((each["kind"], each["metadata"]["name"]) for each in manifest.objects)
+    manifest.objects = list(compress(manifest.objects, [key not in box.made for key in keys]))
     _require_copy_admitted(box, manifest)
     box.admission.teams_own = True
+    for each in manifest.workloads:  # A Job may end and be deleted before any step looks.
+        box.named(box.client.kind_of(each), each["metadata"]["name"], box.namespace)
     workloads = box.submit(manifest.objects)[-len(names) :]
     for label, workload in zip(names, workloads, strict=True):
         box.workloads[label] = [workload]
@@ -135,6 +141,7 @@ class _Adoption:
                 changes += self._rank(pod["spec"])
                 self._move_in(pod, home)
             changes += safe_copy.make_safe(box, obj, manifest)
+            self.homes.select_at_home(obj, home)
             if network_policies.is_policy(obj):
                 self._note_unknown_homes(obj)
                 self.homes.move_in(obj, home, fenced=self.fenced)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from copy import deepcopy
 
 from kubevet.cluster import kinds
@@ -20,9 +21,7 @@ from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.team_manifests import Manifest, titled
 from kubevet.scenario.waits import Unmet
 
-_IN_ITS_OWN_WAY = re.compile(r"already exists|already allocated|exceeded quota")
-"""What is deployed already has the name, the address and the quota that a second one would need."""
-_POD_SECURITY = "pod-security.kubernetes.io/"
+_IMMUTABLE = re.compile(r"field is immutable|updates to statefulset spec")
 _NO_ACCOUNT = re.compile(r"serviceaccount .* not found")
 
 
@@ -39,6 +38,7 @@ class Undeployable(Unmet):
 
 def require_deployable(box: Sandbox, manifest: Manifest) -> None:
     defined = {dig(each, "spec", "names", "kind") for each in manifest.written}
+    namespaces: dict[str | None, str] = {}
     for obj in deepcopy(manifest.written):
         try:
             kind = box.client.kind_of(obj)
@@ -46,17 +46,14 @@ def require_deployable(box: Sandbox, manifest: Manifest) -> None:
             if obj["kind"] in defined:
                 continue
             raise Undeployable(manifest.path, f"the {titled(obj)} has no API", str(error)) from None
-        home = obj["metadata"].pop("namespace", None)
+        if (home := obj["metadata"].pop("namespace", None)) not in namespaces:
+            namespaces[home] = _namespace_for(box, manifest, home, len(namespaces))
         if kind.namespaced:
-            exists = home and box.client.find(kinds.NAMESPACE, home)
-            obj["metadata"]["namespace"] = home if exists else box.namespace
+            obj["metadata"]["namespace"] = namespaces[home]
         is_new = _admitted(box, manifest, obj, titled(obj))
         pods = []
         for pod, count in pods_of(obj):
             _forget_own_classes(pod["spec"], manifest)
-            pod["metadata"]["namespace"] = (
-                _as_secured(box, manifest, home) or obj["metadata"]["namespace"]
-            )
             admitted = _admitted(box, manifest, pod, f"pod of the {titled(obj)}")
             pods.append((kinds.POD(admitted or pod), count))
             if count and kind is not kinds.DAEMON_SET:
@@ -66,14 +63,24 @@ def require_deployable(box: Sandbox, manifest: Manifest) -> None:
     _require_distinct_node_ports(manifest)
 
 
-def _as_secured(box: Sandbox, manifest: Manifest, home: str | None) -> str:
-    """Return a namespace with the Pod Security level that the manifest gives its own, if any."""
-    for number, each in enumerate(manifest.written):
-        labels = (each["metadata"].get("labels") or {}).items()
-        level = {key: value for key, value in labels if key.startswith(_POD_SECURITY)}
-        if level and titled(each) == f"Namespace {home}":
-            return box.extra_namespace(f"as-written-{len(box.workloads)}-{number}", labels=level)
-    return ""
+def _namespace_for(box: Sandbox, manifest: Manifest, home: str | None, number: int) -> str:
+    """Admission rules go by a namespace's labels, so one with the manifest's labels may be made."""
+    if not home:
+        return box.namespace
+    stored = box.client.find(kinds.NAMESPACE, home)
+    written = next((each for each in manifest.written if titled(each) == f"Namespace {home}"), None)
+    if not (stored or written):
+        wanted = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": home}}
+        if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", home):
+            _admitted(box, manifest, wanted, titled(wanted))
+        box.note(f"The namespace {home} of {manifest.path} does not exist yet.")
+    labels = dig(written, "metadata", "labels", default={})
+    if stored and labels.items() <= stored.labels.items():
+        return home
+    if not labels:
+        return box.namespace
+    labels = (stored.labels if stored else {}) | labels
+    return box.extra_namespace(f"as-written-{len(box.workloads)}-{number}", labels=labels)
 
 
 def _require_distinct_node_ports(manifest: Manifest) -> None:
@@ -131,14 +138,36 @@ def _admitted(box: Sandbox, manifest: Manifest, obj: Json, what: str) -> Json | 
         if error.for_lack_of_rights:
             box.note(f"kubevet may not create the {what}, so only its API version was checked.")
             return None
-        reasons = [each.get("message", "") for each in error.causes] or [error.message]
-        if error.status == 409 or all(map(_IN_ITS_OWN_WAY.search, reasons)):
+        if _is_in_its_own_way(box, obj, error):
+            _require_updatable(box, manifest, obj)
             return None
         if error.retryable and "failed calling webhook" not in error.message:
             raise
         raise Undeployable(
             manifest.path, f"the cluster refuses the {what}", error.message
         ) from None
+
+
+def _is_in_its_own_way(box: Sandbox, obj: Json, refusal: ApiError) -> bool:
+    """What is deployed already has the name, the address and the quota that this would need."""
+    if not re.search("already allocated|exceeded quota", refusal.message):
+        return refusal.status == 409
+    name, namespace = obj["metadata"].get("name"), obj["metadata"].get("namespace")
+    if name:  # A workload's pods have none, and are counted together.
+        with suppress(ApiError):
+            return bool(box.client.find(box.client.kind_of(obj), name, namespace))
+    return True
+
+
+def _require_updatable(box: Sandbox, manifest: Manifest, obj: Json) -> None:
+    """A Job is made anew at each release, so only the other workloads must allow an update."""
+    if obj["kind"] in (kinds.DEPLOYMENT.name, kinds.STATEFUL_SET.name):
+        try:
+            box.client.apply(obj, dry_run=True)
+        except ApiError as error:
+            if _IMMUTABLE.search(error.message):
+                text = f"the {titled(obj)} cannot replace the one that is deployed"
+                raise Undeployable(manifest.path, text, error.message) from None
 
 
 def _require_a_place(

@@ -7,11 +7,13 @@ from fractions import Fraction
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Json, Pod
 from kubevet.cluster.pod_templates import pod_parts
+from kubevet.cluster.selectors import node_terms
 from kubevet.errors import NotAllowed
-from kubevet.planning.affordable import require_small_pod
+from kubevet.planning.affordable import require_affordable_place, require_small_pod
 from kubevet.planning.defaults import can_grow
 from kubevet.planning.sizing import nodes_for, nodes_of, with_defaults
 from kubevet.scenario.crowding import pinned_to
+from kubevet.scenario.node_set import NodeSet
 from kubevet.scenario.session import Session
 
 MALFORMED = (AttributeError, KeyError, TypeError, ValueError, ArithmeticError)
@@ -41,6 +43,19 @@ class Budget:
                 spent[key] = nodes_for(manifest, manifests, by_size_alone=by_size_alone)
         self._require_room(sum(spent.values(), Fraction(0)), what)
         self._spent = spent
+
+    def limit_launches(self, manifests: list[Json], node_set: NodeSet) -> None:
+        """A template need not use `place`, so its pods may select any NodePool of the team's."""
+        facts, settings = self._session.facts, self._session.settings
+        as_placed = node_terms(node_set.place())
+        workloads = (each for each in manifests if each["kind"] != kinds.DAEMON_SET.name)
+        for template in (pod for each in workloads for pod in pod_parts(each)):
+            with suppress(*MALFORMED):
+                spec = template["spec"]
+                on_chosen_nodes = node_set.is_chosen and node_terms(spec) == as_placed
+                if self._may_cause_a_launch(template) and not on_chosen_nodes:
+                    require_affordable_place(facts, settings, kinds.POD(template))
+                    node_set.limit_launches(spec, is_tiny=False)
 
     def check_admitted(self, pods: list[tuple[Pod, int]], what: str) -> None:
         """Admission may add sidecars, overhead and requests that the plan has not seen."""

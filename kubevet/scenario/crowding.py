@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
-from kubevet.cluster.names import FATE, RUN
+from kubevet.cluster.names import FATE, RUN, SANDBOX
 from kubevet.cluster.objects import Event, Node, Pod, events_about
 from kubevet.cluster.quantities import total
 from kubevet.cluster.selectors import node_terms, reaches
@@ -45,7 +45,8 @@ def held_by_others(client: Client, pod: Pod, nodes: Iterable[Node]) -> str:
         return ""
     for node in suited:
         live = live_pods_on(client, node)
-        others = [p for p in live if not (p.daemon or p.labels.get(RUN) == pod.labels.get(RUN))]
+        sandbox = pod.labels.get(SANDBOX)
+        others = [p for p in live if not (p.daemon or p.labels.get(SANDBOX) == sandbox)]
         needed = total(each.requests for each in [pod, *live] if each not in others)
         holders = [p for p in others if "pods" in lacking or p.requests.keys() & {*lacking}]
         if holders and all(needed.get(name, 0) <= node.allocatable[name] for name in lacking):

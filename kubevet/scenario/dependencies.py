@@ -1,4 +1,4 @@
-"""What a manifest's pods use of their real namespace, and would miss in the sandbox."""
+"""What a manifest's pods use of their real namespace, and what governs them there."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,7 +8,9 @@ from kubevet.cluster.errors import ApiError
 from kubevet.cluster.objects import Json, Kind, Obj
 from kubevet.cluster.pod_templates import pod_parts
 from kubevet.cluster.references import required_by
+from kubevet.cluster.selectors import selects
 from kubevet.errors import NotAllowed
+from kubevet.scenario.allowed import volume_claim_specs
 from kubevet.scenario.as_written import Undeployable
 from kubevet.scenario.exports import as_applied
 from kubevet.scenario.sandbox import Sandbox
@@ -38,6 +40,29 @@ def complete(box: Sandbox, manifest: Manifest, others: list[Manifest]) -> Iterat
                     yield f"{stored} was copied"
                 elif stored or manifest.opt_ins:
                     raise _not_at_hand(what, manifest, exists=bool(stored))
+        for spec in volume_claim_specs(workload):
+            _require_class(box, manifest, str(spec.get("storageClassName")))
+        for policy in _governing(box, workload, home) if home else []:
+            if not homes[title := f"{policy.kind.name} {policy.name}"]:
+                manifest.objects.insert(0, _copy_of(policy))
+                homes[title].add(home)
+                yield f"{policy} was copied"
+
+
+def _require_class(box: Sandbox, manifest: Manifest, name: str) -> None:
+    kind = kinds.STORAGE_CLASS
+    left_out = f"{kind.name} {name}" in map(titled, manifest.left_out)
+    if left_out and not box.client.find(kind, name):
+        raise _not_at_hand(f"a claim needs the {kind.name} {name}", manifest, exists=False)
+
+
+def _governing(box: Sandbox, workload: Json, home: str) -> Iterator[Obj]:
+    """Yield the budgets and network policies that would select the workload's pods at home."""
+    pods = [kinds.POD(each) for each in pod_parts(workload)]
+    for kind, field in ((kinds.BUDGET, "selector"), (kinds.NETWORK_POLICY, "podSelector")):
+        for each in box.client.each(kind, home):
+            if any(selects(each.spec.get(field), pod.labels) for pod in pods):
+                yield kind(each.raw | {"apiVersion": kind.api_version, "kind": kind.name})
 
 
 def _not_at_hand(what: str, manifest: Manifest, *, exists: bool) -> NotAllowed:

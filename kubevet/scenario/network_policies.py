@@ -48,6 +48,16 @@ class Homes:
         if fenced:
             spec["egress"] = [each for rule in spec.get("egress") or [] for each in _fenced(rule)]
 
+    def select_at_home(self, obj: Json, home: str) -> None:
+        """A PodDisruptionBudget or a Service selects only the pods of its own namespace."""
+        spec = obj.get("spec") or {}
+        if not (home and spec.get("selector") is not None and self.labels.keys() - {home, ""}):
+            return
+        if obj["kind"] == "PodDisruptionBudget":
+            spec["selector"] = self._among([home, ""], spec["selector"])
+        elif obj["kind"] == "Service" and spec["selector"] and "" not in self.labels:
+            spec["selector"][HOME] = home
+
     def _peers(self, peer: Json, home: str) -> Iterator[Json]:
         pods, namespaces = peer.get("podSelector"), peer.get("namespaceSelector")
         if namespaces is None:

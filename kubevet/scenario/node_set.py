@@ -8,12 +8,12 @@ from kubevet.cluster import kinds
 from kubevet.cluster.autoscaler import SAFE_TO_EVICT, scale_ups
 from kubevet.cluster.names import DO_NOT_DISRUPT, HOSTNAME
 from kubevet.cluster.objects import Event, Json, Node, Obj, Pod
-from kubevet.cluster.selectors import REQUIRED
+from kubevet.cluster.selectors import REQUIRED, node_terms
 from kubevet.diagnosis.cleanup import leaving
 from kubevet.diagnosis.launches import REFUSAL
 from kubevet.discovery.groups import reserving
 from kubevet.errors import Absent, Inconclusive, NotAllowed
-from kubevet.planning.affordable import launch_limits
+from kubevet.planning.affordable import dear_place, launch_limits
 from kubevet.planning.defaults import SAMPLE, linux_nodes
 from kubevet.scenario import crowding
 from kubevet.scenario.waits import Waiter
@@ -52,8 +52,8 @@ class NodeSet:
         """These anti-affinity terms keep other teams' pods off, whatever those tolerate."""
         self.apart: list[Json] = []
         """A step gives later pods these further anti-affinity terms."""
-        self.may_want_a_large_group = False
-        """Only an empty node group may suit a manifest's pod, which was kept to small ones."""
+        self._ruled_out = ""
+        """A launch there would have suited a pod of ours, but needs `allow=expensive`."""
         self.avoided: list[str] = []
         self.protected = not self.exclusive
         """On shared nodes, the team's own consolidation must not pass for a broken promise."""
@@ -78,8 +78,9 @@ class NodeSet:
         if node:
             # Not nodeName, which skips the scheduler. Autoscalers launch nothing for a field.
             term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
-        alternatives = [term] if node else self.within_limits([term], {}, is_tiny=True)
-        affinity: Json = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": alternatives}}}
+        affinity: Json = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [term]}}}
+        if not (node or self.is_chosen):
+            self.limit_launches({"affinity": affinity}, is_tiny=True)
         # On a named node, the pod that is there already keeps other teams' pods off.
         if terms := [*([] if node else self.repelled), *self.apart]:
             affinity["podAntiAffinity"] = {REQUIRED: terms}
@@ -92,17 +93,25 @@ class NodeSet:
         """A step has chosen these nodes, and their source sees to their size."""
         return type(self) is not NodeSet
 
-    def within_limits(self, terms: list[Json], pod_spec: Json, *, is_tiny: bool) -> list[Json]:
-        """Narrow a node affinity, so that it causes no large or lasting launch."""
-        if self.is_chosen:
-            return terms
-        placed = pod_spec | {"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}}
-        limits = launch_limits(self.box.facts, self.box.settings, placed, is_tiny=is_tiny)
-        return [
+    def limit_launches(self, pod_spec: Json, *, is_tiny: bool) -> None:
+        """Narrow the pod's node affinity, so that it causes no large or lasting launch."""
+        facts, settings = self.box.facts, self.box.settings
+        if (limits := launch_limits(facts, settings, pod_spec, is_tiny=is_tiny)) == [[]]:
+            return
+        pod = kinds.POD({"spec": pod_spec})
+        self._ruled_out = self._ruled_out or dear_place(facts, settings, pod)
+        terms = [
             term | {"matchExpressions": [*(term.get("matchExpressions") or []), *limit]}
-            for term in terms
+            for term in node_terms(pod_spec) or [{}]
             for limit in limits
         ]
+        affinity = pod_spec["affinity"] = pod_spec.get("affinity") or {}
+        required = {REQUIRED: {"nodeSelectorTerms": terms}}
+        affinity["nodeAffinity"] = (affinity.get("nodeAffinity") or {}) | required
+
+    def why_unfit(self, pod: Pod) -> str:
+        """Say why none of these nodes could hold the pod, if that is known beforehand."""
+        return ""
 
     def marks(self) -> dict[str, str]:
         """Return the annotations by which a pod asks the autoscalers not to remove its node."""
@@ -153,8 +162,8 @@ class NodeSet:
         verdict = crowding.last_verdict(pod, self._events())
         said = f" ({verdict})" if verdict else ""
         if not (held := next(filter(None, (find(client, pod, sample) for find in finders)), "")):
-            if verdict and self.may_want_a_large_group:
-                why = f"no node group that is known to be small suits its pod{said}"
+            if verdict and self._ruled_out:
+                why = f"its pod needs a new node, and {self._ruled_out}{said}"
                 return NotAllowed(f"{why}; opt in with -D allow=expensive")
             return None
         return Inconclusive(

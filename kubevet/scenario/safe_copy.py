@@ -9,7 +9,7 @@ from kubevet.cluster.names import ARCH, MANAGED_BY, OS
 from kubevet.cluster.objects import Json, dig
 from kubevet.cluster.pod_templates import pod_parts
 from kubevet.cluster.selectors import REQUIRED, node_terms, selects
-from kubevet.discovery.placement import placement_of
+from kubevet.errors import KubevetError
 from kubevet.notes import NoteKind
 from kubevet.planning.defaults import DEFAULT_CLASS
 from kubevet.scenario.sandbox import Sandbox
@@ -154,13 +154,13 @@ def _place(box: Sandbox, pod: Json) -> Iterator[str]:
     elif not (selector or terms):
         spec["nodeSelector"] = ours["node_selector"]
         terms = [{"matchExpressions": node_set.expressions()}]
-    limited = node_set.within_limits(terms or [{}], spec, is_tiny=False)
-    if limited != (terms or [{}]) and not box.facts.pools:
-        found = placement_of(box.facts, kinds.POD(pod))
-        node_set.may_want_a_large_group |= found.in_unseen_group and not found.nodes
-    if limited := [term for term in limited if any(term.values())]:
-        required = {REQUIRED: {"nodeSelectorTerms": limited}}
+    if terms:
+        required = {REQUIRED: {"nodeSelectorTerms": terms}}
         affinity["nodeAffinity"] = (affinity.get("nodeAffinity") or {}) | required
+    if not node_set.is_chosen:
+        node_set.limit_launches(spec, is_tiny=False)
+    elif why := node_set.why_unfit(kinds.POD(pod)):
+        raise KubevetError(why)
     if repelled := dig(ours, "affinity", "podAntiAffinity", REQUIRED):
         theirs = affinity.get("podAntiAffinity") or {}
         affinity["podAntiAffinity"] = theirs | {REQUIRED: [*theirs.get(REQUIRED, []), *repelled]}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -139,7 +139,9 @@ class Sandbox(Waiter):
             copy = {key: secret.raw[key] for key in ("apiVersion", "kind", "type", "data")}
             self._send([copy | {"metadata": {"name": name}}], namespace)
         seconds = self.seconds_left
-        (job,) = self._send(self.render("expiry", seconds=seconds), namespace)
+        (manifest,) = self.render("expiry", seconds=seconds)
+        self._prepare(manifest, namespace)
+        job = create_own(self.client, manifest, self.labels)  # No template may apply over it.
         self._owners[namespace], self._unchecked[namespace] = job.reference, (job, seconds)
 
     def _go_outside(self, kind: Kind[Obj], home: str | None) -> None:
@@ -176,19 +178,28 @@ class Sandbox(Waiter):
 
     def apply(self, template: str, /, *, into: str | None = None, **values: Any) -> list[Obj]:
         """Render a template, and make its objects as this scenario's own."""
-        namespace = into or self.namespace
+        # A team's template that replaces a shipped one is applied by our own steps.
+        is_for_our_steps = self.session.templates.has_shipped(template)
+        return self._apply(template, into or self.namespace, values, trusted=is_for_our_steps)
+
+    def apply_for_a_feature(self, template: str, values: Json) -> list[Obj]:
+        """Even a shipped template is guarded as a team's own if a feature gives its values."""
+        return self._apply(template, self.namespace, values, trusted=False)
+
+    def _apply(self, template: str, namespace: str, values: Json, *, trusted: bool) -> list[Obj]:
         manifests = self.render(template, **{"namespace": namespace} | values)
-        if not self.session.templates.is_shipped(template):
-            self.admission.teams_own = True
-            what = f"the template {template!r}"
-            if not self.session.templates.has_shipped(template):  # Our own steps apply those.
-                made = [name for kind, name in self.made if kind == kinds.NAMESPACE.name]
-                team_templates.require_inside(self.session, manifests, [namespace, *made], what)
+        is_shipped, what = self.session.templates.is_shipped(template), f"the template {template!r}"
+        self.admission.teams_own |= not is_shipped
+        if not trusted:
+            made = [name for kind, name in self.made if kind == kinds.NAMESPACE.name]
+            team_templates.require_inside(self.session, manifests, [namespace, *made], what)
+        if trusted and is_shipped:
+            self.budget.spend(manifests, "the step", by_size_alone=True)
+        else:
             team_templates.require_harmless(self.session, manifests, self.made, what)
             self.budget.spend(manifests, what)
-            return self.submit(manifests, namespace)
-        self.budget.spend(manifests, "the step", by_size_alone=True)
-        with under_rules():
+            self.budget.limit_launches(manifests, self.node_set)
+        with under_rules() if is_shipped else nullcontext():
             return self.submit(manifests, namespace)
 
     def submit(self, manifests: list[Json], namespace: str | None = None) -> list[Obj]:
@@ -206,7 +217,7 @@ class Sandbox(Waiter):
     def _set_priority(self, manifests: list[Json]) -> list[Json]:
         """By default a pod would preempt anyone's pod of lower priority. Ours wait instead."""
         for spec in (pod["spec"] for each in manifests for pod in pod_parts(each)):
-            name = spec.setdefault("priorityClassName", self.name)
+            name = spec["priorityClassName"] = spec.get("priorityClassName") or self.name
             if name == self.name and (kinds.PRIORITY_CLASS.name, name) not in self.made:
                 self._send(self.render("priority-class", name=name, value=0, preempts=False), None)
         return manifests

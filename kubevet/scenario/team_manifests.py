@@ -9,6 +9,7 @@ from fractions import Fraction
 from itertools import product
 from pathlib import Path
 
+from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.objects import Json, dig
 from kubevet.cluster.pod_templates import pod_parts, pod_sets
@@ -57,17 +58,12 @@ class Manifest:
     opt_ins: Sequence[str] = ()
     """With these in `workloads.allow`, all that a check could depend on would be made."""
     changes: Sequence[str] = ()
+    nodes: Fraction = Fraction(0)
+    """Its pods may take so many nodes."""
 
     @property
     def workloads(self) -> list[Json]:
         return list(filter(_is_workload, self.objects))
-
-    @property
-    def nodes(self) -> Fraction:
-        """Its pods may take so many nodes."""
-        with suppress(*MALFORMED):
-            return sum((nodes_for(each, self.objects) for each in self.objects), Fraction(0))
-        return Fraction(0)
 
 
 def titled(manifest: Json) -> str:
@@ -102,7 +98,18 @@ def read_manifest(folder: Path, path: str, allowed: Collection[str] = ()) -> Man
     if not any(count for each in filter(_is_workload, objects) for _, count in pod_sets(each)):
         raise KubevetError(f"{what} has workloads of 0 replicas only, so it would start no pod.")
     opt_ins = sorted({_opt_in_for(each, allowed) for each in missed})
-    return Manifest(path, written, objects, left_out, opt_ins, changes)
+    return Manifest(path, written, objects, left_out, opt_ins, changes, _nodes(objects, what))
+
+
+def _nodes(objects: list[Json], what: str) -> Fraction:
+    nodes = Fraction(0)
+    for each in objects:
+        try:
+            with suppress(*MALFORMED):
+                nodes += nodes_for(each, objects)
+        except KubevetError as error:
+            raise KubevetError(f"{what}, in the {titled(each)}: {error}") from None
+    return nodes
 
 
 def _is_workload(manifest: Json) -> bool:
@@ -168,12 +175,22 @@ def can_be_made(manifest: Manifest, needs: Needs) -> None:
     for each in manifest.objects:
         what = f"the {titled(each)} in {manifest.path!r}"
         require_own_storage(each, needs, what)
+        _require_own_classes(each, manifest, what)
         with suppress(*MALFORMED):
             _require_affordable(each, manifest.objects, needs, what)
     if not all(kind.namespaced for kind in its_kinds):
         needs.locks.add(WHOLE_CLUSTER)  # Another scenario could make the same object.
     if not needs.launches:
         needs.launches.append("whatever the cluster's autoscaler adds for a manifest")
+
+
+def _require_own_classes(obj: Json, manifest: Manifest, what: str) -> None:
+    """The manifest may bring the StorageClass of its claims."""
+    kind = kinds.STORAGE_CLASS.name
+    titles = {f"{kind} {spec.get('storageClassName')}" for spec in volume_claim_specs(obj)}
+    for each in (each for each in manifest.written if titled(each) in titles):
+        if each.get("reclaimPolicy") == "Retain":
+            raise NotAllowed(f"{what} uses the {titled(each)}, which retains its disks")
 
 
 def _require_affordable(manifest: Json, others: list[Json], needs: Needs, what: str) -> None:

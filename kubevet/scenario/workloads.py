@@ -88,7 +88,18 @@ def running(box: Sandbox, name: str = MAIN, chain: Chain = WORKLOAD) -> list[Pod
         everyone = checks.enough_up(counts)
     pods = box.eventually(source, everyone, within=box.node_set.deadline, chain=chain)
     box.ran.update(pod.uid for pod in pods)
+    # A later step may judge the status, which follows the pods a moment later.
+    for each in box.workloads.get(name, []):
+        if each.kind in (kinds.DEPLOYMENT, kinds.STATEFUL_SET):
+            status = box.named(each.kind, each.name, each.namespace)
+            box.eventually(status, Every(_counts_its_pods()), within="reaction", chain=chain)
     return pods
+
+
+@matcher("a status that counts its ready pods")
+def _counts_its_pods(workload: Obj) -> str | None:
+    ready, wanted = workload.status.get("readyReplicas", 0), workload.spec["replicas"]
+    return None if ready >= wanted else f"{workload} counts {ready} of {wanted}"
 
 
 def app_of(workload: Obj) -> str:

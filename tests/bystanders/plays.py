@@ -125,11 +125,25 @@ def with_manifest(seeded):
         [
             [start],
             [start],
+            [
+                'When the template "it" is applied',
+                'Then the StatefulSet "it" comes to have "status.readyReplicas" at least "1"',
+            ],
             [disturbed, start, "When its machine is drained"],
             [disturbed, start, "When its machine is retired"],
             [UNSEEN, start, disturbed, "When its machine is drained"],
         ]
     )
+
+
+def as_template(manifest_text):
+    """Its StatefulSet alone, for the sandbox."""
+    workload = next(yaml.safe_load_all(manifest_text))
+    del workload["metadata"]["namespace"]
+    pod = workload["spec"]["template"]["spec"]
+    for key in ("volumes", "hostPID", "affinity"):  # A template's author means these.
+        pod.pop(key, None)
+    return yaml.safe_dump(workload)
 
 
 def play(seed):

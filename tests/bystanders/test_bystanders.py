@@ -9,7 +9,7 @@ from collections import Counter
 from contextlib import contextmanager
 
 import pytest
-from plays import MAX_NODES, play
+from plays import MAX_NODES, as_template, play
 from population import arrivals, go_home, settle_in
 from proxy import DROP, LOSE_REPLY, PASS, UNAVAILABLE, TroubleProxy
 from sites import Site, own_suite, require_real_nodes
@@ -46,7 +46,13 @@ def inhabited(cluster, lab_class=Lab):
 def perform(site, seed, folder, *, patience="6s", steps=""):
     """Return the harms that one seed's play did, and the statuses of its scenarios."""
     its = play(seed)
-    own_suite(folder, its.feature, templates_unseen=UNSEEN, steps_further=steps)
+    own_suite(
+        folder,
+        its.feature,
+        templates_unseen=UNSEEN,
+        templates_it=as_template(its.manifest),
+        steps_further=steps,
+    )
     (folder / "it.yaml").write_text(its.manifest)
     faults, requests, started = random.Random(seed), itertools.count(1), threading.Event()
 

@@ -11,9 +11,9 @@ from sites import GPU_SMOKE, ROOT, new_site
 
 from kubevet.cluster import kinds
 from kubevet.cluster.informer import Informer
-from kubevet.cluster.names import RUN
+from kubevet.cluster.names import POOL, RUN
 from kubevet.cluster.objects import Kind, Obj
-from kubevet.cluster.selectors import REQUIRED
+from kubevet.cluster.selectors import REQUIRED, wants_node
 from kubevet.lab.definitions import established, minimal
 
 WEB = yaml.safe_load((ROOT / "examples/manifests/web/deployment.yaml").read_text())
@@ -86,6 +86,8 @@ def test_what_cannot_be_deployed_is_red_and_what_is_too_much_is_not_started(site
         "elsewhere": (START, [web(container=configured), elsewhere]),
         "crowded": (on_own, [web(replicas=3, nodeSelector=SYSTEM, affinity=APART)]),
         "quota": (START, [in_tight]),
+        "immutable": (START, [web("storefront") | {"spec": web("other")["spec"]}]),
+        "quantity": (START, [web(container={"resources": {"requests": {"cpu": "100mi"}}})]),
         "defaults": (START, [limits, web(replicas=14, container={"resources": {}})]),
         "large": (START, [web(replicas=12, container=large)]),
         "many": (f"{START}", [web(replicas=12, container=one_cpu)]),
@@ -112,6 +114,8 @@ def test_what_cannot_be_deployed_is_red_and_what_is_too_much_is_not_started(site
         "elsewhere": ("failed", "needs the ConfigMap it in shop, and that is in default"),
         "crowded": ("failed", "room for 2 of its 3 pods"),
         "quota": ("failed", "has 2 pods left, and it needs 4"),
+        "immutable": ("failed", "field is immutable"),
+        "quantity": ("error", "'quantity.yaml', in the Deployment web: '100mi'"),
         "defaults": ("skipped", "it needs 14 nodes"),
         "large": ("skipped", "allow=expensive"),
         "many": ("skipped", "it needs 12 nodes; raise max_nodes"),
@@ -152,6 +156,9 @@ def test_charts_exports_and_priorities(site, tmp_path):
         affinity={"podAffinity": {REQUIRED: [beside]}},
     )
     at_home["spec"]["template"]["metadata"]["finalizers"] = ["example.com/never"]
+    budget = {"maxUnavailable": 0, "selector": {"matchLabels": {"app": "governed"}}}
+    site.client.create(thing("policy/v1", "PodDisruptionBudget", spec=budget) | metadata)
+    classless = web("workload", priorityClassName="") | {"metadata": {"name": "workload"}}
     meshed = web("meshed", terminationGracePeriodSeconds=86400)
     kept = {"checksum/config": "1", "linkerd.io/inject": "disabled"}
     dropped = {"consul.hashicorp.com/connect-inject": "true", "prometheus.io/scrape": "true"}
@@ -170,12 +177,26 @@ def test_charts_exports_and_priorities(site, tmp_path):
         ),
         "open": (f"{NO_FENCE}\n{START}", [web()]),
         "at-home": (START, [at_home]),
+        "governed": (
+            f"{START}\nWhen one of its pods is asked to leave\n"
+            "Then the request is refused because of the budget\n"
+            'And the Deployment "governed" keeps "status.readyReplicas" at least "1" for 1s',
+            [web("governed")],
+        ),
+        "classless": ('When the template "classless" is applied\nThen the workload runs', []),
         "meshed": (START, [meshed]),
         "ranked": (f'{START}\nAnd the manifest "high.yaml" is started as "high"', [web("low")]),
     }
     pods = Informer(site.client, kinds.POD, labels=RUN)
     high = {"high": [urgent, web("high", priorityClassName="urgent")]}
-    results = outcomes(site, tmp_path, cases, manifests=high, templates_open=OPEN)
+    results = outcomes(
+        site,
+        tmp_path,
+        cases,
+        manifests=high,
+        templates_open=OPEN,
+        templates_classless=yaml.safe_dump(classless),
+    )
     pods.stop()
     assert '"front" as the workload' in results.pop("ambiguous").message
     assert "nothing would keep them from production" in results.pop("open").message
@@ -186,6 +207,9 @@ def test_charts_exports_and_priorities(site, tmp_path):
     assert pod.spec["terminationGracePeriodSeconds"] == 600
     for each in results.values():
         assert (each.status, [n for n in each.notes if "Weaker" in n]) == ("passed", []), each
+    (pod,) = (each for each in pods.ever() if each.labels["app"] == "workload")
+    assert pod.spec["preemptionPolicy"] == "Never"
+    assert not wants_node(pod.spec, {POOL: "general", "karpenter.k8s.aws/instance-cpu": "48"})
     priorities = {pod.labels["app"]: pod.spec["priority"] for pod in pods.ever()}
     assert (priorities["low"], priorities["high"], priorities["api"]) == (-2, -1, 0)
 
@@ -195,6 +219,27 @@ def test_the_fence_is_lifted_by_its_opt_in(site, tmp_path):
     cases = {"open": (f"{NO_FENCE}\n{START}", [web()])}
     results = outcomes(site, tmp_path, cases, "-Dworkloads.allow=egress", templates_open=OPEN)
     assert results["open"].status == "passed"
+
+
+@pytest.mark.long
+def test_a_pod_that_only_a_lasting_node_could_hold_skips_and_launches_none(tmp_path):
+    with new_site(platform="eks-karpenter") as site:
+        never = {"spec": {"disruption": {"consolidateAfter": "Never"}}}
+        site.client.patch(site.client.find(kinds.NODE_POOL, "general"), never)
+        three = web(replicas=3, container={"resources": {"requests": {"cpu": 3}}})
+        steps = '@machines.3\nScenario: T\nWhen the template "three" is applied'
+        del three["metadata"]["namespace"]
+        cases = {
+            "manifest": (
+                f'{START}\n{steps}\nThen the Deployment "web" comes to have '
+                '"status.readyReplicas" equal to "3"',
+                [three],
+            )
+        }
+        results = outcomes(site, tmp_path, cases, "-j1", templates_three=yaml.safe_dump(three))
+        for each in results.values():
+            assert "NodePool general launches nodes that are large or would stay" in each.message
+        assert not site.client.first(kinds.NODE_CLAIM, labels=f"{POOL}=general")
 
 
 JOB_SET = Kind("jobset.x-k8s.io/v1alpha2", "JobSet", "jobsets", True, Obj)

@@ -94,7 +94,7 @@ def test_pods_that_start_in_part_are_red(site, tmp_path):
     every, some, none = site.run(cwd=suite(tmp_path, scenarios, manifests)).ends(1).run.scenarios
     assert [each.status for each in (every, some, none)] == ["passed", "failed", "passed"]
     assert "2 have one" in some.message
-    assert "none of its 3 pods" in none.notes[0]
+    assert "none of its 3 pods" in str(none.notes)
 
 
 EXPORTED = """
