@@ -10,7 +10,7 @@ from hamcrest import equal_to, has_item
 from kubevet.cluster.objects import Pod
 from kubevet.diagnosis.links import Chain, Findings, broken, link
 from kubevet.diagnosis.snapshot import Snapshot
-from kubevet.errors import Inconclusive, KubevetError
+from kubevet.errors import Inconclusive, KubevetError, NotAllowed
 from kubevet.planning.demand import needs
 from kubevet.scenario import Every, Sandbox, checks, fence, matcher, sandbox
 from kubevet.scenario.inside_pods import Outcome, add_probe, execute, logs_of, state_of_probe
@@ -83,14 +83,18 @@ def attempt(box: Sandbox, pod: Pod, host: str, port: int) -> str:
     return str(ended["message"].split()[0])
 
 
-def target_of(box: Sandbox, other: str, port: int, address: str) -> tuple[str, int]:
+def target_of(box: Sandbox, name: str, other: str, port: int, address: str) -> tuple[str, int]:
+    if box.blurred_policy:
+        why = f"the {box.blurred_policy} allows egress by address, which the fence cannot keep"
+        raise NotAllowed(f"{why}; {fence.CURE}")
     if other:
         return healthy_pods(box, other)[0].status["podIP"], port
     if not (found := re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:]+\]):(\d{1,5})", address)):
         raise KubevetError(f"Write the address {address!r} as host:port.")
     host = found[1].strip("[]")
     if box.is_fenced:
-        fence.require_inside(host, box.namespace, box.made.values())
+        home = healthy_pods(box, name)[0].labels.get(fence.HOME, "")
+        host = fence.name_inside(host, home, box.namespace, box.made.values())
     return host, int(found[2])
 
 
@@ -111,7 +115,7 @@ def can_reach(
 ) -> None:
     """Each pod connects by TCP. If one cannot, a control pod shows whether the target answers."""
     box = sandbox(context)
-    host, port = target_of(box, other, port, address)
+    host, port = target_of(box, name, other, port, address)
     for pod in healthy_pods(box, name):
         if (result := attempt(box, pod, host, port)) != "connected":
             witness = control_pod(box, other)
@@ -138,7 +142,7 @@ def cannot_reach(
 ) -> None:
     """It is inconclusive unless a control connects: the named one, the target, or a plain pod."""
     box = sandbox(context)
-    host, port = target_of(box, other, port, address)
+    host, port = target_of(box, name, other, port, address)
     witness = control_pod(box, control or other)
     if (result := attempt(box, witness, host, port)) != "connected":
         raise Inconclusive(f"even the control, pod {witness.name}, is {result} at {host}:{port}")

@@ -329,4 +329,5 @@ class OwnPool(NodeSet):
         """An unlaunched NodeClaim stalls Karpenter for everyone, so even a kept NodePool goes."""
         with suppress(KubevetError, Absent):  # teardown tries again, and reports
             if any(not each.status.get("providerID") for each in self.node_claims()):
-                self.box.remove(self.pools[0])
+                self.box.door.enter_through(self.pools[0])
+                self.box.client.delete(self.pools[0])

@@ -5,12 +5,17 @@ from collections.abc import Iterable
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import OS
-from kubevet.cluster.objects import Obj
+from kubevet.cluster.objects import Json, Obj, dig
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.errors import Absent, KubevetError, NotAllowed, nearest
 from kubevet.settings import Settings
 
-DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
+# Kubernetes 1.34 still honours the beta annotations (pkg/volume/util/storageclass.go, and
+# GetPersistentVolumeClass in component-helpers).
+DEFAULT_MARKS = tuple(
+    f"storageclass.{each}kubernetes.io/is-default-class" for each in ("", "beta.")
+)
+CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 SAMPLE = 50
 """Where any of many nodes would do, at most so many are considered."""
 
@@ -80,9 +85,13 @@ def storage_class(facts: ClusterFacts, settings: Settings) -> Obj:
     return classes[name]
 
 
+def is_marked_default(storage_class: Json) -> bool:
+    return any(dig(storage_class, "metadata", "annotations", m) == "true" for m in DEFAULT_MARKS)
+
+
 def default_class_name(classes: Iterable[Obj]) -> str | None:
     """Of several default StorageClasses, Kubernetes takes the newest."""
-    marked = [each for each in classes if each.annotations.get(DEFAULT_CLASS) == "true"]
+    marked = [each for each in classes if is_marked_default(each.raw)]
     marked.sort(key=lambda each: each.metadata.get("creationTimestamp", ""), reverse=True)
     return marked[0].name if marked else None
 
@@ -95,6 +104,9 @@ def why_volumes_are_unsafe(facts: ClusterFacts, name: str, storage_class: Obj | 
         return "retains its disks, which a run would leave behind"
     # Kubernetes binds a free volume of the class before it has a new one made.
     for volume in facts.inventory.team_objects(kinds.VOLUME):
-        if volume.spec.get("storageClassName", "") == name and not volume.spec.get("claimRef"):
+        its_class = volume.annotations.get(
+            CLASS_ANNOTATION, volume.spec.get("storageClassName", "")
+        )
+        if its_class == name and not volume.spec.get("claimRef"):
             return f"has the unbound {volume}, which teardown could delete"
     return ""

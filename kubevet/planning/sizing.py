@@ -1,15 +1,17 @@
 """How many nodes a manifest's pods may take, reckoned before anything is sent."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from fractions import Fraction
 
 from kubevet.cluster import kinds
-from kubevet.cluster.names import HOSTNAME
+from kubevet.cluster.names import HOSTNAME, OS
 from kubevet.cluster.objects import Json, Pod, dig
 from kubevet.cluster.pod_templates import pod_sets
 from kubevet.cluster.quantities import GI
-from kubevet.cluster.selectors import REQUIRED, selects
+from kubevet.cluster.selectors import REQUIRED, node_terms, selects
 
 PODS_PER_NODE = 10
 _ZONES = 3
@@ -18,19 +20,25 @@ _ROOM = {"cpu": Fraction(3, 2), "memory": Fraction(3 * GI)}
 """An autoscaler may launch nodes as small as 2 vCPUs and 4 GiB, and their DaemonSets take some."""
 
 
-def nodes_for(manifest: Json, others: Sequence[Json], *, by_size_alone: bool = False) -> Fraction:
-    """An autoscaler among the `others` may scale the workload up to its maximum."""
-    if manifest["kind"] == kinds.DAEMON_SET.name:
-        return Fraction(0)
-    scalers = (each for each in others if scales(each, manifest))
-    most = max((int(dig(each, "spec", "maxReplicas", default=0)) for each in scalers), default=0)
-    return sum(
-        (
-            nodes_of(with_defaults(template, others), max(count, most), by_size_alone)
-            for template, count in pod_sets(manifest)
-        ),
-        Fraction(0),
-    )
+def nodes_for(manifests: Sequence[Json], *, by_size_alone: bool = False) -> Fraction:
+    """An autoscaler among them may scale its workload up to its maximum."""
+    pods = []
+    for manifest in (each for each in manifests if each["kind"] != kinds.DAEMON_SET.name):
+        scalers = (each for each in manifests if scales(each, manifest))
+        most = max((int(dig(e, "spec", "maxReplicas", default=0)) for e in scalers), default=0)
+        pods += [(with_defaults(t, manifests), max(count, most)) for t, count in pod_sets(manifest)]
+    return nodes_of(pods, by_size_alone=by_size_alone)
+
+
+def nodes_of(pods: Iterable[tuple[Pod, int]], *, by_size_alone: bool = False) -> Fraction:
+    """Only pods that choose their nodes alike are taken to share one."""
+    by_choice: dict[str, Fraction] = defaultdict(Fraction)
+    for pod, count in pods:
+        selector = {k: v for k, v in (pod.spec.get("nodeSelector") or {}).items() if k != OS}
+        terms = node_terms(pod.spec)
+        choice = str([selector, terms]) if (selector or terms) and not by_size_alone else ""
+        by_choice[choice] += _nodes(pod, count, by_size_alone)
+    return Fraction(sum(math.ceil(n) if choice else n for choice, n in by_choice.items()))
 
 
 def scales(autoscaler: Json, workload: Json) -> bool:
@@ -56,7 +64,7 @@ def with_defaults(template: Json, others: Sequence[Json]) -> Pod:
     return pod
 
 
-def nodes_of(pod: Pod, count: int, by_size_alone: bool = False) -> Fraction:
+def _nodes(pod: Pod, count: int, by_size_alone: bool) -> Fraction:
     asked = pod.requests
     fitting = [room // Fraction(asked[name]) for name, room in _ROOM.items() if asked.get(name)]
     by_size = Fraction(count, max(1, min([PODS_PER_NODE, *fitting])))

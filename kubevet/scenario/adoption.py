@@ -16,7 +16,8 @@ from kubevet.planning.needs import Needs
 from kubevet.scenario import as_written, dependencies, fence, network_policies, safe_copy
 from kubevet.scenario.allowed import require_allowed_fields
 from kubevet.scenario.budget import MALFORMED
-from kubevet.scenario.network_policies import HOME, Homes
+from kubevet.scenario.fence import HOME
+from kubevet.scenario.network_policies import Homes
 from kubevet.scenario.priorities import Priorities
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.team_manifests import (
@@ -142,8 +143,12 @@ class _Adoption:
                 self._move_in(pod, home)
             changes += safe_copy.make_safe(box, obj, manifest)
             self.homes.select_at_home(obj, home)
+            if obj["kind"] == kinds.SERVICE.name:
+                obj["metadata"].setdefault("labels", {})[HOME] = home
             if network_policies.is_policy(obj):
                 self._note_unknown_homes(obj)
+                if self.fenced and network_policies.allows_addresses(obj):
+                    box.blurred_policy = titled(obj)
                 self.homes.move_in(obj, home, fenced=self.fenced)
         for name, workload in zip(names, manifest.workloads, strict=True):
             for pod in pod_parts(workload):

@@ -12,8 +12,6 @@ from kubevet.planning.needs import Needs
 
 HOOKS = "hooks"
 _USE_A_CLASS = "which teardown could delete. Let a storage class make one instead."
-_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
-"""Kubernetes still prefers this annotation to a claim's `storageClassName`."""
 _KINDS = {
     "": "ConfigMap Secret Service ServiceAccount PersistentVolumeClaim ResourceQuota LimitRange",
     "apps": "Deployment StatefulSet",
@@ -69,7 +67,7 @@ def volume_claim_specs(manifest: Json) -> Iterator[Json]:
     found += (dig(each, "ephemeral", "volumeClaimTemplate") for each in _volumes(manifest))
     for each in found:
         if isinstance(spec := dig(each, "spec"), dict):
-            by_annotation = dig(each, "metadata", "annotations", _CLASS_ANNOTATION)
+            by_annotation = dig(each, "metadata", "annotations", defaults.CLASS_ANNOTATION)
             yield spec if by_annotation is None else spec | {"storageClassName": by_annotation}
 
 

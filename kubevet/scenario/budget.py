@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from copy import deepcopy
 from fractions import Fraction
 
 from kubevet.cluster import kinds
@@ -25,24 +26,22 @@ class Budget:
 
     def __init__(self, session: Session, node_limit: int) -> None:
         self._session, self._limit = session, node_limit
-        self._spent: dict[tuple[str, str], Fraction] = {}
+        self._sent: dict[tuple[str, str], Json] = {}
 
     def spend(self, manifests: list[Json], what: str, *, by_size_alone: bool = False) -> None:
         """With `by_size_alone`, the step has declared the nodes that its devices take."""
-        session, spent = self._session, dict(self._spent)
-        for manifest in manifests:
-            with suppress(*MALFORMED):
-                if not any(map(self._may_cause_a_launch, pod_parts(manifest))):
-                    continue
-                if not can_grow(session.facts, session.settings):
-                    return
-                for template in [] if by_size_alone else pod_parts(manifest):
-                    pod = with_defaults(template, manifests)
-                    require_small_pod(session.facts, session.settings, pod, what)
-                key = manifest["kind"], manifest["metadata"]["name"]
-                spent[key] = nodes_for(manifest, manifests, by_size_alone=by_size_alone)
-        self._require_room(sum(spent.values(), Fraction(0)), what)
-        self._spent = spent
+        facts, settings, sent = self._session.facts, self._session.settings, dict(self._sent)
+        with suppress(*MALFORMED):
+            for manifest in manifests:
+                pods = list(pod_parts(manifest))
+                if not pods or any(map(self._may_cause_a_launch, pods)):
+                    sent[manifest["kind"], manifest["metadata"]["name"]] = deepcopy(manifest)
+                    for pod in [] if by_size_alone or not can_grow(facts, settings) else pods:
+                        require_small_pod(facts, settings, with_defaults(pod, manifests), what)
+            nodes = nodes_for([*sent.values()], by_size_alone=by_size_alone)
+            if nodes > self._limit and can_grow(facts, settings):
+                self._require_room(nodes, what)
+            self._sent = sent
 
     def limit_launches(self, manifests: list[Json], node_set: NodeSet) -> None:
         """A template need not use `place`, so its pods may select any NodePool of the team's."""
@@ -64,7 +63,7 @@ class Budget:
         if launching and can_grow(facts, settings):
             for pod, _ in launching:
                 require_small_pod(facts, settings, pod, f"a pod of {what}")
-            self._require_room(sum((nodes_of(*each) for each in launching), Fraction(0)), what)
+            self._require_room(nodes_of(launching), what)
 
     def _require_room(self, nodes: Fraction, what: str) -> None:
         if (count := math.ceil(nodes)) > self._limit:

@@ -4,6 +4,7 @@ A NetworkPolicy is stored whether or not the network enforces it. So each pod be
 container that ends well only once the API server, which any pod could reach, is out of its reach.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -14,6 +15,8 @@ from kubevet.errors import NotAllowed
 
 EGRESS = "egress"
 CURE = f"to let its pods reach whatever the manifest names, set workloads.allow={EGRESS}"
+HOME = "kubevet.dev/home"
+"""A manifest's pods and Services have their own namespace in this label."""
 LABEL = "kubevet.dev/fence"
 """Its value is `open` if a pod may reach the whole sandbox, or `own` if the team's policies say."""
 DNS_PORTS = [
@@ -53,12 +56,20 @@ def require_enforced(pods: Iterable[Pod]) -> None:
             )
 
 
-def require_inside(host: str, namespace: str, made: Iterable[Obj]) -> None:
-    """The fence would decide any connection to the outside, so that could not be judged."""
-    name = host.partition(f".{namespace}")[0]
-    services = [each.name for each in made if each.kind is kinds.SERVICE]
-    if name.rpartition(".")[2] not in services and host not in ("localhost", "127.0.0.1", "::1"):
-        raise NotAllowed(f"{host} is outside the scenario, and its pods are fenced in; {CURE}")
+def name_inside(host: str, home: str, namespace: str, made: Iterable[Obj]) -> str:
+    """Return the sandbox's name for what a pod from `home` means by that host.
+
+    The fence would decide any connection to the outside, so that could not be judged.
+    """
+    for service in (each for each in made if each.kind is kinds.SERVICE):
+        its_home = service.labels.get(HOME, "")
+        qualified = rf"\.({re.escape(its_home or namespace)}|{namespace})(\.svc(\..+)?)?"
+        optional = "?" if its_home == home or "" in (its_home, home) else ""
+        if found := re.fullmatch(rf"((?:[\w-]+\.)?{service.name})(?:{qualified}){optional}", host):
+            return found[1]
+    if host in ("localhost", "127.0.0.1", "::1"):
+        return host
+    raise NotAllowed(f"{host} is outside the scenario, and its pods are fenced in; {CURE}")
 
 
 def as_possible_cause(finding: Finding) -> Finding:

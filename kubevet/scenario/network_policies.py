@@ -8,9 +8,8 @@ from dataclasses import dataclass
 
 from kubevet.cluster.objects import Json
 from kubevet.cluster.selectors import selects
-from kubevet.scenario.fence import DNS_PORTS
+from kubevet.scenario.fence import DNS_PORTS, HOME
 
-HOME = "kubevet.dev/home"
 NAME = "kubernetes.io/metadata.name"
 
 
@@ -25,6 +24,13 @@ def limits_egress(policy: Json) -> bool:
 
 def selects_namespaces(policy: Json) -> bool:
     return any(peer.get("namespaceSelector") for rule, key in _rules(policy) for peer in rule[key])
+
+
+def allows_addresses(policy: Json) -> bool:
+    """Say whether it allows egress by address, apart from DNS. The fence cannot keep that exact."""
+    rules = (rule for rule, key in _rules(policy) if key == "to")
+    beyond_dns = (r for r in rules if any(p.get("port") != 53 for p in r.get("ports") or [{}]))
+    return any(peer.get("ipBlock") for rule in beyond_dns for peer in rule["to"])
 
 
 def _rules(policy: Json) -> Iterator[tuple[Json, str]]:
@@ -80,7 +86,9 @@ def _without(selector: Json, key: str, values: list[str]) -> Json:
 def _fenced(rule: Json) -> Iterator[Json]:
     """Yield what the rule allows inside the sandbox, and what it allows of DNS."""
     peers = rule.get("to") or [{"podSelector": {}}]
-    inside = [peer for peer in peers if not (peer.get("ipBlock") or "namespaceSelector" in peer)]
+    # A range of addresses may include the sandbox's pods.
+    inside: list[Json] = [{"podSelector": {}} if peer.get("ipBlock") else peer for peer in peers]
+    inside = [peer for peer in inside if "namespaceSelector" not in peer]
     if inside:
         yield rule | {"to": inside}
     if ports := [dns for dns in DNS_PORTS if _has_port(rule, dns)]:

@@ -11,7 +11,7 @@ from kubevet.cluster.pod_templates import pod_parts
 from kubevet.cluster.selectors import REQUIRED, node_terms, selects
 from kubevet.errors import KubevetError
 from kubevet.notes import NoteKind
-from kubevet.planning.defaults import DEFAULT_CLASS
+from kubevet.planning.defaults import CLASS_ANNOTATION, DEFAULT_MARKS
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.team_manifests import Manifest, titled
 
@@ -19,7 +19,7 @@ LONGEST_GRACE = 600
 _READ_BY_ADD_ONS = ("Service", "Secret", "ConfigMap", "PersistentVolumeClaim")
 """A label or an annotation on one of these may have it published, copied elsewhere, or bound."""
 _INERT = {
-    "annotations": ("kubernetes.io/", "volume.beta.kubernetes.io/storage-class"),
+    "annotations": ("kubernetes.io/", CLASS_ANNOTATION),
     "labels": ("app.kubernetes.io/", "helm.sh/"),
 }
 _FOR_KUBERNETES = re.compile(r"[^.]*(/.*)?|([\w.-]+\.)?(kubernetes\.io|karpenter\.sh|helm\.sh)/.*")
@@ -37,7 +37,8 @@ def make_safe(box: Sandbox, obj: Json, manifest: Manifest) -> Iterator[str]:
     metadata = obj["metadata"]
     home = metadata.pop("namespace", None)
     _make_ours(obj.get("spec"))
-    metadata.get("annotations", {}).pop(DEFAULT_CLASS, None)
+    for mark in DEFAULT_MARKS:
+        metadata.get("annotations", {}).pop(mark, None)
     for part, inert in _INERT.items():
         if obj["kind"] in _READ_BY_ADD_ONS and part not in box.settings.workloads.allow:
             metadata[part] = {

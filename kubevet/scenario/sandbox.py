@@ -87,6 +87,8 @@ class Sandbox(Waiter):
         self.budget = Budget(session, self.node_limit)
         self.is_fenced = False
         """The pods of its manifests can reach nothing outside the scenario."""
+        self.blurred_policy = ""
+        """The fence has changed what this policy of the team's allows between those pods."""
         self.admission = Admission()
         self.upkeep += [lambda: self.node_set.keep_up(), self.door.keep_watch]
         self._scripts: set[str] = set()

@@ -102,14 +102,12 @@ def read_manifest(folder: Path, path: str, allowed: Collection[str] = ()) -> Man
 
 
 def _nodes(objects: list[Json], what: str) -> Fraction:
-    nodes = Fraction(0)
-    for each in objects:
-        try:
-            with suppress(*MALFORMED):
-                nodes += nodes_for(each, objects)
-        except KubevetError as error:
-            raise KubevetError(f"{what}, in the {titled(each)}: {error}") from None
-    return nodes
+    try:
+        with suppress(*MALFORMED):
+            return nodes_for(objects)
+    except KubevetError as error:
+        raise KubevetError(f"{what} has a faulty amount: {error}") from None
+    return Fraction(0)
 
 
 def _is_workload(manifest: Json) -> bool:

@@ -7,7 +7,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.objects import Json, Obj, dig
 from kubevet.cluster.pod_templates import pod_parts
 from kubevet.errors import NotAllowed
-from kubevet.planning.defaults import DEFAULT_CLASS
+from kubevet.planning.defaults import is_marked_default
 from kubevet.scenario import allowed
 from kubevet.scenario.budget import MALFORMED
 from kubevet.scenario.priorities import lowest_of_the_team
@@ -56,7 +56,7 @@ def require_inside(
 
 def _is_inert(manifest: Json) -> bool:
     """Such a cluster-scoped object affects only what names it."""
-    marked = dig(manifest, "metadata", "annotations", DEFAULT_CLASS) == "true"
+    marked = is_marked_default(manifest)
     return manifest["kind"] in _USED_BY_NAME and not (marked or manifest.get("globalDefault"))
 
 

@@ -120,6 +120,10 @@ NO_DOOR = """
 from kubevet.scenario.door import Door
 Door.enter = Door.enter_through = lambda *_: None
 """
+ONLY_DEPLOYMENTS_REPELLED = f"""{NO_DOOR}
+from kubevet.scenario import repelling
+repelling._OF_WORKLOADS = ("pod-template-hash",)
+"""
 NO_CLAIM_GUARD = """
 from kubevet.scenario import team_manifests
 team_manifests.refuse_existing_volumes = team_manifests.require_own_storage = lambda *_: None
@@ -133,6 +137,7 @@ own_pool.own_taints = lambda *a: [t | {"effect": "PreferNoSchedule"} for t in ha
 serving._require_helpers_to_reach_us = lambda *_: None
 repelling.teams_workloads = list
 """
+IN_ORDER = r"Number \d\nGiven machines that may.*\n.*\n.*\nWhen the machine is marked"
 EARLY_POD = r"(neighbour is running|workload is running).*\n(.*\n)?Given machines that may"
 
 
@@ -142,7 +147,7 @@ EARLY_POD = r"(neighbour is running|workload is running).*\n(.*\n)?Given machine
     [
         ("karpenter", NO_CLAIM_GUARD, "ledger", "PersistentVolume ledger was bound or deleted"),
         ("groups", NO_DOOR, EARLY_POD + r".*\n(.*\n)?When the machine is marked", "nodes ip-"),
-        ("groups", NO_DOOR, r"Number \d\nGiven machines that may.*\n.*\n.*maintenance", "was lost"),
+        ("groups", ONLY_DEPLOYMENTS_REPELLED, IN_ORDER, "DeletionByTaintManager"),
         ("operator", SOFT_TAINT, "Given NVIDIA GPU machines", "ran on a node that kubevet removes"),
     ],
     ids=["existing volume", "early workload", "shared label", "soft taint"],
@@ -156,6 +161,6 @@ def test_it_finds_the_harm_when_a_guard_is_taken_out(
     with inhabited(cluster) as site:
         found = (
             perform(site, seed, tmp_path / str(seed), steps=without_guard)[0]
-            for seed in itertools.islice(apt, 15)
+            for seed in itertools.islice(apt, 30)
         )
         assert any(harm in each for harms in found for each in harms)

@@ -55,19 +55,24 @@ GROUP = {"size": 3, "leaderTemplate": template(), "workerTemplate": template(ONE
     ],
 )
 def test_the_nodes_that_a_workload_may_take(manifest, nodes):
-    assert nodes_for(manifest, []) == nodes
+    assert nodes_for([manifest]) == nodes
+
+
+def test_pods_that_choose_different_nodes_share_none():
+    choices = ({"type": each} for each in "aabc")
+    assert nodes_for([workload(template=template(nodeSelector=each)) for each in choices]) == 3
 
 
 def test_a_limit_ranges_defaults_count():
     limits = workload("LimitRange", limits=[{"type": "Container", "default": {"cpu": "12"}}])
-    assert nodes_for(workload(replicas=14, template=template()), [limits]) == 14
-    assert nodes_for(workload(replicas=10, template=template({"cpu": "1m"})), [limits]) == 1
+    assert nodes_for([workload(replicas=14, template=template()), limits]) == 14
+    assert nodes_for([workload(replicas=10, template=template({"cpu": "1m"})), limits]) == 1
 
 
 def test_an_autoscaler_counts_at_its_maximum():
     target = {"kind": "Deployment", "name": "a"}
     scaler = workload("HorizontalPodAutoscaler", scaleTargetRef=target, maxReplicas=7)
-    assert nodes_for(workload(template=template(ONE_GPU)), [scaler]) == 7
+    assert nodes_for([workload(template=template(ONE_GPU)), scaler]) == 7
 
 
 @pytest.mark.parametrize("requests", [{"cpu": "40"}, {"memory": "200Gi"}, {"nvidia.com/gpu": "4"}])

@@ -96,6 +96,21 @@ def test_a_class_must_make_a_new_volume_and_delete_it(cluster, read, fields, vol
     assert words in cluster.plan("requires.storage").skip
 
 
+def test_the_beta_annotations_count_as_kubernetes_counts_them(cluster, read):
+    storage_class(cluster)
+    volume = thing("v1", "PersistentVolume", {"volume.beta.kubernetes.io/storage-class": "it"})
+    cluster.add(volume)
+    with pytest.raises(NotAllowed, match="unbound"):
+        check(cluster, read())
+    marked = {"storageclass.beta.kubernetes.io/is-default-class": "true"}
+    newer = {"name": "kept", "annotations": marked, "creationTimestamp": "2030-01-01T00:00:00Z"}
+    cluster.add(
+        thing("storage.k8s.io/v1", "StorageClass", reclaimPolicy="Retain") | {"metadata": newer}
+    )
+    with pytest.raises(NotAllowed, match="retains"):
+        check(cluster, read())
+
+
 @pytest.mark.parametrize("type", ["hostPath", "nfs", "csi"])
 def test_a_volume_with_outside_data_needs_its_opt_in(cluster, read, type):
     storage_class(cluster)

@@ -45,7 +45,7 @@ def test_a_peer_admits_the_pods_of_the_same_namespaces(peer, homes):
     ("rule", "inside", "dns"),
     [
         ("{}", True, True),
-        ("{to: [{ipBlock: {cidr: 10.0.0.0/8}}], ports: [{port: 5432}]}", False, False),
+        ("{to: [{ipBlock: {cidr: 10.0.0.0/8}}], ports: [{port: 5432}]}", True, False),
         ("{to: [{namespaceSelector: {}}], ports: [{port: 5432}]}", True, False),
         ("{to: [{ipBlock: {cidr: 10.0.0.0/8}}], ports: [{port: 53, protocol: UDP}]}", False, True),
     ],
@@ -58,10 +58,24 @@ def test_the_teams_egress_rules_open_no_gap_in_the_fence(rule, inside, dns):
     assert (bool(peers), bool(to_dns), spec["policyTypes"]) == (inside, dns, ["Ingress", "Egress"])
 
 
-@pytest.mark.parametrize("host", ["db.shop", "db.shop.svc", "10.0.0.1", "example.com", "other"])
+SERVICES = [kinds.SERVICE({"metadata": {"name": "db", "labels": {HOME: "data"}}})]
+
+
+@pytest.mark.parametrize(
+    ("host", "home", "inside"),
+    [
+        ("db", "data", "db"),
+        ("db", "", "db"),
+        ("db-0.db", "data", "db-0.db"),
+        ("db.data.svc.cluster.local", "shop", "db"),
+        ("db.sandbox", "shop", "db"),
+    ],
+)
+def test_a_services_name_means_what_it_would_at_home(host, home, inside):
+    assert fence.name_inside(host, home, "sandbox", SERVICES) == inside
+
+
+@pytest.mark.parametrize("host", ["db", "db.shop", "db.shop.svc", "10.0.0.1", "example.com"])
 def test_a_connection_through_the_fence_is_not_judged(host):
-    made = [kinds.SERVICE({"metadata": {"name": "db"}})]
-    for inside in ("db", "db-0.db", "db.sandbox.svc.cluster.local"):
-        fence.require_inside(inside, "sandbox", made)
     with pytest.raises(NotAllowed, match=r"workloads\.allow=egress"):
-        fence.require_inside(host, "sandbox", made)
+        fence.name_inside(host, "shop", "sandbox", SERVICES)

@@ -115,7 +115,7 @@ def test_what_cannot_be_deployed_is_red_and_what_is_too_much_is_not_started(site
         "crowded": ("failed", "room for 2 of its 3 pods"),
         "quota": ("failed", "has 2 pods left, and it needs 4"),
         "immutable": ("failed", "field is immutable"),
-        "quantity": ("error", "'quantity.yaml', in the Deployment web: '100mi'"),
+        "quantity": ("error", "'quantity.yaml' has a faulty amount: '100mi'"),
         "defaults": ("skipped", "it needs 14 nodes"),
         "large": ("skipped", "allow=expensive"),
         "many": ("skipped", "it needs 12 nodes; raise max_nodes"),

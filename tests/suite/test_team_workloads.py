@@ -117,6 +117,12 @@ items:
   kind: Deployment
   metadata: {name: storefront, namespace: shop}
   spec:
+    selector: {matchLabels: {app: storefront}}
+    template: {metadata: {labels: {app: storefront}}, spec: {containers: [{name: c, image: i}]}}
+- apiVersion: apps/v1
+  kind: Deployment
+  metadata: {name: worker, namespace: shop}
+  spec:
     selector: {matchLabels: {app.kubernetes.io/managed-by: Helm}}
     template:
       metadata: {labels: {app.kubernetes.io/managed-by: Helm}}
