@@ -11,9 +11,9 @@ from kubevet.accelerators.known import DEVICES
 from kubevet.accelerators.vendors.neuron import NEURON
 from kubevet.accelerators.vendors.nvidia import GPU
 from kubevet.discovery.shapes import Device, NodeShape
+from kubevet.manifests.manifest import ManifestPath
 from kubevet.platforms.eks import instances
 from kubevet.scenario.fields import RELATIONS
-from kubevet.scenario.team_manifests import ManifestPath
 
 WORDS: dict[str, str] = {}
 """This says for each type what a feature may write."""

@@ -11,11 +11,11 @@ from hamcrest import has_item
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Obj, Pod
 from kubevet.errors import KubevetError
+from kubevet.manifests.adoption import start_manifest
 from kubevet.notes import NoteKind
 from kubevet.planning.demand import Arguments, Demand, Need, Use, needs
 from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Final, Sandbox, checks, fence, matcher, sandbox
-from kubevet.scenario.adoption import start_manifest
 from kubevet.scenario.waits import Unmet
 from kubevet.scenario.workloads import (
     MAIN,

@@ -9,9 +9,9 @@ from kubevet import limits
 from kubevet.cluster.kubeconfig import kubeconfig_entry
 from kubevet.cluster.manifests import read_yaml
 from kubevet.errors import KubevetError
+from kubevet.manifests.files import objects_in
 from kubevet.report.files import read_run
 from kubevet.scenario.fields import as_value
-from kubevet.scenario.manifest_files import objects_in
 from kubevet.scenario.templates import Templates, render_text
 from kubevet.settings import read_settings, validate
 

@@ -6,11 +6,11 @@ from functools import partial
 from pathlib import Path
 
 from kubevet.errors import KubevetError
+from kubevet.manifests.manifest import Manifest, ManifestPath, can_be_made, read_manifest
 from kubevet.planning.demand import UNDECLARED, Declaration, DeclaredStep, Demand, Need, demand_of
 from kubevet.run.behave_adapter.entry import Entry
 from kubevet.run.behave_adapter.steps import phrases_giving
 from kubevet.run.behave_adapter.suite import Suite
-from kubevet.scenario.team_manifests import Manifest, ManifestPath, can_be_made, read_manifest
 from kubevet.settings import Settings
 
 

@@ -41,8 +41,7 @@ def require_harmless(
 def require_inside(
     session: Session, manifests: list[Json], namespaces: Collection[str], what: str
 ) -> None:
-    made = (each["metadata"]["name"] for each in manifests if each["kind"] == kinds.NAMESPACE.name)
-    own = {None, *namespaces, *made}
+    own = {None, *namespaces}
     for manifest in manifests:
         kind, metadata = session.client.kind_of(manifest), manifest["metadata"]
         is_inside = metadata.get("namespace") in own if kind.namespaced else _is_inert(manifest)
@@ -52,6 +51,8 @@ def require_inside(
                 f"{what} has the {kind.name} {metadata['name']} in {where}, where it could affect "
                 f"other teams; to make it all the same, set workloads.allow={kind.name}"
             )
+        if kind is kinds.NAMESPACE:  # If it exists already, nothing after it is sent.
+            own.add(metadata["name"])
 
 
 def _is_inert(manifest: Json) -> bool:

@@ -125,8 +125,8 @@ from kubevet.scenario import repelling
 repelling._OF_WORKLOADS = ("pod-template-hash",)
 """
 NO_CLAIM_GUARD = """
-from kubevet.scenario import team_manifests
-team_manifests.refuse_existing_volumes = team_manifests.require_own_storage = lambda *_: None
+from kubevet.manifests import manifest
+manifest.refuse_existing_volumes = manifest.require_own_storage = lambda *_: None
 """
 SOFT_TAINT = """
 from kubevet.accelerators import serving

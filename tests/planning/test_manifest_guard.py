@@ -5,8 +5,8 @@ import yaml
 from sites import ROOT
 
 from kubevet.errors import KubevetError, NotAllowed
+from kubevet.manifests.manifest import can_be_made, read_manifest
 from kubevet.planning.needs import Needs
-from kubevet.scenario.team_manifests import can_be_made, read_manifest
 from kubevet.settings import validate
 
 QUEUE = (ROOT / "examples/manifests/queue.yaml").read_text()

@@ -10,7 +10,7 @@ import pytest
 from sites import ROOT
 
 from kubevet.errors import KubevetError
-from kubevet.scenario.manifest_files import objects_in
+from kubevet.manifests.files import objects_in
 
 KUBECTL = ROOT / "build/report-tools/kubectl"
 REFUSED = object()

@@ -6,8 +6,8 @@ import yaml
 from kubevet.cluster import kinds
 from kubevet.cluster.selectors import selects
 from kubevet.errors import NotAllowed
+from kubevet.manifests.network_policies import HOME, NAME, Homes
 from kubevet.scenario import fence
-from kubevet.scenario.network_policies import HOME, NAME, Homes
 
 HOMES = Homes({"shop": {NAME: "shop", "tier": "front"}, "data": {NAME: "data"}}, "sandbox")
 

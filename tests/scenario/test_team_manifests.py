@@ -6,10 +6,10 @@ from sites import ROOT
 
 from kubevet.cluster import kinds
 from kubevet.errors import KubevetError
+from kubevet.manifests.manifest import read_manifest
 from kubevet.scenario import Every, Final, matcher
 from kubevet.scenario.fields import field_that
 from kubevet.scenario.matchers import mismatch
-from kubevet.scenario.team_manifests import read_manifest
 
 CHAT = (ROOT / "examples/manifests/chat.yaml").read_text() + "# é\n"
 

@@ -102,7 +102,9 @@ def test_what_cannot_be_deployed_is_red_and_what_is_too_much_is_not_started(site
         del each["metadata"]["namespace"]
     pods = Informer(site.client, kinds.POD, labels=RUN)
     templates = {"templates_heavy": yaml.safe_dump(heavy), "templates_pushy": yaml.safe_dump(pushy)}
-    results = outcomes(site, tmp_path, cases, **templates, templates_canary=yaml.safe_dump(web()))
+    results = outcomes(
+        site, tmp_path, cases, **templates, templates_canary=yaml.safe_dump_all([web(), restricted])
+    )
     pods.stop()
     expected = {
         "toleration": ("failed", "NodePool gpu has the taint nvidia.com/gpu=true:NoSchedule"),

@@ -10,11 +10,11 @@ from kubevet.cluster.pod_templates import pod_parts
 from kubevet.cluster.references import required_by
 from kubevet.cluster.selectors import selects
 from kubevet.errors import NotAllowed
+from kubevet.manifests.as_written import Undeployable
+from kubevet.manifests.exports import as_applied
+from kubevet.manifests.manifest import Manifest, titled
 from kubevet.scenario.allowed import volume_claim_specs
-from kubevet.scenario.as_written import Undeployable
-from kubevet.scenario.exports import as_applied
 from kubevet.scenario.sandbox import Sandbox
-from kubevet.scenario.team_manifests import Manifest, titled
 
 _COPIED = (kinds.CONFIG_MAP, kinds.SERVICE_ACCOUNT)
 

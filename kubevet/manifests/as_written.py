@@ -14,11 +14,11 @@ from kubevet.cluster.selectors import REQUIRED, selects
 from kubevet.diagnosis.links import Findings, broken, link
 from kubevet.diagnosis.snapshot import Snapshot
 from kubevet.discovery.placement import UNSELECTED, placement_of
+from kubevet.manifests import quotas
+from kubevet.manifests.manifest import Manifest, titled
 from kubevet.notes import NoteKind
-from kubevet.scenario import quotas
 from kubevet.scenario.matchers import Final
 from kubevet.scenario.sandbox import Sandbox
-from kubevet.scenario.team_manifests import Manifest, titled
 from kubevet.scenario.waits import Unmet
 
 _IMMUTABLE = re.compile(r"field is immutable|updates to statefulset spec")

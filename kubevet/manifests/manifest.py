@@ -17,6 +17,8 @@ from kubevet.cluster.quantities import GI, amounts
 from kubevet.discovery.inventory import Inventory
 from kubevet.discovery.permissions import rights
 from kubevet.errors import KubevetError, NotAllowed
+from kubevet.manifests.exports import as_applied, is_made_by_the_cluster
+from kubevet.manifests.files import objects_in
 from kubevet.planning.affordable import require_affordable_place, require_small_pod
 from kubevet.planning.defaults import can_grow
 from kubevet.planning.needs import WHOLE_CLUSTER, Needs
@@ -31,8 +33,6 @@ from kubevet.scenario.allowed import (
     volume_claim_specs,
 )
 from kubevet.scenario.budget import MALFORMED
-from kubevet.scenario.exports import as_applied, is_made_by_the_cluster
-from kubevet.scenario.manifest_files import objects_in
 
 WORKLOADS = ("Deployment", "StatefulSet", "Job", "JobSet", "LeaderWorkerSet")
 MOST_STORAGE = 1024 * GI

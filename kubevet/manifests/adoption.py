@@ -11,22 +11,23 @@ from kubevet.cluster.objects import Json, dig
 from kubevet.cluster.pod_templates import pod_parts
 from kubevet.cluster.selectors import selects
 from kubevet.errors import KubevetError, NotAllowed, nearest
-from kubevet.notes import NoteKind
-from kubevet.planning.needs import Needs
-from kubevet.scenario import as_written, dependencies, fence, network_policies, safe_copy
-from kubevet.scenario.allowed import require_allowed_fields
-from kubevet.scenario.budget import MALFORMED
-from kubevet.scenario.fence import HOME
-from kubevet.scenario.network_policies import Homes
-from kubevet.scenario.priorities import Priorities
-from kubevet.scenario.sandbox import Sandbox
-from kubevet.scenario.team_manifests import (
+from kubevet.manifests import as_written, dependencies, network_policies, safe_copy
+from kubevet.manifests.manifest import (
     Manifest,
     can_be_made,
     read_manifest,
     refuse_existing,
     titled,
 )
+from kubevet.manifests.network_policies import Homes
+from kubevet.notes import NoteKind
+from kubevet.planning.needs import Needs
+from kubevet.scenario import fence
+from kubevet.scenario.allowed import require_allowed_fields
+from kubevet.scenario.budget import MALFORMED
+from kubevet.scenario.fence import HOME
+from kubevet.scenario.priorities import Priorities
+from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.templates import container_security
 from kubevet.scenario.workloads import find_workloads
 

@@ -10,10 +10,10 @@ from kubevet.cluster.objects import Json, dig
 from kubevet.cluster.pod_templates import pod_parts
 from kubevet.cluster.selectors import REQUIRED, node_terms, selects
 from kubevet.errors import KubevetError
+from kubevet.manifests.manifest import Manifest, titled
 from kubevet.notes import NoteKind
 from kubevet.planning.defaults import CLASS_ANNOTATION, DEFAULT_MARKS
 from kubevet.scenario.sandbox import Sandbox
-from kubevet.scenario.team_manifests import Manifest, titled
 
 LONGEST_GRACE = 600
 _READ_BY_ADD_ONS = ("Service", "Secret", "ConfigMap", "PersistentVolumeClaim")
