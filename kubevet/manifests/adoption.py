@@ -45,6 +45,8 @@ def start_manifest(box: Sandbox, path: str, name: str, part: str = "") -> list[s
         as_written.require_deployable(box, manifest)
         for each in manifest.objects:
             require_allowed_fields(each, allow, f"the {titled(each)} in {path!r}")
+        if not box.node_set.exclusive:
+            box.budget.reckon_with(manifest.objects, path)
         manifest.changes = [*manifest.changes, *dependencies.complete(box, manifest, others)]
         _Adoption(box, [manifest, *others]).adopt(manifest, names)
     except MALFORMED as error:

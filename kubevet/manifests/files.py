@@ -8,7 +8,7 @@ from yaml.reader import Reader, ReaderError
 
 from kubevet import limits
 from kubevet.cluster.manifests import read_documents
-from kubevet.cluster.objects import Json
+from kubevet.cluster.objects import Json, dig
 from kubevet.errors import KubevetError, nearest
 from kubevet.scenario.shapes import check_shape
 
@@ -64,6 +64,8 @@ def _objects(file: Path, folder: Path) -> Iterator[Json]:
             raise KubevetError(
                 f"{what} is not a manifest: it lacks apiVersion, kind or metadata. {_RENDER_FIRST}"
             )
+        if isinstance(prefix := dig(each, "metadata", "generateName"), str):
+            each["metadata"].setdefault("name", f"{prefix}copy")
         check_shape(each, what)
         yield each
 

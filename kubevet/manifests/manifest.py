@@ -36,7 +36,7 @@ from kubevet.scenario.budget import MALFORMED
 
 WORKLOADS = ("Deployment", "StatefulSet", "Job", "JobSet", "LeaderWorkerSet")
 MOST_STORAGE = 1024 * GI
-_HOOK = "helm.sh/hook"
+_HOOK, _ARGO_HOOK = "helm.sh/hook", "argocd.argoproj.io/hook"
 _REPLACED = ("Namespace", "PriorityClass")
 """The sandbox has its own of these."""
 _ROUTES = ("Ingress", "Gateway", "HTTPRoute", "GRPCRoute", "Route", "VirtualService", "DNSEndpoint")
@@ -75,6 +75,10 @@ def read_manifest(folder: Path, path: str, allowed: Collection[str] = ()) -> Man
     what = f"The manifest {path!r}"
     every = objects_in(folder, path)
     every = [as_applied(each) for each in every if not is_made_by_the_cluster(each, every)]
+    # Of an object that is written twice, the last version stays, as with kubectl.
+    every = [
+        *{(titled(e), e["metadata"].get("namespace"), e["apiVersion"]): e for e in every}.values()
+    ]
     written = list(filter(_is_installed, every))
     wanted = [each for each in written if each["kind"] not in _REPLACED]
     for each in wanted:
@@ -137,7 +141,9 @@ def _opt_in_for(manifest: Json, allowed: Collection[str]) -> str:
 
 
 def _hooks(manifest: Json) -> str:
-    return str(dig(manifest, "metadata", "annotations", _HOOK, default=""))
+    """Argo CD runs a hook of its own at each sync, and so at the first one too."""
+    annotations = dig(manifest, "metadata", "annotations", default={})
+    return str(annotations.get(_HOOK) or ("install" if _ARGO_HOOK in annotations else ""))
 
 
 def _is_installed(manifest: Json) -> bool:

@@ -35,7 +35,8 @@ def nodes_of(pods: Iterable[tuple[Pod, int]], *, by_size_alone: bool = False) ->
     by_choice: dict[str, Fraction] = defaultdict(Fraction)
     for pod, count in pods:
         selector = {k: v for k, v in (pod.spec.get("nodeSelector") or {}).items() if k != OS}
-        terms = node_terms(pod.spec)
+        # A term with host names is for nodes that are there.
+        terms = [term for term in node_terms(pod.spec) if HOSTNAME not in str(term)]
         choice = str([selector, terms]) if (selector or terms) and not by_size_alone else ""
         by_choice[choice] += _nodes(pod, count, by_size_alone)
     return Fraction(sum(math.ceil(n) if choice else n for choice, n in by_choice.items()))

@@ -27,21 +27,42 @@ class Budget:
     def __init__(self, session: Session, node_limit: int) -> None:
         self._session, self._limit = session, node_limit
         self._sent: dict[tuple[str, str], Json] = {}
+        self._of_the_team: set[tuple[str, str]] = set()
+        """These are the keys of the team's workloads, which a step of ours need not count."""
 
     def spend(self, manifests: list[Json], what: str, *, by_size_alone: bool = False) -> None:
         """With `by_size_alone`, the step has declared the nodes that its devices take."""
         facts, settings, sent = self._session.facts, self._session.settings, dict(self._sent)
         with suppress(*MALFORMED):
             for manifest in manifests:
-                pods = list(pod_parts(manifest))
+                pods, key = (
+                    list(pod_parts(manifest)),
+                    (manifest["kind"], manifest["metadata"]["name"]),
+                )
                 if not pods or any(map(self._may_cause_a_launch, pods)):
-                    sent[manifest["kind"], manifest["metadata"]["name"]] = deepcopy(manifest)
-                    for pod in [] if by_size_alone or not can_grow(facts, settings) else pods:
-                        require_small_pod(facts, settings, with_defaults(pod, manifests), what)
-            nodes = nodes_for([*sent.values()], by_size_alone=by_size_alone)
+                    sent[key] = deepcopy(manifest)
+                    if pods and not by_size_alone and can_grow(facts, settings):
+                        self._of_the_team.add(key)
+                        for pod in pods:
+                            require_small_pod(facts, settings, with_defaults(pod, manifests), what)
+            left_out = self._of_the_team if by_size_alone else set()
+            counted = [manifest for key, manifest in sent.items() if key not in left_out]
+            nodes = nodes_for(counted, by_size_alone=by_size_alone)
             if nodes > self._limit and can_grow(facts, settings):
                 self._require_room(nodes, what)
             self._sent = sent
+
+    def reckon_with(self, manifests: list[Json], what: str) -> None:
+        """The plan has counted a manifest, but not an autoscaler that a template adds to it."""
+        for each in manifests:
+            key = each["kind"], each["metadata"]["name"]
+            self._sent[key] = deepcopy(each)
+            if any(pod_parts(each)):
+                self._of_the_team.add(key)
+        scalers = [each for each in self._sent.values() if not any(pod_parts(each))]
+        workloads = [each for each in manifests if any(pod_parts(each))]
+        if can_grow(self._session.facts, self._session.settings):
+            self._require_room(nodes_for([*workloads, *scalers]), what)
 
     def limit_launches(self, manifests: list[Json], node_set: NodeSet) -> None:
         """A template need not use `place`, so its pods may select any NodePool of the team's."""

@@ -13,6 +13,7 @@ from kubevet.cluster.selectors import REQUIRED, selects
 from kubevet.diagnosis.chains import DISRUPTION, WORKLOAD
 from kubevet.diagnosis.links import Chain
 from kubevet.errors import Absent, KubevetError, nearest
+from kubevet.notes import NoteKind
 from kubevet.planning.demand import Arguments, Demand, Need
 from kubevet.planning.sizing import PODS_PER_NODE
 from kubevet.scenario import checks, repelling
@@ -84,7 +85,10 @@ def running(box: Sandbox, name: str = MAIN, chain: Chain = WORKLOAD) -> list[Pod
     owners, source = find_workloads(box, name), box.pods(name)
     everyone: Matcher[Any] = Every(checks.healthy(), replicas_of(*owners) if owners else 1)
     if name in box.workloads:
-        counts = {app_of(each): replicas_of(each) for each in owners}
+        held = [each for each in owners if each.spec.get("suspend")] if owners[1:] else []
+        for job in held:
+            box.note(f"the suspended {job.kind.name} {job.name} was not awaited.", NoteKind.WEAKER)
+        counts = {app_of(each): replicas_of(each) for each in owners if each not in held}
         everyone = checks.enough_up(counts)
     pods = box.eventually(source, everyone, within=box.node_set.deadline, chain=chain)
     box.ran.update(pod.uid for pod in pods)

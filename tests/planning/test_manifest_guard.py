@@ -61,6 +61,16 @@ def test_what_is_not_listed_is_made_only_if_it_is_named(read, obj, opt_in):
     assert (allowed.objects[0], allowed.opt_ins) == (obj, [])
 
 
+def test_an_argo_hook_with_no_name_is_a_hook_and_a_repeated_object_is_one(read):
+    hook = thing("batch/v1", "Job", spec={"template": POD})
+    hook["metadata"] = {
+        "generateName": "up-",
+        "annotations": {"argocd.argoproj.io/hook": "PreSync"},
+    }
+    manifest = read(hook, thing("v1", "ConfigMap"), thing("v1", "ConfigMap"))
+    assert (manifest.opt_ins, len(manifest.objects)) == (["hooks"], 2)
+
+
 def test_a_route_and_a_test_are_left_out_and_not_missed(read):
     test = thing("v1", "Pod", {"helm.sh/hook": "test"}, **POD)
     manifest = read(thing("networking.k8s.io/v1", "Ingress"), test)

@@ -267,12 +267,12 @@ def test_without_settings_the_groups_are_the_nodes_and_the_report_says_so(site):
 
 
 @pytest.mark.long
-def test_under_the_gpu_operator_the_teams_own_pool_is_judged():
+def test_under_the_gpu_operator_the_teams_own_nodes_are_judged():
     with new_site() as site:
         site.client.create(definition := minimal(GPU_POLICY))
         site.lab.wait(lambda: established(site.client, definition["metadata"]["name"]), "kinds")
         site.create("{apiVersion: nvidia.com/v1, kind: ClusterPolicy, metadata: {name: p}}")
-        assert "runs on NodePool gpu" in site.run(GPU_SMOKE).passes().only.notes[0]
+        assert "whatever the cluster runs" in site.run(GPU_SMOKE).passes().only.notes[0]
 
 
 @pytest.mark.long

@@ -22,6 +22,8 @@ START = 'Given the manifest "{}.yaml" is started as the workload'
 NO_FENCE = 'Given the template "open" is applied'
 OPEN = """{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: open},
     spec: {podSelector: {}, egress: [{}]}}"""
+SCALER = """{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web},
+    spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, maxReplicas: 50}}"""
 HOOK = {"host": "db.shop", "port": 80}
 SYSTEM = {"eks.amazonaws.com/nodegroup": "system"}
 ONE_TO_A_HOST = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {}}
@@ -178,6 +180,7 @@ def test_charts_exports_and_priorities(site, tmp_path):
             chart,
         ),
         "open": (f"{NO_FENCE}\n{START}", [web()]),
+        "scaled": (f'{START}\nWhen the template "scaler" is applied', [web()]),
         "at-home": (START, [at_home]),
         "governed": (
             f"{START}\nWhen one of its pods is asked to leave\n"
@@ -197,10 +200,12 @@ def test_charts_exports_and_priorities(site, tmp_path):
         cases,
         manifests=high,
         templates_open=OPEN,
+        templates_scaler=SCALER,
         templates_classless=yaml.safe_dump(classless),
     )
     pods.stop()
     assert '"front" as the workload' in results.pop("ambiguous").message
+    assert "may take 5 nodes" in results.pop("scaled").message
     assert "nothing would keep them from production" in results.pop("open").message
     (weaker,) = (note for note in results.pop("meshed").notes if "Weaker" in note)
     (pod,) = (each for each in pods.ever() if each.labels["app"] == "meshed")
