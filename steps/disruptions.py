@@ -20,15 +20,14 @@ from kubevet.scenario.workloads import (
     NEIGHBOUR,
     beside,
     drain,
+    lasting,
     node_of,
     pod_of,
     priority_class,
-    replicas_of,
     running,
     set_budget,
     start,
     taking,
-    workloads_of,
 )
 
 MAINTENANCE = {"key": taints.MAINTENANCE, "effect": "NoExecute"}
@@ -104,8 +103,9 @@ def drain_node(context: Context) -> None:
 @needs(after=(Prop.WORKLOAD, Prop.DISPLACEMENT))
 def moved(context: Context) -> None:
     box = sandbox(context)
-    elsewhere = Every(checks.away_from(pod_of(box).node), replicas_of(*workloads_of(box)))
-    box.eventually(box.pods(MAIN), elsewhere, within=box.node_set.deadline, chain=DISRUPTION)
+    pods, count = lasting(box)
+    elsewhere = Every(checks.away_from(pod_of(box).node), count)
+    box.eventually(pods, elsewhere, within=box.node_set.deadline, chain=DISRUPTION)
 
 
 @given("a neighbour is running that tolerates maintenance for ever")

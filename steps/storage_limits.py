@@ -7,6 +7,7 @@ from behave.runner import Context
 
 from kubevet.cluster.objects import dig
 from kubevet.diagnosis.chains import EVICTION
+from kubevet.errors import KubevetError
 from kubevet.notes import NoteKind
 from kubevet.planning.demand import Use, needs
 from kubevet.planning.props import Prop
@@ -14,6 +15,7 @@ from kubevet.scenario import Every, Sandbox, checks, sandbox
 from kubevet.scenario.admission import Refused, under_rules
 from kubevet.scenario.workloads import NEIGHBOUR, beside, start
 
+MOST_MI = 1024
 _KUBELET_SAYS = {"storage": "ephemeral", "scratch folder": "EmptyDir"}
 
 
@@ -42,11 +44,20 @@ def writing(box: Sandbox, size: int, what: str, limit: int) -> dict[str, Any]:
     return {"command": box.script("write-file", "/data/file", size), "volume": volume}
 
 
+def refuse_to_fill_a_disk(size_mi: int) -> None:
+    if size_mi > MOST_MI:
+        raise KubevetError(
+            f"Writing {size_mi} MiB could fill a shared node's disk, and evict other teams' pods; "
+            f"write at most {MOST_MI} MiB."
+        )
+
+
 @given("a neighbour is running within a {what:Disk} limit of {limit:d} MiB")
 @needs(pods=True, gives=(Prop.NEIGHBOUR,))
 def neighbour_within_limit(context: Context, what: str, limit: int) -> None:
     """The neighbour writes half of its limit."""
     box = sandbox(context)
+    refuse_to_fill_a_disk(limit // 2)
     start(box, "pod", NEIGHBOUR, fate="stays", **writing(box, limit // 2, what, limit))
 
 
@@ -54,6 +65,7 @@ def neighbour_within_limit(context: Context, what: str, limit: int) -> None:
 @needs(use=Use.EXCLUSIVE, after=(Prop.NEIGHBOUR,), gives=(Prop.WRITER,))
 def write_too_much(context: Context, size: int, what: str, limit: int) -> None:
     box = sandbox(context)
+    refuse_to_fill_a_disk(size)
     beside(box, NEIGHBOUR, "writer", fate="goes", **writing(box, size, what, limit))
 
 

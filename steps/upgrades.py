@@ -13,7 +13,7 @@ from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Final, checks, matcher, repelling, sandbox
 from kubevet.scenario.matchers import Check
 from kubevet.scenario.providing import provides_nodes
-from kubevet.scenario.workloads import MAIN, replicas_of, start
+from kubevet.scenario.workloads import MAIN, lasting, start
 from kubevet.upgrades import links
 from kubevet.upgrades.capabilities import UPGRADABLE, UPGRADABLE_GPUS
 from kubevet.upgrades.rollout import Rollout
@@ -121,14 +121,19 @@ def comes_back(context: Context) -> None:
     chain = (links.drift_settled, *WORKLOAD, links.old_drained)
     old = {each.name for each in rollout.old if each.kind is kinds.NODE}
     theirs = {each.uid for group in box.workloads.values() for each in group}
-    ours = {
-        name: [each]
+    ours = [
+        name
         for (kind, name), each in box.made.items()
         if kind in ("Deployment", "StatefulSet") and each.uid not in theirs
-    }
-    for name, workloads in (ours | box.workloads).items():
-        moved = Every(off(old), replicas_of(*workloads))
-        box.eventually(box.pods(name), moved, within=box.node_set.deadline, chain=chain)
+    ]
+    # A chart's own Job has done its work, and does not come back.
+    in_charts = {each.uid for group in box.workloads.values() if group[1:] for each in group}
+    whole = [
+        name for name, group in box.workloads.items() if group[1:] or group[0].uid not in in_charts
+    ]
+    for pods, count in (lasting(box, name) for name in (*ours, *whole)):
+        if count:
+            box.eventually(pods, Every(off(old), count), within=box.node_set.deadline, chain=chain)
     if candidate := rollout.candidate:
         box.now(rollout.new(), Every(of_class(candidate.node_class.name)), chain=rollout.chain)
 

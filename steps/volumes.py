@@ -11,6 +11,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.objects import Obj, Pod
 from kubevet.diagnosis.chains import VOLUMES
 from kubevet.diagnosis.cleanup import MARK
+from kubevet.errors import KubevetError
 from kubevet.planning import defaults
 from kubevet.planning.demand import Use, needs
 from kubevet.planning.props import Prop
@@ -86,9 +87,12 @@ def stateful_workload(context: Context, _: str, replicas: int) -> None:
 @when("it is scaled down to {replicas:d} replica{:Plural}")
 def scale_down(context: Context, _: str, replicas: int) -> None:
     box = sandbox(context)
-    box.made["StatefulSet", MAIN] = box.change(
-        made(box, "StatefulSet"), {"spec": {"replicas": replicas}}
-    )
+    workload = made(box, "StatefulSet")
+    if replicas > (before := workload.spec["replicas"]):
+        raise KubevetError(
+            f"It has {before} replica(s), so it cannot be scaled down to {replicas}."
+        )
+    box.made["StatefulSet", MAIN] = box.change(workload, {"spec": {"replicas": replicas}})
 
 
 @when("its volume claim and its pod are deleted")

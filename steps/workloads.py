@@ -14,6 +14,7 @@ from kubevet.scenario import Every, checks, matcher, sandbox
 from kubevet.scenario.workloads import (
     MAIN,
     NEIGHBOUR,
+    lasting,
     nodes_for_replicas,
     replicas_of,
     running,
@@ -78,7 +79,7 @@ def keeps_running(context: Context, name: str) -> None:
         running(box, name)
     versions = (pod for pod, _ in reversed(box.watch(kinds.POD).history()) if pod.healthy)
     while_starting = {pod.uid: pod.restarts for pod in versions}
-    box.consistently(box.pods(name), Every(checks.undisturbed(while_starting)))
+    box.consistently(lasting(box, name)[0], Every(checks.undisturbed(while_starting)))
 
 
 @then("it never had fewer than {minimum:d} available replica{:Plural}")

@@ -29,11 +29,11 @@ from kubevet.scenario.fence import HOME
 from kubevet.scenario.priorities import Priorities
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.templates import container_security
-from kubevet.scenario.workloads import find_workloads
+from kubevet.scenario.workloads import find_workloads, replicas_of
 
 
 def start_manifest(box: Sandbox, path: str, name: str, part: str = "") -> list[str]:
-    """`name` stands for the workload `part`, or else for all. Return names that cover them all."""
+    """`name` stands for the workload `part`, or else for all. Return the names to wait for."""
     allow = box.settings.workloads.allow
     manifest = read_manifest(box.session.folder, path, allow)
     names = _names(box, manifest, name, part)
@@ -63,7 +63,8 @@ def start_manifest(box: Sandbox, path: str, name: str, part: str = "") -> list[s
         box.workloads[label] = [workload]
         box.workloads.setdefault(workload.name, [workload])
     if part:
-        return names
+        awaited = (bool(replicas_of(each)) and not each.spec.get("suspend") for each in workloads)
+        return list(compress(names, awaited))
     box.workloads[name] = workloads
     return [name]
 

@@ -14,7 +14,7 @@ from kubevet.discovery.shapes import MOST_CPUS
 from kubevet.errors import NotAllowed
 from kubevet.planning.defaults import SAMPLE
 from kubevet.planning.requirements import require_opt_in
-from kubevet.settings import Settings
+from kubevet.settings import Settings, parse_duration
 
 LONGEST_IDLE = 3600
 """A node that we caused may stay empty for so many seconds, unless `expensive` is allowed."""
@@ -29,6 +29,9 @@ def size_limit(facts: ClusterFacts, settings: Settings, pool: Obj) -> list[Json]
     provider, why = facts.provider_of(pool), groups.why_nodes_stay(pool)
     if not why and groups.consolidate_after(pool) > LONGEST_IDLE:
         why = f"has consolidateAfter: {pool.spec['disruption']['consolidateAfter']}"
+    freezes = (each.get("duration", "0s") for each in groups.zero_budgets(pool))
+    if not why and (long := [each for each in freezes if parse_duration(each) > LONGEST_IDLE]):
+        why = f"has a scheduled budget of 0 nodes that lasts {long[0]}"
     named = is_named(settings, pool)
     if why and not named:
         require_opt_in(settings, "expensive", f"{pool} {why}, so a node launched there would stay")

@@ -16,8 +16,8 @@ from kubevet.cluster.selectors import REQUIRED, node_terms, selects
 PODS_PER_NODE = 10
 _ZONES = 3
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
-_ROOM = {"cpu": Fraction(3, 2), "memory": Fraction(3 * GI)}
-"""An autoscaler may launch nodes as small as 2 vCPUs and 4 GiB, and their DaemonSets take some."""
+_ROOM = {"cpu": Fraction(3, 2), "memory": Fraction(3 * GI), "ephemeral-storage": Fraction(12 * GI)}
+"""An autoscaler may launch nodes as small as 2 vCPUs, 4 GiB and a 20 GiB disk, not all free."""
 
 
 def nodes_for(manifests: Sequence[Json], *, by_size_alone: bool = False) -> Fraction:

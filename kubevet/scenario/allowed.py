@@ -129,8 +129,13 @@ def require_own_storage(manifest: Json, needs: Needs, what: str) -> None:
         require_safe_class(spec, needs.facts, what)
 
 
-def require_safe_class(claim_spec: Json, facts: ClusterFacts, what: str) -> None:
+def require_safe_class(
+    claim_spec: Json, facts: ClusterFacts, what: str, own_class: Json | None = None
+) -> None:
     classes = {each.name: each for each in facts.inventory.team_objects(kinds.STORAGE_CLASS)}
+    if own_class:
+        written = kinds.STORAGE_CLASS({"reclaimPolicy": "Delete"} | own_class)
+        classes.setdefault(written.name, written)
     name = claim_spec.get("storageClassName") or defaults.default_class_name(classes.values()) or ""
     # A class that is missing is for the scenario to find: the PVC then stays Pending.
     if why := defaults.why_volumes_are_unsafe(facts, str(name), classes.get(str(name))):

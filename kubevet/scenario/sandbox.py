@@ -195,6 +195,9 @@ class Sandbox(Waiter):
         if not trusted:
             made = [name for kind, name in self.made if kind == kinds.NAMESPACE.name]
             team_templates.require_inside(self.session, manifests, [namespace, *made], what)
+            has_manifests = self.plan.manifests or self.is_fenced
+            if has_manifests and fence.EGRESS not in self.settings.workloads.allow:
+                team_templates.require_fence_stays_shut(manifests, what)
         if trusted and is_shipped:
             self.budget.spend(manifests, "the step", by_size_alone=True)
         else:

@@ -10,6 +10,7 @@ from kubevet.errors import NotAllowed
 from kubevet.planning.defaults import is_marked_default
 from kubevet.scenario import allowed
 from kubevet.scenario.budget import MALFORMED
+from kubevet.scenario.fence import EGRESS
 from kubevet.scenario.priorities import lowest_of_the_team
 from kubevet.scenario.session import Session
 
@@ -32,8 +33,8 @@ def require_harmless(
                 if (kinds.VOLUME.name, spec.get("volumeName")) in own:
                     continue
                 allowed.refuse_existing_volume(spec, what[0].upper() + what[1:])
-                if (kinds.STORAGE_CLASS.name, spec.get("storageClassName")) not in own:
-                    allowed.require_safe_class(spec, session.facts, what)
+                its_class = own.get((kinds.STORAGE_CLASS.name, spec.get("storageClassName", "")))
+                allowed.require_safe_class(spec, session.facts, what, its_class)
             for template in pod_parts(manifest):
                 _require_no_preemption(session, template, own, what)
 
@@ -44,21 +45,38 @@ def require_inside(
     own = {None, *namespaces}
     for manifest in manifests:
         kind, metadata = session.client.kind_of(manifest), manifest["metadata"]
-        is_inside = metadata.get("namespace") in own if kind.namespaced else _is_inert(manifest)
+        is_inside = (
+            metadata.get("namespace") in own if kind.namespaced else _is_inert(session, manifest)
+        )
         if not (is_inside or kind.name in session.settings.workloads.allow):
             where = f"the namespace {metadata['namespace']}" if kind.namespaced else "no namespace"
+            cure = "put `sandbox` in its name, or " if kind.name in _USED_BY_NAME else ""
             raise NotAllowed(
                 f"{what} has the {kind.name} {metadata['name']} in {where}, where it could affect "
-                f"other teams; to make it all the same, set workloads.allow={kind.name}"
+                f"other teams; {cure}set workloads.allow={kind.name}"
             )
         if kind is kinds.NAMESPACE:  # If it exists already, nothing after it is sent.
             own.add(metadata["name"])
 
 
-def _is_inert(manifest: Json) -> bool:
-    """Such a cluster-scoped object affects only what names it."""
-    marked = is_marked_default(manifest)
-    return manifest["kind"] in _USED_BY_NAME and not (marked or manifest.get("globalDefault"))
+def _is_inert(session: Session, manifest: Json) -> bool:
+    """Such an object affects only what names it, and nobody else would use the sandbox's name."""
+    is_default = is_marked_default(manifest) or manifest.get("globalDefault")
+    is_unique = session.sandbox_prefix in manifest["metadata"]["name"]
+    return manifest["kind"] in _USED_BY_NAME and is_unique and not is_default
+
+
+def require_fence_stays_shut(manifests: list[Json], what: str) -> None:
+    """NetworkPolicies add to one another, so one for other pods may let a manifest's pods out."""
+    for policy in (each for each in manifests if each["kind"] == kinds.NETWORK_POLICY.name):
+        with suppress(*MALFORMED):
+            rules = dig(policy, "spec", "egress", default=[])
+            peers = (peer for rule in rules for peer in rule.get("to") or [{}])
+            if any(peer.keys() != {"podSelector"} for peer in peers):
+                raise NotAllowed(
+                    f"{what} has a NetworkPolicy that would open the fence around a manifest's "
+                    f"pods; move it into the manifest, or set workloads.allow={EGRESS}"
+                )
 
 
 def _require_no_preemption(

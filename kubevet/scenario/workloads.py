@@ -1,6 +1,7 @@
 """Starting the pods that steps of several subjects need, and finding them again."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from hamcrest.core.matcher import Matcher
@@ -104,6 +105,16 @@ def running(box: Sandbox, name: str = MAIN, chain: Chain = WORKLOAD) -> list[Pod
 def _counts_its_pods(workload: Obj) -> str | None:
     ready, wanted = workload.status.get("readyReplicas", 0), workload.spec["replicas"]
     return None if ready >= wanted else f"{workload} counts {ready} of {wanted}"
+
+
+def lasting(box: Sandbox, name: str = MAIN) -> tuple[Callable[[], list[Pod]], int]:
+    """Return the pods that are meant to keep running, and their number. A chart's Jobs end."""
+    if name not in box.workloads:
+        return box.pods(name), replicas_of(*find_workloads(box, name))
+    every = box.workloads[name]
+    serving = [each for each in every if each.kind.name not in ("Job", "JobSet")] or every
+    apps = set(map(app_of, serving))
+    return lambda: [pod for pod in box.pods(name)() if pod.app in apps], replicas_of(*serving)
 
 
 def app_of(workload: Obj) -> str:

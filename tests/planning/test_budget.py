@@ -69,6 +69,14 @@ def test_a_limit_ranges_defaults_count():
     assert nodes_for([workload(replicas=10, template=template({"cpu": "1m"})), limits]) == 1
 
 
+@pytest.mark.parametrize(("duration", "affordable"), [("30m", True), ("8h", False)])
+def test_a_long_scheduled_freeze_would_keep_a_node(cluster, duration, affordable):
+    freeze = {"nodes": "0", "schedule": "0 9 * * mon-fri", "duration": duration}
+    cluster.node_class()
+    cluster.pool("office", outer={"disruption": {"budgets": [freeze]}})
+    assert (launch_limits(cluster.facts(), validate({}), {}, is_tiny=True) == [[]]) == affordable
+
+
 def test_an_autoscaler_counts_at_its_maximum():
     target = {"kind": "Deployment", "name": "a"}
     scaler = workload("HorizontalPodAutoscaler", scaleTargetRef=target, maxReplicas=7)

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from cookbook import RECIPES, with_manifests
+from cookbook import OPENER, RECIPES, with_manifests
 from kubelet_cases import Case
 from sites import ON_REAL_NODES, Command, require_real_nodes
 
@@ -50,7 +50,7 @@ CASES = [
         "failed",
         "exit code",
     ),
-    (f'Given the template "open" is applied\n{WEB}', "skipped", "nothing would keep them"),
+    (f"Given something else allows all egress\n{WEB}", "skipped", "nothing would keep them"),
     (
         f'{GUARDED}\nThen the workload can reach the address "database:5432"',
         "failed",
@@ -83,14 +83,12 @@ UNFENCED = [
     ),
     (f'{BOTH}\nThen the workload cannot reach the address "nobody:1"', "skipped", "is unresolved"),
 ]
-OPEN = """{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: open},
-    spec: {podSelector: {}, egress: [{}]}}"""
 BY_NAME = "namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: shop}}"
 
 
 def run(folder, scenarios, *words):
     require_real_nodes()
-    manifests = with_manifests(folder, *scenarios, templates_open=OPEN) / "manifests"
+    manifests = with_manifests(folder, *scenarios, steps_opener=OPENER) / "manifests"
     training, database = ((manifests / f"{n}.yaml").read_text() for n in ("training", "database"))
     (manifests / "broken.yaml").write_text(training.replace("echo loss converged", "exit 3"))
     (manifests / "guarded.yaml").write_text(database + SERVICE)

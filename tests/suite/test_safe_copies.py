@@ -5,7 +5,7 @@ from copy import deepcopy
 
 import pytest
 import yaml
-from cookbook import with_manifests
+from cookbook import OPEN, OPENER, with_manifests
 from mesh import mutating
 from sites import GPU_SMOKE, ROOT, new_site
 
@@ -19,9 +19,7 @@ from kubevet.lab.definitions import established, minimal
 WEB = yaml.safe_load((ROOT / "examples/manifests/web/deployment.yaml").read_text())
 CHAT = (ROOT / "examples/manifests/chat.yaml").read_text()
 START = 'Given the manifest "{}.yaml" is started as the workload'
-NO_FENCE = 'Given the template "open" is applied'
-OPEN = """{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: open},
-    spec: {podSelector: {}, egress: [{}]}}"""
+NO_FENCE = "Given something else allows all egress"
 SCALER = """{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web},
     spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, maxReplicas: 50}}"""
 HOOK = {"host": "db.shop", "port": 80}
@@ -97,6 +95,8 @@ def test_what_cannot_be_deployed_is_red_and_what_is_too_much_is_not_started(site
         "template": ('When the template "heavy" is applied', []),
         "preempting": ('When the template "pushy" is applied', []),
         "outside": ('When the template "canary" is applied', []),
+        "named": ('When the template "payments" is applied', []),
+        "disk": ("Given a neighbour is running within a storage limit of 90000 MiB", []),
         "called": (START, [web(container={"lifecycle": {"preStop": {"httpGet": HOOK}}})]),
     }
     heavy, pushy = web(replicas=3, container=one_cpu), web(priorityClassName="system-node-critical")
@@ -104,6 +104,7 @@ def test_what_cannot_be_deployed_is_red_and_what_is_too_much_is_not_started(site
         del each["metadata"]["namespace"]
     pods = Informer(site.client, kinds.POD, labels=RUN)
     templates = {"templates_heavy": yaml.safe_dump(heavy), "templates_pushy": yaml.safe_dump(pushy)}
+    templates["templates_payments"] = yaml.safe_dump(thing("v1", "Namespace", "payments"))
     results = outcomes(
         site, tmp_path, cases, **templates, templates_canary=yaml.safe_dump_all([web(), restricted])
     )
@@ -125,6 +126,8 @@ def test_what_cannot_be_deployed_is_red_and_what_is_too_much_is_not_started(site
         "many": ("skipped", "it needs 12 nodes; raise max_nodes"),
         "host": ("skipped", "workloads.allow=hostPID,privileged"),
         "outside": ("skipped", "Deployment web in the namespace shop"),
+        "named": ("skipped", "put `sandbox` in its name"),
+        "disk": ("error", "could fill a shared node's disk"),
         "called": ("skipped", "workloads.allow=host"),
         "template": ("skipped", "@machines.3"),
         "preempting": ("skipped", "could preempt other teams' pods"),
@@ -167,11 +170,16 @@ def test_charts_exports_and_priorities(site, tmp_path):
     kept = {"checksum/config": "1", "linkerd.io/inject": "disabled"}
     dropped = {"consul.hashicorp.com/connect-inject": "true", "prometheus.io/scrape": "true"}
     meshed["spec"]["template"]["metadata"]["annotations"] = kept | dropped
-    chart = [web("front"), web("api", replicas=2)]
+    chart = [web("front"), web("api", replicas=2), web("idle", replicas=0)]
     urgent = thing("scheduling.k8s.io/v1", "PriorityClass", "urgent", value=1000)
     cases = {
         "export": (START, exported(site, *every, kinds.CONFIG_MAP, kinds.SERVICE_ACCOUNT)),
         "chart": (f'{START}\nThen the pods of "api" start all together or not at all', chart),
+        "upgraded": (
+            f"Given machines that can be upgraded\n{START}\nWhen the upgrade is rolled out\n"
+            "Then the workload comes back on the new image",
+            chart,
+        ),
         "ambiguous": (f"{START}\nAnd its budget demands 1 available replica", chart),
         "picked": (
             'Given the manifest "{}.yaml" is started with "api" as the workload\n'
@@ -180,6 +188,7 @@ def test_charts_exports_and_priorities(site, tmp_path):
             chart,
         ),
         "open": (f"{NO_FENCE}\n{START}", [web()]),
+        "opened": (f'{START}\nWhen the template "open" is applied', [web()]),
         "scaled": (f'{START}\nWhen the template "scaler" is applied', [web()]),
         "at-home": (START, [at_home]),
         "governed": (
@@ -200,11 +209,13 @@ def test_charts_exports_and_priorities(site, tmp_path):
         cases,
         manifests=high,
         templates_open=OPEN,
+        steps_opener=OPENER,
         templates_scaler=SCALER,
         templates_classless=yaml.safe_dump(classless),
     )
     pods.stop()
     assert '"front" as the workload' in results.pop("ambiguous").message
+    assert "would open the fence" in results.pop("opened").message
     assert "may take 5 nodes" in results.pop("scaled").message
     assert "nothing would keep them from production" in results.pop("open").message
     (weaker,) = (note for note in results.pop("meshed").notes if "Weaker" in note)
@@ -224,7 +235,7 @@ def test_charts_exports_and_priorities(site, tmp_path):
 @pytest.mark.long
 def test_the_fence_is_lifted_by_its_opt_in(site, tmp_path):
     cases = {"open": (f"{NO_FENCE}\n{START}", [web()])}
-    results = outcomes(site, tmp_path, cases, "-Dworkloads.allow=egress", templates_open=OPEN)
+    results = outcomes(site, tmp_path, cases, "-Dworkloads.allow=egress", steps_opener=OPENER)
     assert results["open"].status == "passed"
 
 
