@@ -34,6 +34,8 @@ BEHAVE = [sys.executable, "-m", "behave"]
 RUNNERS = {"kubevet": [*KUBEVET, "run"], "behave": BEHAVE}
 GPU_SMOKE = "--tags=@smoke and @gpu"
 CLOUD = "-Dcloud.provider=aws"
+NO_WATCHDOG = "-Dallow=expensive"
+"""The lab's settings allow `cni`, for which a run has a watchdog that sweeps after SIGKILL."""
 LONGEST = 400
 SHARES_A_PLANE = pytest.mark.xdist_group("plane")
 """For a module that adds no kind to its `plane`, and leaves no node and no fixed name there."""

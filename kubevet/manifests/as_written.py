@@ -141,6 +141,9 @@ def _admitted(box: Sandbox, manifest: Manifest, obj: Json, what: str) -> Json | 
         if _is_in_its_own_way(box, obj, error):
             _require_updatable(box, manifest, obj)
             return None
+        has_defaults = any(each["kind"] == "LimitRange" for each in manifest.written)
+        if has_defaults and "must specify" in error.message:
+            return None  # A quota demands what the manifest's LimitRange would add.
         if error.retryable and "failed calling webhook" not in error.message:
             raise
         raise Undeployable(

@@ -24,6 +24,8 @@ def complete(box: Sandbox, manifest: Manifest, others: list[Manifest]) -> Iterat
     homes: dict[str, set[str | None]] = defaultdict(set)
     for obj in (obj for each in (manifest, *others) for obj in each.objects):
         homes[titled(obj)].add(obj["metadata"].get("namespace"))
+    for spec in (spec for obj in manifest.objects for spec in volume_claim_specs(obj)):
+        _require_class(box, manifest, str(spec.get("storageClassName")))
     for workload in manifest.workloads:
         home = workload["metadata"].get("namespace")
         for kind, name in {ref for pod in pod_parts(workload) for ref in required_by(pod["spec"])}:
@@ -40,8 +42,6 @@ def complete(box: Sandbox, manifest: Manifest, others: list[Manifest]) -> Iterat
                     yield f"{stored} was copied"
                 elif stored or manifest.opt_ins:
                     raise _not_at_hand(what, manifest, exists=bool(stored))
-        for spec in volume_claim_specs(workload):
-            _require_class(box, manifest, str(spec.get("storageClassName")))
         for policy in _governing(box, workload, home) if home else []:
             if not homes[title := f"{policy.kind.name} {policy.name}"]:
                 manifest.objects.insert(0, _copy_of(policy))

@@ -13,7 +13,6 @@ from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.objects import Json, dig
 from kubevet.cluster.pod_templates import pod_parts, pod_sets
-from kubevet.cluster.quantities import GI, amounts
 from kubevet.discovery.inventory import Inventory
 from kubevet.discovery.permissions import rights
 from kubevet.errors import KubevetError, NotAllowed
@@ -22,7 +21,6 @@ from kubevet.manifests.files import objects_in
 from kubevet.planning.affordable import require_affordable_place, require_small_pod
 from kubevet.planning.defaults import can_grow
 from kubevet.planning.needs import WHOLE_CLUSTER, Needs
-from kubevet.planning.requirements import require_opt_in
 from kubevet.planning.sizing import nodes_for, scales, with_defaults
 from kubevet.scenario import fence
 from kubevet.scenario.allowed import (
@@ -30,12 +28,12 @@ from kubevet.scenario.allowed import (
     is_allowed_kind,
     refuse_existing_volumes,
     require_own_storage,
+    require_small_disks,
     volume_claim_specs,
 )
 from kubevet.scenario.budget import MALFORMED
 
 WORKLOADS = ("Deployment", "StatefulSet", "Job", "JobSet", "LeaderWorkerSet")
-MOST_STORAGE = 1024 * GI
 _HOOK, _ARGO_HOOK = "helm.sh/hook", "argocd.argoproj.io/hook"
 _REPLACED = ("Namespace", "PriorityClass")
 """The sandbox has its own of these."""
@@ -182,6 +180,8 @@ def can_be_made(manifest: Manifest, needs: Needs) -> None:
         _require_own_classes(each, manifest, what)
         with suppress(*MALFORMED):
             _require_affordable(each, manifest.objects, needs, what)
+    with suppress(*MALFORMED):
+        require_small_disks(manifest.objects, needs.settings, f"the manifest {manifest.path!r}")
     if not all(kind.namespaced for kind in its_kinds):
         needs.locks.add(WHOLE_CLUSTER)  # Another scenario could make the same object.
     if not needs.launches:
@@ -204,7 +204,3 @@ def _require_affordable(manifest: Json, others: list[Json], needs: Needs, what: 
         require_small_pod(facts, settings, pod, what)
         if not needs.node_needs:
             require_affordable_place(facts, settings, pod)
-    copies = max([1, *(count for _, count in pod_sets(manifest))])
-    requests = (amounts(dig(s, "resources", "requests")) for s in volume_claim_specs(manifest))
-    if copies * sum(each.get("storage", 0) for each in requests) > MOST_STORAGE:
-        require_opt_in(settings, "expensive", f"{what} asks for more than 1 TiB of disks")

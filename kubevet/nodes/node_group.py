@@ -10,6 +10,7 @@ from kubevet.cluster.names import CORDONED, HOSTNAME
 from kubevet.cluster.objects import Event, Json, Node, Pod, events_about
 from kubevet.cluster.selectors import selects
 from kubevet.cluster.taints import CORDON, written
+from kubevet.diagnosis.cleanup import leaving
 from kubevet.discovery import groups, sizes
 from kubevet.errors import Absent, Inconclusive, NotAllowed
 from kubevet.nodes.scaling import Scaled
@@ -20,7 +21,7 @@ from kubevet.planning.requirements import require_opt_in, require_rights
 from kubevet.scenario import crowding, repelling
 from kubevet.scenario.admission import under_rules
 from kubevet.scenario.leases import borrow_node, take_lease
-from kubevet.scenario.matchers import Every, matcher
+from kubevet.scenario.matchers import matcher
 from kubevet.scenario.node_set import LOOK_SECONDS, NodeSet, tolerations_for
 from kubevet.scenario.sandbox import Sandbox
 
@@ -267,12 +268,17 @@ class Launched(Selected):
             marked = {"annotations": {CORDONED: box.name}}
             return {"metadata": marked, "spec": {"unschedulable": True}}
 
-        with under_rules():
-            box.client.rewrite(box.client.find(kinds.NODE, node.name) or node, cordon)
-        box.eventually(box.named(kinds.NODE, node.name), Every(_cordoned()), within="reaction")
+        watch = box.named(kinds.NODE, node.name)
+        watch.refresh()
+        if found := [each for each in watch() if not leaving(each)]:
+            with under_rules():
+                box.client.rewrite(found[0], cordon)
+            found = box.eventually(watch, _cordoned_or_gone(), within="reaction")
+        if all(map(leaving, found)):
+            raise Inconclusive(f"the cluster is removing node {node.name}; run it again")
         self._closed.add(node.name)
 
 
 @matcher(f"a node with the taint {CORDON}")
-def _cordoned(node: Node) -> str | None:
-    return None if node.tainted(CORDON) else f"{node.name} lacks it"
+def _cordoned_or_gone(nodes: list[Node]) -> str | None:
+    return next((f"{node.name} lacks it" for node in nodes if not node.tainted(CORDON)), None)

@@ -1,16 +1,21 @@
 """Which parts of a team's manifest are made. Any other must be named in `workloads.allow`."""
 
 from collections.abc import Collection, Iterator
+from decimal import Decimal
 
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Json, dig
-from kubevet.cluster.pod_templates import pod_parts
+from kubevet.cluster.pod_templates import pod_parts, pod_sets
+from kubevet.cluster.quantities import GI, amounts
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.errors import KubevetError, NotAllowed
 from kubevet.planning import defaults
 from kubevet.planning.needs import Needs
+from kubevet.planning.requirements import require_opt_in
+from kubevet.settings import Settings
 
 HOOKS = "hooks"
+MOST_STORAGE = 1024 * GI
 _USE_A_CLASS = "which teardown could delete. Let a storage class make one instead."
 _KINDS = {
     "": "ConfigMap Secret Service ServiceAccount PersistentVolumeClaim ResourceQuota LimitRange",
@@ -140,6 +145,16 @@ def require_safe_class(
     # A class that is missing is for the scenario to find: the PVC then stays Pending.
     if why := defaults.why_volumes_are_unsafe(facts, str(name), classes.get(str(name))):
         raise NotAllowed(f"{what} uses storage class {name!r}, which {why}; name another there")
+
+
+def require_small_disks(manifests: list[Json], settings: Settings, what: str) -> None:
+    asked = Decimal(0)
+    for manifest in manifests:
+        copies = max([1, *(count for _, count in pod_sets(manifest))])
+        requests = (amounts(dig(s, "resources", "requests")) for s in volume_claim_specs(manifest))
+        asked += copies * sum(each.get("storage", 0) for each in requests)
+    if asked > MOST_STORAGE:
+        require_opt_in(settings, "expensive", f"{what} asks for more than 1 TiB of disks")
 
 
 def _volumes(manifest: Json) -> Iterator[Json]:

@@ -21,6 +21,14 @@ MALFORMED = (AttributeError, KeyError, TypeError, ValueError, ArithmeticError)
 """A field of a wrong type raises one of these. The server names the field, and makes nothing."""
 
 
+def forbid_overlap(manifest: Json) -> None:
+    """A CronJob is counted as one Job, so its runs must not pile up."""
+    spec = manifest.get("spec")
+    is_cron_job = manifest["kind"] == kinds.CRON_JOB.name and isinstance(spec, dict)
+    if is_cron_job and manifest["spec"].get("concurrencyPolicy") in (None, "", "Allow"):
+        manifest["spec"]["concurrencyPolicy"] = "Forbid"
+
+
 class Budget:
     """A manifest is sized when its scenario is planned. A template is known only once rendered."""
 

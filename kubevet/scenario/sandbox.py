@@ -20,7 +20,7 @@ from kubevet.errors import KubevetError
 from kubevet.planning.plan import Plan
 from kubevet.scenario import fence, team_templates
 from kubevet.scenario.admission import Admission, under_rules
-from kubevet.scenario.budget import Budget
+from kubevet.scenario.budget import Budget, forbid_overlap
 from kubevet.scenario.door import GUARDED, Door
 from kubevet.scenario.node_set import NodeSet
 from kubevet.scenario.outside import Place, is_usual, store_places
@@ -119,7 +119,7 @@ class Sandbox(Waiter):
             if suffix:
                 self.extra_namespace("")
             self.namespaces.append(name)  # first, so that a lost reply is still cleaned up
-            (manifest,) = self.render("namespace", name=name, privileged=privileged)
+            manifest = self._render_one("namespace", name=name, privileged=privileged)
             manifest["metadata"].setdefault("labels", {}).update(labels or {})
             with under_rules():
                 (made,) = self._send([manifest], None)
@@ -141,7 +141,7 @@ class Sandbox(Waiter):
             copy = {key: secret.raw[key] for key in ("apiVersion", "kind", "type", "data")}
             self._send([copy | {"metadata": {"name": name}}], namespace)
         seconds = self.seconds_left
-        (manifest,) = self.render("expiry", seconds=seconds)
+        manifest = self._render_one("expiry", seconds=seconds)
         self._prepare(manifest, namespace)
         job = create_own(self.client, manifest, self.labels)  # No template may apply over it.
         self._owners[namespace], self._unchecked[namespace] = job.reference, (job, seconds)
@@ -152,7 +152,7 @@ class Sandbox(Waiter):
         if is_usual(kind):
             return
         if home and home not in self._owners:
-            (job,) = self.render("expiry", seconds=self.seconds_left)
+            job = self._render_one("expiry", seconds=self.seconds_left)
             job["metadata"]["name"] = f"{self.name}-expiry"
             self._prepare(job, home)
             with suppress(ApiError):  # `notes_on_outside` then says that nothing there expires
@@ -323,6 +323,15 @@ class Sandbox(Waiter):
         }
         return self.session.templates.render(template, common | values)
 
+    def _render_one(self, template: str, /, **values: Any) -> Json:
+        manifests = self.render(template, **values)
+        if len(manifests) != 1:
+            raise KubevetError(
+                f"Your template {template!r} replaces kubevet's own, which has one object. "
+                "Give yours another name."
+            )
+        return manifests[0]
+
     def _home(self, manifest: Json, default: str | None) -> str | None:
         namespaced = self.client.kind_of(manifest).namespaced
         return (manifest["metadata"].get("namespace") or default) if namespaced else None
@@ -334,6 +343,7 @@ class Sandbox(Waiter):
             metadata["namespace"] = home
         stamp(manifest, self.labels, timestamp(self.expires), self.settings.workloads)
         self.admission.sent(manifest)
+        forbid_overlap(manifest)
         inside = home in self.namespaces
         if owner := self._owners.get(home, None if inside else self._owners.get(None)):
             metadata["ownerReferences"] = [*metadata.get("ownerReferences", []), owner]

@@ -37,6 +37,13 @@ def require_harmless(
                 allowed.require_safe_class(spec, session.facts, what, its_class)
             for template in pod_parts(manifest):
                 _require_no_preemption(session, template, own, what)
+    # A workload that waits for its PriorityClass gets it only now.
+    classes = [e["metadata"]["name"] for e in manifests if e["kind"] == kinds.PRIORITY_CLASS.name]
+    for template in (pod for obj in made.values() for pod in pod_parts(obj.raw)) if classes else []:
+        if template["spec"].get("priorityClassName") in classes:
+            _require_no_preemption(session, template, own, f"with {what}, the scenario")
+    with suppress(*MALFORMED):
+        allowed.require_small_disks(manifests, session.settings, what)
 
 
 def require_inside(

@@ -62,6 +62,13 @@ def test_a_node_is_closed_before_the_look_and_left_to_whoever_is_on_it(bare, gro
     assert "unschedulable" not in stored(bare, new).spec
 
 
+def test_a_node_that_the_autoscaler_is_removing_gives_no_verdict(bare, group):
+    box, _, new = group
+    bare.client.delete(new)
+    with pytest.raises(Inconclusive, match="is removing node new"):
+        box.door.enter(new)
+
+
 def test_a_pod_that_comes_despite_the_cordon_ends_the_wait(bare, group):
     box, _, new = group
     owner = new.reference | {"controller": True}

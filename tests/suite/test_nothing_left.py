@@ -10,7 +10,18 @@ from pathlib import Path
 
 import pytest
 from proxy import DROP, LOSE_REPLY, PASS, TroubleProxy
-from sites import BEHAVE, GPU_SMOKE, KUBEVET, ROOT, named, needing, new_site, own_suite, places
+from sites import (
+    BEHAVE,
+    GPU_SMOKE,
+    KUBEVET,
+    NO_WATCHDOG,
+    ROOT,
+    named,
+    needing,
+    new_site,
+    own_suite,
+    places,
+)
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import RESTORE, RUN
@@ -124,7 +135,7 @@ def test_a_second_signal_leaves_at_once_and_sweep_takes_only_what_is_named(site,
 @pytest.mark.long
 def test_after_sigkill_workloads_and_even_uninitialized_nodes_go_by_themselves():
     with new_site(faults=["plugin-offers-nothing"]) as site:
-        command = site.run(GPU_SMOKE, "-Dlifetime=15s")
+        command = site.run(GPU_SMOKE, "-Dlifetime=15s", NO_WATCHDOG)
         ours = {"labels": f"{RUN}={run_id(command)}"}
         site.until(kinds.NODE, bool, **ours)
         command.process.kill()
