@@ -139,7 +139,7 @@ class Teardown:
         return self._unspared(found)
 
     def _spare_if_used(self, pool: Obj, classes: list[Place]) -> None:
-        """Leave a NodePool to another team's pod. Its nodes then go as they become empty."""
+        """Leave a node to another team's pod. Its other nodes go now, and that one once empty."""
         nodes = self.client.each(kinds.NODE, labels=f"{POOL}={pool.name}")
         pods = (pod for node in nodes for pod in live_pods_on(self.client, node))
         foreign = [each for each in pods if is_foreign(each, pool.labels[RUN])]
@@ -152,6 +152,9 @@ class Teardown:
         for each in kept:
             self.client.patch(each, {"metadata": {"ownerReferences": None}})
         self.client.patch(pool, {"metadata": {"ownerReferences": None}, "spec": _WINDING_DOWN})
+        for node_claim in self.client.each(kinds.NODE_CLAIM, labels=f"{POOL}={pool.name}"):
+            if node_claim.status.get("nodeName") not in self._spared_nodes:
+                self.client.delete(node_claim)
         self._spared_classes.update(each.uid for each in kept)
         self._spared[pool.name] = Spared(
             f"{pool}, since {pod} runs on its node {pod.node}. Move that pod: the node goes "
@@ -159,11 +162,13 @@ class Teardown:
         )
 
     def _unspared(self, objects: list[Obj]) -> list[Obj]:
-        def pool_of(obj: Obj) -> str | None:
-            return obj.name if obj.kind is kinds.NODE_POOL else obj.labels.get(POOL)
+        def is_spared(obj: Obj) -> bool:
+            if obj.kind is kinds.NODE_POOL:
+                return obj.name in self._spared
+            node = obj.name if obj.kind is kinds.NODE else obj.status.get("nodeName")
+            return node in self._spared_nodes or obj.uid in self._spared_classes
 
-        left = (each for each in objects if each.uid not in self._spared_classes)
-        return [each for each in left if pool_of(each) not in self._spared]
+        return [each for each in objects if not is_spared(each)]
 
     def _note_volumes(self, namespace: Obj) -> None:
         volume_claims = list(self.client.each(kinds.VOLUME_CLAIM, namespace.name))
