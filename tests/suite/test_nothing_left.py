@@ -215,7 +215,8 @@ def test_a_template_cannot_take_over_or_delete_what_exists(site, tmp_path):
         provisioner: other
     """
     before = site.inventory()
-    done = site.run("--jobs=2", cwd=own_suite(tmp_path, feature, templates_grab=grab)).ends(1)
+    folder = own_suite(tmp_path, feature, templates_grab=grab)
+    done = site.run("--jobs=2", "-Dworkloads.allow=StorageClass", cwd=folder).ends(1)
     assert all("left alone" in each.message for each in done.run.scenarios)
     after = site.inventory()
     assert all(

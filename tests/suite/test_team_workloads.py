@@ -148,7 +148,7 @@ def test_a_manifest_from_production_harms_nobody(site, tmp_path):
         .only.notes
         if n.startswith("In manifests/it.yaml")
     )
-    assert all(words in note for words in ("Ingress front", "test-connection", "priority", "nodes"))
+    assert all(words in note for words in ("Ingress front", "test-connection", "lowered", "nodes"))
     assert site.client.find(kinds.DEPLOYMENT, "storefront", "shop").spec == theirs.spec
 
 
