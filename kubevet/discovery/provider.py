@@ -65,12 +65,9 @@ class KarpenterProvider(Platform):
     def describe(self, shape: NodeShape) -> str:
         """Say in words which instance types those requirements admit."""
 
-    def families_like(self, pool: Obj, architecture: str) -> list[Json]:
-        """Return the requirements that keep ordinary nodes to the NodePool's instance families.
-
-        There are none if it has no family that a scenario would launch anyway.
-        """
-        return []
+    def requirements_like(self, pools: Sequence[Obj], shape: NodeShape) -> list[Json]:
+        """Return those requirements for an ordinary node of a family that the NodePools launch."""
+        return self.requirements(shape)
 
     def refuse(self, shape: NodeShape) -> None:
         """Raise Absent if no node class of this provider could launch the shape."""

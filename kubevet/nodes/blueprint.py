@@ -74,7 +74,8 @@ def blueprint_for(facts: ClusterFacts, settings: Settings, shape: NodeShape) -> 
     provider.refuse(shape)
     team_pool = _accelerator_pool(facts, settings, shape)
     node_class, has_drivers = _node_class(facts, settings, shape, team_pool)
-    model = team_pool or _ordinary_pool(facts, shape.os, node_class)
+    ordinary = _ordinary_pools(facts, shape.os, node_class)
+    model = team_pool or next(iter(ordinary), None)
     same_instances = bool(team_pool) and not (shape.families or shape.generation)
     if team_pool and same_instances:
         _require_known_types(team_pool, shape, provider)
@@ -99,8 +100,12 @@ def blueprint_for(facts: ClusterFacts, settings: Settings, shape: NodeShape) -> 
     spec = groups.template(model) if model else {}
     labels = groups.template_labels(model) if model else {}
     own_labels = accelerator.node_labels if accelerator else {}
-    is_ordinary = not (shape.device or shape.families)
-    families = provider.families_like(model, chosen[names.ARCH]) if model and is_ordinary else []
+    if shape.device or shape.families:
+        types = provider.requirements(shape)
+    else:
+        types = provider.requirements_like(
+            ordinary, replace(shape, architecture=chosen[names.ARCH])
+        )
     startup = spec.get("startupTaints", [])
     left_out = [taint for taint in startup if _agent_is_kept_off(facts, taint, model)]
     return Blueprint(
@@ -114,8 +119,7 @@ def blueprint_for(facts: ClusterFacts, settings: Settings, shape: NodeShape) -> 
                 for key, value in chosen.items()
                 if key not in provider.unsupported_labels
             ),
-            *provider.requirements(shape),
-            *families,
+            *types,
             *(
                 {key: value for key, value in each.items() if key != "minValues"}
                 for each in spec.get("requirements", [])
@@ -149,9 +153,10 @@ def _accelerator_pool(facts: ClusterFacts, settings: Settings, shape: NodeShape)
     return min(filter(facts.class_of, pools), key=distance, default=None)
 
 
-def _ordinary_pool(facts: ClusterFacts, os: str, node_class: Obj) -> Obj | None:
+def _ordinary_pools(facts: ClusterFacts, os: str, node_class: Obj) -> list[Obj]:
+    """List the class's ordinary NodePools, without the tainted ones if there are others."""
     pools = [pool for pool in facts.ordinary_pools if facts.class_of(pool, os) is node_class]
-    return min(pools, key=lambda pool: bool(groups.template(pool).get("taints")), default=None)
+    return [pool for pool in pools if not groups.template(pool).get("taints")] or pools
 
 
 def _node_class(

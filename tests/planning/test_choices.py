@@ -134,7 +134,9 @@ def test_the_class_is_the_one_that_the_teams_ordinary_pools_use(cluster):
             ["c8a", "c8i", "c8i-flex"],
         ),
         ([instance("category", "In", "c", "m", "r"), instance("generation", "Gt", "2")], None),
-        ([instance("category", "In", "t")], None),
+        ([instance("category", "In", "t")], ["t2", "t3", "t3a"]),
+        ([instance("family", "In", "m4", "x2idn")], ["m4"]),
+        ([instance("family", "In", "x2idn")], None),
     ],
 )
 def test_an_ordinary_pool_launches_the_teams_own_families(cluster, requirements, families):
@@ -142,6 +144,14 @@ def test_an_ordinary_pool_launches_the_teams_own_families(cluster, requirements,
     cluster.pool("general", requirements=requirements)
     wanted = {r["key"]: r["values"] for r in cluster.nodes(OWN_POOL).blueprint.requirements}
     assert wanted.get("karpenter.k8s.aws/instance-family") == families
+
+
+def test_a_burstable_pool_beside_a_general_one_does_not_choose_the_family(cluster):
+    cluster.node_class()
+    cluster.pool("a-cheap", requirements=[instance("family", "In", "t3")])
+    cluster.pool("b-general", requirements=[instance("family", "In", "m6i")])
+    wanted = {r["key"]: r["values"] for r in cluster.nodes(OWN_POOL).blueprint.requirements}
+    assert wanted["karpenter.k8s.aws/instance-family"] == ["m6i"]
 
 
 def test_an_unknown_provider_is_named(cluster):

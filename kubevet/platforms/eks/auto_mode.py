@@ -1,5 +1,7 @@
 """EKS Auto Mode, by the EKS User Guide. AWS runs its Karpenter, and no part of it has a pod."""
 
+from collections.abc import Sequence
+
 from kubevet.cluster import kinds
 from kubevet.cluster.names import OS
 from kubevet.cluster.objects import Json, Node, Obj
@@ -80,9 +82,9 @@ class AutoMode(KarpenterProvider, AcceleratorPlatform):
     def requirements(self, shape: NodeShape) -> list[Json]:
         return _renamed(instances.requirements(shape), INSTANCE, AUTO_INSTANCE)
 
-    def families_like(self, pool: Obj, architecture: str) -> list[Json]:
-        families = instances.families_like(_in_karpenters_words(pool), architecture)
-        return _renamed(families, INSTANCE, AUTO_INSTANCE)
+    def requirements_like(self, pools: Sequence[Obj], shape: NodeShape) -> list[Json]:
+        found = instances.requirements_like([*map(_in_karpenters_words, pools)], shape)
+        return _renamed(found, INSTANCE, AUTO_INSTANCE)
 
     def describe(self, shape: NodeShape) -> str:
         return instances.describe(shape)

@@ -73,6 +73,8 @@ def requirement(label: str, operator: str, *values: object) -> Json:
 
 # A `medium` has too few pod slots for a node's own services and a scenario's pods.
 _ROOMY = (requirement("generation", "Gt", 4), requirement("cpu", "Gt", 1))
+_ROOMY_MEMORY_MI = 3072
+"""So has a burstable instance with no more memory than this."""
 _NOT_DEAR = requirement("category", "In", *_AFFORDABLE)
 _BY_ACCELERATOR = {
     "": ("c, m, r", (requirement("category", "In", "c", "m", "r"), *_ROOMY)),
@@ -116,24 +118,37 @@ def requirements(shape: NodeShape) -> list[Json]:
     return [*found, requirement("cpu", "Lt", shape.cpus + 1)]
 
 
-def families_like(pool: Obj, architecture: str) -> list[Json]:
-    wanted = groups.requirements(pool)
-    lists = (r for r in wanted if _label(r) in ("family", "type") and r["operator"] == "In")
-    named = {value.partition(".")[0] for each in lists for value in each["values"]}
-    known = {f"{category}{each}" for category in "cmr" for each in _GENERAL.split()}
+def requirements_like(pools: Sequence[Obj], shape: NodeShape) -> list[Json]:
+    """Prefer the general-purpose families that the NodePools admit, then their other small ones."""
+    lists = (r for pool in pools for r in groups.requirements(pool) if r["operator"] == "In")
+    named = (value for r in lists if _label(r) in ("family", "type") for value in r["values"])
+    small = {each.partition(".")[0] for each in SMALL}
+    ordinary = {
+        family
+        for family in {each.partition(".")[0] for each in named} | small
+        if (parts := re.fullmatch(r"[a-z]+\d+(g?).*", family))
+        and bool(parts[1]) == (shape.architecture == "arm64")
+        and not accelerator_of(family)
+    }
+    general = {each for each in ordinary if re.match(r"[cmr]([5-9]|\d\d)", each)}
+    admitted = {each for each in ordinary if any(_admits_family(pool, each) for pool in pools)}
+    if general & small <= admitted or not admitted & (general | small):
+        return requirements(shape)
+    if admitted & general:
+        return [*requirements(shape), requirement("family", "In", *sorted(admitted & general))]
+    families, memory = tuple(sorted(admitted & small)), max(shape.memory_mi, _ROOMY_MEMORY_MI)
+    return requirements(replace(shape, families=families, memory_mi=memory))
 
-    def suits(family: str) -> bool:
-        parts = re.fullmatch(r"[cmr]([5-9]|\d\d)(g?).*", family)
-        return bool(parts and bool(parts[2]) == (architecture == "arm64"))
 
-    def is_admitted(family: str) -> bool:
-        has = {key.removeprefix(INSTANCE): v for key, v in labels_of_type(f"{family}.").items()}
-        rules = (r for r in wanted if _label(r) in ("category", "family", "generation"))
-        return all(satisfies({r["key"]: has[_label(r)]}, r) for r in rules)
-
-    admitted = sorted(filter(is_admitted, filter(suits, named or known)))
-    is_narrower = admitted and admitted != sorted(filter(suits, known))
-    return [requirement("family", "In", *admitted)] if is_narrower else []
+def _admits_family(pool: Obj, family: str) -> bool:
+    labels = labels_of_type(f"{family}.")
+    for each in groups.requirements(pool):
+        if _label(each) in ("category", "family", "generation") and not satisfies(labels, each):
+            return False
+        is_listed = any(value.startswith(f"{family}.") for value in each.get("values", []))
+        if (_label(each), each["operator"]) == ("type", "In") and not is_listed:
+            return False
+    return True
 
 
 def describe(shape: NodeShape) -> str:

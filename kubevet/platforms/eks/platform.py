@@ -171,8 +171,8 @@ class Eks(KarpenterProvider, NodeGroupPlatform, AcceleratorPlatform, WithCapabil
     def requirements(self, shape: NodeShape) -> list[Json]:
         return instances.requirements(shape)
 
-    def families_like(self, pool: Obj, architecture: str) -> list[Json]:
-        return instances.families_like(pool, architecture)
+    def requirements_like(self, pools: Sequence[Obj], shape: NodeShape) -> list[Json]:
+        return instances.requirements_like(pools, shape)
 
     def describe(self, shape: NodeShape) -> str:
         return instances.describe(shape)
