@@ -155,10 +155,12 @@ def launch_needed(snapshot: Snapshot) -> Findings:
     deserving = [pod for pod in pods if pod.labels.get(FATE) != "waits"]
     events = [event for pod in pods for event in snapshot.events(pod, "TriggeredScaleUp")]
     # A deleted NodeClaim that never registered was replaced, so it is no extra launch.
+    # Nor is the replacement of a drifted one.
     node_claims = [
         each
         for each in snapshot.ever(kinds.NODE_CLAIM)
         if each.condition("Registered").true or not (each.terminating or snapshot.gone(each))
+        if not each.condition("Drifted").true
     ]
     # cluster-autoscaler asks again for as long as the pod cannot use the new nodes.
     added = 0 if snapshot.pending else scale_ups(events, len(snapshot.of(kinds.NODE)))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from kubevet.cluster import kinds
-from kubevet.cluster.names import CANDIDATE
+from kubevet.cluster.names import CANDIDATE, DO_NOT_DISRUPT
 from kubevet.cluster.objects import Node, Obj
 from kubevet.diagnosis import launches, nodes
 from kubevet.diagnosis.links import (
@@ -143,7 +143,8 @@ def replaced_first(snapshot: Snapshot) -> Findings:
 def old_drained(snapshot: Snapshot) -> Findings:
     old = {each.status.get("nodeName") for each in _old(snapshot)}
     for pod in (each for each in snapshot.pods if each.node in old):
-        yield broken(f"pod {pod.name} is still on the old node {pod.node}")
+        mark = f", and has {DO_NOT_DISRUPT}" if DO_NOT_DISRUPT in pod.annotations else ""
+        yield broken(f"pod {pod.name} is still on the old node {pod.node}{mark}")
 
 
 def paced(limit: int) -> Link:

@@ -64,3 +64,30 @@ def _(context):
 def test_an_empty_machine_that_karpenter_launched_on_top_is_no_part_of_the_rollout(tmp_path):
     suite = own_suite(tmp_path, SURPLUS, steps_leaves=LEAVES)
     kubevet("run", "features/web.feature", "-Dtimeouts.max=1m", cwd=suite).passes()
+
+
+PROTECTED = """Feature: F
+  Scenario: A protected pod
+    Given machines that can be upgraded
+    And the manifest "it.yaml" is started as the workload
+    When the upgrade is rolled out
+    Then the workload comes back on the new image
+"""
+PROTECTED_WORKLOAD = """
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: it}
+spec:
+  selector: {matchLabels: {app: it}}
+  template:
+    metadata: {labels: {app: it}, annotations: {karpenter.sh/do-not-disrupt: "true"}}
+    spec: {containers: [{name: main, image: "registry.k8s.io/pause:3.10"}]}
+"""
+
+
+@pytest.mark.long
+def test_a_pod_that_may_not_be_disrupted_is_named_as_what_holds_the_rollout(tmp_path):
+    suite = own_suite(tmp_path, PROTECTED)
+    (suite / "it.yaml").write_text(PROTECTED_WORKLOAD)
+    failed = kubevet("run", "features/web.feature", "-Dtimeouts.max=20s", cwd=suite).ends(1).only
+    assert "karpenter.sh/do-not-disrupt" in failed.diagnosis.broken.text
