@@ -153,12 +153,19 @@ def require_a_gang_scheduler(box: Sandbox, name: str) -> None:
     workloads = workloads_of(box, name)
     made = (kinds.POD(pod) for each in workloads for pod, _ in pods_of(each.raw))
     admitted = [kinds.POD((unless_refused(box.client, pod.raw) or pod).raw) for pod in made]
+    if gangs.is_managed(workloads, admitted):
+        return
+    if scheduler := next((pod.other_scheduler for pod in admitted if pod.other_scheduler), ""):
+        box.note(
+            f"its pods name no group, so {scheduler} may place them one by one.", NoteKind.WEAKER
+        )
+        return
     alone = f"the default scheduler places the pods of {workloads[0]} one by one, with no queue"
     LinkCheck(
         "gang-scheduled",
         "a queue or a gang scheduler to manage its pods",
         "Give the workload a queue of Kueue's, or a gang scheduler's schedulerName and group.",
-        lambda: None if gangs.is_managed(workloads, admitted) else alone,
+        lambda: alone,
     ).now(box)
 
 

@@ -1,5 +1,6 @@
 """Whatever starts a workload's pods all together: Kueue, or a scheduler of their own."""
 
+import re
 from collections.abc import Iterable
 
 from kubevet.cluster.objects import Kind, Obj, Pod
@@ -9,9 +10,8 @@ from kubevet.planning.needs import Needs
 from kubevet.planning.requirements import require_rights
 from kubevet.scenario.queues import GROUP, QUEUE_NAME, VERSIONS
 
-_DEFAULT = "default-scheduler"
-_IN_A_GROUP = "scheduling.x-k8s.io/pod-group"
-"""The coscheduling plugin may run inside the default scheduler."""
+_NAMES_A_GROUP = re.compile(r"pod-?group|group-name|task-group|gang")
+"""A gang scheduler, or a plugin in the default one, finds a pod's group by such a key."""
 
 
 def kueue_workloads(cluster: Inventory) -> Kind[Obj] | None:
@@ -28,12 +28,11 @@ def has_kueue(needs: Needs) -> None:
 
 
 def is_managed(workloads: Iterable[Obj], pods: Iterable[Pod]) -> bool:
-    """Say whether anything could hold some of the pods back for the sake of the others."""
+    """Say whether a queue or a group could hold some of the pods back for the others."""
     queued = any(QUEUE_NAME in each.labels or each.spec.get("suspend") for each in workloads)
     return queued or any(
         pod.gates
-        or pod.spec.get("schedulerName", _DEFAULT) != _DEFAULT
         or pod.spec.keys() & {"workloadRef", "schedulingGroup"}
-        or _IN_A_GROUP in pod.labels
+        or any(map(_NAMES_A_GROUP.search, pod.labels | pod.annotations))
         for pod in pods
     )

@@ -110,7 +110,7 @@ class Comeback:
         for home, answer in answers:
             if answer.fit is Fit.UNKNOWN:
                 return f"{home.name} {answer.why}"
-        if (scheduler := pod.spec.get("schedulerName", "default-scheduler")) != "default-scheduler":
+        if scheduler := pod.other_scheduler:
             return f"the scheduler {scheduler} places it"
         if self._is_pinned(terms):
             is_operated = self._references.is_operated(pod)

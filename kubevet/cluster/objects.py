@@ -241,6 +241,12 @@ class Pod(Obj):
         return not self.node and self.condition("PodScheduled").reason == "Unschedulable"
 
     @property
+    def other_scheduler(self) -> str:
+        """The name of its scheduler, unless that is the default one."""
+        name: str = self.spec.get("schedulerName") or ""
+        return "" if name == "default-scheduler" else name
+
+    @property
     def gates(self) -> list[str]:
         return [each["name"] for each in self.spec.get("schedulingGates") or []]
 

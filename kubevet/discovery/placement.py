@@ -1,6 +1,8 @@
 """Where a pod could run: on which of the team's nodes, and in which NodePools and node groups."""
 
+import math
 from dataclasses import dataclass, field
+from itertools import product
 
 from kubevet.cluster.names import ARCH, CAPACITY_TYPE, HOSTNAME, OS, POOL
 from kubevet.cluster.objects import Json, Node, Obj, Pod
@@ -10,7 +12,7 @@ from kubevet.discovery import groups
 from kubevet.discovery.accelerator import Accelerator
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.discovery.platform import NodeGroupPlatform, implementing
-from kubevet.discovery.pool_labels import group_labels, unmet
+from kubevet.discovery.pool_labels import group_labels, normalised, unmet
 from kubevet.discovery.shapes import Device
 
 UNSELECTED = "does not match its node selector or affinity"
@@ -30,6 +32,19 @@ class Placement:
     """One of those nodes is in a group that an autoscaler may scale up."""
     objections: dict[str, str] = field(default_factory=dict)
     """Why it cannot run in each other NodePool or node group."""
+
+    def domains(self, pod: Pod, key: str) -> float:
+        """Return at most how many values of that label the pod's nodes could have."""
+        values = {node.labels.get(key) for node in self.nodes}
+        new = [groups.requirements(pool) for pool in self.pools]
+        if self.in_growing_group:
+            new.append([])
+        for of_pool, term in product(new, requirements_of(pod)):
+            rules = (r for r in (*of_pool, *term) if normalised(r["key"]) == normalised(key))
+            if not (lists := [set(r["values"]) for r in rules if r["operator"] == "In"]):
+                return math.inf
+            values |= set.intersection(*lists)
+        return len(values)
 
 
 def placement_of(facts: ClusterFacts, pod: Pod) -> Placement:

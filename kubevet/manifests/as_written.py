@@ -164,13 +164,13 @@ def _require_a_place(
         found = placement_of(box.facts, pod)
         terms = dig(pod.spec, "affinity", "podAntiAffinity", REQUIRED, default=[])
         keys = [t["topologyKey"] for t in terms if selects(t.get("labelSelector"), pod.labels)]
-        room = min((len({n.labels.get(key) for n in found.nodes}) for key in keys), default=count)
-        if found.pools or (found.nodes and (room >= count or found.in_growing_group)):
+        room = min((found.domains(pod, key) for key in keys), default=count)
+        if (found.pools or found.nodes) and room >= count:
             return
         if not (found.likely_pools or found.in_unseen_group):
             why = [f"{where} {objection}" for where, objection in found.objections.items()]
             why.sort(key=lambda each: UNSELECTED in each)
-            if found.nodes:
+            if found.nodes or found.pools:
                 why = [f"its anti-affinity leaves room for {room} of its {count} pods"]
             text = f"no node or NodePool of the team's can take the pods of the {what}"
             raise Undeployable(manifest.path, text, *why)

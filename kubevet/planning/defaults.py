@@ -104,6 +104,13 @@ def is_marked_default(storage_class: Json) -> bool:
     return any(dig(storage_class, "metadata", "annotations", m) == "true" for m in DEFAULT_MARKS)
 
 
+def class_name_of(claim: Json) -> str | None:
+    """Return the class that a claim or a volume names. The annotation overrides the field."""
+    by_field = dig(claim, "spec", "storageClassName")
+    name: str | None = dig(claim, "metadata", "annotations", CLASS_ANNOTATION, default=by_field)
+    return name
+
+
 def default_class_name(classes: Iterable[Obj]) -> str | None:
     """Of several default StorageClasses, Kubernetes takes the newest."""
     marked = [each for each in classes if is_marked_default(each.raw)]
@@ -119,9 +126,6 @@ def why_volumes_are_unsafe(volumes: Iterable[Obj], name: str, storage_class: Obj
         return "retains its disks, which a run would leave behind"
     # Kubernetes binds a free volume of the class before it has a new one made.
     for volume in volumes:
-        its_class = volume.annotations.get(
-            CLASS_ANNOTATION, volume.spec.get("storageClassName", "")
-        )
-        if its_class == name and not volume.spec.get("claimRef"):
+        if (class_name_of(volume.raw) or "") == name and not volume.spec.get("claimRef"):
             return f"has the unbound {volume}, which teardown could delete"
     return ""

@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
+from dataclasses import dataclass
 from fractions import Fraction
 
 from kubevet.cluster import kinds
@@ -12,17 +13,25 @@ from kubevet.cluster.objects import Json, Pod, dig
 from kubevet.cluster.pod_templates import pods_of
 from kubevet.cluster.quantities import GI
 from kubevet.cluster.selectors import REQUIRED, node_terms, selects
+from kubevet.planning.defaults import class_name_of
 
 PODS_PER_NODE = 10
 _MOST_DOMAINS = {ZONE: 6, "topology.kubernetes.io/region": 1}
 """By any other topology key, such as the instance type, each pod may get a node of its own."""
-_CLASSES = "storageClasses"
-"""A pod is given its volumes' classes under this key, since a class may confine it to a zone."""
 _CLAIMS_PER_NODE = 16
 """A node can attach only so many volumes."""
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+_SPREAD = "topologySpreadConstraints"
 _ROOM = {"cpu": Fraction(3, 2), "memory": Fraction(3 * GI), "ephemeral-storage": Fraction(12 * GI)}
 """An autoscaler may launch nodes as small as 2 vCPUs, 4 GiB and a 20 GiB disk, not all free."""
+
+
+@dataclass(frozen=True)
+class Replicas:
+    pod: Pod
+    count: int
+    storage_classes: Sequence[str] = ()
+    """A class may confine the pods to a zone."""
 
 
 def nodes_for(manifests: Sequence[Json], *, on_one_kind: bool = False) -> Fraction:
@@ -30,11 +39,11 @@ def nodes_for(manifests: Sequence[Json], *, on_one_kind: bool = False) -> Fracti
     pods = []
     for manifest in (each for each in manifests if each["kind"] != kinds.DAEMON_SET.name):
         most = most_replicas(manifest, manifests)
-        classes = [dig(c, "spec", "storageClassName") for c in _claim_templates(manifest)]
         for template, count in pods_of(manifest):
             pod = with_defaults(template, manifests)
-            pod.spec[_CLASSES] = [*filter(None, classes), *_classes_of_claims(pod, manifests)]
-            pods.append((pod, max(count, most)))
+            claims = [*_claim_templates(manifest), *_claims_of(pod, manifests)]
+            classes = [name for each in claims if (name := class_name_of(each))]
+            pods.append(Replicas(pod, max(count, most), classes))
     return nodes_of(pods, on_one_kind=on_one_kind)
 
 
@@ -42,42 +51,46 @@ def _claim_templates(workload: Json) -> list[Json]:
     return list(dig(workload, "spec", "volumeClaimTemplates", default=[]))
 
 
-def _classes_of_claims(pod: Pod, others: Sequence[Json]) -> Iterator[str]:
+def _claims_of(pod: Pod, others: Sequence[Json]) -> Iterator[Json]:
     claims = {e["metadata"]["name"]: e for e in others if e["kind"] == kinds.VOLUME_CLAIM.name}
     for volume in pod.spec["volumes"]:
         named = claims.get(dig(volume, "persistentVolumeClaim", "claimName"))
-        claim = named or dig(volume, "ephemeral", "volumeClaimTemplate")
-        if name := dig(claim, "spec", "storageClassName"):
-            yield name
+        if claim := named or dig(volume, "ephemeral", "volumeClaimTemplate"):
+            yield claim
 
 
-def nodes_of(pods: Iterable[tuple[Pod, int]], *, on_one_kind: bool = False) -> Fraction:
+def nodes_of(pods: Sequence[Replicas], *, on_one_kind: bool = False) -> Fraction:
     """Pods share a node only if they choose their nodes alike, and avoid no other workload.
 
     `on_one_kind` is for kubevet's own steps, which place their pods on the scenario's nodes.
     """
     by_choice: dict[str, Fraction] = defaultdict(Fraction)
-    pods = list(pods)
-    for number, (pod, count) in enumerate(pods):
-        choice = "" if on_one_kind else choice_of_nodes(pod)
-        others = (other.labels for other, _ in pods if other is not pod)
-        if not on_one_kind and any(_avoids(pod, labels) for labels in others):
+    for number, each in enumerate(pods):
+        if on_one_kind:
+            choice = ""
+        elif any(_avoids(each.pod, other.pod.labels) for other in pods if other is not each):
             choice = str(number)
-        by_choice[choice] += _nodes(pod, count)
+        else:
+            choice = choice_of_nodes(each.pod) + " ".join(each.storage_classes)
+        by_choice[choice] += _nodes(each.pod, each.count)
     return Fraction(sum(math.ceil(n) if choice else n for choice, n in by_choice.items()))
 
 
 def choice_of_nodes(pod: Pod) -> str:
     """Return all that the pod says about its kind of node. Karpenter obeys preferences too."""
+    selector = (pod.spec.get("nodeSelector") or {}).items()
+    spread = {each.get("topologyKey") for each in pod.spec.get(_SPREAD) or []}
     choices = [
-        {k: v for k, v in (pod.spec.get("nodeSelector") or {}).items() if k != OS},
+        {key: value for key, value in selector if (key, value) != (OS, "linux")},
         # A term with host names is for nodes that are there.
         [term for term in node_terms(pod.spec) if HOSTNAME not in str(term)],
         dig(pod.spec, "affinity", "nodeAffinity", _PREFERRED),
         dig(pod.spec, "affinity", "podAffinity"),
+        # A node must have each label that the pod spreads by.
+        sorted(spread - {HOSTNAME, *_MOST_DOMAINS}, key=str),
+        pod.other_scheduler,
         pod.spec.get("runtimeClassName"),
         pod.spec.get("tolerations"),
-        pod.spec.get(_CLASSES),
     ]
     return str(choices) if any(choices) else ""
 
@@ -147,6 +160,6 @@ def _avoids(pod: Pod, labels: dict[str, str]) -> bool:
 
 def _domains(pod: Pod, count: int) -> Iterator[int]:
     """Yield over how many nodes each rule spreads the pods."""
-    for rule in (*_anti_affinity(pod), *(pod.spec.get("topologySpreadConstraints") or [])):
+    for rule in (*_anti_affinity(pod), *(pod.spec.get(_SPREAD) or [])):
         if selects(rule.get("labelSelector"), pod.labels):
             yield _MOST_DOMAINS.get(rule.get("topologyKey", ""), count)

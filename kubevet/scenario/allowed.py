@@ -93,9 +93,8 @@ def volume_claims(manifest: Json) -> Iterator[Json]:
 def volume_claim_specs(manifest: Json) -> Iterator[Json]:
     """Yield the spec of each of those claims, with the class that Kubernetes would use."""
     for each in volume_claims(manifest):
-        spec = each["spec"]
-        by_annotation = dig(each, "metadata", "annotations", defaults.CLASS_ANNOTATION)
-        yield spec if by_annotation is None else spec | {"storageClassName": by_annotation}
+        name = defaults.class_name_of(each)
+        yield each["spec"] if name is None else each["spec"] | {"storageClassName": name}
 
 
 def require_allowed_fields(manifest: Json, allowed: Collection[str], what: str) -> None:

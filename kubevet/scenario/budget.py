@@ -12,7 +12,7 @@ from kubevet.cluster.selectors import node_terms
 from kubevet.errors import NotAllowed
 from kubevet.planning.affordable import require_affordable_place, require_small_pod
 from kubevet.planning.defaults import can_grow
-from kubevet.planning.sizing import choice_of_nodes, nodes_for, nodes_of, with_defaults
+from kubevet.planning.sizing import Replicas, choice_of_nodes, nodes_for, nodes_of, with_defaults
 from kubevet.scenario.crowding import pinned_to
 from kubevet.scenario.node_set import NodeSet
 from kubevet.scenario.session import Session
@@ -136,10 +136,12 @@ class Budget:
     def check_admitted(self, pods: list[tuple[Pod, int]], what: str) -> None:
         """Admission may add sidecars, overhead and requests that the plan has not seen."""
         facts, settings = self._session.facts, self._session.settings
-        launching = [(pod, count) for pod, count in pods if self._may_cause_a_launch(pod.raw)]
+        launching = [
+            Replicas(pod, count) for pod, count in pods if self._may_cause_a_launch(pod.raw)
+        ]
         if launching and can_grow(facts, settings):
-            for pod, _ in launching:
-                require_small_pod(facts, settings, pod, f"a pod of {what}")
+            for each in launching:
+                require_small_pod(facts, settings, each.pod, f"a pod of {what}")
             self._require_room(nodes_of(launching), what)
 
     def _require_room(self, nodes: Fraction, what: str) -> None:

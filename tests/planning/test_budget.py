@@ -1,5 +1,6 @@
 """How many nodes pods may take, which launches they may cause, and where they could run."""
 
+import math
 from fractions import Fraction
 
 import pytest
@@ -7,7 +8,7 @@ import yaml
 from written import GPU_TAINT, ONE_GPU, instance
 
 from kubevet.cluster import kinds
-from kubevet.cluster.names import POOL
+from kubevet.cluster.names import POOL, ZONE
 from kubevet.cluster.selectors import REQUIRED, wants_node
 from kubevet.discovery.placement import placement_of
 from kubevet.errors import NotAllowed
@@ -17,6 +18,7 @@ from kubevet.planning.affordable import (
     require_small_claim,
     require_small_pod,
 )
+from kubevet.planning.defaults import CLASS_ANNOTATION
 from kubevet.planning.sizing import nodes_for
 from kubevet.settings import validate
 
@@ -90,8 +92,16 @@ def test_pods_that_choose_different_nodes_share_none():
                 {"metadata": {"name": "d"}, "spec": {"storageClassName": key}}
             ],
         },
+        lambda key: {
+            "template": template(),
+            "volumeClaimTemplates": [
+                {"metadata": {"name": "d", "annotations": {CLASS_ANNOTATION: key}}, "spec": {}}
+            ],
+        },
+        lambda key: {"template": template(schedulerName=key)},
+        lambda key: {"template": template(topologySpreadConstraints=[{"topologyKey": key}])},
     ],
-    ids=["tolerations", "neighbours", "storage classes"],
+    ids=["tolerations", "neighbours", "storage classes", "annotation", "scheduler", "spread"],
 )
 def test_whatever_may_send_pods_to_different_nodes_counts(choose):
     assert nodes_for([workload(**choose(each)) for each in "xyzz"]) == 3
@@ -209,3 +219,15 @@ def test_the_pools_that_could_take_a_pod(pools, spec, requests, names):
     found = placement_of(pools.facts(), kinds.POD(template(requests, **yaml.safe_load(spec))))
     suited = [*(pool.name for pool in found.pools), *(f"{p.name}?" for p in found.likely_pools)]
     assert (" ".join(sorted(suited)), found.in_unseen_group) == (names, False)
+
+
+@pytest.mark.parametrize(
+    ("of_pool", "of_pod", "zones"),
+    [(None, None, math.inf), ("ab", None, 2), ("ab", "b", 1)],
+)
+def test_the_zones_that_a_pod_could_get(cluster, of_pool, of_pod, zones):
+    cluster.node_class()
+    listed = [{"key": ZONE, "operator": "In", "values": [*of_pool]}] if of_pool else []
+    cluster.pool("general", requirements=listed)
+    pod = kinds.POD(template(nodeSelector={ZONE: of_pod} if of_pod else {}))
+    assert placement_of(cluster.facts(), pod).domains(pod, ZONE) == zones
