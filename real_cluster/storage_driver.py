@@ -14,6 +14,7 @@ from pure_protobuf.annotations import Field
 from pure_protobuf.message import BaseMessage
 
 from kubevet.errors import KubevetError
+from kubevet.lab.catalog import VOLUME_LIMIT
 from kubevet.lab.standins.decisions import decision
 from real_cluster import rpc
 from real_cluster.machine import Machine
@@ -33,6 +34,7 @@ class PluginInfo(BaseMessage):
 @dataclass
 class NodeInfo(BaseMessage):
     node_id: Annotated[str, Field(1)] = ""
+    max_volumes_per_node: Annotated[int, Field(2)] = 0
 
 
 @dataclass
@@ -71,7 +73,7 @@ def serve(machine: Machine, driver: str) -> Callable[[], None]:
     methods = {
         f"{registration}/GetInfo": rpc.constant(PluginInfo("CSIPlugin", driver, ["1.0.0"])),
         f"{registration}/NotifyRegistrationStatus": rpc.constant(rpc.Empty()),
-        f"{node}/NodeGetInfo": rpc.constant(NodeInfo(machine.node.name)),
+        f"{node}/NodeGetInfo": rpc.constant(NodeInfo(machine.node.name, VOLUME_LIMIT)),
         f"{node}/NodeGetCapabilities": rpc.constant(rpc.Empty()),
         f"{node}/NodePublishVolume": rpc.unary(publish, PublishRequest),
         f"{node}/NodeUnpublishVolume": rpc.unary(unpublish, UnpublishRequest),

@@ -7,6 +7,7 @@ from behave.runner import Context
 
 from kubevet.audits import controllers, extensions, idle, karpenter, room
 from kubevet.audits.comeback import Comeback
+from kubevet.audits.spare import SpareCapacity
 from kubevet.cluster import autoscaler, kinds
 from kubevet.cluster.errors import ApiError
 from kubevet.cluster.manifests import pod_template
@@ -237,6 +238,25 @@ def churn_bounded(context: Context) -> None:
             cure = "Raise its consolidateAfter, or give it a budget for Underutilized"
             found.append(Blocker(str(group), trouble, cure))
     require_none(box, found, "NodePools that do not come to rest", "churn-bounded", MEND)
+
+
+@when("the capacity that the team keeps spare is looked at")
+@needs("buffer-list", gives=(Prop.SPARE,))
+def look_at_spare_capacity(context: Context) -> None:
+    """That is its placeholder Deployments, CapacityBuffers and static NodePools."""
+    box = sandbox(context)
+    if not (found := SpareCapacity(box.client).objects):
+        raise Absent("the team has no placeholder pods, CapacityBuffer or static NodePool")
+    note_some(box, "These keep capacity spare", [*map(str, found)])
+
+
+@then("all of it is there")
+@needs(after=(Prop.SPARE,))
+def spare_capacity_is_there(context: Context) -> None:
+    """What has just been used up has `timeouts.provisioning` to come back."""
+    box = sandbox(context)
+    found = persisting(box, lambda: SpareCapacity(box.client).shortfalls(), "provisioning")
+    require_none(box, found, "spare capacity that is missing", "spare-kept", MEND)
 
 
 @then("no service that belongs on every machine is waiting for room")

@@ -66,14 +66,7 @@ def fill_with_pods(context: Context) -> None:
     """
     box = sandbox(context)
     node = node_of(box)
-    if node.hostname in box.facts.hosts:
-        raise Inconclusive(
-            f"node {node.name} was there before the run, and so is not filled; it runs on a new "
-            'one, after the step "only a machine that is launched for the workload will do"'
-        )
-    there = live_pods_on(box.client, node)
-    if theirs := next((pod for pod in there if not (pod.daemon or box.owns(pod))), None):
-        raise Inconclusive(f"{theirs} is on node {node.name}, which would be filled; run it again")
+    there = fillers.require_ours_to_fill(box, node)
     place = box.node_set.place(node.name)
     with under_rules():
         (least,) = box.dry_run_template("pod", name=FILLER, place=place, **fillers.LEAST.resources)

@@ -1,9 +1,13 @@
 """Security groups for pods."""
 
+from collections.abc import Callable
+from functools import partial
+
 from behave import given, step, then, when
 from behave.runner import Context
 
 from kubevet.cluster import kinds
+from kubevet.cluster.errors import ApiError, is_rule
 from kubevet.cluster.objects import Node
 from kubevet.errors import Absent, Inconclusive
 from kubevet.notes import NoteKind
@@ -29,6 +33,7 @@ from kubevet.platforms.eks.pod_groups import groups_for_pods
 from kubevet.platforms.eks.policies import groups_named
 from kubevet.scenario import Every, Sandbox, checks, sandbox
 from kubevet.scenario.crowding import live_pods_on
+from kubevet.scenario.judging import LinkCheck
 from kubevet.scenario.waits import Unmet
 from kubevet.scenario.workloads import node_of, pod_of, running
 
@@ -214,6 +219,46 @@ def runs_on_interface(context: Context, app: str) -> None:
 def has_no_interface(context: Context, app: str) -> None:
     box = sandbox(context)
     box.eventually(box.pods(app), Every(on_shared_interface()), within=box.node_set.deadline)
+
+
+@then('the record of the "{app}" pod\'s interface cannot be changed, removed or copied')
+@needs("vpc-controller", after=(Prop.PODS,))
+def interface_is_guarded(context: Context, app: str) -> None:
+    """It only makes dry runs. The webhook fails open, and so has `timeouts.reaction` to answer."""
+    box = sandbox(context)
+    await_interfaces(box, app)
+    pod = pod_of(box, app)
+    (copy,) = box.render("pod", name="forger")
+    copy["metadata"]["annotations"][POD_ENI] = pod.annotations[POD_ENI]
+    box.prepare_for_dry_run([copy])
+
+    def writing(value: str | None) -> Callable[[], object]:
+        change = {"metadata": {"annotations": {POD_ENI: value}}}
+        return partial(box.client.patch, pod, change, dry_run=True)
+
+    attempts: dict[str, Callable[[], object]] = {
+        "changed": writing("[]"),
+        "removed": writing(None),
+        "given to a new pod": partial(box.client.create, copy, dry_run=True),
+    }
+
+    def objection() -> str | None:
+        let_through = ", ".join(how for how, attempt in attempts.items() if _succeeds(attempt))
+        return f"in a dry run, {POD_ENI} could be {let_through}" if let_through else None
+
+    advice = "Check the ValidatingWebhookConfiguration vpc-resource-validating-webhook."
+    wanted = "admission to refuse each such write"
+    LinkCheck("interface-guarded", wanted, advice, objection).eventually(box, "reaction", every=2)
+
+
+def _succeeds(request: Callable[[], object]) -> bool:
+    try:
+        request()
+    except ApiError as error:
+        if not is_rule(error.message):
+            raise
+        return False
+    return True
 
 
 @then('the "{app}" pod stays as it is')

@@ -5,7 +5,7 @@ from behave.runner import Context
 
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Node, Pod
-from kubevet.diagnosis import cleanup
+from kubevet.diagnosis import cleanup, eviction
 from kubevet.diagnosis.chains import WORKLOAD
 from kubevet.nodes.node_group import require_enough_nodes
 from kubevet.nodes.own_pool import OwnPool
@@ -18,6 +18,8 @@ from kubevet.scenario.workloads import MAIN, lasting, start
 from kubevet.upgrades import links
 from kubevet.upgrades.capabilities import UPGRADABLE, UPGRADABLE_GPUS
 from kubevet.upgrades.rollout import Rollout
+
+NEVER_STARTED = {"key": "kubevet.dev/never-started", "effect": "NoSchedule"}
 
 
 def a_node_for_each(_: Demand, arguments: Arguments) -> Need:
@@ -68,6 +70,55 @@ def limit_drift(context: Context, _: str = "", count: int = 0) -> None:
 @needs("karpenter", own_pool=True, use=Use.PRIVATE, after=(Prop.NODES,), moves=True)
 def lift_limit(context: Context) -> None:
     sandbox(context).recall(OwnPool).limit_drift("100%")
+
+
+def freeze(context: Context, begins_in_hours: int) -> None:
+    """The schedule is in UTC, as Karpenter reads it."""
+    box = sandbox(context)
+    hour = (box.client.now().hour + begins_in_hours) % 24
+    box.recall(OwnPool).limit_drift("0", schedule=f"0 {hour} * * *", duration="8h")
+
+
+@given("the pool has a daily freeze, which is on at this hour")
+@needs("karpenter", own_pool=True, use=Use.PRIVATE, after=(Prop.NODES,))
+def freeze_now(context: Context) -> None:
+    """It sets a budget of 0 for the reason `Drifted`, with a schedule."""
+    freeze(context, -1)
+
+
+@when("the freeze is moved to other hours")
+@needs("karpenter", own_pool=True, use=Use.PRIVATE, after=(Prop.NODES,), moves=True)
+def freeze_later(context: Context) -> None:
+    freeze(context, 12)
+
+
+@when("an upgrade is rolled out whose machines never finish starting")
+@needs(
+    "karpenter",
+    own_pool=True,
+    spare=True,
+    use=Use.PRIVATE,
+    after=(Prop.UPGRADABLE, Prop.PODS),
+    gives=(Prop.DOOMED_ROLLOUT,),
+)
+def roll_out_in_vain(context: Context) -> None:
+    """They launch and join, but have a start-up taint that nothing removes."""
+    box = sandbox(context)
+    usual = box.recall(OwnPool).blueprint.startup_taints
+    box.recall(Rollout).begin(startupTaints=[*usual, NEVER_STARTED])
+
+
+@then("the old machine is kept, and its pods are left alone")
+@needs(after=(Prop.DOOMED_ROLLOUT,))
+def old_is_kept(context: Context) -> None:
+    """That holds for `hold.consolidation` after the replacement has joined."""
+    box = sandbox(context)
+    rollout = box.recall(Rollout)
+    box.eventually(rollout.new, one_joined(), within=box.node_set.deadline, chain=rollout.chain)
+    in_order = Check("the old node to stay", links.drained_too_soon)
+    chain = rollout.over_its_nodes(links.replaced_first)
+    box.consistently(rollout.history, in_order, during="consolidation", chain=chain)
+    box.now(box.all_pods(ever=True), Every(checks.undisturbed()), chain=(*chain, eviction.spared))
 
 
 @when("the upgrade is rolled out")
@@ -174,6 +225,12 @@ def new_stay(context: Context) -> None:
 @matcher("at most {limit} node(s) being replaced at any moment")
 def at_most_at_once(history: links.History, limit: int) -> str | None:
     return links.too_many_at_once(history, limit)
+
+
+@matcher("a replacement that has joined the cluster")
+def one_joined(new: list[Node]) -> str | None:
+    joined = any(each.condition("Registered").true for each in new)
+    return None if joined else "none has" if new else "none was launched"
 
 
 @matcher("a NodeClaim that is marked as drifted")

@@ -30,6 +30,13 @@ Feature: The team's machines as they run
       When every machine in the cluster is looked at
       Then each offers what its autoscaler reckoned with
 
+  Rule: Room that is kept for a sudden need is really there
+    That is placeholder pods of a negative priority, a CapacityBuffer, or a NodePool with replicas.
+
+    Scenario: The spare capacity that the team pays for is there
+      When the capacity that the team keeps spare is looked at
+      Then all of it is there
+
   Rule: Work gets notice before the cloud takes a spot machine back
 
     Scenario: Something listens for the cloud's notice

@@ -24,6 +24,25 @@ Feature: What is given back is gone from the cloud
       Then the volumes of the removed replicas are gone
       And the cloud no longer has that disk
 
+  Rule: A machine is in the cloud what the cluster takes it for
+    Pods are placed by a node's labels, and costs are booked by the tags in its node class.
+
+    Scenario: A new machine and its disks carry the team's tags
+      Given machines for ordinary workloads
+      And a workload is running with 1 replica
+      And the cloud has its machine, with interfaces and a root disk
+      Then that machine and its disks carry the tags of its node class
+
+    @read-only
+    Scenario: Every machine is where its labels say
+      When every machine is looked up in the cloud
+      Then each is of the type, and in the zone and placement group, that its labels say
+
+    @read-only
+    Scenario: No machine is listed that the cloud has stopped
+      When every machine is looked up in the cloud
+      Then none is still listed long after the cloud has stopped it
+
   Rule: Nothing has been left behind before
     An orphan has the cluster's tags, but no Node or PersistentVolume.
     One that the cloud's own cleanup may yet remove does not count.

@@ -34,6 +34,13 @@ Feature: Rehearsing an upgrade
       Then a new machine is ready before the old one is drained
       And the pod comes back on another machine in good time, with its data
 
+    @slow
+    Scenario: A machine stays while its replacement fails to start
+      Given machines that can be upgraded
+      And a workload is running with 1 replica
+      When an upgrade is rolled out whose machines never finish starting
+      Then the old machine is kept, and its pods are left alone
+
   Rule: The pool's owner sets the pace
     With a disruption budget on the NodePool.
 
@@ -54,6 +61,16 @@ Feature: Rehearsing an upgrade
       When the upgrade is rolled out
       Then the machines are marked as out of date, and kept
       When the pool may replace machines again
+      Then the workload comes back on the new image
+
+    @slow
+    Scenario: A scheduled freeze holds a rollout only during its hours
+      Given machines that can be upgraded
+      And the pool has a daily freeze, which is on at this hour
+      And a workload is running with 1 replica
+      When the upgrade is rolled out
+      Then the machines are marked as out of date, and kept
+      When the freeze is moved to other hours
       Then the workload comes back on the new image
 
   Rule: A rollout comes to an end

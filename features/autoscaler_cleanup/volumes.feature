@@ -26,3 +26,13 @@ Feature: Volumes follow their workload
       And a stateful workload is running with 1 replica
       When its machine is retired
       Then the pod comes back on another machine in good time, with its data
+
+  Rule: A machine takes as many volumes as it says, and no more
+    Its storage driver declares that limit in a CSINode.
+
+    @slow
+    Scenario: A machine that is full of volumes leaves the next to another
+      Given a new machine that may be filled with volumes, where a pod has one
+      When another pod there takes as many volumes as the machine still admits
+      Then that pod runs with all its volumes
+      And a further pod with a volume runs on another machine

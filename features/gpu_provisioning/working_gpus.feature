@@ -59,6 +59,14 @@ Feature: GPUs that work
       Then the workload runs
       And the workload keeps running
 
+    @slow
+    Scenario: A workload keeps its GPU when the device plugin restarts
+      Given NVIDIA GPU machines whose device plugin may be restarted
+      When a workload asks for 1 NVIDIA GPU and keeps checking on it
+      And the device plugin on its machine is restarted
+      Then the workload keeps running
+      And that machine is ready for work and offers every NVIDIA GPU it has
+
   Rule: A new GPU machine is a healthy one
     A background service is a DaemonSet.
 

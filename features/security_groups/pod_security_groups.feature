@@ -110,6 +110,16 @@ Feature: Security groups for pods
       When a pod with those groups and one without call the "payments" and "website" pods from elsewhere
       Then both reach the one with those groups
 
+  Rule: No user can hand a pod another's interface
+    The pod's annotation vpc.amazonaws.com/pod-eni names it, and a webhook of EKS's guards that.
+
+    Scenario: The record of a pod's interface cannot be forged
+      Given machines for ordinary workloads
+      And a policy gives the security groups to the "payments" pods
+      When a "payments" pod starts
+      Then the "payments" pod runs on an interface of its own
+      And the record of the "payments" pod's interface cannot be changed, removed or copied
+
   Rule: A pod keeps its groups through an upgrade
     The new image is the one that the settings name, and otherwise the same.
 

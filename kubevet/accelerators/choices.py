@@ -9,11 +9,11 @@ from kubevet.accelerators.team_nodes import first_group, first_pool, gpu_groups,
 from kubevet.accelerators.vendors.nvidia import GPU, NVIDIA
 from kubevet.diagnosis.cleanup import leaving
 from kubevet.discovery.facts import ClusterFacts
-from kubevet.errors import Absent, Inconclusive, NotNow
+from kubevet.errors import Absent, BeyondKubevet, Inconclusive, NotNow
 from kubevet.nodes.scaling import scaled_behind
 from kubevet.notes import Note
 from kubevet.planning import defaults
-from kubevet.planning.needs import Needs, NodeNeed, NodePlan
+from kubevet.planning.needs import Needs, NodeNeed, NodePlan, despite_the_capability
 from kubevet.planning.requirements import require_opt_in
 from kubevet.platforms.aks import gpu_nodes as azure_nodes
 from kubevet.settings import Settings
@@ -50,6 +50,16 @@ def own_gpu_pool(needs: Needs) -> own_pool.AcceleratorPoolPlan | None:
             absent.capability,
         ) from None
     return own_pool.plan(GPU_NODES, needs)
+
+
+def with_own_plugin(_: NodeNeed, needs: Needs) -> NodePlan:
+    planned = own_gpu_pool(needs)
+    if not (planned and planned.has_own_plugin):
+        with despite_the_capability():
+            raise BeyondKubevet(
+                "its nodes would run the team's own device plugin, which kubevet does not restart"
+            )
+    return planned
 
 
 def _uses_own_pool(needs: Needs) -> bool:
@@ -153,6 +163,7 @@ def every_gpu_node(_: NodeNeed, needs: Needs) -> NodePlan:
 
 EVERY_GPU_NODE = NodeNeed(every_gpu_node, "every-gpu-node", may_be_own_pool=False, disruptive=True)
 GPU_NODES = NodeNeed(gpu_nodes, "gpu", shape=GPU.shape)
+WITH_OWN_PLUGIN = replace(GPU_NODES, choose=with_own_plugin)
 TEAM_GPU_POOL = NodeNeed(team_pool, "gpu-pool", may_be_own_pool=False)
 TEAM_GPU_GROUP = NodeNeed(team_group, "gpu-selector", may_be_own_pool=False)
 AZURE_GPU_NODES = NodeNeed(azure, "azure", may_be_own_pool=False)

@@ -38,6 +38,13 @@ class AcceleratorPoolPlan(OwnPoolPlan):
     device: Device
     serving: Serving
 
+    @property
+    def has_own_plugin(self) -> bool:
+        """Its nodes run only a device plugin that the scenario makes, as a copy or afresh."""
+        ours, by = own_pool.own_taints(self.blueprint, "any"), self.serving.by
+        kept_off = (untolerated(pod_template(each).spec, ours) for each in self.serving.installed)
+        return by == "ours" or (by == "installed" and all(kept_off))
+
     def provide(self, box: Sandbox) -> OwnPool:
         pool = super().provide(box)
         if self.serving.by == "ours":

@@ -46,6 +46,7 @@ REPLICATION_CONTROLLER = Kind("v1", "ReplicationController", "replicationcontrol
 
 RUNTIME_CLASS = Kind("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", False, Obj)
 CSI_DRIVER = Kind("storage.k8s.io/v1", "CSIDriver", "csidrivers", False, Obj)
+CSI_NODE = Kind("storage.k8s.io/v1", "CSINode", "csinodes", False, Obj)
 ENDPOINT_SLICE = Kind("discovery.k8s.io/v1", "EndpointSlice", "endpointslices", True, Obj)
 CERTIFICATE_REQUEST = Kind(
     "certificates.k8s.io/v1", "CertificateSigningRequest", "certificatesigningrequests", False, Obj

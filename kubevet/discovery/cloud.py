@@ -1,7 +1,7 @@
 """What the core asks of a cloud, by reading only. The answers are in `kubevet.platforms`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -24,6 +24,10 @@ class Resource:
     addresses: frozenset[str] = frozenset()
     collector: str = ""
     """This controller may still remove it after it has been left behind."""
+    subnet: str = ""
+    tags: Mapping[str, str] = field(default_factory=dict, compare=False)
+    labels: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """An instance's node may have these labels only with these values. An empty one is for none."""
 
     def __str__(self) -> str:
         return f"{self.sort} {self.id} ({self.state})"
@@ -75,6 +79,10 @@ class Cloud(ABC):
     @abstractmethod
     def interface_of(self, pod: Pod, node: Node) -> list[Resource]:
         """Return the pod's own network interface, if the cloud lists one."""
+
+    @abstractmethod
+    def shared_interfaces(self, instances: Collection[str]) -> list[Resource]:
+        """Return the interfaces that were added to those instances to carry their pods' traffic."""
 
     @abstractmethod
     def tagged_for(self, ids: Collection[str], sandboxes: str = "") -> list[Resource]:

@@ -85,6 +85,8 @@ FOR_AUDITS = {
         *rights("list", "apiservices", "apiregistration.k8s.io"),
     ],
     "class-list": rights("list", "runtimeclasses", "node.k8s.io"),
+    "buffer-list": rights("list", "capacitybuffers", "autoscaling.x-k8s.io"),
+    "volume-limits": rights("get", "csinodes", "storage.k8s.io"),
     "server-metrics": rights("get", "/metrics"),
 }
 """The basic role has these too. Each key is the capability of the scenarios that need them."""

@@ -127,6 +127,8 @@ SUBNETS = {
     "subnet-0private": _OURS | {"kubernetes.io/role/internal-elb": "1"},
     "subnet-0public": _OURS | {"kubernetes.io/role/elb": "1"},
 }
+VOLUME_LIMIT = 25
+"""A node attaches at most so many volumes."""
 NODE_GROUPS = ("sg-0cluster", "sg-0nodes")
 POD_GROUPS = ("sg-0payments", "sg-0audit")
 CLOSED_GROUP = "sg-0closed"

@@ -224,11 +224,10 @@ class OwnPool(NodeSet):
             f"on the node that an earlier scenario had used, {pod.name} is {pod.summary}"
         )
 
-    def limit_drift(self, nodes: str) -> None:
+    def limit_drift(self, nodes: str, **window: str) -> None:
         """Empty nodes may still go, or they would outstay a run that is killed."""
-        self.set_disruption(
-            {"budgets": [{"nodes": nodes, "reasons": ["Drifted"]}, {"nodes": "100%"}]}
-        )
+        for_drift = {"nodes": nodes, "reasons": ["Drifted"], **window}
+        self.set_disruption({"budgets": [for_drift, {"nodes": "100%"}]})
 
     def change_template(self, change: Json) -> None:
         """The nodes then drift. Rendering the NodePool again would change `expireAfter` too."""

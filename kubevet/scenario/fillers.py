@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from kubevet.cluster.objects import Pod
+from kubevet.cluster.objects import Node, Pod
 from kubevet.cluster.quantities import MI, Amounts, total
+from kubevet.errors import Inconclusive
+from kubevet.scenario.crowding import live_pods_on
+from kubevet.scenario.sandbox import Sandbox
 
 MARGIN = Decimal("0.02")
 """Instances of one type differ a little in memory."""
@@ -41,3 +44,16 @@ def fillers_for(reckoned: Amounts, there: list[Pod], least: Pod) -> Fillers | No
         return None
     cpu, memory = (amount / count - least.requests[name] for name, amount in free.items())
     return Fillers(count, LEAST.millicores + int(cpu * 1000), LEAST.mebibytes + int(memory / MI))
+
+
+def require_ours_to_fill(box: Sandbox, node: Node) -> list[Pod]:
+    """Return the node's pods, if it is a new node that has no other team's workload."""
+    if node.hostname in box.facts.hosts:
+        raise Inconclusive(
+            f"node {node.name} was there before the run, and so is not filled; it runs on a new "
+            'one, after the step "only a machine that is launched for the workload will do"'
+        )
+    there = live_pods_on(box.client, node)
+    if theirs := next((pod for pod in there if not (pod.daemon or box.owns(pod))), None):
+        raise Inconclusive(f"{theirs} is on node {node.name}, which would be filled; run it again")
+    return there

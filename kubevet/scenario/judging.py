@@ -20,9 +20,12 @@ class LinkCheck:
     def now(self, box: Waiter) -> None:
         box.now(None, self._check, chain=self._chain)
 
-    def eventually(self, box: Waiter, within: str, after: Chain = ()) -> None:
+    def eventually(
+        self, box: Waiter, within: str, after: Chain = (), every: float | None = None
+    ) -> None:
         """The links in `after` may explain the objection, and so come first."""
-        box.eventually(lambda: None, self._check, within=within, chain=(*after, *self._chain))
+        chain = (*after, *self._chain)
+        box.eventually(lambda: None, self._check, within=within, chain=chain, every=every)
 
     def consistently(self, box: Waiter, during: str) -> None:
         box.consistently(lambda: None, self._check, during=during, chain=self._chain)

@@ -63,8 +63,10 @@ def require_none(
         box.now(blockers, _none(what), chain=(inspect,))
 
 
-def persisting(box: Sandbox, find: Callable[[], Iterable[Blocker]]) -> list[Blocker]:
-    """Return the blockers that stay for all of `timeouts.reaction`, so that a restart is none."""
+def persisting(
+    box: Sandbox, find: Callable[[], Iterable[Blocker]], deadline: str = "reaction"
+) -> list[Blocker]:
+    """Return the blockers that stay until that deadline, so that a restart is none."""
     found = {str(each.subject): each for each in find()}
 
     def still_there() -> list[Blocker]:
@@ -78,7 +80,7 @@ def persisting(box: Sandbox, find: Callable[[], Iterable[Blocker]]) -> list[Bloc
 
     if found:
         with suppress(Unmet):
-            box.eventually(still_there, _none("trouble"), within="reaction", chain=(), every=10)
+            box.eventually(still_there, _none("trouble"), within=deadline, chain=(), every=10)
     return [*found.values()]
 
 

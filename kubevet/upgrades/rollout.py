@@ -28,7 +28,8 @@ class Rollout:
         self._shed: list[Node] = []
         self._before: dict[str, str] = {}
 
-    def begin(self) -> None:
+    def begin(self, **further_changes: object) -> None:
+        """The further changes are to the spec of the NodePool's template."""
         box = self.box
         if self._old:
             raise KubevetError("A scenario rolls out one upgrade. Write another for the second.")
@@ -43,10 +44,11 @@ class Rollout:
         self._before = summarize(box, nodes[0], box.node_set.node_claim_of(nodes[0]))
         box.final_notes.append(self._compare)
         if self.pool and self.candidate:
+            node_class = {"name": self.candidate.node_class.name}
             self.pool.change_template(
                 {
                     "metadata": {"annotations": {CANDIDATE: self.candidate.words}},
-                    "spec": {"nodeClassRef": {"name": self.candidate.node_class.name}},
+                    "spec": {"nodeClassRef": node_class, **further_changes},
                 }
             )
             return

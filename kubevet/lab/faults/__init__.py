@@ -23,6 +23,7 @@ def known() -> dict[str, Fault]:
         new_machines,
         priorities,
         provisioning,
+        records,
         rollouts,
         team_setup,
         teamwork,
@@ -31,7 +32,7 @@ def known() -> dict[str, Fault]:
     )
 
     for_gpus = (accelerators, gpus, claims, team_setup, teamwork)
-    for_nodes = (cleanup, cloud, upgrades, as_it_runs, new_machines)
+    for_nodes = (cleanup, cloud, upgrades, as_it_runs, new_machines, records)
     subjects = (provisioning, *for_gpus, network, eviction, *for_nodes)
     with_variants = (zones, azure, gpu_setups, leftovers, rollouts, dependencies, priorities)
     return {fault.name: fault for each in (*subjects, *with_variants) for fault in each.FAULTS}

@@ -15,6 +15,7 @@ from kubevet.lab.standins import cloud, evictions, seed
 from kubevet.lab.standins.world import World, holds, with_conditions
 from kubevet.platforms.eks.names import HARDWARE_READY, POD_ENI
 
+_HUGE = {"requests": {"cpu": "64"}}
 _OLD_API = "storage.k8s.io/v1alpha1"
 
 
@@ -147,6 +148,11 @@ FAULTS = [
         "kubernetes-sigs/karpenter#2816",
         extra_controller=once(_stranded_ledger),
         must_settle=True,
+    ),
+    Fault(
+        "placeholders-unplaced",
+        "The placeholder pods ask for more than their nodes have",
+        {seed.objects: _changed("placeholder", lambda c: c.update(resources=_HUGE))},
     ),
     Fault("metrics-api-gone", "An aggregated API's Service is gone", manifests=_metrics_api),
     Fault(

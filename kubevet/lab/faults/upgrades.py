@@ -142,6 +142,16 @@ FAULTS = [
         {drift.allowed: always(math.inf)},
     ),
     Fault(
+        "freeze-ignored",
+        "Karpenter takes no scheduled budget for active",
+        {drift.is_active: lambda _, budget: "schedule" not in budget},
+    ),
+    Fault(
+        "freeze-never-ends",
+        "Karpenter applies a scheduled budget around the clock",
+        {drift.is_active: always(True)},
+    ),
+    Fault(
         "machines-never-expire",
         "Karpenter ignores expireAfter",
         {node_claims.expired: always(False)},

@@ -10,7 +10,14 @@ from kubevet.cluster.objects import Json, Kind, Obj
 from kubevet.errors import KubevetError, nearest
 from kubevet.lab import catalog, kueue
 from kubevet.platforms.aks.names import AKS_CLASS
-from kubevet.platforms.eks.names import AUTO_CLASS, AUTO_POLICY, EC2_CLASS, GROUP_POLICY, NODE_GROUP
+from kubevet.platforms.eks.names import (
+    AUTO_CLASS,
+    AUTO_POLICY,
+    EC2_CLASS,
+    ENI_CONFIG,
+    GROUP_POLICY,
+    NODE_GROUP,
+)
 
 HERE = Path(__file__).parent
 NAMES = (
@@ -26,7 +33,7 @@ CLUSTER_VERSION = Kind("config.openshift.io/v1", "ClusterVersion", "clusterversi
 _KINDS: list[Kind[Obj]] = [
     *(kinds.NODE_POOL, kinds.NODE_CLAIM, EC2_CLASS, AUTO_CLASS, AKS_CLASS),
     *kueue.KINDS,
-    *(GROUP_POLICY, GPU_POLICY, CONFIG_POOL, CLUSTER_VERSION),
+    *(GROUP_POLICY, ENI_CONFIG, GPU_POLICY, CONFIG_POOL, CLUSTER_VERSION),
     Kind("security.openshift.io/v1", _SCC, _SCC.lower(), False, Obj),
 ]
 # The stand-ins act within a second, where the real controllers take half a minute.

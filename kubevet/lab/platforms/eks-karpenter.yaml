@@ -7,6 +7,7 @@ nodes:
   system-1: &system {type: m5.xlarge, image: al2023, labels: {eks.amazonaws.com/nodegroup: system}}
   system-2: {<<: *system, zone: us-east-1b}
 objects:
+  vpc-resource-controller: [interface-guard, interface-guard-binding]
   always: [shop, storefront, kube-proxy, aws-node]
   device-plugins: [nvidia-chart]
   volumes: [gp3, ebs-csi-node]

@@ -16,6 +16,7 @@ groups:
       labels: {eks.amazonaws.com/nodegroup: gpu, nvidia.com/gpu.present: "true"}
       taints: [{key: nvidia.com/gpu, value: "true", effect: NoSchedule}]
 objects:
+  vpc-resource-controller: [interface-guard, interface-guard-binding]
   device-plugins: [nvidia-chart]
   volumes: [gp3, ebs-csi-node]
   always:

@@ -3,7 +3,7 @@ components:
   [kubelet, provisioner, cluster-autoscaler, device-plugins, claim-driver, neuron-scheduler,
    vpc-resource-controller, queue, volumes]
 kinds:
-  [NodePool, NodeClaim, EC2NodeClass, SecurityGroupPolicy,
+  [NodePool, NodeClaim, EC2NodeClass, SecurityGroupPolicy, ENIConfig,
    ClusterQueue, LocalQueue, ResourceFlavor, Workload]
 must_settle: false
 nodes:
@@ -70,6 +70,7 @@ groups:
       labels: {eks.amazonaws.com/nodegroup: training, lab.invalid/gpus: claimed}
       taints: *gpu
 objects:
+  vpc-resource-controller: [interface-guard, interface-guard-binding]
   volumes: [gp3]
   claim-driver: [gpu-class, claim-driver]
 
@@ -89,6 +90,26 @@ objects:
               - name: web
                 image: registry.lab.invalid/storefront:1
                 resources: {requests: {cpu: 100m, memory: 128Mi}}
+    - apiVersion: scheduling.k8s.io/v1
+      kind: PriorityClass
+      metadata: {name: placeholder}
+      value: -10
+    - apiVersion: apps/v1
+      kind: Deployment
+      metadata: {name: placeholder, namespace: kube-system}
+      spec:
+        selector: {matchLabels: {app: placeholder}}
+        template:
+          metadata: {labels: {app: placeholder}}
+          spec:
+            priorityClassName: placeholder
+            nodeSelector: {eks.amazonaws.com/nodegroup: system}
+            containers:
+              - {name: pause, image: "registry.k8s.io/pause:3.10", resources: {requests: {cpu: 10m}}}
+    - apiVersion: crd.k8s.amazonaws.com/v1alpha1
+      kind: ENIConfig
+      metadata: {name: default}
+      spec: {subnet: subnet-0private, securityGroups: [sg-0nodes]}
     - apiVersion: apps/v1
       kind: DaemonSet
       metadata: {name: aws-node, namespace: kube-system}
@@ -118,6 +139,7 @@ objects:
                 env:
                   - {name: ENABLE_POD_ENI, value: "true"}
                   - {name: ENABLE_PREFIX_DELEGATION, value: "true"}
+                  - {name: AWS_VPC_K8S_CNI_CUSTOM_NETWORK_CFG, value: "true"}
                 resources: {requests: {cpu: 25m}}
 
   provisioner:
@@ -127,6 +149,7 @@ objects:
       metadata: {name: default}
       spec:
         role: kubevet-lab-node
+        tags: {cost-center: platform}
         amiSelectorTerms: [{alias: al2023@latest}]
         subnetSelectorTerms: [{tags: {karpenter.sh/discovery: kubevet-lab}}]
         securityGroupSelectorTerms: [{tags: {karpenter.sh/discovery: kubevet-lab}}]

@@ -210,3 +210,26 @@ azure-disk:
     annotations: {storageclass.kubernetes.io/is-default-class: "true"}
   provisioner: disk.csi.azure.com
   volumeBindingMode: WaitForFirstConsumer
+
+# It stands in for the VPC resource controller's validating webhook. The stand-ins have no user of
+# their own, so anyone may write the annotation once.
+interface-guard:
+  apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata: {name: interface-guard}
+  spec:
+    matchConstraints:
+      resourceRules:
+        - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, UPDATE]}
+    variables:
+      - {name: now, expression: "object.metadata.?annotations[?'vpc.amazonaws.com/pod-eni'].orValue('')"}
+      - {name: was, expression: "oldObject.metadata.?annotations[?'vpc.amazonaws.com/pod-eni'].orValue('')"}
+    validations:
+      - expression: "oldObject == null ? variables.now == '' : variables.was in ['', variables.now]"
+        message: annotation is not set by vpc-resource-controller
+
+interface-guard-binding:
+  apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata: {name: interface-guard}
+  spec: {policyName: interface-guard, validationActions: [Deny]}

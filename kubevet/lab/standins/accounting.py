@@ -7,6 +7,7 @@ from kubevet.cluster.objects import Node
 from kubevet.lab import catalog
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.inventory import Resource, new_id
+from kubevet.lab.standins.node_pools import class_of
 from kubevet.lab.standins.world import Controller, World
 from kubevet.platforms.eks.names import CLAIM_NAMESPACE_TAG, CLUSTER_TAG, OWNED_TAG
 
@@ -24,6 +25,11 @@ def goes(resource: Resource) -> bool:
     return True
 
 
+@decision
+def tags_of_disk(of_instance: dict[str, str]) -> dict[str, str]:
+    return of_instance
+
+
 class Accounting(Controller):
     """Records instances and disks, except those that something else has put in the inventory."""
 
@@ -39,8 +45,13 @@ class Accounting(Controller):
         for machine in (*world.all(kinds.NODE), *world.all(kinds.NODE_CLAIM)):
             if id := instance_of(machine):
                 tags = TAGS | {k: v for k, v in machine.labels.items() if k == names.POOL}
-                parts = (Resource(new_id(sort, id), tags, id) for sort in ("eni", "vol"))
-                due[id] = [Resource(id, tags), *parts]
+                if machine.kind is kinds.NODE_CLAIM and (node_class := class_of(world, machine)):
+                    tags |= node_class.spec.get("tags", {})
+                due[id] = [
+                    Resource(id, tags, zone=machine.labels.get(names.ZONE, "")),
+                    Resource(new_id("eni", id), tags, id),
+                    Resource(new_id("vol", id), tags_of_disk(tags), id),
+                ]
         for volume in world.all(kinds.VOLUME):
             if (id := volume.get("spec", "csi", "volumeHandle", default="")).startswith("vol-"):
                 home = volume.get("spec", "claimRef", "namespace", default="")

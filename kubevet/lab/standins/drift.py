@@ -1,9 +1,12 @@
 """Karpenter's replacement of drifted nodes, in the order of 1.14.1. Pods stay in their own pool."""
 
 import math
+from datetime import UTC, datetime, timedelta
+
+from croniter import croniter
 
 from kubevet.cluster import kinds, names
-from kubevet.cluster.objects import Node, Obj, Pod
+from kubevet.cluster.objects import Json, Node, Obj, Pod
 from kubevet.lab.standins import fitting, topology
 from kubevet.lab.standins.consolidation import protection, tenants
 from kubevet.lab.standins.decisions import decision
@@ -19,6 +22,7 @@ from kubevet.lab.standins.provisioner import (
 )
 from kubevet.lab.standins.termination import DISRUPTED
 from kubevet.lab.standins.world import Controller, World, with_conditions
+from kubevet.settings import parse_duration
 
 DRIFTED = ("Drifted", "True", "NodePoolDrifted", "NodePoolDrifted")
 CHOSEN = ("DisruptionReason", "True", "Drifted", "Drifted")
@@ -30,14 +34,26 @@ def is_drifted(node_claim: Node, pool: Obj) -> bool:
 
 
 @decision
+def is_active(budget: Json) -> bool:
+    """A scheduled budget is active if its schedule has fired within its duration."""
+    if "schedule" not in budget:
+        return True
+    now = datetime.now(UTC)
+    since = now - timedelta(seconds=parse_duration(budget["duration"]))
+    return bool(croniter(budget["schedule"], since).get_next(datetime) <= now)
+
+
+@decision
 def allowed(pool: Obj, node_claims: list[Node]) -> float:
-    """How many more nodes may be disrupted. The lab treats every scheduled budget as active."""
+    """How many more nodes may be disrupted."""
     counted = [c for c in node_claims if c.ready and not c.condition("InstanceTerminating").true]
     going = sum(c.terminating or c.condition("DisruptionReason").true for c in counted)
     limits = [
         math.ceil(int(nodes[:-1]) * len(counted) / 100) if nodes.endswith("%") else int(nodes)
         for each in pool.get("spec", "disruption", "budgets", default=[{"nodes": "10%"}])
-        if "Drifted" in each.get("reasons", ["Drifted"]) and (nodes := str(each["nodes"]))
+        if "Drifted" in each.get("reasons", ["Drifted"])
+        and is_active(each)
+        and (nodes := str(each["nodes"]))
     ]
     return min(limits, default=math.inf) - going
 

@@ -61,6 +61,7 @@ def _described(resource: Resource, state: str) -> Json:
     host = _attached_to(resource)
     if resource.id.startswith("i-"):
         own = {"instanceId": resource.id, "instanceState": {"name": state}, "launchTime": created}
+        own["placement"] = {"availabilityZone": resource.zone}
         return {"instancesSet": [own | tags | {"rootDeviceName": ROOT_DEVICE, "vpcId": VPC}]}
     if resource.id.startswith("vol-"):
         disk = {"volumeId": resource.id, "status": state, "createTime": created}
@@ -70,6 +71,7 @@ def _described(resource: Resource, state: str) -> Json:
         "networkInterfaceId": resource.id,
         "status": state,
         "description": resource.description,
+        "subnetId": resource.subnet,
         "privateIpAddress": resource.address,
         "groupSet": [{"groupId": each} for each in resource.groups],
         **({"attachment": {"instanceId": host}} if host else {}),

@@ -9,7 +9,7 @@ from kubevet.cluster.names import NOT_READY
 from kubevet.cluster.objects import Json, Node, Pod, dig
 from kubevet.cluster.quantities import Amounts, total
 from kubevet.cluster.selectors import REQUIRED, node_terms, reaches, selects
-from kubevet.lab.catalog import InstanceType
+from kubevet.lab.catalog import VOLUME_LIMIT, InstanceType
 from kubevet.lab.standins import topology
 from kubevet.lab.standins.cloud import hardware
 from kubevet.lab.standins.decisions import decision
@@ -27,6 +27,11 @@ def expected_room(machine: InstanceType) -> Amounts:
 def meets_resource_claims(pod: Pod, node: str) -> bool:
     """By default an autoscaler does not look at a pod's resource claims."""
     return True
+
+
+@decision
+def has_attachments_for(pods: list[Pod]) -> bool:
+    return len({(p.namespace, c) for p in pods for c in p.volume_claims}) <= VOLUME_LIMIT
 
 
 @dataclass
@@ -57,7 +62,8 @@ class Bin:
     def has_room(self, *more: Pod) -> bool:
         pods = [*self.pods, *more]
         taken = total([*(pod.requests for pod in pods), {"pods": Decimal(len(pods))}])
-        return all(amount <= self.room.get(name, 0) for name, amount in taken.items())
+        is_enough = all(amount <= self.room.get(name, 0) for name, amount in taken.items())
+        return is_enough and has_attachments_for(pods)
 
     def fits(self, pod: Pod) -> bool:
         return (

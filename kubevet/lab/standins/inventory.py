@@ -22,6 +22,8 @@ class Resource:
     groups: list[str] = field(default_factory=list)
     address: str = ""
     description: str = ""
+    subnet: str = ""
+    zone: str = ""
     created: float = field(default_factory=time.time)
     deleted: float | None = None
 

@@ -143,6 +143,8 @@ class Kubelet(Controller):
             status["capacity"] = node.status.get("allocatable")
             self.world.patch(node, {"metadata": {"annotations": cloud.ATTACHABLE}}, locked=False)
         self.world.set_status(node, status, locked=False)
+        if self.world.storage_driver:
+            self.world.client.apply(volumes.declaration(node, self.world.storage_driver))
 
     def _write(self, pod: Pod, status: Json) -> Pod:
         def gist(of: Json) -> object:

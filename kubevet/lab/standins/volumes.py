@@ -3,7 +3,7 @@
 from kubevet.cluster import kinds
 from kubevet.cluster.names import HOSTNAME
 from kubevet.cluster.objects import Json, Node, Obj, timestamp
-from kubevet.lab.catalog import ZONE_LABEL
+from kubevet.lab.catalog import VOLUME_LIMIT, ZONE_LABEL
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.world import Controller, World
 
@@ -18,6 +18,17 @@ IN_TREE_EBS = "kubernetes.io/aws-ebs"
 def driver_on(world: World, node: Node) -> str:
     """The CSI driver that is registered with that node's kubelet, if any is."""
     return world.storage_driver
+
+
+def declaration(node: Node, driver: str) -> Json:
+    """The CSINode that a kubelet writes once the driver has registered."""
+    entry = {"name": driver, "nodeID": node.name, "allocatable": {"count": VOLUME_LIMIT}}
+    return {
+        "apiVersion": kinds.CSI_NODE.api_version,
+        "kind": kinds.CSI_NODE.name,
+        "metadata": {"name": node.name, "ownerReferences": [node.reference]},
+        "spec": {"drivers": [entry]},
+    }
 
 
 def mount_error(world: World, node: Node, volume_names: list[str]) -> str | None:

@@ -5,11 +5,12 @@ import json
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Json, Node, Obj, Pod
 from kubevet.lab import catalog
-from kubevet.lab.standins import cloud
+from kubevet.lab.standins import accounting, cloud
 from kubevet.lab.standins.branches import Branches
 from kubevet.lab.standins.decisions import decision
+from kubevet.lab.standins.inventory import Resource, new_id
 from kubevet.lab.standins.world import Controller, World
-from kubevet.platforms.eks.names import GROUP_POLICY, POD_ENI, WINDOWS_ADDRESS
+from kubevet.platforms.eks.names import ENI_CONFIG, GROUP_POLICY, POD_ENI, TRUNK, WINDOWS_ADDRESS
 from kubevet.platforms.eks.policies import policy_groups
 
 SOURCE = "vpc-resource-controller"
@@ -95,6 +96,14 @@ def allocation_error(pod: Pod, node: Node) -> str | None:
     return None
 
 
+@decision
+def trunk_network(configs: list[Obj], pods: list[Pod]) -> Json:
+    """The subnet and groups of a new trunk. Only the ENIConfig `default` is modelled."""
+    is_custom = cni_has(pods, "AWS_VPC_K8S_CNI_CUSTOM_NETWORK_CFG", "true")
+    own = {"subnet": next(iter(catalog.SUBNETS)), "securityGroups": list(catalog.NODE_GROUPS)}
+    return own | next((each.spec for each in configs if is_custom and each.name == "default"), {})
+
+
 def account_of(world: World, pod: Pod) -> dict[str, str]:
     """The labels of the pod's ServiceAccount."""
     name = f"{pod.namespace}/{pod.spec.get('serviceAccountName', 'default')}"
@@ -124,23 +133,32 @@ class ResourceController(Controller):
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self._branches = Branches(world)
+        self._trunks: dict[str, str] = {}
+        """The id of each node's trunk, by the node's uid."""
 
     def reconcile(self) -> None:
         self._branches.collect()
+        for uid in self._trunks.keys() - {node.uid for node in self.world.all(kinds.NODE)}:
+            self.world.inventory.delete(self._trunks.pop(uid))
         world, placed = self.world, self.world.pods_by_node()
         guarded = {policy.namespace for policy in world.all(GROUP_POLICY)}
         for node in filter(cloud.hardware, world.all(kinds.NODE)):
             with world.tolerant():
                 if POD_ENI not in node.capacity and cni_takes_interfaces(placed[node.name]):
-                    self._attach_trunk(node)
+                    self._attach_trunk(node, placed[node.name])
             for pod in placed[node.name]:
                 concerned = POD_ENI in pod.requests or pod.namespace in guarded
                 if concerned and POD_ENI not in pod.annotations and not pod.terminating:
                     with world.tolerant():
                         self._attach_branch(pod, node)
 
-    def _attach_trunk(self, node: Node) -> None:
+    def _attach_trunk(self, node: Node, pods: list[Pod]) -> None:
         if count := branch_capacity(node):
+            network = trunk_network(self.world.all(ENI_CONFIG), pods)
+            id = self._trunks[node.uid] = new_id("eni", node.uid)
+            where = {"groups": network["securityGroups"], "subnet": network["subnet"]}
+            host = accounting.instance_of(node)
+            self.world.inventory.put(Resource(id, instance=host, description=TRUNK, **where))
             self.world.set_status(node, {"capacity": {POD_ENI: str(count)}}, locked=False)
             message = "The node has trunk interface initialized successfully"
             self.world.say(SOURCE, node, "NodeTrunkInitiated", message)

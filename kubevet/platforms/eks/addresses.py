@@ -55,7 +55,7 @@ class Addresses:
         self._cni = pod_template(cni.daemon_set(cluster))
         self._by_ipv6 = cni.is_on(cluster, "ENABLE_IPv6")
         self._by_prefix = cni.is_on(cluster, "ENABLE_PREFIX_DELEGATION")
-        self._has_own_subnets = cni.is_on(cluster, "AWS_VPC_K8S_CNI_CUSTOM_NETWORK_CFG")
+        self._has_own_subnets = cni.is_on(cluster, cni.CUSTOM_NETWORKING)
         most = cni.value_of(cluster, "MAX_ENI")
         self._most_interfaces = int(most) if most.isdecimal() else 0
         daemons = map(pod_template, facts.daemon_sets)

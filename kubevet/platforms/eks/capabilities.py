@@ -16,11 +16,18 @@ from kubevet.planning.requirements import (
     require_setting,
 )
 from kubevet.platforms.eks import auto_groups, cni
-from kubevet.platforms.eks.names import AUTO_CLASS, COMPUTE_TYPE, EC2_CLASS, GROUP_POLICY
+from kubevet.platforms.eks.names import (
+    AUTO_CLASS,
+    COMPUTE_TYPE,
+    EC2_CLASS,
+    ENI_CONFIG,
+    GROUP_POLICY,
+)
 from kubevet.platforms.eks.pod_groups import MOST_GROUPS, groups_for_pods, groups_of_nodes
 from kubevet.settings import Settings
 
 POLICY_EDITS = rights("patch", GROUP_POLICY.plural, GROUP_POLICY.group)
+ENI_CONFIG_LIST = rights("list", ENI_CONFIG.plural, ENI_CONFIG.group)
 
 
 def ec2(needs: Needs) -> None:
@@ -65,6 +72,20 @@ def vpc_cni(needs: Needs) -> None:
     cni.daemon_set(needs.facts.inventory)
 
 
+def custom_networking(needs: Needs) -> None:
+    if not cni.is_on(needs.facts.inventory, cni.CUSTOM_NETWORKING):
+        raise Absent("the VPC CNI does not use custom networking")
+    require_basic_rights(needs.facts, ENI_CONFIG_LIST)
+
+
+def class_tags(needs: Needs) -> None:
+    node_class = defaults.node_class(needs.facts, needs.settings)
+    if node_class.kind is not EC2_CLASS:
+        raise BeyondKubevet(f"nothing says on which resources {node_class} puts its tags")
+    if not node_class.spec.get("tags"):
+        raise Absent(f"{node_class} names no tags")
+
+
 def vpc_controller(needs: Needs) -> None:
     auto_groups.refuse(needs.facts, "its documents do not promise this")
 
@@ -105,6 +126,8 @@ CAPABILITIES: Mapping[str, Capability] = {
     "ec2": ec2,
     "pod-eni": pod_eni,
     "vpc-cni": vpc_cni,
+    "custom-networking": custom_networking,
+    "class-tags": class_tags,
     "vpc-controller": vpc_controller,
     "two-security-groups": two_security_groups,
     "policy-edits": policy_edits,

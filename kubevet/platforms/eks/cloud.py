@@ -13,7 +13,7 @@ from itertools import islice
 
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
-from kubevet.cluster.names import POOL
+from kubevet.cluster.names import INSTANCE_TYPE, POOL, ZONE
 from kubevet.cluster.objects import Json, Node, Obj, Pod, dig
 from kubevet.discovery.cloud import Cloud, Orphans, Resource, SimulatedCloud, Sort
 from kubevet.discovery.facts import ClusterFacts
@@ -27,6 +27,10 @@ from kubevet.platforms.eks.names import (
     CREATED_TAG,
     INSTANCE_TAG,
     OWNED_TAG,
+    PARTITION,
+    PLACEMENT_GROUP,
+    TRUNK,
+    ZONE_ID,
 )
 from kubevet.settings import Settings
 
@@ -37,6 +41,8 @@ _IDS: dict[Sort, tuple[str, str, str]] = {
     "interface": ("eni-", "NetworkInterfaceId", "network-interface-id"),
     "disk": ("vol-", "VolumeId", "volume-id"),
 }
+_OF_THE_CNI = "aws-K8S-"
+"""The description of an interface that the CNI has added begins so."""
 _GONE = ("terminated", "deleted")
 # An instance has 15 minutes to join, and Karpenter then collects every 2. The CNI sweeps hourly,
 # and spares what is under 5 minutes old. Nothing collects a disk, but its volume may yet be made.
@@ -124,6 +130,11 @@ class Aws(Cloud):
         for host in self._by_id("instance", [self.id_of(node)]):
             found += self._ec2.describe("interface", by, [address], {"vpc-id": host["VpcId"]})
         return _existing("interface", found)
+
+    def shared_interfaces(self, instances: Collection[str]) -> list[Resource]:
+        attached = self._ec2.describe("interface", "attachment.instance-id", instances)
+        added = [e for e in attached if e.get("Description", "").startswith((TRUNK, _OF_THE_CNI))]
+        return _existing("interface", added)
 
     def tagged_for(self, ids: Collection[str], sandboxes: str = "") -> list[Resource]:
         searches: list[tuple[Sort, str, list[str]]] = [
@@ -229,7 +240,23 @@ def _resource(sort: Sort, raw: Json) -> Resource:
         frozenset(each["GroupId"] for each in raw.get("Groups", [])),
         frozenset(filter(None, [raw.get("PrivateIpAddress"), *addresses])),
         _collector(sort, raw),
+        raw.get("SubnetId", ""),
+        _tags(raw),
+        _labels(raw) if "Placement" in raw else {},
     )
+
+
+def _labels(instance: Json) -> dict[str, str]:
+    place = instance["Placement"]
+    told = {
+        ZONE: place.get("AvailabilityZone"),
+        ZONE_ID: place.get("AvailabilityZoneId"),
+        INSTANCE_TYPE: instance.get("InstanceType"),
+        PLACEMENT_GROUP: place.get("GroupId"),
+        PARTITION: place.get("PartitionNumber"),
+    }
+    none = {} if place.get("GroupName") else {PLACEMENT_GROUP: "", PARTITION: ""}
+    return none | {key: str(value) for key, value in told.items() if value}
 
 
 def _collector(sort: Sort, raw: Json) -> str:
@@ -238,4 +265,4 @@ def _collector(sort: Sort, raw: Json) -> str:
         return "Karpenter collects unclaimed instances every 2 minutes"
     if description == "aws-k8s-branch-eni":
         return "the VPC resource controller sweeps detached interfaces every 30 minutes"
-    return "the CNI sweeps detached interfaces every hour" if "aws-K8S-" in description else ""
+    return "the CNI sweeps detached interfaces every hour" if _OF_THE_CNI in description else ""

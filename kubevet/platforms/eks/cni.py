@@ -13,6 +13,7 @@ from kubevet.scenario.sandbox import Sandbox
 
 NAME, NAMESPACE, VARIABLE = "aws-node", "kube-system", "ENABLE_POD_ENI"
 INIT, DEMUX = "aws-vpc-cni-init", "DISABLE_TCP_EARLY_DEMUX"
+CUSTOM_NETWORKING = "AWS_VPC_K8S_CNI_CUSTOM_NETWORK_CFG"
 MODE = "POD_SECURITY_GROUP_ENFORCING_MODE"
 WHY_OPT_IN = f"{VARIABLE} is off, and switching it on restarts the CNI on every node"
 
@@ -26,7 +27,7 @@ def pod_eni_is_on(client: Client | Inventory) -> bool:
 
 def drops_tcp_probes(client: Client | Inventory) -> bool:
     """By default the CNI drops probes to a pod with its own interface (its README, at b521883)."""
-    return value_of(client, MODE) != "standard" and not is_on(client, DEMUX, INIT)
+    return value_of(client, MODE).lower() != "standard" and not is_on(client, DEMUX, INIT)
 
 
 def switch_pod_eni_on(box: Sandbox) -> None:
@@ -62,7 +63,7 @@ def daemon_set(client: Client | Inventory) -> Obj:
 
 
 def is_on(client: Client | Inventory, variable: str, container: str = NAME) -> bool:
-    return value_of(client, variable, container) in ("true", "t", "1")
+    return value_of(client, variable, container).lower() in ("true", "t", "1")
 
 
 def value_of(client: Client | Inventory, variable: str, name: str = NAME) -> str:
@@ -80,4 +81,4 @@ def value_of(client: Client | Inventory, variable: str, name: str = NAME) -> str
         for entry in (each for each in container.get("env", []) if each["name"] == variable):
             reference = dig(entry, "valueFrom", "configMapKeyRef")
             value = stored(reference, reference["key"]) if reference else entry.get("value")
-    return str(value).lower()
+    return str(value or "")

@@ -9,6 +9,7 @@ GROUP_POLICY = Kind(
 AUTO_CLASS = Kind("eks.amazonaws.com/v1", "NodeClass", "nodeclasses", False, Obj)
 AUTO_POLICY = Kind(AUTO_CLASS.api_version, GROUP_POLICY.name, GROUP_POLICY.plural, True, Obj)
 """This kind is left out of `custom_kinds`, where GROUP_POLICY has the same name."""
+ENI_CONFIG = Kind("crd.k8s.amazonaws.com/v1alpha1", "ENIConfig", "eniconfigs", False, Obj)
 RESOLVED, CREATION_FAILED = "SecurityGroupsResolved", "ENICreationFailed"
 AUTO_INSTANCE = "eks.amazonaws.com/instance-"
 COMPUTE_TYPE = "eks.amazonaws.com/compute-type"
@@ -19,6 +20,10 @@ STORAGE_READY = "StorageReady"
 """A node condition. Karpenter's node repair acts once it has been False for 30 minutes."""
 POD_ENI = "vpc.amazonaws.com/pod-eni"
 WINDOWS_ADDRESS = "vpc.amazonaws.com/PrivateIPv4Address"
+TRUNK = "aws-k8s-trunk-eni"
+"""The description of a node's trunk interface."""
+ZONE_ID, PLACEMENT_GROUP = "topology.k8s.aws/zone-id", "karpenter.k8s.aws/placement-group-id"
+PARTITION = "karpenter.k8s.aws/placement-group-partition"
 
 # Tags in EC2.
 CLUSTER_TAG, OWNED_TAG = "eks:eks-cluster-name", "kubernetes.io/cluster/"

@@ -30,7 +30,7 @@ from kubevet.platforms.eks import (
     network,
     node_classes,
 )
-from kubevet.platforms.eks.capabilities import CAPABILITIES, POLICY_EDITS
+from kubevet.platforms.eks.capabilities import CAPABILITIES, ENI_CONFIG_LIST, POLICY_EDITS
 from kubevet.platforms.eks.names import (
     COMPUTE_TYPE,
     EC2_CLASS,
@@ -69,7 +69,7 @@ class Eks(KarpenterProvider, NodeGroupPlatform, AcceleratorPlatform, WithCapabil
     custom_kinds = (EC2_CLASS, GROUP_POLICY)
     sandbox_kinds = (GROUP_POLICY,)
     rights = _RIGHTS
-    occasional_rights = POLICY_EDITS
+    occasional_rights = [*POLICY_EDITS, *ENI_CONFIG_LIST]
     powerful_rights = {"cni": _CNI_RIGHTS}
     links = {
         Stage.ADMITTED: (network.interface_requested,),

@@ -10,6 +10,7 @@ from kubevet.lab import catalog
 from kubevet.lab.standins import cloud, vpc
 from kubevet.lab.standins.providers import hardened, with_kubelet
 from kubevet.lab.standins.world import Controller
+from kubevet.platforms.eks.cni import CUSTOM_NETWORKING
 from mock_aws.account import REGION
 from mock_aws.user_data import nodeadms_kubelet, registration
 
@@ -76,7 +77,7 @@ class Machines(Controller):
 
 
 class Cni(Controller):
-    """aws-node asks for a trunk by a feature in its node's CNINode."""
+    """aws-node asks for a trunk, and names its ENIConfig, by features in its node's CNINode."""
 
     watches = (kinds.POD, CNI_NODE)
 
@@ -86,4 +87,6 @@ class Cni(Controller):
             if not each.spec.get("features") and vpc.cni_takes_interfaces(placed[each.name]):
                 with self.world.tolerant():
                     features = [{"name": "SecurityGroupsForPods"}]
+                    if vpc.cni_has(placed[each.name], CUSTOM_NETWORKING, "true"):
+                        features.append({"name": "CustomNetworking", "value": "default"})
                     self.world.patch(each, {"spec": {"features": features}})

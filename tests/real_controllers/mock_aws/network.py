@@ -75,7 +75,7 @@ class Network:
             "TagSet": tags_asked(request, "network-interface"),
         }
         traits = {"groups": request["Groups"], "address": address, "description": description}
-        self.inventory.put(Resource(id, tags_of(made), **traits))
+        self.inventory.put(Resource(id, tags_of(made), subnet=made["SubnetId"], **traits))
         return {"NetworkInterface": made}
 
     def create_network_interface_permission(self, request):
