@@ -69,7 +69,7 @@ def disk_to_fill(context: Context) -> None:
 @needs(after=(Prop.DISK,))
 def small_writer(context: Context) -> None:
     box = sandbox(context)
-    lowest = priority_class(box, -9)
+    lowest = priority_class(box, node_of(box, MODEST), -9)
     beside(box, MODEST, SMALL, fate="goes", priority_class=lowest, **writing(box, 5))
     await_statistics(box, SMALL)
 
@@ -77,8 +77,8 @@ def small_writer(context: Context) -> None:
 def fill(box: Sandbox, disk: Disk, threshold: int, leave: int, **values: object) -> None:
     if disk.available <= threshold:
         raise Inconclusive(f"the disk of node {pod_of(box, MODEST).node} is full already")
-    box.door.enter(node_of(box, MODEST))
-    command, low = box.script("fill-disk", "/data", leave // MI), priority_class(box, -1)
+    box.door.enter(node := node_of(box, MODEST))
+    command, low = box.script("fill-disk", "/data", leave // MI), priority_class(box, node, -1)
     beside(box, MODEST, GREEDY, fate="goes", priority_class=low, command=command, **FOLDER | values)
 
 

@@ -159,7 +159,7 @@ def low_priority_pod(context: Context, priority: int) -> None:
     box = sandbox(context)
     box.door.enter(node := node_of(box, NEIGHBOUR))
     free = free_resources(box.client, node)["cpu"]
-    most = taking(f"{int(free * 600)}m") | {"priority_class": priority_class(box, priority)}
+    most = taking(f"{int(free * 600)}m") | {"priority_class": priority_class(box, node, priority)}
     beside(box, NEIGHBOUR, "low", fate="goes", **most)
     running(box, "low")
 
@@ -168,9 +168,9 @@ def low_priority_pod(context: Context, priority: int) -> None:
 @needs(after=(Prop.LOW,), gives=(Prop.HIGH,))
 def high_priority_pod(context: Context, priority: int) -> None:
     box = sandbox(context)
-    box.door.enter(node_of(box, NEIGHBOUR))
+    box.door.enter(node := node_of(box, NEIGHBOUR))
     as_much = taking(str(pod_of(box, "low").requests["cpu"]))
-    urgent = priority_class(box, priority, preempts=True)
+    urgent = priority_class(box, node, priority, preempts=True)
     beside(box, NEIGHBOUR, "high", priority_class=urgent, **as_much)
 
 

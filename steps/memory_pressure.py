@@ -110,7 +110,8 @@ def node_to_fill(context: Context, os: str) -> None:
 @needs(after=(Prop.FILLABLE,))
 def small_pod(context: Context) -> None:
     box = sandbox(context)
-    lowest = {"priority_class": priority_class(box, -9), "fate": "goes", "requests": {}}
+    name = priority_class(box, node_of(box, MODEST), -9)
+    lowest = {"priority_class": name, "fate": "goes", "requests": {}}
     take_memory(box, box.recall(Filling).kubelet.os, SMALL, 50, 1, 1, **lowest)
     await_holding(box, SMALL, 50)
 
@@ -126,7 +127,7 @@ def greedy_pod(context: Context) -> None:
     filling, node = box.recall(Filling), node_of(box, MODEST)
     box.door.enter(node)
     kubelet = filling.kubelet
-    low = {"priority_class": priority_class(box, -1), "fate": "goes", "requests": {}}
+    low = {"priority_class": priority_class(box, node, -1), "fate": "goes", "requests": {}}
     if kubelet.os == "windows":
         filling.seconds = count = memory.windows_chunks(kubelet)
         take_memory(box, "windows", GREEDY, memory.WINDOWS_STEP_MI, count, 1, **low)

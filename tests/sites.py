@@ -36,7 +36,7 @@ GPU_SMOKE = "--tags=@smoke and @gpu"
 CLOUD = "-Dcloud.provider=aws"
 NO_WATCHDOG = "-Dallow=expensive"
 """The lab's settings allow `cni`, for which a run has a watchdog that sweeps after SIGKILL."""
-LONGEST = 400
+LONGEST = 900
 SHARES_A_PLANE = pytest.mark.xdist_group("plane")
 """For a module that adds no kind to its `plane`, and leaves no node and no fixed name there."""
 

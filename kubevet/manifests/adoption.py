@@ -115,7 +115,7 @@ class _Adoption:
         self.box = box
         written = [each for manifest in manifests for each in manifest.written]
         made = [each for manifest in manifests for each in manifest.objects]
-        self.priorities = Priorities(box.facts, written, made)
+        self.priorities = Priorities(box.session, written, made)
         named = {str(dig(each, "metadata", "namespace", default="")) for each in made} - {""}
         self.usual_home = min(named) if len(named) == 1 else ""
         homes = {self._home_of(each) for each in made}

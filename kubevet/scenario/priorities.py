@@ -1,20 +1,39 @@
-"""The priorities of a team's manifests keep their order, below those of everyone else's pods."""
+"""The priorities of a scenario's pods keep their order, below those of everyone else's."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from kubevet.cluster import kinds
-from kubevet.cluster.objects import Json
+from kubevet.cluster.client import Client
+from kubevet.cluster.manifests import pod_template
+from kubevet.cluster.names import RUN
+from kubevet.cluster.objects import Json, Node
 from kubevet.cluster.pod_templates import pod_parts
+from kubevet.cluster.selectors import reaches
 from kubevet.discovery.facts import ClusterFacts
+from kubevet.discovery.inventory import UNFINISHED
+from kubevet.scenario.crowding import live_pods_on
+from kubevet.scenario.session import Session
 
 EXPENDABLE = -10
 """By default cluster-autoscaler launches nothing for a pod whose priority is below this."""
 
 
-def lowest_of_the_team(facts: ClusterFacts) -> int:
-    classes = facts.inventory.team_objects(kinds.PRIORITY_CLASS)
-    return min([0, *(int(each.raw["value"]) for each in classes)])
+def lowest_of_the_team(client: Client) -> int:
+    """A pod keeps its priority after its class has been deleted or replaced."""
+    classes = client.each(kinds.PRIORITY_CLASS, labels=f"!{RUN}")
+    pods = client.each(kinds.POD, labels=f"!{RUN}", fields=UNFINISHED)
+    values = [*(c.raw["value"] for c in classes), *(p.spec.get("priority", 0) for p in pods)]
+    return int(min([0, *values]))
+
+
+def lowest_on(client: Client, facts: ClusterFacts, node: Node) -> int:
+    """Return the lowest priority of the other teams' pods that the node has, or is due to get."""
+    classes = {each.name: each.raw["value"] for each in client.each(kinds.PRIORITY_CLASS)}
+    due = (pod_template(each).spec for each in facts.daemon_sets)
+    names = (s.get("priorityClassName", "") for s in due if reaches(s, node.labels, node.taints))
+    there = (p.spec.get("priority", 0) for p in live_pods_on(client, node) if RUN not in p.labels)
+    return int(min([0, *(classes.get(name, 0) for name in names), *there]))
 
 
 @dataclass(frozen=True)
@@ -26,14 +45,14 @@ class Rank:
 class Priorities:
     """`objects` are those of all the scenario's manifests, as they are written."""
 
-    def __init__(self, facts: ClusterFacts, objects: Iterable[Json], made: Iterable[Json]) -> None:
-        kind = kinds.PRIORITY_CLASS
+    def __init__(self, session: Session, objects: Iterable[Json], made: Iterable[Json]) -> None:
+        facts, kind = session.facts, kinds.PRIORITY_CLASS
         stored = (each.raw for each in facts.inventory.team_objects(kind))
         written = (each for each in objects if each["kind"] == kind.name)
         self._classes = {each["metadata"]["name"]: each for each in (*stored, *written)}
         pods = (pod["spec"] for each in made for pod in pod_parts(each))
         self._values = sorted({self._class_of(spec).get("value", 0) for spec in pods})
-        self._top = lowest_of_the_team(facts) - 1
+        self._top = lowest_of_the_team(session.client) - 1 if self.differ else -1
         self.fit = not facts.scaled or self._top - len(self._values) + 1 >= EXPENDABLE
         """There is room for them below the team's. Otherwise they preempt nobody."""
 

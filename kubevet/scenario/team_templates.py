@@ -183,7 +183,7 @@ def _require_no_preemption(
     if not (found := own.get((kind.name, name)) or classes.get(name)):
         return
     preempts = found.get("preemptionPolicy") != "Never"
-    if preempts and found.get("value", 0) > lowest_of_the_team(session.facts):
+    if preempts and found.get("value", 0) > lowest_of_the_team(session.client):
         raise NeedsSetting(
             f"{what} has a pod of the PriorityClass {name}, which could preempt other teams' pods; "
             f"to make it all the same, set workloads.allow={PREEMPTION}"

@@ -21,6 +21,7 @@ from kubevet.planning.sizing import PODS_PER_NODE
 from kubevet.scenario import checks, repelling
 from kubevet.scenario.admission import under_rules
 from kubevet.scenario.matchers import Every, matcher
+from kubevet.scenario.priorities import lowest_on
 from kubevet.scenario.sandbox import Sandbox
 
 MAIN = "workload"
@@ -163,9 +164,13 @@ def beside(box: Sandbox, other: str, name: str, **values: Any) -> None:
     box.apply("pod", name=name, place=box.node_set.place(node_of(box, other).name), **values)
 
 
-def priority_class(box: Sandbox, value: int, *, preempts: bool = False) -> str:
+def priority_class(box: Sandbox, node: Node, value: int, *, preempts: bool = False) -> str:
+    """Make a class for a pod on that node. The value counts from the lowest of the other pods."""
     if not -9 <= value <= -1:
         raise KubevetError(f"Priority {value} could displace other people's pods; use -9 to -1.")
+    value += lowest_on(box.client, box.facts, node)
+    if value < -(2**31):
+        raise Absent(f"a pod on node {node.name} has a priority that none could be below")
     name = f"{box.name}-minus-{-value}"
     box.apply("priority-class", name=name, value=value, preempts=preempts)
     return name

@@ -60,7 +60,7 @@ def test_the_smoke_passes_with_a_gpu_and_the_documented_scenarios_are_planned(pl
 def test_a_full_run_fails_only_on_known_defaults_and_leaves_the_cluster_as_it_was(platform):
     with lab_of(platform) as site:
         before, machines = lasting(site), in_service(site.client.each(kinds.NODE))
-        run = site.run("--jobs=8").wait(900).run
+        run = site.run("--jobs=8").wait().run
         red = [each for each in run.scenarios if each.status not in ("passed", "skipped")]
         said = "\n".join(each.message for each in red)
         assert sorted(each.name for each in red) == sorted(DEFAULTS.get(platform, ())), said

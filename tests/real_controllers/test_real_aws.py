@@ -59,6 +59,12 @@ def test_new_nodes_fit_their_work(tmp_path):
     done.passes()
 
 
+def test_nodes_are_what_the_cluster_declares(tmp_path):
+    names = "fails to start|scheduled freeze|cannot be forged|spare capacity|team's tags|labels say"
+    names += "|cloud has stopped|pods' network|full of volumes|plugin restarts"
+    run(tmp_path, "aws-declared", "Limits, freezes and records", f"--name={names}", "-j5").passes()
+
+
 LAUNCH_FAILURES = {
     "quota": ("The account has no quota left", "VcpuLimitExceeded|CountExceeded", True),
     "no-capacity": ("The zone has no capacity", "InsufficientInstanceCapacity", True),

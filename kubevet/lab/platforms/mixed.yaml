@@ -93,7 +93,7 @@ objects:
     - apiVersion: scheduling.k8s.io/v1
       kind: PriorityClass
       metadata: {name: placeholder}
-      value: -10
+      value: -1
     - apiVersion: apps/v1
       kind: Deployment
       metadata: {name: placeholder, namespace: kube-system}

@@ -1,0 +1,40 @@
+"""Other teams' pods are safe however low their priority is."""
+
+import pytest
+from sites import new_site
+
+from kubevet.cluster import kinds
+from kubevet.cluster.informer import Informer
+from kubevet.scenario.priorities import lowest_of_the_team
+
+PROFILER = """
+{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: batch}, value: -100}
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: profiler, namespace: shop}
+spec:
+  selector: {matchLabels: {app: profiler}}
+  template:
+    metadata: {labels: {app: profiler}}
+    spec:
+      priorityClassName: batch
+      tolerations: [{operator: Exists}]
+      containers:
+        - {name: main, image: "registry.lab.invalid/profiler:1", resources: {requests: {cpu: 400m}}}
+"""
+
+
+@pytest.mark.long
+def test_a_low_daemon_is_neither_preempted_nor_evicted_and_counts_without_its_class():
+    with new_site(platform="eks-karpenter") as site:
+        batch, _ = site.create(PROFILER)
+        profilers = Informer(site.client, kinds.POD, "shop", labels="app=profiler")
+        names = "takes the place of|Linux, the lower priority|for disk, the lower|fills the disk"
+        site.run("-j4", f"--name={names}").passes()
+        assert any(pod.node.startswith("ip-") for pod in profilers.ever())
+        ends = (pod.condition("DisruptionTarget").reason for pod, _ in profilers.history())
+        assert not {"PreemptionByScheduler", "TerminationByKubelet"} & {*ends}
+        profilers.stop()
+        site.client.delete(batch)
+        assert lowest_of_the_team(site.client) == -100
