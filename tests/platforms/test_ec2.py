@@ -6,8 +6,11 @@ from datetime import timedelta
 import boto3
 import pytest
 from moto.server import ThreadedMotoServer
+from running import ago
 
+from kubevet.audits.instances import Instances
 from kubevet.cluster import kinds
+from kubevet.cluster.names import INSTANCE_TYPE, POOL, ZONE
 from kubevet.discovery import cloud as core
 from kubevet.errors import Inconclusive, KubevetError
 from kubevet.lab.standins import ec2 as labs
@@ -200,3 +203,28 @@ def test_one_stale_answer_is_not_gone():
 )
 def test_only_a_disk_of_ec2s_has_an_id(lab, spec, id):
     assert lab[1].id_of(kinds.VOLUME({"metadata": {}, "spec": spec})) == id
+
+
+@pytest.mark.long
+def test_a_node_is_compared_with_its_instance(account, bare):
+    aws = account("eu-north-1")
+    silent = {"type": "Ready", "status": "Unknown", "lastTransitionTime": ago(hours=1)}
+
+    def node_of(instance, labels):
+        place = f"aws:///{aws.zone}/{instance['InstanceId']}"
+        metadata = {"name": instance["InstanceId"], "labels": labels}
+        head = {"apiVersion": "v1", "kind": "Node", "metadata": metadata}
+        return bare.add(head | {"spec": {"providerID": place}, "status": {"conditions": [silent]}})
+
+    true, false, parked, stopped = (aws.instance() for _ in range(4))
+    node_of(true, {ZONE: aws.zone, INSTANCE_TYPE: true["InstanceType"]})
+    mislabelled = node_of(false, {ZONE: "eu-north-1c"})
+    node_of(parked, {})
+    dead = node_of(stopped, {POOL: "general"})
+    aws.api.stop_instances(InstanceIds=[parked["InstanceId"], stopped["InstanceId"]])
+    found = Instances(bare.client, aws.cloud)
+    assert [each.subject.name for each in found.mislabelled()] == [mislabelled.name]
+    assert [each.subject.name for each in found.outlived(timedelta(minutes=10))] == [dead.name]
+    assert list(found.outlived(timedelta(hours=2))) == []
+    with pytest.raises(Inconclusive, match="the cluster's account"):
+        Instances(bare.client, account("eu-west-3").cloud)
