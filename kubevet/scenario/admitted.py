@@ -128,13 +128,13 @@ class Gate:
             if admitted.kind is not kinds.DAEMON_SET:
                 require_still_affordable(self._session, kinds.POD({"spec": pod.spec}))
                 require_affordable_as_admitted(self._session, chosen, pod)
-            if self._admission.teams_own:
-                self._lookalikes.require_nobody_kept_away(
-                    admitted, pod.labels, on_own_nodes=confines(chosen)
-                )
+            is_the_teams = self._admission.teams_own
+            self._lookalikes.require_nobody_kept_away(
+                admitted, pod.labels, on_own_nodes=confines(chosen), is_the_teams=is_the_teams
+            )
             has_grown |= stored_count > count or _asks_for_more(pod, chosen)
             stored["spec"] |= {k: pod.spec[k] for k in _SIZE_FIELDS if k in pod.spec}
-            if self._admission.teams_own and (spread := self._spreading(admitted, chosen, pod)):
+            if is_the_teams and (spread := self._spreading(admitted, chosen, pod)):
                 has_grown = True
                 stored["spec"] |= spread
         if has_grown:

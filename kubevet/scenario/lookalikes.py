@@ -1,5 +1,6 @@
-"""A team's own objects may have the labels of its real pods, and so meet rules about those."""
+"""A scenario's pods may have the labels of a team's real ones, and so meet rules about those."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 from kubevet.cluster import kinds
@@ -11,8 +12,19 @@ from kubevet.cluster.selectors import REQUIRED, selects
 from kubevet.discovery.inventory import NOT_OURS
 from kubevet.errors import NotAllowed
 
-_HOLDERS = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.POD)
-"""The pods show the rules of every other controller, an operator's too."""
+_WORKLOADS = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET)
+_Rules = list[tuple[str, Json]]
+
+
+def _rules_of(holders: Iterable[Obj]) -> _Rules:
+    """List the required anti-affinities that select namespaces, each with its holder."""
+    return [
+        (str(holder), rule)
+        for holder in holders
+        for pod in pod_parts(holder.raw | {"kind": holder.kind.name})
+        for rule in dig(pod["spec"], "affinity", "podAntiAffinity", REQUIRED, default=[])
+        if rule.get("namespaceSelector") is not None
+    ]
 
 
 class Lookalikes:
@@ -20,20 +32,20 @@ class Lookalikes:
         self._client = client
 
     @cached_property
-    def _rules(self) -> list[tuple[str, Json]]:
-        """These required anti-affinities of the team's select namespaces, each with its holder."""
-        return [
-            (str(holder), rule)
-            for kind in _HOLDERS
-            for holder in self._client.each(kind, labels=NOT_OURS)
-            for pod in pod_parts(holder.raw | {"kind": kind.name})
-            for rule in dig(pod["spec"], "affinity", "podAntiAffinity", REQUIRED, default=[])
-            if rule.get("namespaceSelector") is not None
-        ]
+    def _of_workloads(self) -> _Rules:
+        return _rules_of(o for kind in _WORKLOADS for o in self._client.each(kind, labels=NOT_OURS))
 
-    def require_nobody_kept_away(self, workload: Obj, labels: Json, *, on_own_nodes: bool) -> None:
+    @cached_property
+    def _of_pods(self) -> _Rules:
+        """These show an operator's rules too. All pods are too many to list for every scenario."""
+        return _rules_of(self._client.each(kinds.POD, labels=NOT_OURS))
+
+    def require_nobody_kept_away(
+        self, workload: Obj, labels: Json, *, on_own_nodes: bool, is_the_teams: bool
+    ) -> None:
         """Raise NotAllowed if the team's pods could not be scheduled near a pod with the labels."""
-        for holder, rule in self._rules:
+        cure = "give them other labels" if is_the_teams else "limit that rule to its namespaces"
+        for holder, rule in [*self._of_workloads, *(self._of_pods if is_the_teams else [])]:
             is_harmless = on_own_nodes and rule["topologyKey"] == HOSTNAME
             if is_harmless or not selects(rule.get("labelSelector"), labels):
                 continue
@@ -42,5 +54,5 @@ class Lookalikes:
                 raise NotAllowed(
                     f"{holder} avoids pods with the labels of the scenario's {workload.kind.name} "
                     f"{workload.name}, by {rule['topologyKey']} and in every namespace, so they "
-                    "could keep its pods from being scheduled; give them other labels"
+                    f"could keep its pods from being scheduled; {cure}"
                 )

@@ -333,10 +333,12 @@ def test_an_autoscaler_in_a_later_manifest_is_counted(bare, kind):
 
 
 @pytest.mark.parametrize(
-    "kind", [kinds.DEPLOYMENT, kinds.POD], ids=["scaled to 0", "an operator's"]
+    ("kind", "is_the_teams"),
+    [(kinds.DEPLOYMENT, True), (kinds.POD, True), (kinds.DEPLOYMENT, False)],
+    ids=["scaled to 0", "an operator's", "a shipped step's"],
 )
 @pytest.mark.parametrize("reach", [{}, {"namespaceSelector": {}}])
-def test_a_lookalike_keeps_none_of_the_teams_pods_away(bare, reach, kind):
+def test_a_lookalike_keeps_none_of_the_teams_pods_away(bare, reach, kind, is_the_teams):
     labels = {"app": "ingest"}
     rule = {"topologyKey": "topology.kubernetes.io/zone", "labelSelector": {"matchLabels": labels}}
     affinity = {"podAntiAffinity": {REQUIRED: [rule | reach]}}
@@ -346,7 +348,7 @@ def test_a_lookalike_keeps_none_of_the_teams_pods_away(bare, reach, kind):
         spec = {"replicas": 0, "selector": {"matchLabels": labels}, "template": template}
     bare.add(thing(kind, "ingest", {"namespace": "default"}, spec=spec))
     box = bare.sandbox()
-    box.admission.teams_own = True
+    box.admission.teams_own = is_the_teams
     with pytest.raises(NotAllowed, match="default/ingest avoids") if reach else nullcontext():
         assert box.apply("workload", name="ingest")
 
