@@ -59,6 +59,7 @@ FOR_MANIFESTS = [
     *rights("create", "secrets"),
     *rights("list", "resourcequotas"),
     *rights("delete", "jobs", "batch"),
+    *rights("list", "cronjobs", "batch"),
     *rights(f"{READ} create", "horizontalpodautoscalers", "autoscaling"),
     *rights(f"{READ} create", "networkpolicies", "networking.k8s.io"),
     *rights("create", "roles rolebindings", RBAC),

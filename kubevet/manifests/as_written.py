@@ -9,6 +9,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.errors import ApiError, UnknownKind, is_rule
 from kubevet.cluster.objects import Json, dig
 from kubevet.cluster.pod_templates import pods_of
+from kubevet.cluster.quantities import Amounts
 from kubevet.cluster.selectors import REQUIRED, selects
 from kubevet.diagnosis.links import Findings, broken, link
 from kubevet.diagnosis.snapshot import Snapshot
@@ -38,6 +39,7 @@ class Undeployable(Unmet):
 def require_deployable(box: Sandbox, manifest: Manifest) -> None:
     defined = {dig(each, "spec", "names", "kind") for each in manifest.written}
     namespaces: dict[str | None, str] = {}
+    taken: dict[str, Amounts] = {}
     for obj in deepcopy(manifest.written):
         try:
             kind = box.client.kind_of(obj)
@@ -57,7 +59,9 @@ def require_deployable(box: Sandbox, manifest: Manifest) -> None:
             pods.append((kinds.POD(admitted or pod), count))
             if count and kind is not kinds.DAEMON_SET:
                 _require_a_place(box, manifest, admitted, count, titled(obj))
-        if is_new and (why := quotas.excess(box.client, obj, pods)):
+        # A Job, such as a hook, may have ended before the others start.
+        beside = {} if kind in (kinds.JOB, kinds.CRON_JOB) else taken
+        if is_new and (why := quotas.excess(box.client, obj, pods, beside)):
             raise Undeployable(manifest.path, f"the {titled(obj)} does not fit its quota", why)
     _require_distinct_node_ports(manifest)
 

@@ -10,22 +10,29 @@ from kubevet.cluster.quantities import Amounts, amounts, total
 QUOTA = Kind("v1", "ResourceQuota", "resourcequotas", True, Obj)
 
 
-def excess(client: Client, workload: Json, pods: list[tuple[Pod, int]]) -> str:
-    """Name a quota that the workload would exceed. Quotas with a scope are not checked."""
+def excess(
+    client: Client, workload: Json, pods: list[tuple[Pod, int]], taken: dict[str, Amounts]
+) -> str:
+    """Name a quota that the workload would exceed. Quotas with a scope are not checked.
+
+    `taken` has what the manifest's earlier workloads need in each namespace, and is added to.
+    """
+    namespace = workload["metadata"].get("namespace", "")
     try:
-        quotas = list(client.each(QUOTA, workload["metadata"]["namespace"])) if pods else []
+        quotas = list(client.each(QUOTA, namespace)) if pods else []
     except ApiError as error:
         if error.for_lack_of_rights:
             return ""
         raise
-    wanted = total(_usage(workload, pod, count) for pod, count in pods)
+    own = (_usage(workload, pod, count) for pod, count in pods)
+    wanted = taken[namespace] = total([taken.get(namespace, {}), *own])
     for quota in (each for each in quotas if not {"scopes", "scopeSelector"} & each.spec.keys()):
         used = amounts(quota.status.get("used"))
         for name, most in amounts(quota.spec.get("hard")).items():
             key = name.removeprefix("requests.").removeprefix("count/")
             if wanted.get(key) and used.get(name, 0) + wanted[key] > most:
                 left = most - used.get(name, 0)
-                return f"{quota} has {left:f} {name} left, and it needs {wanted[key]:f}"
+                return f"{quota} has {left:f} {name} left, and the manifest needs {wanted[key]:f}"
     return ""
 
 

@@ -2,16 +2,17 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from fractions import Fraction
 
 from kubevet.cluster import kinds
+from kubevet.cluster.manifests import pod_template
 from kubevet.cluster.names import HOSTNAME, OS, ZONE
-from kubevet.cluster.objects import Json, Pod, dig
+from kubevet.cluster.objects import Json, Obj, Pod, dig
 from kubevet.cluster.pod_templates import pods_of
-from kubevet.cluster.quantities import GI
+from kubevet.cluster.quantities import GI, total
 from kubevet.cluster.selectors import REQUIRED, node_terms, selects
 from kubevet.planning.defaults import class_name_of
 
@@ -22,7 +23,9 @@ _CLAIMS_PER_NODE = 16
 """A node can attach only so many volumes."""
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _SPREAD = "topologySpreadConstraints"
-_ROOM = {"cpu": Fraction(3, 2), "memory": Fraction(3 * GI), "ephemeral-storage": Fraction(12 * GI)}
+Room = Mapping[str, Fraction]
+_ALLOCATABLE_CPUS = Fraction(19, 10)
+ROOM = {"cpu": Fraction(3, 2), "memory": Fraction(3 * GI), "ephemeral-storage": Fraction(12 * GI)}
 """An autoscaler may launch nodes as small as 2 vCPUs, 4 GiB and a 20 GiB disk, not all free."""
 
 
@@ -34,7 +37,17 @@ class Replicas:
     """A class may confine the pods to a zone."""
 
 
-def nodes_for(manifests: Sequence[Json], *, on_one_kind: bool = False) -> Fraction:
+def room_beside(daemon_sets: Sequence[Obj]) -> Room:
+    """Return what the smallest node has left once it runs the DaemonSets that are in use."""
+    in_use = (each for each in daemon_sets if each.status.get("desiredNumberScheduled"))
+    taken = total(pod_template(each).requests for each in in_use)
+    whole = ROOM | {"cpu": _ALLOCATABLE_CPUS}
+    return {name: min(ROOM[name], whole[name] - Fraction(taken.get(name, 0))) for name in ROOM}
+
+
+def nodes_for(
+    manifests: Sequence[Json], room: Room = ROOM, *, on_one_kind: bool = False
+) -> Fraction:
     """An autoscaler among them may scale its workload up to its maximum."""
     pods = []
     for manifest in (each for each in manifests if each["kind"] != kinds.DAEMON_SET.name):
@@ -44,7 +57,7 @@ def nodes_for(manifests: Sequence[Json], *, on_one_kind: bool = False) -> Fracti
             claims = [*_claim_templates(manifest), *_claims_of(pod, manifests)]
             classes = [name for each in claims if (name := class_name_of(each))]
             pods.append(Replicas(pod, max(count, most), classes))
-    return nodes_of(pods, on_one_kind=on_one_kind)
+    return nodes_of(pods, room, on_one_kind=on_one_kind)
 
 
 def _claim_templates(workload: Json) -> list[Json]:
@@ -59,7 +72,7 @@ def _claims_of(pod: Pod, others: Sequence[Json]) -> Iterator[Json]:
             yield claim
 
 
-def nodes_of(pods: Sequence[Replicas], *, on_one_kind: bool = False) -> Fraction:
+def nodes_of(pods: Sequence[Replicas], room: Room, *, on_one_kind: bool = False) -> Fraction:
     """Pods share a node only if they choose their nodes alike, and avoid no other workload.
 
     `on_one_kind` is for kubevet's own steps, which place their pods on the scenario's nodes.
@@ -72,7 +85,7 @@ def nodes_of(pods: Sequence[Replicas], *, on_one_kind: bool = False) -> Fraction
             choice = str(number)
         else:
             choice = choice_of_nodes(each.pod) + " ".join(each.storage_classes)
-        by_choice[choice] += _nodes(each.pod, each.count)
+        by_choice[choice] += _nodes(each.pod, each.count, room)
     return Fraction(sum(math.ceil(n) if choice else n for choice, n in by_choice.items()))
 
 
@@ -134,9 +147,9 @@ def with_defaults(template: Json, others: Sequence[Json]) -> Pod:
     return pod
 
 
-def _nodes(pod: Pod, count: int) -> Fraction:
+def _nodes(pod: Pod, count: int, room: Room) -> Fraction:
     asked = pod.requests
-    fitting = [room // Fraction(asked[name]) for name, room in _ROOM.items() if asked.get(name)]
+    fitting = [free // Fraction(asked[name]) for name, free in room.items() if asked.get(name)]
     volumes = (each for each in pod.spec.get("volumes") or [] if isinstance(each, dict))
     if claims := sum(bool({"ephemeral", "persistentVolumeClaim"} & v.keys()) for v in volumes):
         fitting.append(_CLAIMS_PER_NODE // claims)

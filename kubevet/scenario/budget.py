@@ -3,6 +3,7 @@
 import math
 from copy import deepcopy
 from fractions import Fraction
+from functools import cached_property
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import HOSTNAME
@@ -12,7 +13,15 @@ from kubevet.cluster.selectors import node_terms
 from kubevet.errors import NotAllowed
 from kubevet.planning.affordable import require_affordable_place, require_small_pod
 from kubevet.planning.defaults import can_grow
-from kubevet.planning.sizing import Replicas, choice_of_nodes, nodes_for, nodes_of, with_defaults
+from kubevet.planning.sizing import (
+    Replicas,
+    Room,
+    choice_of_nodes,
+    nodes_for,
+    nodes_of,
+    room_beside,
+    with_defaults,
+)
 from kubevet.scenario.crowding import pinned_to
 from kubevet.scenario.node_set import NodeSet
 from kubevet.scenario.session import Session
@@ -62,6 +71,10 @@ class Budget:
         self._earlier: list[Json] = []
         """Deleted workloads whose name was used again. Their nodes may still be there."""
 
+    @cached_property
+    def _room(self) -> Room:
+        return room_beside(self._session.facts.daemon_sets)
+
     def spend(
         self, manifests: list[Json], what: str, *, is_ours: bool = False, is_new: bool = True
     ) -> None:
@@ -84,7 +97,11 @@ class Budget:
                     self._of_the_team.add(key)
                     for pod in pods:
                         require_small_pod(facts, settings, with_defaults(pod, manifests), what)
-        nodes = self._in_all(sent, earlier) if is_ours else nodes_for([*sent.values(), *earlier])
+        nodes = (
+            self._in_all(sent, earlier)
+            if is_ours
+            else nodes_for([*sent.values(), *earlier], self._room)
+        )
         if nodes > self._limit and can_grow(facts, settings):
             self._require_room(nodes, what)
         self._sent, self._earlier = sent, earlier
@@ -98,7 +115,7 @@ class Budget:
             key: any(pod_parts(m)) and key not in self._of_the_team for key, m in sent.items()
         }
         ours = nodes_for([sent[key] for key in sent if is_ours[key]], on_one_kind=True)
-        theirs = nodes_for([*(sent[key] for key in sent if not is_ours[key]), *earlier])
+        theirs = nodes_for([*(sent[k] for k in sent if not is_ours[k]), *earlier], self._room)
         return theirs + math.floor(ours) if theirs else ours
 
     def counts(self, obj: Obj) -> bool:
@@ -142,7 +159,7 @@ class Budget:
         if launching and can_grow(facts, settings):
             for each in launching:
                 require_small_pod(facts, settings, each.pod, f"a pod of {what}")
-            self._require_room(nodes_of(launching), what)
+            self._require_room(nodes_of(launching, self._room), what)
 
     def _require_room(self, nodes: Fraction, what: str) -> None:
         if (count := math.ceil(nodes)) > self._limit:

@@ -13,6 +13,7 @@ from kubevet.discovery.inventory import NOT_OURS
 from kubevet.errors import NotAllowed
 
 _WORKLOADS = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET)
+_POD_NAME, _POD_INDEX = "statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"
 _Rules = list[tuple[str, Json]]
 
 
@@ -27,6 +28,19 @@ def _rules_of(holders: Iterable[Obj]) -> _Rules:
     ]
 
 
+def _added_labels(workload: Obj) -> list[Json]:
+    """List the labels that its controller adds to each pod, as far as they can be foreseen."""
+    if workload.kind is kinds.JOB:
+        return [dict.fromkeys(("job-name", "batch.kubernetes.io/job-name"), workload.name)]
+    if workload.kind is not kinds.STATEFUL_SET:
+        return [{}]
+    first = workload.get("spec", "ordinals", "start", default=0)
+    return [
+        {_POD_NAME: f"{workload.name}-{index}", _POD_INDEX: str(index)}
+        for index in range(first, first + max(1, workload.spec["replicas"]))
+    ]
+
+
 class Lookalikes:
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -37,17 +51,20 @@ class Lookalikes:
 
     @cached_property
     def _of_pods(self) -> _Rules:
-        """These show an operator's rules too. All pods are too many to list for every scenario."""
-        return _rules_of(self._client.each(kinds.POD, labels=NOT_OURS))
+        """Pods show an operator's rules too, but are too many to list for every scenario."""
+        holders = (kinds.CRON_JOB, kinds.POD)
+        return _rules_of(o for kind in holders for o in self._client.each(kind, labels=NOT_OURS))
 
     def require_nobody_kept_away(
         self, workload: Obj, labels: Json, *, on_own_nodes: bool, is_the_teams: bool
     ) -> None:
         """Raise NotAllowed if the team's pods could not be scheduled near a pod with the labels."""
+        of_each_pod = [labels | added for added in _added_labels(workload)]
         cure = "give them other labels" if is_the_teams else "limit that rule to its namespaces"
         for holder, rule in [*self._of_workloads, *(self._of_pods if is_the_teams else [])]:
             is_harmless = on_own_nodes and rule["topologyKey"] == HOSTNAME
-            if is_harmless or not selects(rule.get("labelSelector"), labels):
+            is_met = any(selects(rule.get("labelSelector"), each) for each in of_each_pod)
+            if is_harmless or not is_met:
                 continue
             namespace = self._client.find(kinds.NAMESPACE, workload.namespace or "")
             if namespace and selects(rule["namespaceSelector"], namespace.labels):

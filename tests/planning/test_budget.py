@@ -19,7 +19,7 @@ from kubevet.planning.affordable import (
     require_small_pod,
 )
 from kubevet.planning.defaults import CLASS_ANNOTATION
-from kubevet.planning.sizing import nodes_for
+from kubevet.planning.sizing import nodes_for, room_beside
 from kubevet.settings import validate
 
 CPUS = "karpenter.k8s.aws/instance-cpu"
@@ -231,3 +231,10 @@ def test_the_zones_that_a_pod_could_get(cluster, of_pool, of_pod, zones):
     cluster.pool("general", requirements=listed)
     pod = kinds.POD(template(nodeSelector={ZONE: of_pod} if of_pod else {}))
     assert placement_of(cluster.facts(), pod).domains(pod, ZONE) == zones
+
+
+@pytest.mark.parametrize(("in_use", "nodes"), [(0, 10), (3, 20)])
+def test_the_daemon_sets_in_use_take_their_part_of_each_node(in_use, nodes):
+    daemon = workload("DaemonSet", template=template({"cpu": "500m"}))
+    room = room_beside([kinds.DAEMON_SET(daemon | {"status": {"desiredNumberScheduled": in_use}})])
+    assert nodes_for([workload(replicas=20, template=template({"cpu": "750m"}))], room) == nodes

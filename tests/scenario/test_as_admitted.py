@@ -353,6 +353,20 @@ def test_a_lookalike_keeps_none_of_the_teams_pods_away(bare, reach, kind, is_the
         assert box.apply("workload", name="ingest")
 
 
+def test_a_cron_jobs_rule_about_a_controllers_label_counts(bare):
+    selector = {"matchLabels": {"batch.kubernetes.io/job-name": "etl"}}
+    rule = {"topologyKey": "zone", "labelSelector": selector, "namespaceSelector": {}}
+    spec = {"affinity": {"podAntiAffinity": {REQUIRED: [rule]}}, "restartPolicy": "Never"}
+    job = {"template": {"spec": spec | {"containers": [{"name": "main", "image": "i"}]}}}
+    nightly = {"schedule": "@yearly", "jobTemplate": {"spec": job}}
+    bare.add(thing(kinds.CRON_JOB, "nightly", {"namespace": "default"}, spec=nightly))
+    box = bare.sandbox()
+    box.admission.teams_own = True
+    assert box.apply("job", name="other")
+    with pytest.raises(NotAllowed, match="default/nightly avoids"):
+        box.apply("job", name="etl")
+
+
 def test_disks_that_no_dry_run_has_shown_end_the_scenario(bare):
     box = bare.sandbox()
     (workload,) = box.submit([with_a_large_disk(box, "workload")])

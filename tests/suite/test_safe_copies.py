@@ -72,6 +72,7 @@ def test_what_cannot_be_deployed_is_red_and_what_is_too_much_is_not_started(site
     elsewhere = thing("v1", "ConfigMap") | {"metadata": {"name": "it", "namespace": "default"}}
     limits = thing("v1", "LimitRange", spec={"limits": [{"type": "Container", "max": {"cpu": 9}}]})
     in_tight = web(replicas=4) | {"metadata": {"name": "web", "namespace": "tight"}}
+    beside_it = web("other") | {"metadata": {"name": "other", "namespace": "tight"}}
     site.client.create(thing("v1", "Namespace", "tight"))
     quota = thing("v1", "ResourceQuota", spec={"hard": {"pods": 2}})
     site.client.create(quota | {"metadata": {"name": "it", "namespace": "tight"}})
@@ -86,6 +87,7 @@ def test_what_cannot_be_deployed_is_red_and_what_is_too_much_is_not_started(site
         "elsewhere": (START, [web(container=configured), elsewhere]),
         "crowded": (on_own, [web(replicas=3, nodeSelector=SYSTEM, affinity=APART)]),
         "quota": (START, [in_tight]),
+        "together": (START, [in_tight | {"spec": web(replicas=2)["spec"]}, beside_it]),
         "immutable": (START, [web("storefront") | {"spec": web("other")["spec"]}]),
         "quantity": (START, [web(container={"resources": {"requests": {"cpu": "100mi"}}})]),
         "defaults": (START, [limits, web(replicas=14, container={"resources": {}})]),
@@ -118,7 +120,8 @@ def test_what_cannot_be_deployed_is_red_and_what_is_too_much_is_not_started(site
         "secured": ("failed", "violates PodSecurity"),
         "elsewhere": ("failed", "needs the ConfigMap it in shop, and that is in default"),
         "crowded": ("failed", "room for 2 of its 3 pods"),
-        "quota": ("failed", "has 2 pods left, and it needs 4"),
+        "quota": ("failed", "has 2 pods left, and the manifest needs 4"),
+        "together": ("failed", "has 2 pods left, and the manifest needs 3"),
         "immutable": ("failed", "field is immutable"),
         "quantity": ("error", "'quantity.yaml' has a faulty amount: '100mi'"),
         "defaults": ("skipped", "it needs 14 nodes"),
