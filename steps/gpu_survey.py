@@ -4,7 +4,7 @@ from behave import given, then, when
 from behave.runner import Context
 
 from kubevet.accelerators import choices, published
-from kubevet.accelerators.checks import judge_calculations
+from kubevet.accelerators.checks import judge_calculations, succeeded
 from kubevet.accelerators.counts import resource_on
 from kubevet.accelerators.requests import Claim, ExtendedResource, asking_for, computing
 from kubevet.accelerators.vendors.nvidia import GPU, NVIDIA
@@ -63,5 +63,5 @@ def all_right(context: Context) -> None:
 
 @matcher("a pod that has done its work, or has found no free GPU")
 def done_or_turned_away(pod: Pod) -> str | None:
-    is_over = pod.phase == "Succeeded" or pod.unschedulable or pod.terminating
-    return None if is_over else f"{pod.name} is {pod.summary}"
+    """A pod with an injected sidecar never ends, though its own container does."""
+    return None if pod.unschedulable or pod.terminating else succeeded("main").objection(pod)
