@@ -187,7 +187,15 @@ class Selected(NodeSet):
     def excuse(self, broken_link: str) -> Absent | None:
         if broken_link == "node-chosen" and self.at_minimum():
             return Inconclusive("the group is at its minimum size; run it again")
+        if broken_link == "scheduled" and self._is_taken_by_others():
+            return Inconclusive("other teams' pods took each new node of the group; run it again")
         return self._launched_another_size() or super().excuse(broken_link)
+
+    def _is_taken_by_others(self) -> bool:
+        box = self.box
+        new = [node for node in self.group(SAMPLE) if self._is_new(node) and node.ready]
+        theirs = (crowding.foreign_pods(box.client, [node], box.namespaces) for node in new)
+        return bool(new) and all(map(any, theirs))
 
     def _launched_another_size(self) -> Absent | None:
         """A group of mixed instance types may launch another type than its template has."""

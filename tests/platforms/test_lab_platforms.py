@@ -1,6 +1,7 @@
 """Each platform as its vendor ships it, judged with nothing but its context."""
 
 import pytest
+import tomli_w
 from platform_table import PLATFORMS, column, documented
 from sites import GPU_SMOKE, ROOT, kubevet, new_site, upstream_crds
 
@@ -66,7 +67,7 @@ def test_a_full_run_fails_only_on_known_defaults_and_leaves_the_cluster_as_it_wa
         assert sorted(each.name for each in red) == sorted(DEFAULTS.get(platform, ())), said
         for each in red:
             assert each.diagnosis.platform_default
-            assert f'[[accept]]\n  scenario = "{each.name}"' in each.message
+            assert f"[[accept]]\n  {tomli_w.dumps({'scenario': each.name})}" in each.message
         assert [e.message for e in run.scenarios if e.skip_kind == "inconclusive"] == []
         assert site.left_by(run.id) == []
         site.until(kinds.NODE, lambda nodes: in_service(nodes) == machines)

@@ -136,3 +136,28 @@ def test_the_worker_that_a_killed_run_had_tainted_is_reopened_with_no_command():
         run.wait()
         site.until(kinds.NODE, lambda nodes: not any(node.tainted(MAINTENANCE) for node in nodes))
         site.until(kinds.NAMESPACE, lambda found: not found, labels="kubevet.dev/run")
+
+
+RUSH = """
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: rush, namespace: shop}
+spec:
+  replicas: 12
+  selector: {matchLabels: {app: rush}}
+  template:
+    metadata: {labels: {app: rush}}
+    spec:
+      nodeSelector: {kubernetes.azure.com/agentpool: user}
+      tolerations: [{operator: Exists}]
+      containers: [{name: main, image: rush, ports: [{containerPort: 80, hostPort: 80}]}]
+"""
+
+
+@pytest.mark.long
+def test_a_group_that_the_team_fills_meanwhile_is_inconclusive():
+    with new_site(platform="aks", launch_delay=6) as site:
+        running = site.run(named("The last workload leaves"), "-Dtimeouts.max=30s")
+        site.until(kinds.EVENT, bool, fields="reason=TriggeredScaleUp")
+        site.create(RUSH)
+        assert running.ends(3).only.skip_kind == "inconclusive"

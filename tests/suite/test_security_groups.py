@@ -55,7 +55,7 @@ def test_auto_modes_own_kind_is_judged_by_the_same_features():
     selection = "--tags=@security-groups and not @upgrade"
     scenarios = kubevet("run", selection, "--jobs=6", *settings).ends(0).run.scenarios
     skipped = [each.message for each in scenarios if each.status != "passed"]
-    assert (len(scenarios), len(skipped)) == (16, 8)
+    assert (len(scenarios), len(skipped)) == (18, 10)
     assert all("on EKS Auto Mode" in each or "no Amazon VPC CNI" in each for each in skipped)
 
 

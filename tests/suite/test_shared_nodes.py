@@ -115,9 +115,12 @@ def suite(tmp_path_factory):
 @pytest.mark.parametrize("way", ["pool", pytest.param("selector", marks=pytest.mark.long)])
 @pytest.mark.long
 def test_the_nvidia_scenarios_run_on_the_teams_machines(site, pool, way):
-    done = site.run("--jobs=2", *needing("gpu"), f"-Dgpu.machines={way}", pool).passes()
-    assert len(done.run.scenarios) == 12
-    assert all("whatever the cluster runs" in each.notes[0] for each in done.run.scenarios)
+    done = site.run("--jobs=2", *needing("gpu"), f"-Dgpu.machines={way}", pool).ends(0)
+    (skipped,) = (each for each in done.run.scenarios if each.status != "passed")
+    assert "the team's own device plugin, which kubevet does not restart" in skipped.message
+    passed = [each for each in done.run.scenarios if each != skipped]
+    assert len(passed) == 12
+    assert all("whatever the cluster runs" in each.notes[0] for each in passed)
 
 
 @pytest.mark.long
