@@ -37,6 +37,7 @@ CLOUD = "-Dcloud.provider=aws"
 NO_WATCHDOG = "-Dallow=expensive"
 """The lab's settings allow `cni`, for which a run has a watchdog that sweeps after SIGKILL."""
 LONGEST = 900
+_PASSING = ("events", "componentstatuses", "csinodes")
 SHARES_A_PLANE = pytest.mark.xdist_group("plane")
 """For a module that adds no kind to its `plane`, and leaves no node and no fixed name there."""
 
@@ -146,15 +147,12 @@ class Site:
         return until(self.client, kind, holds, namespace, **selectors)
 
     def inventory(self, labels=None):
-        """Every object but events, with all that a run could change in it."""
+        """Every object but events and CSINodes, with all that a run could change in it."""
         groups = self.client.request("GET", "/apis")["groups"]
         found = {}
         for version in ["v1", *(each["preferredVersion"]["groupVersion"] for each in groups)]:
             for served in self.client.served(version):
-                if "list" in served["verbs"] and served["name"] not in (
-                    "events",
-                    "componentstatuses",
-                ):
+                if "list" in served["verbs"] and served["name"] not in _PASSING:
                     kind = self.client.kind_of({"apiVersion": version, "kind": served["kind"]})
                     for obj in self.client.each(kind, labels=labels):
                         spec = None if obj.kind is kinds.LEASE else obj.spec
