@@ -200,7 +200,7 @@ class _Pass:
         return self._wanted
 
     def workloads(self) -> Iterator[Obj]:
-        for kind in WORKLOADS:
+        for kind in (*WORKLOADS, VOLUME_CLAIM):
             try:
                 yield from self.client.each(kind, self.janitor.namespace)
             except ApiError as error:

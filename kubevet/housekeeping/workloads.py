@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 
 from kubevet.cluster import kinds
-from kubevet.cluster.objects import Obj, dig
+from kubevet.cluster.objects import Json, Obj, dig
 
 WORKLOADS = (
     kinds.STATEFUL_SET,
@@ -34,7 +34,9 @@ class WantedClaims:
         self._numbered: dict[str, list[tuple[range, str]]] = {}
         for workload in workloads:
             self.workloads_read += 1
-            if not _retired(workload):
+            if workload.kind is kinds.VOLUME_CLAIM:
+                self._add_source(workload.spec, workload)
+            elif not _retired(workload):
                 self._add(workload)
 
     def _add(self, workload: Obj) -> None:
@@ -42,6 +44,7 @@ class WantedClaims:
         for volume in dig(spec, "template", "spec", "volumes", default=[]):
             if name := dig(volume, "persistentVolumeClaim", "claimName"):
                 self._named.setdefault(name, str(workload))
+            self._add_source(dig(volume, "ephemeral", "volumeClaimTemplate", "spec"), workload)
         first = dig(spec, "ordinals", "start", default=0)
         ordinals = range(first, first + spec.get("replicas", 1))
         if unknown_owner(workload):  # An operator may scale it up again, as after hibernation.
@@ -49,6 +52,14 @@ class WantedClaims:
         for template in spec.get("volumeClaimTemplates") or []:
             stem = f"{dig(template, 'metadata', 'name')}-{workload.name}"
             self._numbered.setdefault(stem, []).append((ordinals, str(workload)))
+            self._add_source(template.get("spec"), workload)
+
+    def _add_source(self, claim_spec: Json | None, holder: Obj) -> None:
+        """A claim that is yet to get its volume needs the claim that it is cloned from."""
+        for field in ("dataSource", "dataSourceRef"):
+            is_clone = dig(claim_spec, field, "kind") == kinds.VOLUME_CLAIM.name
+            if is_clone and not dig(claim_spec, "volumeName"):
+                self._named.setdefault(dig(claim_spec, field, "name"), str(holder))
 
     def by(self, volume_claim: str) -> str | None:
         """A workload that refers to the PVC of that name."""

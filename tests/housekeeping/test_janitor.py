@@ -323,6 +323,18 @@ def test_each_kind_of_workload_keeps_the_claim_that_it_names(site):
     assert site.claims() == wanted
 
 
+def test_a_claim_is_kept_while_another_is_yet_to_be_cloned_from_it(site):
+    def clone_of(name):
+        return SIZE | {"dataSource": {"kind": VOLUME_CLAIM.name, "name": site.claim(name).name}}
+
+    templates = [{"metadata": {"name": "data"}, "spec": clone_of("queue-seed")}]
+    site.workload(STATEFUL_SET, "readers", {"replicas": 0, "volumeClaimTemplates": templates})
+    metadata = {"name": "copy", "namespace": site.name}
+    head = {"apiVersion": "v1", "kind": VOLUME_CLAIM.name, "metadata": metadata}
+    site.client.create(head | {"spec": clone_of("queue-original")})
+    assert tidy(site) == {"queue-seed": "keep", "queue-original": "keep"}
+
+
 def test_only_the_ordinals_that_are_asked_for_are_wanted():
     spec = {"replicas": 2, "ordinals": {"start": 5}, "volumeClaimTemplates": TEMPLATES}
     wanted = WantedClaims([STATEFUL_SET({"metadata": {"name": "db"}, "spec": spec})])
