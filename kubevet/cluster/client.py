@@ -175,6 +175,9 @@ class Client:
             page = self.request(
                 "GET", kind.path(namespace), accept=accept, patience=patience, **query
             )
+            for item in page.get("items") or []:  # A list leaves these out of a built-in kind.
+                item.setdefault("apiVersion", kind.api_version)
+                item.setdefault("kind", kind.name)
             yield page
             if not (token := page["metadata"].get("continue")):
                 return

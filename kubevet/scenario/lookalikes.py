@@ -22,7 +22,7 @@ def _rules_of(holders: Iterable[Obj]) -> _Rules:
     return [
         (str(holder), rule)
         for holder in holders
-        for pod in pod_parts(holder.raw | {"kind": holder.kind.name})
+        for pod in pod_parts(holder.raw)
         for rule in dig(pod["spec"], "affinity", "podAntiAffinity", REQUIRED, default=[])
         if rule.get("namespaceSelector") is not None
     ]

@@ -13,7 +13,7 @@ from kubevet.errors import KubevetError, NotAllowed
 from kubevet.nodes.choices import OWN_POOL
 from kubevet.planning.defaults import DEFAULT_MARKS, storage_class
 from kubevet.registry import EXTENSIONS
-from kubevet.scenario import Every, checks
+from kubevet.scenario import Every, allowed, checks
 from kubevet.scenario.foreign_volumes import FINALIZER, retained_volumes
 from kubevet.scenario.providing import provide_nodes
 from kubevet.scenario.sweep import leftovers, sweep
@@ -365,6 +365,13 @@ def test_a_cron_jobs_rule_about_a_controllers_label_counts(bare):
     assert box.apply("job", name="other")
     with pytest.raises(NotAllowed, match="default/nightly avoids"):
         box.apply("job", name="etl")
+
+
+def test_a_listed_claim_can_be_judged_like_a_watched_one(bare):
+    box = bare.sandbox()
+    box.apply("volume-claim", name="data", storage_class="any")
+    (listed,) = bare.client.each(kinds.VOLUME_CLAIM, box.namespace)
+    assert list(allowed.volume_claims(listed.raw)) == [listed.raw]
 
 
 def test_disks_that_no_dry_run_has_shown_end_the_scenario(bare):

@@ -20,7 +20,7 @@ def test_without_the_setting_they_skip_and_boto3_is_not_imported(site, tmp_path)
     places = {"KUBECONFIG": site.lab.kubeconfig, "PYTHONPATH": tmp_path}
     done = Command(*RUNNERS["kubevet"], *words, "-Dhold.quiet=2s", **places).ends(0)
     skips = [each.message for each in done.run.scenarios if "cloud" in each.tags]
-    assert len(skips) == 5
+    assert len(skips) == 9
     assert all("set cloud.provider=aws" in each for each in skips)
     assert done.run.cloud is None
     assert CLOUD_CAVEAT in done.output
