@@ -47,6 +47,8 @@ def search(lab: Lab, budgets: int) -> tuple[float, float, float]:
     assert done.run and not any(each.red for each in done.run.scenarios)
     assert {each.status for each in done.run.scenarios if "upgrade" in each.tags} == {"passed"}
     assert f" and {budgets} disruption budget(s)" in done.run.model_dump_json()
+    slowest = max(done.run.scenarios, key=lambda each: each.seconds)
+    print(f"Among {budgets} nodes, the slowest took {slowest.seconds:.1f} s: {slowest.name}")
     return done.seconds, sum(each.seconds for each in done.run.scenarios), done.megabytes
 
 

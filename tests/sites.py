@@ -254,7 +254,10 @@ def skipped_for_lack_of_programs(run):
 
     def needs_them(scenario):
         reads_health = scenario.name == "The GPU that a pod got reports no fault"
-        return reads_health or "dra" in scenario.tags or "gpu-metrics" in scenario.capabilities
+        # Only the group that needs NVIDIA's driver for claims always has an autoscaled node.
+        lacks_a_node = "no node is under an autoscaler at the moment" in scenario.message
+        uses_them = "dra" in scenario.tags or "gpu-metrics" in scenario.capabilities
+        return reads_health or lacks_a_node or uses_them
 
     lacking = [] if setup.nvidia_programs() else filter(needs_them, run.scenarios)
     programs = (
