@@ -24,7 +24,7 @@ def _changed(name: str, change: Callable[[Json], object]) -> Wrapper:
 
     def objects(real: Wrapper, *arguments: object) -> list[Json]:
         found: list[Json] = deepcopy(real(*arguments))
-        for each in (each for each in found if each["metadata"]["name"] == name):
+        for each in (e for e in found if e["metadata"]["name"] == name and "spec" in e):
             change(each["spec"]["template"]["spec"]["containers"][0])
         return found
 
