@@ -112,7 +112,7 @@ def _misses(ground: Ground, pairs: list[table.Pair], scenarios: dict[str, Scenar
     misses = {pair: table.miss(pair, results[pair.scenario]) for pair in pairs}
     for pair, why in misses.items():
         outcome = "MISSED" if why else "right " if pair.is_healthy else "caught"
-        line = f"{outcome}  {pair.fault:28}{pair.link:21}{pair.scenario}\n"
+        line = f"{outcome}  {pair.fault:28}{pair.link:24} {pair.scenario}\n"
         print(line + (indent(why, " " * 8) + "\n" if why else ""), end="", flush=True)
     return list(filter(None, misses.values()))
 

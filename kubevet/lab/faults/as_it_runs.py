@@ -15,6 +15,7 @@ from kubevet.lab.standins import cloud, evictions, seed
 from kubevet.lab.standins.world import World, holds, with_conditions
 from kubevet.platforms.eks.names import HARDWARE_READY, POD_ENI
 
+_BY_PREFIX = {"name": "ENABLE_PREFIX_DELEGATION", "value": "true"}
 _HUGE = {"requests": {"cpu": "64"}}
 _OLD_API = "storage.k8s.io/v1alpha1"
 
@@ -218,7 +219,9 @@ FAULTS = [
         "trunk-takes-addresses",
         "The CNI assigns single addresses, and maxPods does not count the trunk interface",
         {
-            seed.objects: _changed("aws-node", lambda container: container["env"].pop()),
+            seed.objects: _changed(
+                "aws-node", lambda container: container["env"].remove(_BY_PREFIX)
+            ),
             seed.settled: _has_a_trunk,
         },
         "aws/karpenter-provider-aws#7318",
