@@ -1,16 +1,16 @@
 """Our calls and filters, against moto and against the lab's EC2. Both are on loopback."""
 
 import time
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import boto3
 import pytest
 from moto.server import ThreadedMotoServer
-from running import ago
 
 from kubevet.audits.instances import Instances
 from kubevet.cluster import kinds
 from kubevet.cluster.names import INSTANCE_TYPE, POOL, ZONE
+from kubevet.cluster.objects import timestamp
 from kubevet.discovery import cloud as core
 from kubevet.errors import Inconclusive, KubevetError
 from kubevet.lab.standins import ec2 as labs
@@ -208,7 +208,8 @@ def test_only_a_disk_of_ec2s_has_an_id(lab, spec, id):
 @pytest.mark.long
 def test_a_node_is_compared_with_its_instance(account, bare):
     aws = account("eu-north-1")
-    silent = {"type": "Ready", "status": "Unknown", "lastTransitionTime": ago(hours=1)}
+    since = timestamp(datetime.now(UTC) - timedelta(hours=1))
+    silent = {"type": "Ready", "status": "Unknown", "lastTransitionTime": since}
 
     def node_of(instance, labels):
         place = f"aws:///{aws.zone}/{instance['InstanceId']}"
