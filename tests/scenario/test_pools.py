@@ -143,7 +143,7 @@ def test_an_ordinary_pool_takes_the_start_up_taints_whose_agents_can_reach_it(ba
     box = bare.sandbox()
     pool = own_pool(box)
     assert template_of(pool)["spec"]["startupTaints"] == [STARTUP]
-    assert ("instance-family", "In") not in required(pool)
+    assert required(pool)["instance-family", "In"] == ["t3"]
     assert "lack the start-up taint example.com/agent:NoSchedule" in box.notes[0].text
 
 
