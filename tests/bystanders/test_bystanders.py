@@ -109,7 +109,7 @@ def test_many_seeds(first, tmp_path):
 @pytest.mark.long
 @pytest.mark.heavy
 @pytest.mark.real
-@pytest.mark.parametrize(("cluster", "first"), [("karpenter", 300), ("groups", 310)])
+@pytest.mark.parametrize(("cluster", "first"), [("karpenter", 312), ("groups", 310)])
 def test_some_seeds_on_real_nodes(cluster, first, tmp_path):
     require_real_nodes()
     with inhabited(cluster, RealLab) as site:
