@@ -21,10 +21,8 @@ from kubevet.planning.demand import needs
 from kubevet.planning.props import Prop
 from kubevet.platforms.eks import addresses
 from kubevet.scenario import Sandbox, sandbox
-from kubevet.upgrades.blockers import Blocker, note_some, persisting, require_none
+from kubevet.upgrades.blockers import MEND, Blocker, note_some, persisting, require_none
 from kubevet.upgrades.stalls import next_minor_of
-
-MEND = "Apply each cure."
 
 
 class DeprecatedApis(dict[str, int]):

@@ -19,9 +19,7 @@ from kubevet.scenario import Every, sandbox
 from kubevet.scenario.judging import LinkCheck
 from kubevet.scenario.waits import Unmet
 from kubevet.scenario.workloads import node_of
-from kubevet.upgrades.blockers import Blocker, require_none
-
-MEND = "Apply each cure."
+from kubevet.upgrades.blockers import MEND, Blocker, require_none
 
 
 @when("every machine is looked up in the cloud")
@@ -35,7 +33,7 @@ def look_up_instances(context: Context) -> None:
 @then("each is of the type, and in the zone and placement group, that its labels say")
 @needs(after=(Prop.INSTANCES,))
 def labels_are_true(context: Context) -> None:
-    """A label that a node lacks is not missed."""
+    """Only the labels that a node has are compared."""
     box = sandbox(context)
     found = list(box.recall(Instances).mislabelled())
     require_none(box, found, "nodes whose labels the cloud contradicts", "labels-true", MEND)

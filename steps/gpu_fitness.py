@@ -12,9 +12,8 @@ from kubevet.accelerators.components import installed_exporter
 from kubevet.accelerators.requests import asking_for, published_on
 from kubevet.accelerators.vendors.nvidia import GPU
 from kubevet.cluster import kinds
-from kubevet.cluster.manifests import pod_template
-from kubevet.cluster.objects import Node, Obj, Pod
-from kubevet.cluster.selectors import reaches
+from kubevet.cluster.manifests import reaching
+from kubevet.cluster.objects import Pod
 from kubevet.diagnosis.chains import WORKLOAD
 from kubevet.discovery.shapes import Device
 from kubevet.errors import Absent, KubevetError, NotAllowed
@@ -155,11 +154,6 @@ def exporter_reports(context: Context) -> None:
         box.note(
             "the exporter does not report both that GPU's use and its memory.", NoteKind.WEAKER
         )
-
-
-def reaching(node: Node, daemon_sets: list[Obj]) -> list[Obj]:
-    specs = ((each, pod_template(each).spec) for each in daemon_sets)
-    return [each for each, spec in specs if reaches(spec, node.labels, node.taints, node.name)]
 
 
 @matcher("a pod that sees the right driver")

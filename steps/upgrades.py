@@ -102,7 +102,7 @@ def freeze_later(context: Context) -> None:
     gives=(Prop.DOOMED_ROLLOUT,),
 )
 def roll_out_in_vain(context: Context) -> None:
-    """They launch and join, but have a start-up taint that nothing removes."""
+    """The new nodes launch and join, but have a start-up taint that nothing removes."""
     box = sandbox(context)
     usual = box.recall(OwnPool).blueprint.startup_taints
     box.recall(Rollout).begin(startupTaints=[*usual, NEVER_STARTED])
@@ -111,13 +111,14 @@ def roll_out_in_vain(context: Context) -> None:
 @then("the old machine is kept, and its pods are left alone")
 @needs(after=(Prop.DOOMED_ROLLOUT,))
 def old_is_kept(context: Context) -> None:
-    """That holds for `hold.consolidation` after the replacement has joined."""
+    """The old node must stay for `hold.consolidation` after the replacement has joined."""
     box = sandbox(context)
     rollout = box.recall(Rollout)
     box.eventually(rollout.new, one_joined(), within=box.node_set.deadline, chain=rollout.chain)
     in_order = Check("the old node to stay", links.drained_too_soon)
     chain = rollout.over_its_nodes(links.replaced_first)
-    box.consistently(rollout.history, in_order, during="consolidation", chain=chain)
+    box.consistently(rollout.history_so_far, in_order, during="consolidation", chain=chain)
+    box.now(rollout.history(), in_order, chain=chain)
     box.now(box.all_pods(ever=True), Every(checks.undisturbed()), chain=(*chain, eviction.spared))
 
 
@@ -229,8 +230,9 @@ def at_most_at_once(history: links.History, limit: int) -> str | None:
 
 @matcher("a replacement that has joined the cluster")
 def one_joined(new: list[Node]) -> str | None:
-    joined = any(each.condition("Registered").true for each in new)
-    return None if joined else "none has" if new else "none was launched"
+    if any(each.condition("Registered").true for each in new):
+        return None
+    return "none has" if new else "none was launched"
 
 
 @matcher("a NodeClaim that is marked as drifted")

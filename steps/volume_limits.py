@@ -17,7 +17,7 @@ from kubevet.scenario.workloads import beside, node_of, running
 
 FIRST, HOLDER, FURTHER = "first", "holder", "further"
 SECONDS_EACH = 5
-"""A cloud may attach one node's volumes in turn."""
+"""The deadline grows by this for each volume, since a cloud may attach them one by one."""
 
 
 def volumes(box: Sandbox, count: int) -> Json:
@@ -45,7 +45,8 @@ def free_attachments(box: Sandbox, node: Node) -> int:
     own = (a for a in there if a.get("spec", "source", "persistentVolumeName") in ours)
     driver = next((each.spec["attacher"] for each in own), None)
     declared = box.client.find(kinds.CSI_NODE, node.name)
-    for each in declared.spec.get("drivers") or [] if declared else []:
+    drivers = declared.get("spec", "drivers", default=[]) if declared else []
+    for each in drivers:
         if each["name"] == driver and (limit := dig(each, "allocatable", "count")):
             box.note(f"Its {node.instance_type or 'node'} declares room for {limit} volumes.")
             return int(limit) - sum(a.spec["attacher"] == driver for a in there)

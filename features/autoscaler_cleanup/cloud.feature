@@ -24,7 +24,7 @@ Feature: What is given back is gone from the cloud
       Then the volumes of the removed replicas are gone
       And the cloud no longer has that disk
 
-  Rule: A machine is in the cloud what the cluster takes it for
+  Rule: The cloud's record of a machine agrees with the cluster's
     Pods are placed by a node's labels, and costs are booked by the tags in its node class.
 
     Scenario: A new machine and its disks carry the team's tags

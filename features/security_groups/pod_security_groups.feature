@@ -110,8 +110,8 @@ Feature: Security groups for pods
       When a pod with those groups and one without call the "payments" and "website" pods from elsewhere
       Then both reach the one with those groups
 
-  Rule: No user can hand a pod another's interface
-    The pod's annotation vpc.amazonaws.com/pod-eni names it, and a webhook of EKS's guards that.
+  Rule: No user can give a pod another pod's interface
+    The annotation vpc.amazonaws.com/pod-eni names the interface. An EKS webhook refuses writes to it.
 
     Scenario: The record of a pod's interface cannot be forged
       Given machines for ordinary workloads

@@ -11,7 +11,7 @@ from kubevet.accelerators.published import PublishedDevice
 from kubevet.accelerators.vendors.nvidia import NVIDIA
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
-from kubevet.cluster.manifests import pod_template
+from kubevet.cluster.manifests import pod_template, reaching
 from kubevet.cluster.names import RUN
 from kubevet.cluster.objects import Node, Obj, Pod
 from kubevet.cluster.selectors import reaches
@@ -81,16 +81,11 @@ def are_the_default(facts: ClusterFacts, settings: Settings) -> bool:
 
 def serve(facts: ClusterFacts, node: Node) -> bool:
     """Say whether a driver serves the node's GPUs, or should: a broken one publishes nothing."""
-
-    def reach_it(daemon_sets: Iterable[Obj]) -> bool:
-        specs = (pod_template(each).spec for each in daemon_sets)
-        return any(reaches(spec, node.labels, node.taints, node.name) for spec in specs)
-
     if any(each.node == node.name for each in devices(facts)):
         return True
-    if published.by_plugin(node) or reach_it(installed_plugin(facts, NVIDIA)):
+    if published.by_plugin(node) or reaching(node, installed_plugin(facts, NVIDIA)):
         return False
-    return reach_it(drivers(facts))
+    return bool(reaching(node, drivers(facts)))
 
 
 def require(facts: ClusterFacts) -> None:

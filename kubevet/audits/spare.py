@@ -8,14 +8,13 @@ from kubevet.cluster.manifests import pod_template
 from kubevet.cluster.names import POOL
 from kubevet.cluster.objects import Json, Kind, Obj
 from kubevet.discovery.inventory import NOT_OURS
+from kubevet.scenario.priorities import EXPENDABLE
 from kubevet.upgrades.blockers import Blocker
 
 _BUFFERS = [
     Kind(f"autoscaling.x-k8s.io/{version}", "CapacityBuffer", "capacitybuffers", True, Obj)
     for version in ("v1beta1", "v1alpha1")
 ]
-_EXPENDABLE_BELOW = -10
-"""By default, cluster-autoscaler launches nothing for a pod of a lower priority."""
 
 
 class SpareCapacity:
@@ -48,7 +47,7 @@ class SpareCapacity:
         for each in self._placeholders:
             has, wanted = each.status.get("readyReplicas", 0), each.spec["replicas"]
             cure = "Read its pods' events for why no node takes them"
-            if (priority := self._priority(each)) < _EXPENDABLE_BELOW:
+            if (priority := self._priority(each)) < EXPENDABLE:
                 cure += f". By default, cluster-autoscaler ignores their priority of {priority}"
             if has < wanted:
                 yield Blocker(each, f"holds {has} of its {wanted} places", cure)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +10,8 @@ import yaml
 
 from kubevet import limits
 from kubevet.cluster import kinds, scalars
-from kubevet.cluster.objects import Obj, Pod
+from kubevet.cluster.objects import Node, Obj, Pod
+from kubevet.cluster.selectors import reaches
 
 _PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _JSON_SPACE = re.compile(r"[ \t\r\n]*")
@@ -200,3 +201,9 @@ def _mapping(children: list[_Node]) -> dict[str, Any]:
 
 def pod_template(workload: Obj) -> Pod:
     return kinds.POD(workload.spec["template"])
+
+
+def reaching(node: Node, daemon_sets: Iterable[Obj]) -> list[Obj]:
+    """List the DaemonSets that should have a pod on the node."""
+    specs = ((each, pod_template(each).spec) for each in daemon_sets)
+    return [each for each, spec in specs if reaches(spec, node.labels, node.taints, node.name)]

@@ -10,10 +10,10 @@ from typing import Any
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.errors import webhooks_down
-from kubevet.cluster.manifests import pod_template
+from kubevet.cluster.manifests import pod_template, reaching
 from kubevet.cluster.names import RUN, STORAGE_PROVISIONER
 from kubevet.cluster.objects import Kind, Node, Obj, Pod, dig
-from kubevet.cluster.selectors import reaches, selects
+from kubevet.cluster.selectors import selects
 from kubevet.errors import KubevetError
 
 MOST_READ = 5000
@@ -103,9 +103,9 @@ class References:
         pods = self._list(kinds.POD, fields=f"spec.nodeName={node.name}")
         yield from (pod for pod in pods or [] if pod.daemon and _is_troubled(pod))
         owners = {pod.controller.get("uid") for pod in pods or []}
-        for each in self._all(kinds.DAEMON_SET) if pods is not None else []:
-            is_due = reaches(pod_template(each).spec, node.labels, node.taints, node.name)
-            if is_due and each.uid not in owners:
+        due = reaching(node, self._all(kinds.DAEMON_SET)) if pods is not None else []
+        for each in due:
+            if each.uid not in owners:
                 yield Lack(str(each), f"it should have a pod on node {node.name}, and has none")
                 yield each
         serving = "spec.signerName=kubernetes.io/kubelet-serving"

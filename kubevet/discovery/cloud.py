@@ -27,7 +27,7 @@ class Resource:
     subnet: str = ""
     tags: Mapping[str, str] = field(default_factory=dict, compare=False)
     labels: Mapping[str, str] = field(default_factory=dict, compare=False)
-    """An instance's node may have these labels only with these values. An empty one is for none."""
+    """The true value of each label that an instance's Node may have; empty if none applies."""
 
     def __str__(self) -> str:
         return f"{self.sort} {self.id} ({self.state})"

@@ -79,7 +79,7 @@ def _governing(box: Sandbox, workload: Json, home: str) -> Iterator[Obj]:
     for kind, field in ((kinds.BUDGET, "selector"), (kinds.NETWORK_POLICY, "podSelector")):
         for each in box.client.each(kind, home):
             if any(selects(each.spec.get(field), pod.labels) for pod in pods):
-                yield kind(each.raw | {"apiVersion": kind.api_version, "kind": kind.name})
+                yield each
 
 
 def _not_at_hand(what: str, manifest: Manifest, *, exists: bool) -> NotAllowed:

@@ -24,7 +24,9 @@ _CLAIMS_PER_NODE = 16
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _SPREAD = "topologySpreadConstraints"
 Room = Mapping[str, Fraction]
+"""What one node has free for a workload's pods, by resource."""
 _ALLOCATABLE_CPUS = Fraction(19, 10)
+"""A node of 2 vCPUs offers this to all its pods, those of DaemonSets included."""
 ROOM = {"cpu": Fraction(3, 2), "memory": Fraction(3 * GI), "ephemeral-storage": Fraction(12 * GI)}
 """An autoscaler may launch nodes as small as 2 vCPUs, 4 GiB and a 20 GiB disk, not all free."""
 

@@ -50,7 +50,7 @@ class Lookalikes:
         return _rules_of(o for kind in _WORKLOADS for o in self._client.each(kind, labels=NOT_OURS))
 
     @cached_property
-    def _of_pods(self) -> _Rules:
+    def _of_cron_jobs_and_pods(self) -> _Rules:
         """Pods show an operator's rules too, but are too many to list for every scenario."""
         holders = (kinds.CRON_JOB, kinds.POD)
         return _rules_of(o for kind in holders for o in self._client.each(kind, labels=NOT_OURS))
@@ -61,7 +61,8 @@ class Lookalikes:
         """Raise NotAllowed if the team's pods could not be scheduled near a pod with the labels."""
         of_each_pod = [labels | added for added in _added_labels(workload)]
         cure = "give them other labels" if is_the_teams else "limit that rule to its namespaces"
-        for holder, rule in [*self._of_workloads, *(self._of_pods if is_the_teams else [])]:
+        further = self._of_cron_jobs_and_pods if is_the_teams else []
+        for holder, rule in [*self._of_workloads, *further]:
             is_harmless = on_own_nodes and rule["topologyKey"] == HOSTNAME
             is_met = any(selects(rule.get("labelSelector"), each) for each in of_each_pod)
             if is_harmless or not is_met:

@@ -8,7 +8,7 @@ from kubevet.cluster.names import RUN
 from kubevet.cluster.objects import Pod
 from kubevet.errors import NotAllowed
 from kubevet.scenario.crowding import pinned_to
-from kubevet.scenario.priorities import lowest_of_the_team
+from kubevet.scenario.priorities import outranks_the_team
 from kubevet.scenario.session import Session
 
 PREEMPTION = "preemption"
@@ -31,7 +31,7 @@ class Preemption:
         value = its_class.get("value", 0)
         by_class = value, its_class.get("preemptionPolicy", "Never") != "Never"
         priority, preempts = _power(admitted) if admitted.uid else by_class
-        if preempts and (priority > 0 or priority > lowest_of_the_team(session.client)):
+        if preempts and outranks_the_team(session.client, priority):
             if name != chosen.spec.get("priorityClassName") or (priority, preempts) != by_class:
                 effect = "so they could preempt other teams' pods"
                 raise replaced(session.client, namespace, name or "none", effect)

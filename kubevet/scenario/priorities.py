@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
-from kubevet.cluster.manifests import pod_template
+from kubevet.cluster.manifests import pod_template, reaching
 from kubevet.cluster.names import RUN
 from kubevet.cluster.objects import Json, Node
 from kubevet.cluster.pod_templates import pod_parts
-from kubevet.cluster.selectors import reaches
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.discovery.inventory import UNFINISHED
 from kubevet.scenario.crowding import live_pods_on
@@ -20,18 +19,26 @@ EXPENDABLE = -10
 
 
 def lowest_of_the_team(client: Client) -> int:
-    """A pod keeps its priority after its class has been deleted or replaced."""
+    """Return the lowest priority of the team's classes and pods, or 0 if none is negative.
+
+    Pods are read too, since each keeps its priority after its class has been deleted or replaced.
+    """
     classes = client.each(kinds.PRIORITY_CLASS, labels=f"!{RUN}")
     pods = client.each(kinds.POD, labels=f"!{RUN}", fields=UNFINISHED)
     values = [*(c.raw["value"] for c in classes), *(p.spec.get("priority", 0) for p in pods)]
     return int(min([0, *values]))
 
 
+def outranks_the_team(client: Client, priority: int) -> bool:
+    """Say whether some pod of the team's could be lower. A positive priority needs no listing."""
+    return priority > 0 or priority > lowest_of_the_team(client)
+
+
 def lowest_on(client: Client, facts: ClusterFacts, node: Node) -> int:
     """Return the lowest priority of the other teams' pods that the node has, or is due to get."""
     classes = {each.name: each.raw["value"] for each in client.each(kinds.PRIORITY_CLASS)}
-    due = (pod_template(each).spec for each in facts.daemon_sets)
-    names = (s.get("priorityClassName", "") for s in due if reaches(s, node.labels, node.taints))
+    due = (pod_template(each).spec for each in reaching(node, facts.daemon_sets))
+    names = (spec.get("priorityClassName", "") for spec in due)
     there = (p.spec.get("priority", 0) for p in live_pods_on(client, node) if RUN not in p.labels)
     return int(min([0, *(classes.get(name, 0) for name in names), *there]))
 

@@ -13,7 +13,7 @@ from kubevet.scenario import allowed
 from kubevet.scenario.fence import EGRESS
 from kubevet.scenario.node_set import NodeSet
 from kubevet.scenario.preemption import PREEMPTION
-from kubevet.scenario.priorities import lowest_of_the_team
+from kubevet.scenario.priorities import outranks_the_team
 from kubevet.scenario.session import Session
 
 ANTI_AFFINITY = "podAntiAffinity"
@@ -183,7 +183,7 @@ def _require_no_preemption(
     if not (found := own.get((kind.name, name)) or classes.get(name)):
         return
     preempts = found.get("preemptionPolicy") != "Never"
-    if preempts and found.get("value", 0) > lowest_of_the_team(session.client):
+    if preempts and outranks_the_team(session.client, found.get("value", 0)):
         raise NeedsSetting(
             f"{what} has a pod of the PriorityClass {name}, which could preempt other teams' pods; "
             f"to make it all the same, set workloads.allow={PREEMPTION}"

@@ -165,7 +165,7 @@ def beside(box: Sandbox, other: str, name: str, **values: Any) -> None:
 
 
 def priority_class(box: Sandbox, node: Node, value: int, *, preempts: bool = False) -> str:
-    """Make a class for a pod on that node. The value counts from the lowest of the other pods."""
+    """Make a class for a pod on the node. `value` is relative to other teams' lowest pod there."""
     if not -9 <= value <= -1:
         raise KubevetError(f"Priority {value} could displace other people's pods; use -9 to -1.")
     value += lowest_on(box.client, box.facts, node)

@@ -13,6 +13,7 @@ from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.waits import Unmet, blaming
 
 NAMED = 12
+MEND = "Apply each cure."
 
 
 @dataclass(frozen=True)

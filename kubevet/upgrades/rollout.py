@@ -1,6 +1,7 @@
 """Replacing a scenario's nodes as an upgrade would: by drift, or on a node group by a drain."""
 
 from kubevet.cluster import kinds
+from kubevet.cluster.informer import Informer
 from kubevet.cluster.names import CANDIDATE
 from kubevet.cluster.objects import Node
 from kubevet.diagnosis import chains
@@ -78,11 +79,18 @@ class Rollout:
 
     def history(self) -> list[tuple[Node, bool]]:
         """Return the history of the NodePool's NodeClaims, up to this moment."""
-        watch = self.box.informer(kinds.NODE_CLAIM, labels=self.box.node_set.selector)
-        history = self.box.history(watch)
+        watch = self._watch()
+        self.box.history(watch)
         self.box.note_gaps(watch)
+        return self.history_so_far()
+
+    def history_so_far(self) -> list[tuple[Node, bool]]:
+        """Return what the watch has seen, with no request. A hold lists again at its own end."""
         shed = {each.uid for each in self._shed}
-        return [(each, gone) for each, gone in history if each.uid not in shed]
+        return [(each, gone) for each, gone in self._watch().history() if each.uid not in shed]
+
+    def _watch(self) -> Informer[Node]:
+        return self.box.informer(kinds.NODE_CLAIM, labels=self.box.node_set.selector)
 
     def over_its_nodes(self, *chain: Link) -> Chain:
         """Wrap the links so that they ignore the nodes that were removed before the rollout."""

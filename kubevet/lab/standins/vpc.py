@@ -10,7 +10,14 @@ from kubevet.lab.standins.branches import Branches
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.inventory import Resource, new_id
 from kubevet.lab.standins.world import Controller, World
-from kubevet.platforms.eks.names import ENI_CONFIG, GROUP_POLICY, POD_ENI, TRUNK, WINDOWS_ADDRESS
+from kubevet.platforms.eks.names import (
+    CUSTOM_NETWORKING,
+    ENI_CONFIG,
+    GROUP_POLICY,
+    POD_ENI,
+    TRUNK,
+    WINDOWS_ADDRESS,
+)
 from kubevet.platforms.eks.policies import policy_groups
 
 SOURCE = "vpc-resource-controller"
@@ -99,7 +106,7 @@ def allocation_error(pod: Pod, node: Node) -> str | None:
 @decision
 def trunk_network(configs: list[Obj], pods: list[Pod]) -> Json:
     """The subnet and groups of a new trunk. Only the ENIConfig `default` is modelled."""
-    is_custom = cni_has(pods, "AWS_VPC_K8S_CNI_CUSTOM_NETWORK_CFG", "true")
+    is_custom = cni_has(pods, CUSTOM_NETWORKING, "true")
     own = {"subnet": next(iter(catalog.SUBNETS)), "securityGroups": list(catalog.NODE_GROUPS)}
     return own | next((each.spec for each in configs if is_custom and each.name == "default"), {})
 

@@ -15,7 +15,7 @@ from kubevet.cluster.selectors import wants_node
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.discovery.platform import Default
 from kubevet.platforms.eks import cni
-from kubevet.platforms.eks.names import POD_ENI
+from kubevet.platforms.eks.names import CUSTOM_NETWORKING, POD_ENI
 
 _PER_PREFIX = 16
 _OWN_PODS = 2
@@ -55,7 +55,7 @@ class Addresses:
         self._cni = pod_template(cni.daemon_set(cluster))
         self._by_ipv6 = cni.is_on(cluster, "ENABLE_IPv6")
         self._by_prefix = cni.is_on(cluster, "ENABLE_PREFIX_DELEGATION")
-        self._has_own_subnets = cni.is_on(cluster, cni.CUSTOM_NETWORKING)
+        self._has_own_subnets = cni.is_on(cluster, CUSTOM_NETWORKING)
         most = cni.value_of(cluster, "MAX_ENI")
         self._most_interfaces = int(most) if most.isdecimal() else 0
         daemons = map(pod_template, facts.daemon_sets)

@@ -19,6 +19,7 @@ from kubevet.platforms.eks import auto_groups, cni
 from kubevet.platforms.eks.names import (
     AUTO_CLASS,
     COMPUTE_TYPE,
+    CUSTOM_NETWORKING,
     EC2_CLASS,
     ENI_CONFIG,
     GROUP_POLICY,
@@ -73,7 +74,7 @@ def vpc_cni(needs: Needs) -> None:
 
 
 def custom_networking(needs: Needs) -> None:
-    if not cni.is_on(needs.facts.inventory, cni.CUSTOM_NETWORKING):
+    if not cni.is_on(needs.facts.inventory, CUSTOM_NETWORKING):
         raise Absent("the VPC CNI does not use custom networking")
     require_basic_rights(needs.facts, ENI_CONFIG_LIST)
 

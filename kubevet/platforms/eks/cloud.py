@@ -42,7 +42,7 @@ _IDS: dict[Sort, tuple[str, str, str]] = {
     "disk": ("vol-", "VolumeId", "volume-id"),
 }
 _OF_THE_CNI = "aws-K8S-"
-"""The description of an interface that the CNI has added begins so."""
+"""The prefix of the description of each interface that the CNI adds."""
 _GONE = ("terminated", "deleted")
 # An instance has 15 minutes to join, and Karpenter then collects every 2. The CNI sweeps hourly,
 # and spares what is under 5 minutes old. Nothing collects a disk, but its volume may yet be made.
@@ -247,6 +247,7 @@ def _resource(sort: Sort, raw: Json) -> Resource:
 
 
 def _labels(instance: Json) -> dict[str, str]:
+    """Return the node labels that follow from the instance's type and placement."""
     place = instance["Placement"]
     told = {
         ZONE: place.get("AvailabilityZone"),

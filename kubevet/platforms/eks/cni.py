@@ -13,7 +13,6 @@ from kubevet.scenario.sandbox import Sandbox
 
 NAME, NAMESPACE, VARIABLE = "aws-node", "kube-system", "ENABLE_POD_ENI"
 INIT, DEMUX = "aws-vpc-cni-init", "DISABLE_TCP_EARLY_DEMUX"
-CUSTOM_NETWORKING = "AWS_VPC_K8S_CNI_CUSTOM_NETWORK_CFG"
 MODE = "POD_SECURITY_GROUP_ENFORCING_MODE"
 WHY_OPT_IN = f"{VARIABLE} is off, and switching it on restarts the CNI on every node"
 

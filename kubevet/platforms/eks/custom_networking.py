@@ -30,7 +30,7 @@ class EniConfigs:
         subnet, groups = config.spec.get("subnet"), config.spec.get("securityGroups")
         if subnet and interface.subnet != subnet:
             return f"has {interface.id} in {interface.subnet}, and {config} names {subnet}"
-        # With no groups, an interface takes those that the node's first had at the time.
+        # If the ENIConfig names no groups, the primary interface's were copied.
         if groups and interface.groups != set(groups):
             has, wanted = (", ".join(sorted(each)) for each in (interface.groups, groups))
             return f"has {interface.id} with the groups {has}, and {config} names {wanted}"

@@ -74,7 +74,7 @@ def requirement(label: str, operator: str, *values: object) -> Json:
 # A `medium` has too few pod slots for a node's own services and a scenario's pods.
 _ROOMY = (requirement("generation", "Gt", 4), requirement("cpu", "Gt", 1))
 _ROOMY_MEMORY_MI = 3072
-"""So has a burstable instance with no more memory than this."""
+"""A burstable instance needs more memory than this to have enough pod slots."""
 _NOT_DEAR = requirement("category", "In", *_AFFORDABLE)
 _BY_ACCELERATOR = {
     "": ("c, m, r", (requirement("category", "In", "c", "m", "r"), *_ROOMY)),

@@ -10,7 +10,7 @@ from kubevet.lab import catalog
 from kubevet.lab.standins import cloud, vpc
 from kubevet.lab.standins.providers import hardened, with_kubelet
 from kubevet.lab.standins.world import Controller
-from kubevet.platforms.eks.cni import CUSTOM_NETWORKING
+from kubevet.platforms.eks.names import CUSTOM_NETWORKING
 from mock_aws.account import REGION
 from mock_aws.user_data import nodeadms_kubelet, registration
 
