@@ -61,7 +61,8 @@ def require_deployable(box: Sandbox, manifest: Manifest) -> None:
                 _require_a_place(box, manifest, admitted, count, titled(obj))
         # A Job, such as a hook, may have ended before the others start.
         beside = {} if kind in (kinds.JOB, kinds.CRON_JOB) else taken
-        if is_new and (why := quotas.excess(box.client, obj, pods, beside)):
+        more = quotas.needed(obj, pods) if is_new else quotas.growth(box.client, obj)
+        if why := quotas.excess(box.client, namespaces[home], more, beside):
             raise Undeployable(manifest.path, f"the {titled(obj)} does not fit its quota", why)
     _require_distinct_node_ports(manifest)
 

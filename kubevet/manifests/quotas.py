@@ -1,31 +1,47 @@
-"""Whether all of a new workload fits its namespace's quotas. A dry run tries only one pod."""
+"""Whether all of a workload fits its namespace's quotas. A dry run tries only one pod."""
 
+from collections.abc import Iterable
 from decimal import Decimal
 
+from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.errors import ApiError
 from kubevet.cluster.objects import Json, Kind, Obj, Pod, dig
+from kubevet.cluster.pod_templates import pods_of
 from kubevet.cluster.quantities import Amounts, amounts, total
 
 QUOTA = Kind("v1", "ResourceQuota", "resourcequotas", True, Obj)
 
 
-def excess(
-    client: Client, workload: Json, pods: list[tuple[Pod, int]], taken: dict[str, Amounts]
-) -> str:
-    """Name a quota that the workload would exceed. Quotas with a scope are not checked.
+def needed(workload: Json, pods: Iterable[tuple[Pod, int]]) -> Amounts:
+    return total(_usage(workload, pod, count) for pod, count in pods)
+
+
+def growth(client: Client, workload: Json) -> Amounts:
+    """Return what it needs beyond the deployed version. Both are taken as they are written."""
+    kind, metadata = client.kind_of(workload), workload["metadata"]
+    is_replicated = kind in (kinds.DEPLOYMENT, kinds.STATEFUL_SET)
+    if not (is_replicated and (old := client.find(kind, metadata["name"], metadata["namespace"]))):
+        return {}
+    before, after = (
+        needed(each, ((kinds.POD(pod), count) for pod, count in pods_of(each)))
+        for each in (old.raw, workload)
+    )
+    return {name: more for name in after if (more := after[name] - before.get(name, 0)) > 0}
+
+
+def excess(client: Client, namespace: str, more: Amounts, taken: dict[str, Amounts]) -> str:
+    """Name a quota that so much more would exceed. Quotas with a scope are not checked.
 
     `taken` has what the manifest's earlier workloads need in each namespace, and is added to.
     """
-    namespace = workload["metadata"].get("namespace", "")
     try:
-        quotas = list(client.each(QUOTA, namespace)) if pods else []
+        quotas = list(client.each(QUOTA, namespace)) if more else []
     except ApiError as error:
         if error.for_lack_of_rights:
             return ""
         raise
-    own = (_usage(workload, pod, count) for pod, count in pods)
-    wanted = taken[namespace] = total([taken.get(namespace, {}), *own])
+    wanted = taken[namespace] = total([taken.get(namespace, {}), more])
     for quota in (each for each in quotas if not {"scopes", "scopeSelector"} & each.spec.keys()):
         used = amounts(quota.status.get("used"))
         for name, most in amounts(quota.spec.get("hard")).items():

@@ -1,6 +1,7 @@
 """Nodes chosen by a selector: a node group, which cluster-autoscaler may scale."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 
@@ -67,6 +68,13 @@ def refuse_system_node(box: Sandbox, node: Node) -> None:
         )
 
 
+def _common_taints(of_each_node: Iterable[list[Json]]) -> list[Json]:
+    """Leave out a node that has another's taints and more: someone has set that one apart."""
+    by_keys = {frozenset(taint["key"] for taint in taints): taints for taints in of_each_node}
+    usual = (keys for keys in by_keys if not any(other < keys for other in by_keys))
+    return [taint for keys in usual for taint in by_keys[keys]]
+
+
 class Selected(NodeSet):
     box: Sandbox
     deadline = "node_group"
@@ -88,10 +96,15 @@ class Selected(NodeSet):
         if self.scaled.entries and (status := box.facts.inventory.autoscaler_status()):
             box.informer(kinds.EVENT, status.namespace, fields=f"involvedObject.name={status.name}")
 
+    @property
+    def is_scarce(self) -> bool:
+        may_grow = self.pools or self.scaled.entries or self.scaled.named
+        return not (may_grow or self.is_opted_in)
+
     def _tolerations(self, nodes: list[Node], usual: tuple[str, ...]) -> list[Json]:
         """Nothing declares a group's taints, so they are learnt from its nodes."""
         startup = self.box.facts.startup_taints
-        seen = groups.reserving((taint for node in nodes for taint in node.taints), startup)
+        seen = _common_taints(groups.reserving(node.taints, startup) for node in nodes)
         if unusual := sorted({written(taint) for taint in seen if taint["key"] not in usual}):
             self.box.note(f"Its pods tolerate {', '.join(unusual)}, as the team's must.")
         return tolerations_for([*seen, *({"key": key} for key in usual)], startup)

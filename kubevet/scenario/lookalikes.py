@@ -12,7 +12,7 @@ from kubevet.cluster.selectors import REQUIRED, selects
 from kubevet.discovery.inventory import NOT_OURS
 from kubevet.errors import NotAllowed
 
-_WORKLOADS = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET)
+_WORKLOADS = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.CRON_JOB)
 _POD_NAME, _POD_INDEX = "statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"
 _Rules = list[tuple[str, Json]]
 
@@ -50,10 +50,9 @@ class Lookalikes:
         return _rules_of(o for kind in _WORKLOADS for o in self._client.each(kind, labels=NOT_OURS))
 
     @cached_property
-    def _of_cron_jobs_and_pods(self) -> _Rules:
+    def _of_pods(self) -> _Rules:
         """Pods show an operator's rules too, but are too many to list for every scenario."""
-        holders = (kinds.CRON_JOB, kinds.POD)
-        return _rules_of(o for kind in holders for o in self._client.each(kind, labels=NOT_OURS))
+        return _rules_of(self._client.each(kinds.POD, labels=NOT_OURS))
 
     def require_nobody_kept_away(
         self, workload: Obj, labels: Json, *, on_own_nodes: bool, is_the_teams: bool
@@ -61,7 +60,7 @@ class Lookalikes:
         """Raise NotAllowed if the team's pods could not be scheduled near a pod with the labels."""
         of_each_pod = [labels | added for added in _added_labels(workload)]
         cure = "give them other labels" if is_the_teams else "limit that rule to its namespaces"
-        further = self._of_cron_jobs_and_pods if is_the_teams else []
+        further = self._of_pods if is_the_teams else []
         for holder, rule in [*self._of_workloads, *further]:
             is_harmless = on_own_nodes and rule["topologyKey"] == HOSTNAME
             is_met = any(selects(rule.get("labelSelector"), each) for each in of_each_pod)

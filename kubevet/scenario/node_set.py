@@ -102,6 +102,11 @@ class NodeSet:
         """A step has chosen these nodes, and their source sees to their size."""
         return type(self) is not NodeSet
 
+    @property
+    def is_scarce(self) -> bool:
+        """Other teams' pods may need this room, and no further node may come for them."""
+        return not self.is_chosen
+
     def limit_launches(self, pod_spec: Json, *, is_tiny: bool) -> None:
         """Narrow the pod's node affinity, so that it causes no large or lasting launch."""
         facts, settings = self.box.facts, self.box.settings

@@ -14,7 +14,7 @@ from kubevet.cluster.names import SANDBOX
 from kubevet.cluster.objects import Json, Kind, Obj, timestamp
 from kubevet.cluster.pod_templates import pod_parts
 from kubevet.errors import KubevetError, NotAllowed
-from kubevet.scenario import allowed, fence, pool_expiry, queues
+from kubevet.scenario import allowed, fence, pool_expiry, priorities, queues
 from kubevet.scenario.admission import Admission, under_rules
 from kubevet.scenario.admitted import INERT, Gate
 from kubevet.scenario.budget import forbid_overlap
@@ -59,6 +59,7 @@ class Owner(Waiter):
         self.node_limit = 1
         """The scenario may launch so many nodes."""
         self._pool_timer: Json | None = None
+        self._gives_way = False
         self.upkeep += [
             self._volumes.keep_watch,
             self._watch_bounds,
@@ -189,12 +190,23 @@ class Owner(Waiter):
         return self._send(self._set_priority(manifests), namespace)
 
     def _set_priority(self, manifests: list[Json]) -> list[Json]:
-        """By default a pod would preempt anyone's pod of lower priority. Ours wait instead."""
+        """By default a pod would preempt anyone's pod of lower priority. Ours wait instead.
+
+        On nodes that are scarce, they also give way to any pod that needs their room.
+        """
         for spec in (pod["spec"] for each in manifests for pod in pod_parts(each)):
             name = spec["priorityClassName"] = spec.get("priorityClassName") or self.name
             if name == self.name and (kinds.PRIORITY_CLASS.name, name) not in self.made:
-                self._send(self.render("priority-class", name=name, value=0, preempts=False), None)
+                self._gives_way = self.node_set.is_scarce
+                value = priorities.giving_way(self.session) if self._gives_way else 0
+                made = self.render("priority-class", name=name, value=value, preempts=False)
+                self._send(made, None)
         return manifests
+
+    def _require_evidence(self) -> None:
+        super()._require_evidence()
+        if self._gives_way:
+            priorities.require_none_gave_way(self.all_pods(ever=True), self.name)
 
     def dry_run(self, manifests: list[Json]) -> list[Obj]:
         self.prepare_for_dry_run(manifests)

@@ -7,15 +7,32 @@ from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.manifests import pod_template, reaching
 from kubevet.cluster.names import RUN
-from kubevet.cluster.objects import Json, Node
+from kubevet.cluster.objects import Json, Node, Pod
 from kubevet.cluster.pod_templates import pod_parts
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.discovery.inventory import UNFINISHED
+from kubevet.errors import Inconclusive
 from kubevet.scenario.crowding import live_pods_on
 from kubevet.scenario.session import Session
 
 EXPENDABLE = -10
 """By default cluster-autoscaler launches nothing for a pod whose priority is below this."""
+LOWEST = -(2**31)
+
+
+def giving_way(session: Session) -> int:
+    """Return the lowest priority for which the cluster would still launch a node."""
+    facts = session.facts
+    has_groups = facts.scaled or any(group.label and not group.pool for group in facts.groups)
+    return EXPENDABLE if has_groups else LOWEST
+
+
+def require_none_gave_way(pods: Iterable[Pod], priority_class: str) -> None:
+    for pod in pods:
+        is_preempted = pod.condition("DisruptionTarget").reason == "PreemptionByScheduler"
+        if is_preempted and pod.spec.get("priorityClassName") == priority_class:
+            why = f"{pod.name} gave way to a pod that needed its room on node {pod.node}"
+            raise Inconclusive(f"{why}; run it when there is room")
 
 
 def lowest_of_the_team(client: Client) -> int:

@@ -153,3 +153,11 @@ def test_a_node_pool_counts_only_as_it_was_stored(cluster, change, field):
     require_bounded_pool(cluster.pool("sent", outer=outer, **sent), 600, taint)
     with pytest.raises(NotAllowed, match=f"changed the {field} of"):
         require_bounded_pool(cluster.pool("stored", outer=outer, **sent | change), 600, taint)
+
+
+def test_a_taint_that_sets_one_node_of_a_group_apart_is_not_tolerated(bare):
+    usual, apart = ({"key": key, "effect": "NoSchedule"} for key in ("team", "quarantine"))
+    for name, taints in {"usual": [usual], "apart": [usual, apart]}.items():
+        bare.client.patch(bare.node(name, {"group": "c"}), {"spec": {"taints": taints}})
+    nodes = Launched(bare.sandbox(), Scaled("group=c", []))
+    assert [each["key"] for each in nodes.tolerations] == ["team"]

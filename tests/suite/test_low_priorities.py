@@ -1,10 +1,11 @@
 """Other teams' pods are safe however low their priority is."""
 
 import pytest
-from sites import new_site
+from sites import named, new_site
 
 from kubevet.cluster import kinds
 from kubevet.cluster.informer import Informer
+from kubevet.cluster.names import RUN
 from kubevet.scenario.priorities import lowest_of_the_team
 
 PROFILER = """
@@ -38,3 +39,24 @@ def test_a_low_daemon_is_neither_preempted_nor_evicted_and_counts_without_its_cl
         profilers.stop()
         site.client.delete(batch)
         assert lowest_of_the_team(site.client) == -100
+
+
+TRAINING = """
+apiVersion: v1
+kind: Pod
+metadata: {name: training, namespace: shop}
+spec:
+  runtimeClassName: nvidia
+  containers:
+    - {name: main, image: "registry.lab.invalid/web:1", resources: {limits: {nvidia.com/gpu: 2}}}
+"""
+
+
+@pytest.mark.long
+def test_our_pod_gives_up_the_last_gpu_and_that_is_no_failure():
+    with new_site(platform="k3s") as site:
+        run = site.run(named("A workload keeps its GPU$"), "-Dhold.quiet=20s")
+        site.until(kinds.POD, lambda pods: any(pod.running for pod in pods), labels=RUN)
+        site.create(TRAINING)
+        site.until(kinds.POD, lambda pods: pods[0].running, "shop", fields="metadata.name=training")
+        assert "gave way to a pod that needed its room" in str(run.ends(3).only.notes)

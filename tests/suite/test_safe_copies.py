@@ -77,6 +77,8 @@ def test_what_cannot_be_deployed_is_red_and_what_is_too_much_is_not_started(site
     quota = thing("v1", "ResourceQuota", spec={"hard": {"pods": 2}})
     site.client.create(quota | {"metadata": {"name": "it", "namespace": "tight"}})
     site.until(kinds.SERVICE_ACCOUNT, bool, "tight")
+    idle = web("idle", replicas=0) | {"metadata": {"name": "idle", "namespace": "tight"}}
+    site.client.create(idle)
     cases = {
         "toleration": (f"Given NVIDIA GPU machines\n{START}", untolerated),
         "pool": (on_own, [web(nodeSelector={"karpenter.sh/nodepool": "gone"})]),
@@ -87,6 +89,7 @@ def test_what_cannot_be_deployed_is_red_and_what_is_too_much_is_not_started(site
         "elsewhere": (START, [web(container=configured), elsewhere]),
         "crowded": (on_own, [web(replicas=3, nodeSelector=SYSTEM, affinity=APART)]),
         "quota": (START, [in_tight]),
+        "grown": (START, [idle | {"spec": web("idle", replicas=5)["spec"]}]),
         "together": (START, [in_tight | {"spec": web(replicas=2)["spec"]}, beside_it]),
         "immutable": (START, [web("storefront") | {"spec": web("other")["spec"]}]),
         "quantity": (START, [web(container={"resources": {"requests": {"cpu": "100mi"}}})]),
@@ -121,6 +124,7 @@ def test_what_cannot_be_deployed_is_red_and_what_is_too_much_is_not_started(site
         "elsewhere": ("failed", "needs the ConfigMap it in shop, and that is in default"),
         "crowded": ("failed", "room for 2 of its 3 pods"),
         "quota": ("failed", "has 2 pods left, and the manifest needs 4"),
+        "grown": ("failed", "has 2 pods left, and the manifest needs 5"),
         "together": ("failed", "has 2 pods left, and the manifest needs 3"),
         "immutable": ("failed", "field is immutable"),
         "quantity": ("error", "'quantity.yaml' has a faulty amount: '100mi'"),
