@@ -11,11 +11,13 @@ from kubevet.planning import capabilities as of_any_cluster
 from kubevet.planning.needs import Capability, WithCapabilities
 from kubevet.platforms.clouds import has_cloud
 from kubevet.platforms.known import PLATFORMS
+from kubevet.preview import capabilities as of_previews
 from kubevet.settings import Settings
 from kubevet.upgrades import capabilities as of_upgrades
+from kubevet.upgrades import rows as rolled
 
 EXTENSIONS: list[Extension] = [*PLATFORMS, *ACCELERATORS, AcceleratorDiagnosis()]
-ROWS = {**of_accelerators.ROWS, **variety.ROWS}
+ROWS = {**of_accelerators.ROWS, **variety.ROWS, **rolled.ROWS}
 ACCELERATOR_TAGS = [each.name for each in of_accelerators.OTHERS]
 
 
@@ -28,6 +30,7 @@ def capabilities() -> dict[str, Capability]:
         **variety.CAPABILITIES,
         **of_accelerators.CAPABILITIES,
         **of_upgrades.CAPABILITIES,
+        **of_previews.CAPABILITIES,
         **{name: each for owner in owners for name, each in owner.capabilities.items()},
         "cloud": has_cloud,
         **of_any_cluster.TEAM_CAPABILITIES,

@@ -52,6 +52,7 @@ def register_types() -> None:
     _choice("NvidiaImage", {k: replace(GPU.shape, image=v) for k, v in instances.SYSTEMS.items()})
     _choice("GpuProbe", {"driver's version": "driver", "health": "health"})
     _choice("Burstable", {"burstable or regular": instances.BURSTABLE_OR_NOT})
+    _choice("Architecture", ["amd64", "arm64"])
     _choice("System", {"Linux": "linux", "Windows": "windows"})
     _choice("Role", {"workload": "workload", "neighbour": "neighbour", "modest pod": "modest"})
     _choice("Shortage", {"short of resources": True, "pending for another reason": False})

@@ -3,7 +3,7 @@
 import signal
 import sys
 
-UNSUPPORTED = ("run", "doctor", "lab", "prove")
+UNSUPPORTED = ("run", "preview", "doctor", "lab", "prove")
 IN_A_CONTAINER = (
     "From a checkout, a Linux container runs it:\n"
     "  docker build -t kubevet .\n"

@@ -110,7 +110,9 @@ def expiring_node(context: Context) -> None:
     pool.apart = repelling.all_others(box, but_own=True)  # Nothing could stop the expiry.
     box.apply("workload", name=MAIN)
     first, *_ = box.eventually(pool.node_claims, Every(checks.present()), within="provisioning")
-    pool.change_template({"spec": {"expireAfter": f"{box.seconds_left}s"}})
+    box.patch(
+        pool.pools[0], {"spec": {"template": {"spec": {"expireAfter": f"{box.seconds_left}s"}}}}
+    )
     running(box)
     box.door.enter(node_of(box))
     if node_claim_of_workload(box).uid != first.uid:

@@ -1,5 +1,8 @@
 """Rehearsing an upgrade."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 from behave import given, then, when
 from behave.runner import Context
 
@@ -10,6 +13,7 @@ from kubevet.diagnosis.chains import WORKLOAD
 from kubevet.nodes.node_group import require_enough_nodes
 from kubevet.nodes.own_pool import OwnPool
 from kubevet.planning.demand import Arguments, Demand, Need, Use, needs
+from kubevet.planning.needs import NodeNeed, PoolOptions
 from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Final, checks, matcher, repelling, sandbox
 from kubevet.scenario.matchers import Check
@@ -26,17 +30,33 @@ def a_node_for_each(_: Demand, arguments: Arguments) -> Need:
     return Need(nodes=max(0, arguments["count"] - 1))
 
 
+def as_named(wanted: NodeNeed) -> Callable[[Arguments], NodeNeed]:
+    def narrowed(arguments: Arguments) -> NodeNeed:
+        shape = arguments.get("family", wanted.shape)
+        shape = replace(shape, architecture=arguments.get("arch", shape.architecture))
+        return replace(wanted, shape=shape, pool=PoolOptions(like=arguments.get("name", "")))
+
+    return narrowed
+
+
 @given("machines that can be upgraded")
-@provides_nodes(UPGRADABLE, use=Use.PRIVATE, gives=(Prop.UPGRADABLE,))
-def upgradable(context: Context) -> None:
-    """A NodePool of its own, or new nodes of a node group."""
+@given('machines of the pool "{name:PoolName}" that can be upgraded')
+@given('{arch:Architecture} machines of the pool "{name:PoolName}" that can be upgraded')
+@provides_nodes(as_named(UPGRADABLE), use=Use.PRIVATE, gives=(Prop.UPGRADABLE,))
+def upgradable(context: Context, **_: object) -> None:
+    """A NodePool of its own, modelled on the named or the usual one; else a group's new nodes."""
     box = sandbox(context)
     box.remember(Rollout(box))
 
 
 @given("{hardware:Nvidia} machines that can be upgraded")
-@provides_nodes(UPGRADABLE_GPUS, use=Use.PRIVATE, gives=(Prop.UPGRADABLE,))
-def upgradable_gpus(context: Context, hardware: str) -> None:
+@given('{hardware:Nvidia} machines of the pool "{name:PoolName}" that can be upgraded')
+@given(
+    '{hardware:Nvidia} machines of the pool "{name:PoolName}" and the {family:NvidiaFamily} family '
+    "that can be upgraded"
+)
+@provides_nodes(as_named(UPGRADABLE_GPUS), use=Use.PRIVATE, gives=(Prop.UPGRADABLE,))
+def upgradable_gpus(context: Context, **_: object) -> None:
     box = sandbox(context)
     box.remember(Rollout(box))
 
@@ -103,9 +123,7 @@ def freeze_later(context: Context) -> None:
 )
 def roll_out_in_vain(context: Context) -> None:
     """The new nodes launch and join, but have a start-up taint that nothing removes."""
-    box = sandbox(context)
-    usual = box.recall(OwnPool).blueprint.startup_taints
-    box.recall(Rollout).begin(startupTaints=[*usual, NEVER_STARTED])
+    sandbox(context).recall(Rollout).begin(NEVER_STARTED)
 
 
 @then("the old machine is kept, and its pods are left alone")
@@ -176,6 +194,14 @@ def marked_and_kept(context: Context) -> None:
 
 @then("the workload comes back on the new image")
 @needs(after=(Prop.ROLLOUT,), settles=True)
+def comes_back_on_another_image(context: Context) -> None:
+    """As the next step. The pass is a weaker one if the new node runs the old one's image."""
+    sandbox(context).recall(Rollout).must_change_image = True
+    comes_back(context)
+
+
+@then("the workload comes back on a new machine")
+@needs(after=(Prop.ROLLOUT,), settles=True)
 def comes_back(context: Context) -> None:
     """Every replica of each of the scenario's workloads is healthy, on a new node."""
     box = sandbox(context)
@@ -197,8 +223,8 @@ def comes_back(context: Context) -> None:
     for pods, count in (lasting(box, name) for name in (*ours, *whole)):
         if count:
             box.eventually(pods, Every(off(old), count), within=box.node_set.deadline, chain=chain)
-    if candidate := rollout.candidate:
-        box.now(rollout.new(), Every(of_class(candidate.node_class.name)), chain=rollout.chain)
+    if node_class := rollout.node_class:
+        box.now(rollout.new(), Every(of_class(node_class.name)), chain=rollout.chain)
 
 
 @then("the old machines are gone")

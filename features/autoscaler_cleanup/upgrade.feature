@@ -6,15 +6,19 @@ Feature: Rehearsing an upgrade
   Rule: Replacing a machine causes no outage
     Karpenter calls an out-of-date machine drifted. A node group's machine is drained instead.
 
-    @slow
-    Scenario: A service stays up while its machine is replaced
-      Given machines that can be upgraded
+    @slow @rehearsal @each.rolled-pool
+    Scenario Outline: A service stays up while <a machine> is replaced
+      Given <machines> that can be upgraded
       And a workload is running with 2 replicas
       And its budget demands 1 available replica
       When the upgrade is rolled out
       Then a new machine is ready before the old one is drained
-      And the workload comes back on the new image
+      And the workload comes back on a new machine
       And it never had fewer than 1 available replica
+
+      Examples: With a candidate, the cluster supplies a row for each pool that would be rolled
+        | a machine   | machines |
+        | its machine | machines |
 
     @slow
     Scenario: Replacing a machine loses no request
@@ -23,7 +27,7 @@ Feature: Rehearsing an upgrade
       And its budget demands 1 available replica
       And a client keeps calling the workload
       When the upgrade is rolled out
-      Then the workload comes back on the new image
+      Then the workload comes back on a new machine
       And no request was lost
 
     @slow
@@ -51,7 +55,7 @@ Feature: Rehearsing an upgrade
       And a workload is running with 1 replica on each of 3 machines
       When the upgrade is rolled out
       Then no more than 1 machine is replaced at a time
-      And the workload comes back on the new image
+      And the workload comes back on a new machine
 
     @slow
     Scenario: A budget of none holds a rollout until it is lifted
@@ -61,7 +65,7 @@ Feature: Rehearsing an upgrade
       When the upgrade is rolled out
       Then the machines are marked as out of date, and kept
       When the pool may replace machines again
-      Then the workload comes back on the new image
+      Then the workload comes back on a new machine
 
     @slow
     Scenario: A scheduled freeze holds a rollout only during its hours
@@ -71,7 +75,7 @@ Feature: Rehearsing an upgrade
       When the upgrade is rolled out
       Then the machines are marked as out of date, and kept
       When the freeze is moved to other hours
-      Then the workload comes back on the new image
+      Then the workload comes back on a new machine
 
   Rule: A rollout comes to an end
     No new NodeClaim is marked as Drifted in its turn.
@@ -81,6 +85,6 @@ Feature: Rehearsing an upgrade
       Given machines that can be upgraded
       And a workload is running with 1 replica
       When the upgrade is rolled out
-      Then the workload comes back on the new image
+      Then the workload comes back on a new machine
       And the old machines are gone
       And the new machines stay

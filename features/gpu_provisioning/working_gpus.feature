@@ -104,12 +104,16 @@ Feature: GPUs that work
   Rule: GPUs still work after an upgrade
     The new image is the one that the settings name, and otherwise the same.
 
-    @upgrade @slow
-    Scenario: A GPU workload comes through an upgrade and computes
-      Given NVIDIA GPU machines that can be upgraded
+    @upgrade @slow @rehearsal @each.rolled-gpu-pool
+    Scenario Outline: A GPU workload comes through <an upgrade> and computes
+      Given NVIDIA GPU <machines> that can be upgraded
       And a workload is computing on 1 NVIDIA GPU
       When the upgrade is rolled out
       Then a new machine is ready before the old one is drained
-      And the workload comes back on the new image
+      And the workload comes back on a new machine
       And it sees what it asked for
       And its calculation gave the right answer
+
+      Examples: With a candidate, the cluster supplies a row for each pool and family
+        | an upgrade | machines |
+        | an upgrade | machines |

@@ -129,5 +129,5 @@ Feature: Security groups for pods
       And a policy gives the security groups to the "payments" pods
       And a "payments" pod is running
       When the upgrade is rolled out
-      Then the workload comes back on the new image
+      Then the workload comes back on a new machine
       And each "payments" pod has its own interface, with exactly those groups

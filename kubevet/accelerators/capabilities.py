@@ -9,7 +9,6 @@ from kubevet.accelerators.known import ACCELERATORS
 from kubevet.accelerators.own_pool import is_asked_for
 from kubevet.accelerators.vendors.nvidia import NVIDIA
 from kubevet.discovery.accelerator import Accelerator
-from kubevet.discovery.facts import ClusterFacts
 from kubevet.errors import Absent, NotNow
 from kubevet.nodes.team_pool import require_cleanup
 from kubevet.planning.capabilities import has_settings
@@ -83,18 +82,19 @@ CAPABILITIES: Mapping[str, Capability] = {
 }
 
 
-def each_gpu_family(facts: ClusterFacts, settings: Settings) -> list[list[str]]:
-    chosen = settings.gpu.families or families.launched(facts, settings)
+def each_gpu_family(needs: Needs) -> list[list[str]]:
+    facts = needs.candidate.facts if needs.candidate else needs.facts
+    chosen = needs.settings.gpu.families or families.launched(facts, needs.settings)
     return [[family] for family in dict.fromkeys(chosen)]
 
 
-def each_gpu_pool(facts: ClusterFacts, settings: Settings) -> list[list[str]]:
-    names = [pool.name for pool in team_nodes.gpu_pools(facts, settings)]
+def each_gpu_pool(needs: Needs) -> list[list[str]]:
+    names = [pool.name for pool in team_nodes.gpu_pools(needs.facts, needs.settings)]
     return _named("the team's own GPU pool", names)
 
 
-def each_gpu_group(facts: ClusterFacts, settings: Settings) -> list[list[str]]:
-    names = [name for name in team_nodes.gpu_groups(facts, settings) if name]
+def each_gpu_group(needs: Needs) -> list[list[str]]:
+    names = [name for name in team_nodes.gpu_groups(needs.facts, needs.settings) if name]
     return _named("the team's own GPU machines", names)
 
 
@@ -103,11 +103,11 @@ def _named(words: str, names: list[str]) -> list[list[str]]:
     return [[f'{words} "{name}"'] for name in names]
 
 
-def each_other_accelerator(facts: ClusterFacts, _: Settings) -> list[list[str]]:
+def each_other_accelerator(needs: Needs) -> list[list[str]]:
     others = sorted((each for each in OTHERS if not each.is_auxiliary), key=lambda a: a.name)
     return [
         [each.name, each.words, f'the team\'s own {"pool" if g.pool else "machines"} "{g.name}"']
-        for g in facts.groups
+        for g in needs.facts.groups
         for each in others
         if each.name in g.accelerators
     ]

@@ -7,9 +7,10 @@ from kubevet.cluster.objects import Obj
 from kubevet.discovery import groups
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.platforms.eks import instances
-from kubevet.platforms.eks.names import EC2_CLASS, INSTANCE
+from kubevet.platforms.eks.names import AUTO_CLASS, AUTO_INSTANCE, EC2_CLASS, INSTANCE
 from kubevet.settings import Settings
 
+_NAMING = (INSTANCE + "family", AUTO_INSTANCE + "family", INSTANCE_TYPE)
 _USUAL = ("g4dn", "g5")
 """A NodePool that names no family launches the cheapest, and most often one of these."""
 
@@ -28,11 +29,24 @@ def launched(facts: ClusterFacts, settings: Settings) -> list[str]:
     return sorted(found)
 
 
+def to_rehearse(facts: ClusterFacts, pool: Obj) -> list[str]:
+    """List the GPU families that the NodePool names, and those that it has and may launch again."""
+    provider = facts.provider_of(pool)
+    if not (provider and provider.node_class in (EC2_CLASS, AUTO_CLASS)):
+        return []
+    return [
+        family
+        for family in sorted(_named_by(pool) | _running_in(facts, pool))
+        if instances.accelerator_of(family) == NVIDIA.name
+        if family == "g6f" or provider.may_launch(pool, instances.of_gpu_family(GPU.shape, family))
+    ]
+
+
 def _named_by(pool: Obj) -> set[str]:
     return {
         value.partition(".")[0]
         for each in groups.requirements(pool)
-        if each["key"] in (INSTANCE + "family", INSTANCE_TYPE) and each["operator"] == "In"
+        if each["key"] in _NAMING and each["operator"] == "In"
         for value in each["values"]
     }
 

@@ -68,6 +68,7 @@ def plan(wanted: NodeNeed, needs: Needs) -> AcceleratorPoolPlan:
         options=base.options,
         launches=base.launches,
         reusable_shape=base.reusable_shape,
+        candidate=base.candidate,
         notes=(*base.notes, *_notes(device, base.blueprint, served, needs)),
     )
 
@@ -93,7 +94,8 @@ def is_asked_for(accelerator: Accelerator, needs: Needs) -> bool:
 
 def _plan_like_the_teams(wanted: NodeNeed, needs: Needs) -> AcceleratorPoolPlan:
     """Launch nothing that the team's own NodePools would not, unless asked to."""
-    facts, settings, accelerator = needs.facts, needs.settings, wanted.shape.accelerator
+    facts = needs.candidate.facts if needs.candidate else needs.facts
+    settings, accelerator = needs.settings, wanted.shape.accelerator
     assert accelerator
     asked, is_gpu = is_asked_for(accelerator, needs), accelerator is NVIDIA
     cure = "gpu.machines=own" if is_gpu else f"accelerators={accelerator.name}"

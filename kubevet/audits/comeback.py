@@ -1,7 +1,7 @@
 """Whether each running workload would get a place again, once its node has been replaced."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, product
 
 from kubevet.audits.homes import Answer, Fit, GroupHome, PoolHome, Term
@@ -18,19 +18,22 @@ from kubevet.upgrades.blockers import Blocker
 
 _CURE = "Change the workload, or give it a NodePool or node group that suits it"
 Home = GroupHome | PoolHome
+Admit = Callable[[str, Pod], Answer]
+"""Says whether the home of that name has room for a pod that its own no longer takes."""
 
 
 class Comeback:
-    """Room on the nodes that are there now plays no part, since an upgrade replaces them all."""
+    """Without `admit`, room on today's nodes plays no part, since an upgrade replaces them all."""
 
-    def __init__(self, client: Client, facts: ClusterFacts) -> None:
+    def __init__(self, client: Client, facts: ClusterFacts, admit: Admit | None = None) -> None:
+        self._admit = admit
         self.stranded: dict[str, Blocker] = {}
         self.unknown: dict[str, str] = {}
         """Why the answer cannot be told, by workload."""
         self._facts, self._references = facts, References(client)
         self._nodes = {node.name: node for node in facts.inventory.team_nodes()}
         self._volumes = dict(_volume_terms(client))
-        self._nodes_of = defaultdict[str, list[str]](list)
+        self.nodes_of = defaultdict[str, list[str]](list)
         nodes = [node for node in self._nodes.values() if not node.terminating]
         self._pools = {pool.name: PoolHome(facts, pool, nodes) for pool in facts.pools}
         self._groups = {n.name: self._group_home(n) for n in nodes if POOL not in n.labels}
@@ -40,17 +43,17 @@ class Comeback:
             # A pod on a node that came after the list has just shown that it gets a new one.
             node = self._nodes.get(pod.node)
             if node and pod.controller and not (pod.daemon or pod.terminating):
-                self._nodes_of[pod.workload_words].append(node.name)
+                self.nodes_of[pod.workload_words].append(node.name)
                 if pod.workload_words not in self.stranded:
                     self._judge(self._references.successor_of(pod), node)
 
     @property
     def workloads(self) -> int:
-        return len(self._nodes_of)
+        return len(self.nodes_of)
 
     def on_one_node(self) -> list[str]:
         """Name the workloads that have several pods, and all of them on one node."""
-        return [name for name, nodes in self._nodes_of.items() if nodes[1:] and len({*nodes}) == 1]
+        return [name for name, nodes in self.nodes_of.items() if nodes[1:] and len({*nodes}) == 1]
 
     def _group_home(self, node: Node) -> GroupHome:
         label, _ = group_of(node, self._facts.platforms)
@@ -81,6 +84,8 @@ class Comeback:
         own = self._pools.get(node.labels.get(POOL, "")) or self._groups.get(node.name)
         for home in chain([own] if own else [], self._homes):
             answer = _best(home, pod, terms, node)
+            if self._admit and answer.fit is Fit.YES and home is not own:
+                answer = self._admit(home.name, pod)
             yield home, answer
             if answer.fit is Fit.YES:
                 return

@@ -11,6 +11,7 @@ from kubevet.errors import BadUsage, KubevetError
 
 COMMANDS = {
     "run": "run the suite, on the lab or on each cluster named with --context NAME",
+    "preview": "say which nodes a change to NodePools or node classes would replace",
     "report": "join stored runs into a matrix of clusters, with each one's history",
     "doctor": "say what a run would do on a cluster, changing nothing",
     "sweep": "list or remove what killed runs left behind",
@@ -20,11 +21,12 @@ COMMANDS = {
     "capacity": "say why pods are pending, and what capacity a pool needs",
     "init": "start a suite of your own that reuses these steps",
 }
+_WRITE_REPORTS = ("run", "preview")
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        if self.prog == "kubevet run":
+        if self.prog.removeprefix("kubevet ") in _WRITE_REPORTS:
             raise BadUsage(message)
         super().error(message)
 
@@ -36,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             return _dispatch(words)
         except BadUsage as error:
             print(f"kubevet: {error}", file=sys.stderr)
-            if words[0] == "run":
+            if words[0] in _WRITE_REPORTS:
                 from kubevet.run.false_start import report_false_start
 
                 report_false_start(words[1:], str(error))

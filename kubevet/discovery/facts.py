@@ -9,7 +9,7 @@ from kubevet.cluster.objects import Node, Obj
 from kubevet.cluster.selectors import selects
 from kubevet.discovery.accelerator import Accelerator
 from kubevet.discovery.extension import Extension
-from kubevet.discovery.groups import UNGROUPED, Group, has_system_role, template
+from kubevet.discovery.groups import UNGROUPED, Group, class_name, has_system_role, template
 from kubevet.discovery.inventory import Inventory
 from kubevet.discovery.platform import (
     AcceleratorPlatform,
@@ -244,4 +244,4 @@ class ClusterFacts:
         """Return the NodePool's class, if a NodePool of kubevet's for that OS could use it too."""
         if self.provider_of(pool) is not self.active_provider:
             return None
-        return self.classes_for(os).get(template(pool).get("nodeClassRef", {}).get("name"))
+        return self.classes_for(os).get(class_name(pool))

@@ -72,6 +72,10 @@ def template(pool: Obj) -> Json:
     return dict(pool.get("spec", "template", "spec", default={}))
 
 
+def class_name(pool: Obj) -> str:
+    return str(template(pool).get("nodeClassRef", {}).get("name", ""))
+
+
 def template_labels(pool: Obj) -> dict[str, str]:
     return dict(pool.get("spec", "template", "metadata", "labels", default={}))
 

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from kubevet.cluster.client import Client
+from kubevet.cluster.objects import Kind, Obj
 
 READ = "get list watch"
 OWN = f"{READ} create patch delete"
@@ -32,6 +33,11 @@ class Right:
 
 def rights(verbs: str, resources: str, group: str = "", **where: str) -> list[Right]:
     return [Right(v, r, group, **where) for r in resources.split() for v in verbs.split()]
+
+
+def for_previews(node_class: Kind[Obj]) -> list[Right]:
+    """A preview makes copies of a class, and its dry run of a change needs the right to patch."""
+    return rights("create patch delete", node_class.plural, node_class.group)
 
 
 BASIC = [

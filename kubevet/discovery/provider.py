@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import ClassVar
 
 from kubevet.cluster.names import ARCH, INSTANCE_TYPE
-from kubevet.cluster.objects import Json, Kind, Obj, Pod
+from kubevet.cluster.objects import Json, Kind, Node, Obj, Pod
 from kubevet.cluster.quantities import MI, Amounts
 from kubevet.discovery import groups
 from kubevet.discovery.inventory import Inventory
@@ -56,6 +56,8 @@ class KarpenterProvider(Platform):
     """An event with this reason says that a NodeClaim got no instance, despite its provider id."""
     hides_types: ClassVar[str] = ""
     """This sentence says when it leaves instance types out with no event that tells why."""
+    unhashed: ClassVar[Sequence[str]] = ()
+    """Karpenter's hash of a node class leaves these fields of its spec out."""
 
     @abstractmethod
     def requirements(self, shape: NodeShape) -> list[Json]:
@@ -138,11 +140,21 @@ class KarpenterProvider(Platform):
         """Raise Absent if no change would let the class launch the shape."""
         return ClassChange(request.base.spec)
 
+    def outdated_by(
+        self, node_claim: Node, before: Obj, after: Obj, fields: Sequence[str], subnet: str
+    ) -> dict[str, bool]:
+        """Name the fields of a class that drift the NodeClaim, other than through the hash.
+
+        Each comes with whether that is certain. `fields` are those that differ, and both classes
+        have their status. `subnet` is that of the instance, or empty if it is not known.
+        """
+        return dict.fromkeys(fields, False)
+
     def with_image(self, base: Obj, image: str) -> ClassChange:
         """Return the class as it would be after an upgrade to `upgrade.image`."""
         raise NeedsSetting(
-            f"a node class of {self.name} names no image, so upgrade.image cannot be rehearsed; "
-            "unset it, or name a class in upgrade.node_class"
+            f"a node class of {self.name} names no image, and there is no class {image!r}; "
+            "name a class of yours as the candidate"
         )
 
 

@@ -134,6 +134,7 @@ POD_GROUPS = ("sg-0payments", "sg-0audit")
 CLOSED_GROUP = "sg-0closed"
 """This security group has no inbound rule."""
 GROUPS = (*NODE_GROUPS, *POD_GROUPS, CLOSED_GROUP)
+GROUP_TAGS = {id: _OURS if id in NODE_GROUPS else {} for id in GROUPS}
 GUARDED = {"payments-db.lab.invalid:5432": POD_GROUPS[0]}
 """Services, and the one security group that each lets in."""
 AMD_IMAGE, GAUDI_IMAGE = "ami-0ubuntu", "ami-0gaudi"

@@ -40,7 +40,8 @@ def _files(folder: Path, path: str) -> list[Path]:
         hint = nearest(place.name, (each.name for each in place.parent.glob("*")))
     except OSError as error:
         raise KubevetError(f"{what} cannot be read: {error.strerror}.") from None
-    raise KubevetError(f"{what} is not in the suite's folder, {folder}. {hint}")
+    where = "does not exist" if folder == Path() else f"is not in the suite's folder, {folder}"
+    raise KubevetError(f"{what} {where}. {hint}")
 
 
 def _objects(file: Path, folder: Path) -> Iterator[Json]:

@@ -12,8 +12,10 @@ from kubevet.discovery.facts import ClusterFacts
 from kubevet.discovery.platform import AcceleratorPlatform
 from kubevet.discovery.provider import ClassRequest, KarpenterProvider
 from kubevet.discovery.shapes import LARGE_CPUS, MOST_CPUS, NodeShape
-from kubevet.errors import Absent, BeyondKubevet, NeedsSetting
+from kubevet.errors import Absent, BeyondKubevet, NeedsSetting, NotNow
+from kubevet.notes import Note
 from kubevet.planning import defaults
+from kubevet.planning.candidate import Candidate
 from kubevet.planning.requirements import require_opt_in
 from kubevet.settings import Settings
 
@@ -34,6 +36,9 @@ class Blueprint:
     startup_taints: list[Json]
     left_out: list[Json]
     """It lacks these start-up taints of the model's, whose agents would not reach its nodes."""
+    candidate: str = ""
+    """These words name the candidate, if that has changed its class or its model."""
+    candidate_note: Note | None = None
 
     def __str__(self) -> str:
         like = f"as {self.model} has" if self.same_instances else ""
@@ -68,14 +73,37 @@ class Blueprint:
         return self.shape.image or self.provider.system(self.node_class)
 
 
-def blueprint_for(facts: ClusterFacts, settings: Settings, shape: NodeShape) -> Blueprint:
-    """Raise Absent for a NodePool that could harm the cluster, or whose launch must fail."""
+def blueprint_for(
+    live: ClusterFacts,
+    settings: Settings,
+    shape: NodeShape,
+    like: str = "",
+    candidate: Candidate | None = None,
+) -> Blueprint:
+    """Raise Absent for a NodePool that could harm the cluster, or whose launch must fail.
+
+    `like` names the NodePool to take as the model, in place of the nearest.
+    """
+    facts = candidate.facts if candidate else live
     provider, accelerator = facts.provider, shape.accelerator
     provider.refuse(shape)
-    team_pool = _accelerator_pool(facts, settings, shape)
-    node_class, has_drivers = _node_class(facts, settings, shape, team_pool)
-    ordinary = _ordinary_pools(facts, shape.os, node_class)
+    if candidate and candidate.refusal:
+        raise NotNow(candidate.refusal)
+    if like:
+        ordinary = [defaults.named_pool(facts, "The step's pool", like)]
+        team_pool = ordinary[0] if accelerator else None
+        node_class, has_drivers = _class_of_named(facts, ordinary[0]), True
+    else:
+        team_pool = _accelerator_pool(facts, settings, shape)
+        node_class, has_drivers = _node_class(facts, settings, shape, team_pool)
+        ordinary = _ordinary_pools(facts, shape.os, node_class)
     model = team_pool or next(iter(ordinary), None)
+    words = f"the proposed {model}" if candidate and model and model.name in candidate.pools else ""
+    following = candidate.classes.get(node_class.name) if candidate else None
+    if following and _keeps_its_image(provider, following.node_class, shape):
+        node_class, has_drivers, words = following.node_class, True, following.words
+    else:
+        following = None
     same_instances = bool(team_pool) and not (shape.families or shape.generation)
     if team_pool and same_instances:
         _require_known_types(team_pool, shape, provider)
@@ -83,12 +111,12 @@ def blueprint_for(facts: ClusterFacts, settings: Settings, shape: NodeShape) -> 
     if shape.expensive:
         require_opt_in(settings, "expensive")
     if accelerator and accelerator.has_operator(facts.inventory, "driver"):
-        _refuse_another_system(facts, settings, shape, node_class)
+        _refuse_another_system(live, settings, shape, node_class)
         has_drivers = True
-    like = team_pool if accelerator else model
+    example = team_pool if accelerator else model
     chosen = {
         names.OS: shape.os,
-        names.ARCH: _architecture(provider, settings, shape, node_class, like),
+        names.ARCH: _architecture(provider, settings, shape, node_class, example),
         names.CAPACITY_TYPE: _capacity_type(settings, team_pool),
     }
     request = ClassRequest(node_class, shape, has_drivers, settings, facts.inventory)
@@ -130,7 +158,19 @@ def blueprint_for(facts: ClusterFacts, settings: Settings, shape: NodeShape) -> 
         taints=spec.get("taints", []),
         startup_taints=[taint for taint in startup if taint not in left_out],
         left_out=left_out,
+        candidate=words,
+        candidate_note=following.note if following else None,
     )
+
+
+def _keeps_its_image(provider: KarpenterProvider, node_class: Obj, shape: NodeShape) -> bool:
+    return not shape.needs_custom_image and shape.image in ("", provider.system(node_class))
+
+
+def _class_of_named(facts: ClusterFacts, pool: Obj) -> Obj:
+    if not (node_class := facts.class_of(pool)):
+        raise BeyondKubevet(f"{pool} has no class for Linux that a NodePool of kubevet's can use")
+    return node_class
 
 
 def _accelerator_pool(facts: ClusterFacts, settings: Settings, shape: NodeShape) -> Obj | None:
@@ -214,7 +254,8 @@ def _refuse_another_system(
     system, name = facts.provider.system, shape.accelerator_name
     theirs = {system(each) for each in map(facts.class_of, facts.pools_with(name)) if each}
     if not theirs and (settings.gpu.node_class or not facts.groups_with(name)):
-        theirs = {system(node_class)}
+        section = "gpu" if settings.gpu.node_class else "machines"
+        theirs = {system(defaults.node_class(facts, settings, shape.os, section))}
     if (ours := shape.image or system(node_class)) not in theirs:
         raise BeyondKubevet(
             f"an operator installs the drivers, and a node that runs {ours or 'another system'} "

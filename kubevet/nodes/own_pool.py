@@ -14,6 +14,7 @@ from kubevet.diagnosis.links import Stage
 from kubevet.discovery.groups import OVERLAID, contradicts_itself, template
 from kubevet.errors import Absent, Inconclusive, KubevetError, NeedsSetting
 from kubevet.nodes.blueprint import Blueprint, blueprint_for
+from kubevet.nodes.node_classes import class_for
 from kubevet.notes import Note, NoteKind
 from kubevet.planning import defaults
 from kubevet.planning.affordable import may_lack_memory
@@ -39,10 +40,12 @@ class OwnPoolPlan(NodePlan):
 
     blueprint: Blueprint
     options: PoolOptions
+    onto: Blueprint | None = None
+    """A rollout changes the NodePool into this, if that differs from `blueprint`."""
 
     def __str__(self) -> str:
-        model = self.blueprint.model
-        return "a NodePool of its own" + (f", modelled on {model}" if model else "")
+        model, on = self.blueprint.model, self.candidate and f", for {self.candidate}"
+        return "a NodePool of its own" + (f", modelled on {model}" if model else "") + on
 
     def provide(self, box: Sandbox) -> "OwnPool":
         pool = OwnPool(box, self)
@@ -51,18 +54,21 @@ class OwnPoolPlan(NodePlan):
 
 
 def plan(wanted: NodeNeed, needs: Needs) -> OwnPoolPlan:
-    defaults.node_class(needs.facts, needs.settings, wanted.shape.os)
+    facts, settings, options = needs.facts, needs.settings, wanted.pool
+    defaults.node_class(facts, settings, wanted.shape.os)
     with despite_the_capability():
-        blueprint = blueprint_for(needs.facts, needs.settings, wanted.shape)
-    if only := wanted.pool.only:
+        blueprint = blueprint_for(facts, settings, wanted.shape, options.like, needs.candidate)
+    if only := options.only:
         blueprint = blueprint.narrowed(*only)
-    usual_template = not (wanted.pool.expires_soon or wanted.pool.drains_briefly or only)
+    is_usual = not (options.expires_soon or options.drains_briefly or only or options.like)
+    notes = [*map(_note_on_missing, blueprint.left_out), blueprint.candidate_note]
     return OwnPoolPlan(
         blueprint=blueprint,
-        options=wanted.pool,
+        options=options,
         launches=str(blueprint),
-        reusable_shape=wanted.shape if usual_template else None,
-        notes=tuple(map(_note_on_missing, blueprint.left_out)),
+        reusable_shape=wanted.shape if is_usual else None,
+        notes=tuple(filter(None, notes)),
+        candidate=blueprint.candidate,
     )
 
 
@@ -91,6 +97,7 @@ class OwnPool(NodeSet):
     def __init__(self, box: Sandbox, planned: OwnPoolPlan) -> None:
         super().__init__(box)
         self.blueprint = blueprint = planned.blueprint
+        self.onto = planned.onto or blueprint
         self._options = planned.options
         # Only a scenario's first NodePool is shared with other scenarios.
         self.owner = box if isinstance(box.pool_owner.node_set, OwnPool) else box.pool_owner
@@ -106,7 +113,8 @@ class OwnPool(NodeSet):
         self.own_taints = own_taints(blueprint, self.name)
         self.own_tolerations = [{"key": t["key"], "value": self.name} for t in self.own_taints]
         self.taints = [*blueprint.taints, *self.own_taints]
-        self.tolerations = [*tolerations_for(blueprint.taints), *self.own_tolerations]
+        theirs = tolerations_for([*blueprint.taints, *self.onto.taints])
+        self.tolerations = [*theirs, *self.own_tolerations]
         self.repelled = repelling.teams_workloads()
         self._nodes = box.informer(kinds.NODE, labels=self.selector)
         self._node_claims = box.informer(kinds.NODE_CLAIM, labels=self.selector)
@@ -117,14 +125,13 @@ class OwnPool(NodeSet):
     def start(self) -> None:
         """Create the NodePool or take it over from an earlier scenario, and wait until Ready."""
         box, blueprint = self.box, self.blueprint
-        change = blueprint.provider.class_for(blueprint.class_request, self.name)
-        if change.note:
-            box.note(change.note)
+        if note := blueprint.provider.class_for(blueprint.class_request, self.name).note:
+            box.note(note)
         self.watch_refusals()
         if self.inherited:
             self._take_over()
         else:
-            self._create(change.spec)
+            self._create()
         self.owner.node_set = self
         box.upkeep += [
             self._end_if_nothing_is_admitted,
@@ -135,7 +142,8 @@ class OwnPool(NodeSet):
         box.final_notes.append(self._withdraw_failed_launch)
         box.named(self.node_class.kind, self.node_class.name)
         # A green result speaks for the team's NodePool too, so that must be in working order.
-        vouched = [blueprint.model] if blueprint.model and blueprint.same_instances else []
+        is_like_theirs = blueprint.same_instances and not self.onto.candidate
+        vouched = [blueprint.model] if blueprint.model and is_like_theirs else []
         pools = [box.named(kinds.NODE_POOL, each.name) for each in (*self.pools, *vouched)]
         box.eventually(
             lambda: [pool for source in pools for pool in source()],
@@ -143,12 +151,10 @@ class OwnPool(NodeSet):
             within="reaction",
         )
 
-    def _create(self, class_spec: Json) -> None:
+    def _create(self) -> None:
         blueprint, owner, options = self.blueprint, self.owner, self._options
         hold, run = self.box.settings.hold, self.box.session.id
-        self.node_class = blueprint.node_class
-        if class_spec != self.node_class.spec:
-            (self.node_class,) = owner.apply("node-class", name=self.name, spec=class_spec)
+        self.node_class = class_for(owner, self.box, blueprint, self.name, self.name)
         expire_after = hold.expiry if options.expires_soon else math.inf
         self.pools = owner.apply(
             "node-pool",
@@ -229,9 +235,23 @@ class OwnPool(NodeSet):
         for_drift = {"nodes": nodes, "reasons": ["Drifted"], **window}
         self.set_disruption({"budgets": [for_drift, {"nodes": "100%"}]})
 
-    def change_template(self, change: Json) -> None:
-        """The nodes then drift. Rendering the NodePool again would change `expireAfter` too."""
-        self.box.patch(self.pools[0], {"spec": {"template": change}})
+    def drift(self, node_class: Obj, mark: dict[str, str], startup_taints: list[Json]) -> None:
+        """Change the NodePool into `onto`, with those annotations and further start-up taints.
+
+        Rendering the NodePool again would change `expireAfter` too.
+        """
+        old, new = self.blueprint, self.onto
+        self.blueprint = new
+        self._follow_the_node_limit()
+        theirs = {taint["key"] for taint in new.taints}
+        spec = {
+            "nodeClassRef": {"name": node_class.name},
+            "requirements": new.requirements,
+            "taints": [*new.taints, *(t for t in self.own_taints if t["key"] not in theirs)],
+            "startupTaints": [*new.startup_taints, *startup_taints],
+        }
+        metadata = {"labels": dict.fromkeys(old.labels) | new.labels, "annotations": mark}
+        self.box.patch(self.pools[0], {"spec": {"template": {"metadata": metadata, "spec": spec}}})
 
     def shed_empty_nodes(self) -> list[Node]:
         """Delete and return the NodeClaims that have no pod of ours, once the pods run.

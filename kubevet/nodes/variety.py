@@ -60,12 +60,12 @@ CAPABILITIES: Mapping[str, Capability] = {
 }
 
 
-def each_zone(facts: ClusterFacts, settings: Settings) -> list[list[str]]:
-    return [[f'the team\'s zone "{zone}"'] for zone in zones(facts, settings)]
+def each_zone(needs: Needs) -> list[list[str]]:
+    return [[f'the team\'s zone "{zone}"'] for zone in zones(needs.facts, needs.settings)]
 
 
-def each_ordinary_pool(facts: ClusterFacts, _: Settings) -> list[list[str]]:
-    launching = (pool for pool in facts.ordinary_pools if "replicas" not in pool.spec)
+def each_ordinary_pool(needs: Needs) -> list[list[str]]:
+    launching = (pool for pool in needs.facts.ordinary_pools if "replicas" not in pool.spec)
     pools = filter(team_pool.takes_ordinary_pods, launching)
     return [[f'the team\'s own pool "{pool.name}"'] for pool in pools]
 

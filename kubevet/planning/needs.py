@@ -13,6 +13,7 @@ from kubevet.discovery.permissions import Right
 from kubevet.discovery.shapes import GENERAL, NodeShape
 from kubevet.errors import Absent
 from kubevet.notes import Note
+from kubevet.planning.candidate import Candidate
 from kubevet.settings import Settings
 
 WHOLE_CLUSTER = "cluster"
@@ -36,6 +37,8 @@ class PoolOptions:
     """Its nodes have this label and value, in place of what the model requires of that label."""
     is_preferred: bool = False
     """It has room for one node, and with `allow=disruptive` it has a weight."""
+    like: str = ""
+    """It is modelled on this NodePool of the team's, and not on the nearest."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,8 @@ class NodePlan(ABC):
     reusable_shape: NodeShape | None = None
     """Scenarios whose plans have the same shape here may share one NodePool."""
     notes: tuple[Note, ...] = ()
+    candidate: str = ""
+    """These words name the candidate, if the nodes are launched from it or move onto it."""
 
     @abstractmethod
     def provide(self, box: Any) -> Any:
@@ -101,6 +106,7 @@ class Needs:
     """The scenario has at most so many nodes."""
     api_client: Callable[[], Any] = _no_client
     """Only a team's own guard calls this, to get the `kubernetes` package's ApiClient."""
+    candidate: Candidate | None = None
 
     locks: set[str] = field(default_factory=set)
     launches: list[str] = field(default_factory=list)
@@ -116,7 +122,7 @@ class Needs:
 Guard = Callable[[Needs], None]
 """A guard raises Absent if the cluster lacks its capability."""
 Capability = Guard | NodeNeed
-Rows = Callable[[ClusterFacts, Settings], list[list[str]]]
+Rows = Callable[[Needs], list[list[str]]]
 """Such a function gives the rows of an outline's examples. With none, the written ones stay."""
 
 

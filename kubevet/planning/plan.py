@@ -18,6 +18,7 @@ from kubevet.errors import (
     SkipKind,
     nearest,
 )
+from kubevet.planning.candidate import Candidate
 from kubevet.planning.demand import Demand, Use
 from kubevet.planning.needs import WHOLE_CLUSTER, Capability, Needs, NodeNeed, NodePlan
 from kubevet.planning.requirements import require_opt_in
@@ -64,6 +65,7 @@ class Planner:
     capabilities: Mapping[str, Capability]
     selected_tags: Collection[str] = ()
     api_client: Callable[[], Any] = Needs.api_client
+    candidate: Candidate | None = None
 
     def plan(self, demand: Demand) -> Plan:
         """The same demand always gets the same plan, and planning changes nothing."""
@@ -77,6 +79,7 @@ class Planner:
             demand.node_needs,
             demand.node_count,
             self.api_client,
+            self.candidate,
         )
         nodes: dict[NodeNeed, NodePlan] = {}
         lacking, unsuited, absent = list[Absent](), list[Absent](), set[str]()
@@ -138,7 +141,8 @@ class Planner:
         if "disruptive" in demand.tags and not asks_itself:
             require_opt_in(settings, "disruptive")
             needs.locks.add(WHOLE_CLUSTER)
-        if settings.images.private and not (settings.images.mirror or "read-only" in demand.tags):
+        starts_no_pod = {"read-only", "preview"}.intersection(demand.tags)
+        if settings.images.private and not (settings.images.mirror or starts_no_pod):
             raise NotAllowed("the cluster is private and no mirror is named; set images.mirror")
 
 

@@ -77,6 +77,8 @@ class Prop(Enum):
     CONTROLLERS = "the list of vital Deployments"
     WRITER = "a pod that writes too much"
     KUBELETS = "the kubelets' configurations"
+    PROPOSAL = "the dry run of the proposed change"
+    FORECAST = "what Karpenter would make of the proposed change"
     VERSIONS = "the kubelets' versions"
 
 

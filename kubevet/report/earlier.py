@@ -26,7 +26,7 @@ ASIDE, STANDING = "last-complete-run", "standing"
 
 def is_complete(run: Run) -> bool:
     stopped = run.error or run.signal or any(s.status == "interrupted" for s in run.scenarios)
-    return not stopped and (run.judged_something or run.exit_status == 1)
+    return not (stopped or run.is_preview) and (run.judged_something or run.exit_status == 1)
 
 
 def read_baseline(path: Path) -> Run:

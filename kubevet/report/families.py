@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from kubevet.report.outcomes import BROKEN, OUTCOMES, PASSED
-from kubevet.report.record import Result, Run, Scenario
+from kubevet.report.record import PREVIEW, Result, Run, Scenario
 
 State = Literal["holds", "broken", "checked in part", "not checked", "out of scope", "not offered"]
 
@@ -18,7 +18,12 @@ FAMILIES = {
 }
 """The name of each family, by its tag."""
 OTHER, OWN_TOOLS = "other", "kubevet"
-GROUPS = FAMILIES | {OTHER: "Other promises", OWN_TOOLS: "kubevet's own tools"}
+GROUPS = {
+    PREVIEW: "The proposed change",
+    **FAMILIES,
+    OTHER: "Other promises",
+    OWN_TOOLS: "kubevet's own tools",
+}
 """Every scenario is in one of these groups, and reports show them in this order."""
 
 _TONES: dict[State, str] = {
@@ -69,7 +74,7 @@ class Family:
 def group_of(scenario: Scenario) -> str:
     if scenario.judges == "kubevet":
         return OWN_TOOLS
-    return next((tag for tag in FAMILIES if tag in scenario.tags), OTHER)
+    return next((tag for tag in (PREVIEW, *FAMILIES) if tag in scenario.tags), OTHER)
 
 
 def weaknesses(scenario: Scenario) -> list[str]:
@@ -98,7 +103,10 @@ def _listed(outcomes: dict[str, int]) -> str:
 def families(results: list[Result]) -> list[Family]:
     """Each group that has a result. If none has, the four families are all not checked."""
     found = [Family(tag, tally(each for each in results if each.family == tag)) for tag in GROUPS]
-    return [each for each in found if each.outcomes] or found[: len(FAMILIES)]
+    shown = [each for each in found if each.outcomes]
+    if shown[1:] and shown[0].tag == PREVIEW and shown[0].tone == "skipped":
+        return shown[1:]  # Most runs have no change to preview.
+    return shown or [each for each in found if each.tag in FAMILIES]
 
 
 def rank(scenario: Scenario) -> int:

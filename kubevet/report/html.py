@@ -8,7 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kubevet.report import conformance, families, gaps, origin, reasons, text, verdict
+from kubevet.report import conformance, families, gaps, origin, preview, reasons, text, verdict
 from kubevet.report.changes import MACHINE_LABELS, Comparison
 from kubevet.report.evidence import excerpts
 from kubevet.report.record import Run
@@ -74,6 +74,8 @@ def report_html(run: Run, comparison: Comparison | None, folder: Path) -> str:
         comparison=comparison,
         anchors={scenario.key: anchor(scenario.key) for scenario in run.scenarios},
         tags=sorted({tag for scenario in run.scenarios for tag in scenario.tags}),
+        preview=preview,
+        pools=preview.pools_of(run),
         old_and_new=old_and_new(run),
         machines=sorted(machines),
         machine_labels=[MACHINE_LABELS[field] for field in columns],

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from kubevet.report import conformance, origin, reasons, verdict
+from kubevet.report import conformance, origin, preview_markdown, reasons, verdict
 from kubevet.report.changes import Comparison
 from kubevet.report.families import counts, families, is_absent
 from kubevet.report.gaps import Gap, gaps
@@ -18,7 +18,8 @@ _FOR_MESSAGES = 30_000
 
 
 def summary_md(run: Run, comparison: Comparison | None) -> str:
-    return fitted(_blocks(run, comparison), "Steps, evidence and timelines are in `report.html`.")
+    blocks = _comment(run) if run.is_preview else _blocks(run, comparison)
+    return fitted(blocks, "Steps, evidence and timelines are in `report.html`.")
 
 
 def heading(found: verdict.Verdict) -> str:
@@ -41,6 +42,7 @@ def _blocks(run: Run, comparison: Comparison | None) -> Iterator[str]:
     if rerun := origin.rerun_command(run):
         yield f"To rerun only what failed:\n\n{fenced(rerun)}"
     yield from _failures(run)
+    yield from preview_markdown.pools(run)
     yield from _upgrade(run)
     yield _features(run)
     if found := gaps(results):
@@ -48,6 +50,21 @@ def _blocks(run: Run, comparison: Comparison | None) -> Iterator[str]:
     yield _notes(run)
     yield _conformance(run)
     yield folded("Command, add-ons and settings", _origin(run))
+
+
+def _comment(run: Run) -> Iterator[str]:
+    """A preview reads as a pull request's comment: the answer, what is wrong, and the nodes."""
+    yield preview_markdown.heading(run)
+    yield preview_markdown.checks(run)
+    for problem in verdict.problems(run):
+        yield f"### {problem.title}\n\n{fenced(bounded(problem.text, 4000))}"
+    yield from preview_markdown.failures(run)
+    yield from preview_markdown.pools(run)
+    yield from _upgrade(run)
+    yield preview_markdown.unknowns(run)
+    yield folded(
+        "Cluster, command and settings", f"{bullets(verdict.fine_print(run))}\n\n{_origin(run)}"
+    )
 
 
 def _failures(run: Run) -> Iterator[str]:
@@ -70,7 +87,7 @@ def _upgrade(run: Run) -> Iterator[str]:
             ]
             for t in traits
         )
-        yield f"### {kind}: the old and the new image\n\n{table(['', 'Old', 'New'], rows)}"
+        yield f"### {escaped(kind)}: the old and the new image\n\n{table(['', 'Old', 'New'], rows)}"
 
 
 def _conformance(run: Run) -> str:

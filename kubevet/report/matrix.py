@@ -163,7 +163,7 @@ def readable(history: History, day: date) -> list[Result]:
             accepted=each.accepted
             and each.accepted.model_copy(update={"reason": tidy(each.accepted.reason)}),
         )
-        for each in history.standing.results(day)
+        for each in history.standing.with_last_rehearsal(day)
     ]
 
 

@@ -85,6 +85,12 @@ OUTCOMES = {
         "It could not be judged, and the team has accepted that for a time.",
         "Remove the cause before the acceptance ends.",
     ),
+    "not rehearsed": Outcome(
+        "reserves",
+        "partial",
+        "The candidate may be rolled out to these nodes, and it was not judged on them.",
+        "Do what the reason says, or try the candidate there by other means.",
+    ),
     "skipped": Outcome(
         "reserves",
         "partial",

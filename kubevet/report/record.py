@@ -16,6 +16,8 @@ FORMAT = 1
 LAB = "the lab"
 SHIPPED = "kubevet"
 """The name of kubevet's own suite."""
+PREVIEW = "preview"
+"""The tag of the scenarios that judge a proposed change."""
 
 Status = Literal["passed", "failed", "error", "skipped", "interrupted"]
 """`failed`: an assertion did not hold. `error`: anything else went wrong, such as a refused
@@ -102,6 +104,35 @@ class Trait(Model):
     new: str
 
 
+class Replaced(Model):
+    """A node that a proposed change would replace."""
+
+    node: str
+    node_claim: str
+    instance_type: str = ""
+    pods: int = 0
+    """A drain would move so many."""
+    gpus: int = 0
+    causes: list[str]
+
+
+class PoolChange(Model):
+    """What a proposed change does to one NodePool."""
+
+    name: str
+    state: Literal["added", "changed", "removed", "unchanged"]
+    fields: list[str] = Field(default_factory=list)
+    nodes: int = 0
+    replaced: list[Replaced] = Field(default_factory=list)
+    pace: str = ""
+    doubtful: int = 0
+    """So many further nodes may or may not be replaced."""
+    shed: int = 0
+    """So many nodes go because a static NodePool gets fewer replicas."""
+    drifted: int = 0
+    """So many further nodes have drifted already."""
+
+
 class Step(Model):
     keyword: str
     """As written: Given, When, Then, And, But."""
@@ -171,6 +202,8 @@ class Result:
     planned_skip: bool = False
     regressed: bool = False
     objected: bool = False
+    is_proposed: bool = False
+    """Whether it is about a preview or a candidate, and not about the cluster as it is."""
 
     @property
     def key(self) -> str:
@@ -212,6 +245,8 @@ class Scenario(Model):
     skip_cause: SkipCause = ""
     """A closer reason than the kind, if there is one. `errors.py` describes each."""
     planned_skip: bool = False
+    on_candidate: bool = False
+    """Whether its nodes were to run the candidate."""
     in_scope: bool | None = None
     """None unless the setting `scope` overrules what the cluster offers and the settings allow."""
     seconds: float = 0
@@ -250,6 +285,8 @@ class Scenario(Model):
     machines: list[Machine] = Field(default_factory=list)
     usage: list[Usage] = Field(default_factory=list)
     old_and_new: list[Trait] = Field(default_factory=list)
+    pools: list[PoolChange] = Field(default_factory=list)
+    """What a preview has found."""
     images: list[str] = Field(default_factory=list)
     evidence: list[str] = Field(default_factory=list)
     """Text files, relative to the reports folder."""
@@ -261,6 +298,10 @@ class Scenario(Model):
     @property
     def red(self) -> bool:
         return self.status in ("failed", "error")
+
+    @property
+    def is_proposed(self) -> bool:
+        return self.on_candidate or PREVIEW in self.tags
 
     @property
     def outcome(self) -> str:
@@ -275,7 +316,9 @@ class Scenario(Model):
         if self.failed_earlier:
             return "failed earlier and now skipped"
         word = BY_SKIP_CAUSE.get(self.skip_cause) or self.skip_kind or "skipped"
-        if self.in_scope and OUTCOMES[word].effect == "outside":
+        if self.on_candidate and counts and OUTCOMES[word].effect == "outside":
+            word = "not rehearsed"
+        elif self.in_scope and OUTCOMES[word].effect == "outside":
             word = "in scope and missing"
         elif self.regressed and OUTCOMES[word].effect != "blocks":
             word = "no longer checked"
@@ -361,6 +404,8 @@ class Run(Model):
     seconds: float = 0
     target: Target = Field(default_factory=Target)
     origin: Origin = Field(default_factory=Origin)
+    candidate: str = ""
+    """The setting that named a candidate, if one did."""
     add_ons: list[AddOn] | None = None
     """None if the add-ons are not known."""
     features: list[Feature] = Field(default_factory=list)
@@ -395,6 +440,12 @@ class Run(Model):
     @property
     def scenarios(self) -> list[Scenario]:
         return [scenario for feature in self.features for scenario in feature.scenarios]
+
+    @property
+    def is_preview(self) -> bool:
+        """Whether it was about a proposed change alone, and so covers only what it selected."""
+        previews = [PREVIEW in each.tags for each in self.scenarios]
+        return self.candidate == "preview.files" or (bool(previews) and all(previews))
 
     @property
     def cluster(self) -> str:

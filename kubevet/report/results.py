@@ -36,6 +36,7 @@ def result_of(run: Run, feature: str, scenario: Scenario) -> Result:
         planned_skip=scenario.planned_skip,
         regressed=scenario.regressed,
         objected=scenario.objected,
+        is_proposed=scenario.is_proposed,
     )
 
 
@@ -50,6 +51,8 @@ def selected(run: Run) -> list[Result]:
 def results_of(run: Run) -> list[Result]:
     """What the run's own reports show. Earlier failures that it did not select are among them."""
     own = selected(run)
+    if run.is_preview:
+        return own
     if run.left_out is None:
         return [*own, *unnamed(run)]
     chosen = {(each.suite, each.key) for each in own}

@@ -1,7 +1,7 @@
 """A cluster's standing: for each promise, the last judged result on that cluster.
 
 Runs may be added in any order, and more than once. A failure stays until the promise has passed
-at a later time, or is accepted.
+at a later time, or is accepted. A result about a preview or a candidate is no part of it.
 """
 
 from collections import defaultdict
@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 
-from kubevet.report.record import Acceptance, Accepted, Result, Run
+from kubevet.report.record import PREVIEW, Acceptance, Accepted, Result, Run
 from kubevet.report.results import Id, selected, unnamed
 
 
@@ -107,6 +107,8 @@ class Standing:
         self._version = (datetime.min.replace(tzinfo=UTC), "")
         self._older: list[Result] = []
         """The results of the latest record that does not name what it left out."""
+        self._rehearsed: tuple[datetime, list[Result]] = (self._version[0], [])
+        """The start of the latest run, and its results on a candidate."""
         for run in runs:
             self.add(run)
 
@@ -116,6 +118,13 @@ class Standing:
             self.note(result)
         if run.target.version:
             self._version = max(self._version, (started, run.target.version))
+        if run.is_preview:
+            return
+        if started >= self._rehearsed[0]:
+            on_candidate = (e for e in selected(run) if e.is_proposed and e.family != PREVIEW)
+            self._rehearsed = started, list(on_candidate)
+        if run.candidate:
+            return  # Its rows are the candidate's, so it does not list the suite's promises.
         if run.left_out is not None:
             for suite in {each.suite for each in own}:
                 if suite not in self._suites or self._suites[suite].at <= started:
@@ -125,7 +134,7 @@ class Standing:
             self._older = [*own, *unnamed(run)]
 
     def note(self, result: Result) -> None:
-        if result.file:
+        if result.file and not result.is_proposed:
             self._trails[result.suite, result.key].add(result)
 
     def results(self, day: date) -> list[Result]:
@@ -144,6 +153,14 @@ class Standing:
                     if not each.file
                 ]
         return found
+
+    def with_last_rehearsal(self, day: date) -> list[Result]:
+        """If the last run was on a candidate, its results stand in for any that do not fail."""
+        found = {(each.suite, each.key): each for each in self.results(day) if each.file}
+        for each in self._rehearsed[1]:
+            if (key := (each.suite, each.key)) not in found or not found[key].red:
+                found[key] = each
+        return [*found.values()] if self._rehearsed[1] else self.results(day)
 
     def to_carry(self, run: Run) -> list[Result]:
         """What the run's record needs beside its own results, to give this standing by itself.

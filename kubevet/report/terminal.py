@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from textwrap import indent
 
-from kubevet.report import reasons, verdict
+from kubevet.report import preview, reasons, verdict
 from kubevet.report.changes import Comparison, compare
 from kubevet.report.families import arranged, families
 from kubevet.report.gaps import Gap, gaps, offers
@@ -32,6 +32,7 @@ def closing_words(run: Run, folder: Path | None, baseline: Run | None = None) ->
             *_changes(compare(run, baseline and tidied(baseline))),
             *_gaps(results),
             *filter(None, ["\n".join(offers(run))]),
+            *_preview(run),
             *_failures(run),
             *(_under(f"{each.title}:", [each.text]) for each in problems),
             *([_under("To rerun only what failed:", [rerun])] if rerun else []),
@@ -62,6 +63,11 @@ def _changes(comparison: Comparison | None) -> Iterator[str]:
     if comparison:
         groups = [_under(f"{heading}:", few(lines)) for heading, lines in comparison.lines.items()]
         yield _under(comparison.against, groups)
+
+
+def _preview(run: Run) -> Iterator[str]:
+    if pools := preview.pools_of(run):
+        yield _under(f"{preview.answer(pools)}:", few(preview.lines(pools), 60))
 
 
 def _failures(run: Run) -> Iterator[str]:

@@ -154,7 +154,8 @@ def _why_nothing_ran(run: Run) -> str:
         return "No scenario was selected. Check the tags, names and paths that were given."
     if any(scenario.status != "skipped" for scenario in run.scenarios):
         return "The only scenarios that ran judge kubevet's own tools, not the cluster."
-    return "Every selected scenario was skipped."
+    reasons = list(dict.fromkeys(one_line(each.message) for each in run.scenarios))
+    return "Every selected scenario was skipped" + ("." if reasons[1:] else f": {reasons[0]}.")
 
 
 def failures(run: Run) -> list[Scenario]:

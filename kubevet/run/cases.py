@@ -12,6 +12,7 @@ from kubevet.discovery.facts import ClusterFacts
 from kubevet.discovery.inventory import ApiInventory
 from kubevet.errors import KubevetError
 from kubevet.planning.demand import Demand
+from kubevet.planning.needs import Needs
 from kubevet.planning.plan import Plan, Planner
 from kubevet.report import record
 from kubevet.run.behave_adapter.entry import Entry
@@ -19,6 +20,8 @@ from kubevet.run.behave_adapter.suite import Suite
 from kubevet.run.demands import scenario_demand
 from kubevet.scenario.scrubbing import scrubbed
 from kubevet.settings import Settings
+from kubevet.upgrades.candidates import candidate_for
+from kubevet.upgrades.proposal import proposal_for
 
 
 @dataclass(frozen=True)
@@ -86,21 +89,31 @@ def judges_our_tools(tags: Collection[str], settings: Settings) -> bool:
 def planner_for(suite: Suite, client: Client, settings: Settings) -> Planner:
     facts = ClusterFacts(ApiInventory(client), registry.EXTENSIONS)
     api_client = partial(official_client, client.connection)
-    return Planner(facts, settings, registry.capabilities(), suite.mentioned_tags, api_client)
+    tags, proposal = suite.mentioned_tags, partial(proposal_for, client, facts, settings)
+    candidate = candidate_for(facts, settings, tags, proposal)
+    return Planner(facts, settings, registry.capabilities(), tags, api_client, candidate)
 
 
 def select_and_plan(suite: Suite, planner: Planner) -> tuple[list[record.Feature], list[Case]]:
     """The cluster first supplies the rows of some outlines, such as one for each NodePool."""
+    needs = Needs(planner.facts, planner.settings, candidate=planner.candidate)
     for tag in filter(suite.has_examples, registry.ROWS):
         with suppress(KubevetError):  # The plans of the written rows meet the same error.
-            if rows := registry.ROWS[tag](planner.facts, planner.settings):
+            if rows := registry.ROWS[tag](needs):
                 suite.replace_rows(tag, rows)
     features, cases = select(suite, planner.settings)
     for case in cases:
         case.plan = planner.plan(case.demand)
+        case.result.on_candidate = _is_on_candidate(planner, case.demand, case.plan)
         if not case.plan.skip and (undefined := case.entry.undefined()):
             case.plan = Plan(error="\n".join(undefined))
     return features, cases
+
+
+def _is_on_candidate(planner: Planner, demand: Demand, plan: Plan) -> bool:
+    """The rehearsal of a named NodePool is about the candidate even if it cannot run."""
+    names_a_pool = planner.candidate and any(each.pool.like for each in demand.node_needs)
+    return bool(names_a_pool) or any(each.candidate for each in plan.nodes.values())
 
 
 def plan_unselected(suite: Suite, planner: Planner) -> list[tuple[str, record.Scenario]]:
@@ -111,7 +124,8 @@ def plan_unselected(suite: Suite, planner: Planner) -> list[tuple[str, record.Sc
         if judges_our_tools(scenario.tags, planner.settings):
             continue
         with suppress(Exception):  # a slip in a team's guard must not stop a run that leaves it out
-            plan = planner.plan(scenario_demand(suite, entry, planner.settings))
+            plan = planner.plan(demand := scenario_demand(suite, entry, planner.settings))
+            scenario.on_candidate = _is_on_candidate(planner, demand, plan)
         scenario.status, scenario.message = "skipped", scrubbed(plan.skip)
         if plan.skip:
             scenario.skip_kind, scenario.skip_cause = plan.skip_kind, plan.skip_cause

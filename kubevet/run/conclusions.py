@@ -20,6 +20,11 @@ def conclude(
     settings: Settings,
 ) -> None:
     """`standing` is the cluster's before this run. The baseline may be another cluster's."""
+    for each in [scenario for scenario in run.scenarios if scenario.pools][1:]:
+        each.pools = []  # The record needs the forecast only once.
+    if run.is_preview:
+        _conclude_preview(run, standing, settings)
+        return
     day, others = run.started.date(), [scenario for _, scenario in unselected]
     before = standing.results(day)
     compared = [r for r in Standing([baseline]).results(day) if not r.red] if baseline else []
@@ -37,7 +42,7 @@ def conclude(
     run.left_out = [_left_out(run, feature, scenario) for feature, scenario in unselected]
     run.unselected = Counter(each.family for each in run.left_out if each.effect != "outside")
     run.failed_on = [fail_on.objection(each) for each in run.scenarios if each.objected]
-    if "regression" in settings.fail_on and not run.signal:
+    if "regression" in settings.fail_on and not (run.signal or run.candidate):
         _object_to_lost_rows(run, held_against)
     standing.add(run)
     run.earlier = standing.to_carry(run)
@@ -46,6 +51,13 @@ def conclude(
     if "regression" in settings.fail_on and not (baseline or before):
         warnings.append("fail_on asks for regressions, but this run has no baseline.")
     run.warnings += map(scrubbed, warnings)
+
+
+def _conclude_preview(run: Run, standing: Standing, settings: Settings) -> None:
+    """A preview is held against no earlier run and no scope. It only hands the standing on."""
+    fail_on.mark_skips(run, run.scenarios, [], settings)
+    run.failed_on = [fail_on.objection(each) for each in run.scenarios if each.objected]
+    run.left_out, run.earlier = [], standing.to_carry(run)
 
 
 def _held_against(before: list[Result], compared: list[Result]) -> list[Result]:

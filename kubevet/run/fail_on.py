@@ -23,6 +23,7 @@ def mark_skips(
     harmless = ("moment",) if strict or settings.baseline else ("moment", "setting")
     for each in (s for s in scenarios if s.status == "skipped"):
         last = [r for r in before if r.key == each.key and r.suite in ("", each.suite)]
+        last = [] if each.is_proposed else last
         counts = each.in_scope is not False
         each.regressed = counts and each.skip_cause not in harmless and any(map(_once_passed, last))
         each.failed_earlier = any(

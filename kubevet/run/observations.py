@@ -9,7 +9,9 @@ from kubevet.cluster import kinds
 from kubevet.cluster.objects import Node
 from kubevet.errors import KubevetError
 from kubevet.notes import Note, NoteKind
+from kubevet.preview.forecast import Forecast
 from kubevet.report import record
+from kubevet.run import forecasts
 from kubevet.scenario.outliving import caused_by, started
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.scrubbing import scrubbed
@@ -31,6 +33,8 @@ def observe(box: Sandbox, result: record.Scenario) -> None:
     except KubevetError as error:
         box.note(f"Nodes that were launched for it may remain, unnamed: {error}", caveat=True)
     _record_notes(box.notes, result)
+    if forecast := box.remembered(Forecast):
+        result.pools = forecasts.recorded(forecast)
     pods, node_claims = box.ever(kinds.POD), box.ever(kinds.NODE_CLAIM)
     used = {pod.node for pod in pods}
     node_claim_of = {each.status.get("nodeName"): each for each in node_claims}

@@ -60,6 +60,8 @@ class Reports:
             self.baseline = _last_complete(runs)
         if named and earlier.is_same_cluster(named, run):
             runs.append(named)
+        if run.is_preview:
+            self.baseline = None
         return Standing(runs)
 
     def begin(self, run: Run) -> None:
@@ -76,7 +78,7 @@ class Reports:
 
     def finish(self, run: Run) -> int:
         """Write the reports, and say the closing words in any case. Returns the exit status."""
-        if gateway := self._settings.pushgateway:
+        if (gateway := self._settings.pushgateway) and not run.is_preview:
             try:
                 pushgateway.push(tidied(run), gateway)
             except KubevetError as error:
@@ -97,7 +99,7 @@ class Reports:
             earlier.discard(self.folder / earlier.ASIDE)
         status = run.exit_status
         try:
-            if most := self._settings.keep_runs:
+            if (most := self._settings.keep_runs) and not run.is_preview:
                 archive.keep(run, self.folder, most)
         except KubevetError as error:
             say(printable(str(error)))

@@ -40,6 +40,8 @@ from kubevet.scenario.templates import Templates
 from kubevet.scenario.waits import Progress
 from kubevet.settings import Settings, read_settings, validate
 from kubevet.target import check_tables, cloud_of_lab, open_target
+from kubevet.upgrades.candidates import setting_of
+from kubevet.upgrades.proposal import require_a_change
 
 
 def run_of(suite: Suite) -> "Run":
@@ -105,6 +107,8 @@ class Run:
             f"kubevet run {self.record.id} judges {'' if lab else 'the cluster '}{target.name}{lab}"
         )
         check_names_in(settings)
+        require_a_change(settings)
+        self.record.candidate = setting_of(settings)
         if settings.with_shipped:
             self.suite.add_shipped()
         for warning in (*warnings, *check_suite(self.suite)):
@@ -156,6 +160,7 @@ class Run:
             self.suite.folder,
             opened.check,
             cloud_of_lab(client, opened.settings),
+            planner.candidate,
         )
         self.schedule = Schedule(
             self.cases, opened.settings, self.jobs, Lingering(session, self.cases)

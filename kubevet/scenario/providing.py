@@ -45,11 +45,17 @@ def provide_nodes(box: Sandbox, wanted: NodeNeed) -> None:
     A team's step may run one of ours through `execute_steps`, which no plan can foresee. The
     need is then planned now. `ScenarioRun` has checked that it fits in the scenario's reservation.
     """
+    candidate = box.session.candidate
     if wanted not in box.plan.nodes:
-        late = wanted.choose(wanted, Needs(box.facts, box.settings, node_count=box.node_limit))
+        needs = Needs(box.facts, box.settings, node_count=box.node_limit, candidate=candidate)
+        late = wanted.choose(wanted, needs)
         box.plan = replace(box.plan, nodes={**box.plan.nodes, wanted: late})
     planned = box.plan.nodes[wanted]
     box.node_set = box.remember(planned.provide(box))
     box.door.sources.append(box.node_set)
     for note in planned.notes:
         box.note(note)
+    if planned.candidate:
+        box.note(f"It was judged on the candidate: {planned.candidate}.")
+    elif candidate:
+        box.note(f"It was not judged on the candidate, which does not apply to {planned}.")

@@ -187,6 +187,9 @@ class Sandbox(Owner):
         state: S = self._states[of]
         return state
 
+    def remembered(self, of: type[S]) -> S | None:
+        return self._states.get(of)
+
     def _interpret(self, finding: Finding) -> Finding:
         finding = super()._interpret(finding)
         finding = fence.as_possible_cause(finding) if self.is_fenced else finding

@@ -10,6 +10,7 @@ from kubevet.cluster.objects import Pod
 from kubevet.cluster.selectors import node_terms
 from kubevet.discovery.cloud import SimulatedCloud
 from kubevet.discovery.facts import ClusterFacts
+from kubevet.planning.candidate import Candidate
 from kubevet.scenario.templates import Templates
 from kubevet.settings import Settings
 
@@ -28,6 +29,7 @@ class Session:
     check_target: Callable[[], None] = lambda: None
     """This raises if the embedded lab has broken down, since no wait can succeed then."""
     simulated_cloud: SimulatedCloud | None = None
+    candidate: Candidate | None = None
 
     @property
     def sandbox_prefix(self) -> str:

@@ -25,13 +25,17 @@ from kubevet.settings.values import (
     Name,
     Names,
     Pairs,
+    Paths,
     Selector,
+    Share,
     Toleration,
     Version,
     parse_duration,
 )
 
 MINUTE = 60.0
+CANDIDATES = ("node_class", "image", "candidates")
+"""Each of these keys under [upgrade] names what is to be rehearsed."""
 OptIn = Literal["disruptive", "expensive", "cni", "synthetic-nodes"]
 
 
@@ -230,15 +234,23 @@ class Cleanup(Section):
 class Upgrade(Section):
     node_class: Name | None = None
     image: Name | None = None
+    candidates: Pairs = Field(default_factory=dict)
     node_repair: bool = False
     drifted_for: Duration = 24 * 60 * MINUTE
     terminating_for: Duration = 60 * MINUTE
 
     @model_validator(mode="after")
     def _one_candidate(self) -> Self:
-        if self.node_class and self.image:
-            raise ValueError("node_class and image each name a candidate; set only one")
+        if len(named := [key for key in CANDIDATES if getattr(self, key)]) > 1:
+            raise ValueError(f"{' and '.join(named)} each name a candidate; set only one")
         return self
+
+
+class Preview(Section):
+    files: Paths = ()
+    removed: Names = ()
+    max_replaced: Share | None = None
+    rehearse: bool = False
 
 
 class Workloads(Section):
@@ -302,5 +314,6 @@ class Settings(Section):
     eviction: Eviction = Eviction()
     cleanup: Cleanup = Cleanup()
     upgrade: Upgrade = Upgrade()
+    preview: Preview = Preview()
     workloads: Workloads = Workloads()
     lab: Lab = Lab()

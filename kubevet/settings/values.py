@@ -122,6 +122,19 @@ def _command(value: object) -> object:
     raise ValueError("a quote or bracket in it is not closed")
 
 
+def _paths(value: object) -> object:
+    """A path may hold a comma, so a JSON list is taken as it is."""
+    if isinstance(value, str) and value.lstrip().startswith('["'):
+        return _command(value)
+    return split(value) if isinstance(value, str) else value
+
+
+def _share(value: object) -> object:
+    if not re.fullmatch(r"[0-9]{1,9}|(100|[0-9]{1,2})%", text := str(value).strip()):
+        raise ValueError(f"{value!r} is not a number or a percentage; write it like 5 or 25%")
+    return text
+
+
 def _version(value: object) -> object:
     if isinstance(value, float):  # 550.90 would read as 550.9
         raise ValueError('write it in quotes, like "550.90"')
@@ -162,3 +175,5 @@ Pairs = Annotated[dict[str, str], BeforeValidator(_pairs)]
 Toleration = Annotated[dict[str, str | int], BeforeValidator(_toleration)]
 Command = Annotated[tuple[str, ...], BeforeValidator(_command)]
 Version = Annotated[str, BeforeValidator(_version)]
+Paths = Annotated[tuple[Name, ...], BeforeValidator(_paths)]
+Share = Annotated[str, BeforeValidator(_share)]

@@ -6,7 +6,7 @@ pkg/registry/core/pod/storage/eviction.go.
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -42,9 +42,14 @@ class PodSummary:
 
 
 class Census:
-    def __init__(self, client: Client, patience: float) -> None:
-        """A pod that runs to completion is waited for while it is under `patience` seconds old."""
-        self._client = client
+    def __init__(
+        self, client: Client, patience: float, drained: Container[str] | None = None
+    ) -> None:
+        """A pod that runs to completion is waited for while it is under `patience` seconds old.
+
+        With `drained`, only the nodes of those names are drained.
+        """
+        self._client, self._drained = client, drained
         self.long_ago = client.now() - timedelta(seconds=patience)
         self._on_evictions: dict[str, list[str]] = {}
         """The webhooks that see an eviction, by namespace."""
@@ -71,27 +76,29 @@ class Census:
 
     def _count(self, pod: Pod, endless_drain: bool) -> None:
         self.pods += 1
-        evicted, controller = pod.running and not pod.daemon, pod.controller.get("uid", "")
+        is_drained = self._drained is None or pod.node in self._drained
+        is_movable, controller = pod.running and not pod.daemon, pod.controller.get("uid", "")
         is_batch = pod.spec["restartPolicy"] != "Always" and pod.workload[0] in ("Pod", "Job")
         will_end = is_batch and pod.created > self.long_ago
         summary = PodSummary(
             pod.name,
             pod.labels,
-            evicted,
+            is_movable and is_drained,
             pod.node,
             controller,
             _custom_kind(pod),
             sys.intern(pod.workload_words),
             will_end,
         )
-        if evicted and pod.ready:
+        if is_movable and pod.ready:
             self._ready_on[controller].add(pod.node)
             self._ready_on[summary.custom_kind].add(pod.node)
         for key in [(), *pod.labels.items()]:
             self._index[pod.namespace, *key].append(summary)
         if summary.evicted and not pod.controller:
             self.unowned.append(pod.qualified)
-        if pod.running and endless_drain and pod.annotations.get(DO_NOT_DISRUPT) == "true":
+        is_marked = pod.annotations.get(DO_NOT_DISRUPT) == "true"
+        if pod.running and endless_drain and is_drained and is_marked:
             self.marked.append(pod)
 
     def _covered(self, budget: Obj) -> list[PodSummary]:

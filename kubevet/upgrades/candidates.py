@@ -1,97 +1,118 @@
-"""What an upgrade is rehearsed onto: a team's node class, an image, or the current image."""
+"""From the settings to a candidate: an image, a node class, one for each class, or files."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from contextlib import suppress
 
-from kubevet.cluster.names import ARCH
+from kubevet.cluster import kinds
 from kubevet.cluster.objects import Obj
+from kubevet.discovery.changed import facts_after
 from kubevet.discovery.facts import ClusterFacts
-from kubevet.errors import BeyondKubevet, KubevetError, NotAllowed, nearest
-from kubevet.nodes.blueprint import Blueprint
-from kubevet.nodes.own_pool import OwnPool
-from kubevet.notes import Note
-from kubevet.scenario.matchers import Every, matcher
+from kubevet.errors import Absent, KubevetError, nearest
+from kubevet.nodes.node_classes import require_ready
+from kubevet.planning import defaults
+from kubevet.planning.candidate import Candidate, NextClass
 from kubevet.settings import Settings
+from kubevet.settings.schema import CANDIDATES
+from kubevet.upgrades.proposal import Proposal
 
-
-@dataclass(frozen=True)
-class Candidate:
-    words: str
-    node_class: Obj
-    note: Note | None = None
+FILES = "preview.files"
 
 
 def setting_of(settings: Settings) -> str:
     """Name the setting that names a candidate, if one does."""
+    named = [f"upgrade.{key}" for key in CANDIDATES if getattr(settings.upgrade, key)]
+    if named and settings.preview.rehearse:
+        raise KubevetError(f"The files of a preview are the candidate, so unset {named[0]}.")
+    return FILES if settings.preview.rehearse else next(iter(named), "")
+
+
+def candidate_for(
+    facts: ClusterFacts, settings: Settings, tags: Collection[str], proposal: Callable[[], Proposal]
+) -> Candidate | None:
+    """`tags` are those that the run's tag expression mentions."""
+    if not (setting := setting_of(settings)):
+        return None
+    if setting == FILES:
+        try:
+            return _of_files(facts, proposal() if facts.has_karpenter else Proposal())
+        except Absent as absent:
+            return Candidate(FILES, facts, refusal=str(absent))
+    classes, doubts = dict[str, NextClass](), dict[str, str]()
+    known = facts.classes_for("linux")
     upgrade = settings.upgrade
-    return "upgrade.image" if upgrade.image else "upgrade.node_class" if upgrade.node_class else ""
+    for name in upgrade.candidates.keys() - known.keys() if known else ():
+        raise KubevetError(f"{setting}: there is no class {name!r}. {nearest(name, known)}")
+    for name, base in known.items():
+        value = upgrade.image or upgrade.node_class or upgrade.candidates.get(name)
+        if not value or (upgrade.node_class == name and not _is_usual(facts, settings, base)):
+            continue
+        try:
+            is_image = upgrade.image or not (upgrade.node_class or value in known)
+            found = (_of_image if is_image else _of_class)(facts, setting, base, value)
+            if not upgrade.candidates:
+                _require_meant_for(facts, settings, tags, base, found)
+            classes[name] = found
+        except Absent as absent:
+            doubts[name] = str(absent)
+    return Candidate(setting, facts, classes, doubts=doubts)
 
 
-def planned(facts: ClusterFacts, settings: Settings, blueprint: Blueprint, base: Obj) -> Candidate:
-    """Return the candidate for a NodePool on `base`. An image's class has yet to be made."""
-    upgrade, provider = settings.upgrade, blueprint.provider
-    if upgrade.image:
-        change = provider.with_image(base, upgrade.image)
-        candidate = Candidate(upgrade.image, base.kind({"spec": change.spec}), change.note)
-    elif upgrade.node_class:
-        classes = facts.classes_for("linux")
-        if not (named := classes.get(upgrade.node_class)):
-            hint = nearest(upgrade.node_class, classes)
-            raise KubevetError(
-                f"upgrade.node_class: there is no class {upgrade.node_class!r}. {hint}"
-            )
-        candidate = Candidate(f"the image of {named}", named)
-        _require_usable(settings, blueprint, candidate)
-    else:
-        return Candidate(
-            "the same image",
-            base,
-            Note(
-                "No candidate is named, so it was rehearsed onto the same image. "
-                "Name one in upgrade.image or upgrade.node_class."
-            ),
+def _of_image(facts: ClusterFacts, setting: str, base: Obj, image: str) -> NextClass:
+    try:
+        change = facts.provider.with_image(base, image)
+    except KubevetError as error:
+        raise KubevetError(f"{setting}: {error}") from None
+    return NextClass(image, _unstored(base, change.spec), change.note)
+
+
+def _of_class(facts: ClusterFacts, setting: str, _: Obj, name: str) -> NextClass:
+    if name not in (known := facts.classes_for("linux")):
+        raise KubevetError(f"{setting}: there is no class {name!r}. {nearest(name, known)}")
+    found = NextClass(f"the image of {known[name]}", known[name])
+    require_ready(found.node_class, found.words)
+    return found
+
+
+def _unstored(like: Obj, spec: object) -> Obj:
+    return like.kind({"metadata": {"name": like.name}, "spec": spec})
+
+
+def _is_usual(facts: ClusterFacts, settings: Settings, node_class: Obj) -> bool:
+    with suppress(Absent):
+        return node_class is defaults.node_class(facts, settings)
+    return False
+
+
+def _require_meant_for(
+    facts: ClusterFacts, settings: Settings, tags: Collection[str], base: Obj, found: NextClass
+) -> None:
+    """One candidate is for the usual class. An alias has a variant for each class like that one."""
+    provider, usual = facts.provider, defaults.node_class(facts, settings)
+    is_alias = "@" in (settings.upgrade.image or "")
+    alike = provider.system(base) in map(provider.system, (usual, found.node_class))
+    used_for = (g.accelerators for g in facts.groups if g.pool and facts.class_of(g.pool) is base)
+    accelerators = {name for each in used_for for name in each}
+    is_for_gpus = accelerators or base.name == settings.gpu.node_class
+    is_asked = is_for_gpus and {"gpu", *accelerators}.intersection(tags)
+    if not (base is usual or (is_alias and alike) or is_asked):
+        raise Absent(
+            f"{setting_of(settings)} may not be meant for {base}; if it is, name a candidate "
+            f"for each class, as in upgrade.candidates={base.name}="
+            f"{settings.upgrade.image or settings.upgrade.node_class}"
         )
-    accelerator = blueprint.shape.accelerator
-    another_system = provider.system(candidate.node_class) != provider.system(base)
-    if accelerator and another_system and accelerator.has_operator(facts.inventory, "driver"):
-        raise BeyondKubevet(
-            f"an operator installs the drivers, and a node that runs {candidate.words} "
-            "could change them on the team's nodes"
-        )
-    return candidate
 
 
-def prepare(pool: OwnPool) -> Candidate:
-    """Call this before any launch, so that a candidate which cannot work costs nothing."""
-    box = pool.box
-    candidate = planned(box.facts, box.settings, pool.blueprint, pool.node_class)
-    if not candidate.node_class.name:
-        name, spec = f"{pool.name}-candidate", candidate.node_class.spec
-        (made,) = box.apply("node-class", name=name, spec=spec)
-        (made,) = box.eventually(box.named(made.kind, name), Every(_judged()), within="reaction")
-        candidate = Candidate(candidate.words, made, candidate.note)
-        _require_usable(box.settings, pool.blueprint, candidate)
-    box.named(candidate.node_class.kind, candidate.node_class.name)  # for the diagnosis
-    box.note(candidate.note or f"It was rehearsed onto {candidate.words}.")
-    return candidate
-
-
-def _require_usable(settings: Settings, blueprint: Blueprint, candidate: Candidate) -> None:
-    """A launch that must fail would stall Karpenter for everyone."""
-    setting, node_class = setting_of(settings), candidate.node_class
-    if not node_class.ready:
-        unmet = "; ".join(str(each) for each in node_class.conditions.values() if not each.true)
-        why = unmet or "no controller has looked at it"
-        raise KubevetError(f"{setting}: Karpenter cannot use {candidate.words}: {why}.")
-    has = blueprint.provider.architectures(node_class)
-    for needed in (each["values"][0] for each in blueprint.requirements if each["key"] == ARCH):
-        if has and needed not in has:
-            raise NotAllowed(
-                f"{candidate.words} is for {' or '.join(has)}, and its nodes are {needed}; "
-                f"set machines.architecture={has[0]}, or another {setting}"
-            )
-
-
-@matcher("a node class that Karpenter has looked at")
-def _judged(node_class: Obj) -> str | None:
-    ready = node_class.condition("Ready")
-    return f"{node_class} has {ready}" if ready.status == "Unknown" else None
+def _of_files(facts: ClusterFacts, proposal: Proposal) -> Candidate:
+    if proposal.refusals:
+        return Candidate(FILES, facts, refusal="the cluster refuses the proposed change")
+    classes, pools = dict[str, NextClass](), list[Obj]()
+    for change in (each for each in proposal.changes if each.is_real):
+        if (after := change.after) and after.kind is not kinds.NODE_POOL:
+            classes[after.name] = NextClass(f"the proposed {after}", _unstored(after, after.spec))
+        elif after and not (
+            change.before and change.before.spec["template"] == after.spec["template"]
+        ):
+            pools.append(after)
+    gone = [each.subject for each in proposal.changes if not each.after]
+    after_all = facts_after(facts, gone, [*pools, *(c.node_class for c in classes.values())])
+    return Candidate(FILES, after_all, classes, [pool.name for pool in pools])

@@ -18,6 +18,10 @@ def blockers_in(pool: Obj) -> Iterator[Blocker]:
     if marks_its_nodes(pool):
         cure = "Remove that annotation from its template, and from the nodes that it has"
         yield Blocker(pool, f"marks every node {DO_NOT_DISRUPT}", cure)
+    yield from without_spare_node(pool)
+
+
+def without_spare_node(pool: Obj) -> Iterator[Blocker]:
     replicas, limit = pool.spec.get("replicas"), amounts(pool.spec.get("limits")).get("nodes")
     if replicas and limit is not None and limit <= replicas:
         trouble = f"has {replicas} replicas and limits.nodes {limit}, so no replacement can launch"

@@ -3,18 +3,20 @@
 from kubevet.cluster import kinds
 from kubevet.cluster.informer import Informer
 from kubevet.cluster.names import CANDIDATE
-from kubevet.cluster.objects import Node
+from kubevet.cluster.objects import Json, Node, Obj
 from kubevet.diagnosis import chains
 from kubevet.diagnosis.links import Chain, Link
 from kubevet.discovery.inventory import TEAMS_NODES
 from kubevet.errors import Inconclusive, KubevetError
+from kubevet.nodes.node_classes import class_for
 from kubevet.nodes.own_pool import OwnPool
+from kubevet.notes import NoteKind
 from kubevet.scenario import checks
 from kubevet.scenario.matchers import Check, Every
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.waits import Unmet
 from kubevet.scenario.workloads import drain, require_movable_volumes
-from kubevet.upgrades import candidates, links
+from kubevet.upgrades import links
 from kubevet.upgrades.node_summaries import side_by_side, summarize
 
 
@@ -24,13 +26,28 @@ class Rollout:
     def __init__(self, box: Sandbox) -> None:
         self.box = box
         self.pool = box.node_set if isinstance(box.node_set, OwnPool) else None
-        self.candidate = candidates.prepare(self.pool) if self.pool else None
+        self.node_class = self._next_class(self.pool) if self.pool else None
+        self.onto = (self.pool and self.pool.onto.candidate) or "the same image"
+        self.must_change_image = False
+        """A step has promised another image, whatever the candidate is."""
         self._old: list[Node] = []
         self._shed: list[Node] = []
         self._before: dict[str, str] = {}
 
-    def begin(self, **further_changes: object) -> None:
-        """The further changes are to the spec of the NodePool's template."""
+    def _next_class(self, pool: OwnPool) -> Obj:
+        """This comes before any launch, so that a candidate which cannot work costs nothing."""
+        if not self.box.session.candidate:
+            self.box.note(
+                "No candidate is named, so it was rehearsed onto the same image. "
+                "Name one in upgrade.image or upgrade.candidates.",
+                NoteKind.OFFER,
+            )
+        if pool.onto is pool.blueprint:
+            return pool.node_class
+        return class_for(self.box, self.box, pool.onto, pool.name, f"{pool.name}-candidate")
+
+    def begin(self, *startup_taints: Json) -> None:
+        """The new nodes of a NodePool get these further start-up taints."""
         box = self.box
         if self._old:
             raise KubevetError("A scenario rolls out one upgrade. Write another for the second.")
@@ -44,14 +61,8 @@ class Rollout:
         self._old = [*nodes, *box.node_set.node_claims()]
         self._before = summarize(box, nodes[0], box.node_set.node_claim_of(nodes[0]))
         box.final_notes.append(self._compare)
-        if self.pool and self.candidate:
-            node_class = {"name": self.candidate.node_class.name}
-            self.pool.change_template(
-                {
-                    "metadata": {"annotations": {CANDIDATE: self.candidate.words}},
-                    "spec": {"nodeClassRef": node_class, **further_changes},
-                }
-            )
+        if self.pool and self.node_class:
+            self.pool.drift(self.node_class, {CANDIDATE: self.onto}, [*startup_taints])
             return
         box.note(
             "Its node was drained, and replaced from the same group. "
@@ -105,7 +116,7 @@ class Rollout:
     def await_ready(self, count: int = 1, first: Chain = ()) -> None:
         """`first` are further links, ahead of the rollout's own."""
         box, asked = self.box, len(self.new())
-        onto = self.candidate.words if self.candidate else "the group's image"
+        onto = self.onto if self.pool else "the group's image"
         try:
             ready, chain = _ready(count, onto), (*first, *self.chain)
             box.eventually(self.new, ready, within=box.node_set.deadline, chain=chain)
@@ -128,9 +139,17 @@ class Rollout:
         named = (n for n in box.node_set.nodes() if n.name == new[0].status.get("nodeName"))
         after = summarize(box, next(named, None) if node_claim else new[0], node_claim)
         box.old_and_new = side_by_side(self._before, after)
-        same = after.get("Image") and after["Image"] == self._before.get("Image")
-        if same and (setting := candidates.setting_of(box.settings)):
-            box.note(f"The candidate in {setting} is the image that the nodes already run.")
+        candidate = box.session.candidate
+        is_on_it = self.pool and self.pool.onto.candidate
+        if self.must_change_image or (candidate and candidate.promises_another_image and is_on_it):
+            self._note_unless_changed(self._before, after)
+
+    def _note_unless_changed(self, before: dict[str, str], after: dict[str, str]) -> None:
+        """Where no object has an image's id, the system and the kernel tell two images apart."""
+        traits = [t for t in ("Image", "System", "Kernel") if before.get(t) and after.get(t)]
+        if traits and all(before[trait] == after[trait] for trait in traits):
+            what = f"the new node runs the image that the old one ran ({before[traits[0]]})."
+            self.box.note(f"no image changed: {what}", NoteKind.WEAKER)
 
 
 def _ready(count: int, onto: str) -> Check[list[Node]]:

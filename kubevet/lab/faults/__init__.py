@@ -21,6 +21,7 @@ def known() -> dict[str, Fault]:
         leftovers,
         network,
         new_machines,
+        previews,
         priorities,
         provisioning,
         records,
@@ -32,7 +33,7 @@ def known() -> dict[str, Fault]:
     )
 
     for_gpus = (accelerators, gpus, claims, team_setup, teamwork)
-    for_nodes = (cleanup, cloud, upgrades, as_it_runs, new_machines, records)
+    for_nodes = (cleanup, cloud, upgrades, as_it_runs, new_machines, records, previews)
     subjects = (provisioning, *for_gpus, network, eviction, *for_nodes)
     with_variants = (zones, azure, gpu_setups, leftovers, rollouts, dependencies, priorities)
     return {fault.name: fault for each in (*subjects, *with_variants) for fault in each.FAULTS}

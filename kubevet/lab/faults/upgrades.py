@@ -121,8 +121,8 @@ FAULTS = [
         "drift-never-ends",
         "A replacement is marked as drifted in its turn",
         {
-            drift.is_drifted: lambda real, node_claim, pool: (
-                _came_after_a_change(node_claim) or real(node_claim, pool)
+            drift.is_drifted: lambda real, node_claim, *others: (
+                _came_after_a_change(node_claim) or real(node_claim, *others)
             )
         },
     ),

@@ -45,6 +45,7 @@ _SETTINGS = {
         "allow": ["disruptive", "expensive", "cni", "synthetic-nodes"],
         "accelerators": ["neuron", "efa"],
         "max_nodes": 200,
+        "preview": {"files": [str(HERE / "mixed-change.yaml")], "max_replaced": "100%"},
         "machines": {"selector": f"{NODE_GROUP}=system"},
         "gpu": {
             "selector": f"{NODE_GROUP}=gpu",

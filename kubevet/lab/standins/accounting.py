@@ -8,6 +8,7 @@ from kubevet.lab import catalog
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.inventory import Resource, new_id
 from kubevet.lab.standins.node_pools import class_of
+from kubevet.lab.standins.providers import SUBNET
 from kubevet.lab.standins.world import Controller, World
 from kubevet.platforms.eks.names import CLAIM_NAMESPACE_TAG, CLUSTER_TAG, OWNED_TAG
 
@@ -47,8 +48,12 @@ class Accounting(Controller):
                 tags = TAGS | {k: v for k, v in machine.labels.items() if k == names.POOL}
                 if machine.kind is kinds.NODE_CLAIM and (node_class := class_of(world, machine)):
                     tags |= node_class.spec.get("tags", {})
+                zone, subnet = (
+                    machine.labels.get(names.ZONE, ""),
+                    machine.annotations.get(SUBNET, ""),
+                )
                 due[id] = [
-                    Resource(id, tags, zone=machine.labels.get(names.ZONE, "")),
+                    Resource(id, tags, zone=zone, subnet=subnet),
                     Resource(new_id("eni", id), tags, id),
                     Resource(new_id("vol", id), tags_of_disk(tags), id),
                 ]

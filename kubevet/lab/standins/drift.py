@@ -7,17 +7,17 @@ from croniter import croniter
 
 from kubevet.cluster import kinds, names
 from kubevet.cluster.objects import Json, Node, Obj, Pod
-from kubevet.lab.standins import fitting, topology
+from kubevet.cluster.selectors import satisfies
+from kubevet.lab.standins import fitting, hashes, topology
 from kubevet.lab.standins.consolidation import protection, tenants
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.fitting import Bin
+from kubevet.lab.standins.node_pools import class_of
 from kubevet.lab.standins.providers import provider_of
 from kubevet.lab.standins.provisioner import (
-    HASH,
     launches,
     node_claim_manifest,
     our_node_claims,
-    template_hash,
     used_by,
 )
 from kubevet.lab.standins.termination import DISRUPTED
@@ -29,8 +29,18 @@ CHOSEN = ("DisruptionReason", "True", "Drifted", "Drifted")
 
 
 @decision
-def is_drifted(node_claim: Node, pool: Obj) -> bool:
-    return node_claim.annotations.get(HASH) not in (None, template_hash(pool))
+def is_drifted(node_claim: Node, pool: Obj, node_class: Obj | None) -> bool:
+    def has_changed(obj: Obj) -> bool:
+        return node_claim.annotations.get(hashes.key_of(obj)) not in (None, hashes.hash_of(obj))
+
+    required = pool.spec["template"]["spec"].get("requirements", [])
+    # Karpenter reads an old label as the one that took its place.
+    renamed = (each | {"key": each["key"].removeprefix("beta.")} for each in required)
+    if has_changed(pool) or not all(satisfies(node_claim.labels, each) for each in renamed):
+        return True
+    if not node_class:
+        return False
+    return has_changed(node_class) or provider_of(pool).has_left_behind(node_class, node_claim)
 
 
 @decision
@@ -87,16 +97,22 @@ class Drift(Controller):
                 with world.tolerant():
                     if node_claim.name in self._replacements:
                         self._follow(node_claim, node_claims)
+                    elif not is_drifted(node_claim, pool, class_of(world, pool)):
+                        self._unmark(node_claim)
                     elif not node_claim.condition("Drifted").true:
-                        if is_drifted(node_claim, pool):
-                            conditions = with_conditions(node_claim, DRIFTED)
-                            world.set_status(node_claim, {"conditions": conditions})
+                        conditions = with_conditions(node_claim, DRIFTED)
+                        world.set_status(node_claim, {"conditions": conditions})
                     elif (
                         node_claim.ready
                         and pool.ready
                         and self._begin(node_claim, pool, node_claims)
                     ):
                         break  # the next pass counts it against the budget
+
+    def _unmark(self, node_claim: Node) -> None:
+        if "Drifted" in node_claim.conditions:
+            others = [each for each in node_claim.status["conditions"] if each["type"] != "Drifted"]
+            self.world.set_status(node_claim, {"conditions": others})
 
     def _begin(self, node_claim: Node, pool: Obj, node_claims: list[Node]) -> bool:
         world, source = self.world, provider_of(pool).source

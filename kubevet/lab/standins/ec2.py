@@ -62,6 +62,7 @@ def _described(resource: Resource, state: str) -> Json:
     if resource.id.startswith("i-"):
         own = {"instanceId": resource.id, "instanceState": {"name": state}, "launchTime": created}
         own["placement"] = {"availabilityZone": resource.zone}
+        own["subnetId"] = resource.subnet
         return {"instancesSet": [own | tags | {"rootDeviceName": ROOT_DEVICE, "vpcId": VPC}]}
     if resource.id.startswith("vol-"):
         disk = {"volumeId": resource.id, "status": state, "createTime": created}

@@ -10,7 +10,7 @@ from kubevet.cluster.objects import Node, Obj
 from kubevet.cluster.taints import written
 from kubevet.lab import catalog
 from kubevet.lab.images import IMAGES, Image
-from kubevet.lab.standins import cloud
+from kubevet.lab.standins import cloud, hashes
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.node_pools import class_of
 from kubevet.lab.standins.providers import provider_of
@@ -154,6 +154,7 @@ class Lifecycle(Controller):
         else:
             counted = counted_devices(type)
             notes = {} if counted == type.devices else {OVERLAID: "true"}
+            notes |= hashes.annotations_for(node_class) | provider.network_of(node_class)
             metadata = {"labels": labels_for(pool, type), "annotations": notes}
             node_claim = world.patch(node_claim, {"metadata": metadata})
             devices = {name: str(count) for name, count in counted.items()}

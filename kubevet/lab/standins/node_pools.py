@@ -1,7 +1,12 @@
 """The readiness of NodeClasses and NodePools, as in aws/karpenter-provider-aws v1.14.1."""
 
+import re
+from collections import Counter
+from collections.abc import Iterator
+
 from kubevet.cluster import kinds
-from kubevet.cluster.objects import Obj
+from kubevet.cluster.objects import Json, Obj
+from kubevet.lab.standins import hashes
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.providers import PROVIDERS, class_name, provider_of
 from kubevet.lab.standins.world import Controller, World, holds, with_conditions
@@ -44,19 +49,49 @@ class Readiness(Controller):
                 if node_class.terminating:
                     if node_class.name not in used:
                         world.set_finalizer(node_class, finalizer, False)
-                elif conditions := with_conditions(node_class, *class_conditions(node_class)):
-                    node_class = world.set_finalizer(node_class, finalizer, True)
-                    found = PROVIDERS[node_class.kind.name].status_of(node_class)
-                    world.set_status(node_class, {"conditions": conditions, **found})
+                else:
+                    self._resolve(world.set_finalizer(self._hashed(node_class), finalizer, True))
         for pool in filter(is_looked_at, world.all(kinds.NODE_POOL)):
-            theirs = class_of(world, pool)
-            verdict = [holds("NodeClassReady"), holds("Ready")]
-            if not (theirs and theirs.ready) or theirs.terminating:
-                reason = "NodeClassReadinessUnknown" if theirs else "NodeClassNotFound"
-                verdict = [
-                    ("NodeClassReady", "False", reason, ""),
-                    ("Ready", "False", "UnhealthyDependents", "NodeClassReady=False"),
-                ]
-            if conditions := with_conditions(pool, *verdict):
-                with world.tolerant():
+            with world.tolerant():
+                pool = self._hashed(pool)
+                if conditions := with_conditions(pool, *_pool_conditions(world, pool)):
                     world.set_status(pool, {"conditions": conditions})
+
+    def _hashed(self, obj: Obj) -> Obj:
+        due = hashes.annotations_for(obj)
+        is_current = due.items() <= obj.annotations.items()
+        return obj if is_current else self.world.patch(obj, {"metadata": {"annotations": due}})
+
+    def _resolve(self, node_class: Obj) -> None:
+        found = PROVIDERS[node_class.kind.name].status_of(node_class)
+        if conditions := with_conditions(node_class, *class_conditions(node_class)):
+            found["conditions"] = conditions
+        if any(node_class.status.get(key, []) != value for key, value in found.items()):
+            self.world.set_status(node_class, found)
+
+
+def _pool_conditions(world: World, pool: Obj) -> list[tuple[str, str, str, str]]:
+    theirs = class_of(world, pool)
+    found = [holds("NodeClassReady"), holds("ValidationSucceeded")]
+    if not (theirs and theirs.ready) or theirs.terminating:
+        reason = "NodeClassReadinessUnknown" if theirs else "NodeClassNotFound"
+        found[0] = ("NodeClassReady", "False", reason, "")
+    if mistake := next(_mistakes(pool.spec["template"]["spec"]), ""):
+        found[1] = ("ValidationSucceeded", "False", "NodePoolValidationFailed", mistake)
+    failing = ", ".join(f"{type}=False" for type, status, *_ in found if status == "False")
+    return [
+        *found,
+        ("Ready", "False", "UnhealthyDependents", failing) if failing else holds("Ready"),
+    ]
+
+
+def _mistakes(spec: Json) -> Iterator[str]:
+    """Two of the checks that Karpenter makes only at run time."""
+    for each in spec.get("requirements", []):
+        for value in each.get("values", []):
+            if not re.fullmatch(r"([A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?)?", value):
+                yield f"invalid value {value} for key {each['key']}"
+    taints = [*spec.get("taints", []), *spec.get("startupTaints", [])]
+    for (key, effect), count in Counter((each["key"], each["effect"]) for each in taints).items():
+        if count > 1:
+            yield f"duplicate taint Key/Effect pair {key}={effect}"

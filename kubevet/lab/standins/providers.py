@@ -14,6 +14,7 @@ from kubevet.lab.standins.decisions import decision
 from kubevet.platforms.aks.names import AGENT_POOL, AKS_CLASS, CLUSTER
 from kubevet.platforms.eks.names import AUTO_CLASS, COMPUTE_TYPE, EC2_CLASS
 
+SUBNET, _GROUPS = "lab.invalid/subnet", "lab.invalid/security-groups"
 _HARDENING = "accept-nvidia-visible-devices-envvar-when-unprivileged=false"
 _TIME_SLICING = re.compile(r"nvidia\.time-slicing\][^\[]*replicas *= *(\d+)")
 """Matches the number of GPU replicas in Bottlerocket's settings."""
@@ -63,6 +64,17 @@ class Provider:
     def status_of(self, node_class: Obj) -> Json:
         return {}
 
+    def hashed(self, node_class: Obj) -> Json:
+        return {k: v for k, v in node_class.spec.items() if not k.endswith("SelectorTerms")}
+
+    def network_of(self, node_class: Obj) -> dict[str, str]:
+        """The subnet and the groups of its next instance. Its NodeClaim has them as annotations."""
+        return {}
+
+    def has_left_behind(self, node_class: Obj, node_claim: Obj) -> bool:
+        """Whether the class no longer resolves to what the instance was launched with."""
+        return False
+
 
 class Ec2(Provider):
     """aws/karpenter-provider-aws v1.14.1."""
@@ -97,6 +109,7 @@ class Ec2(Provider):
         return {
             "AMIsReady": (self.image_of(node_class), "AMINotFound"),
             "SubnetsReady": (_subnets_of(node_class), "SubnetsNotFound"),
+            "SecurityGroupsReady": (_groups_of(node_class), "SecurityGroupsNotFound"),
         }
 
     def status_of(self, node_class: Obj) -> Json:
@@ -105,22 +118,49 @@ class Ec2(Provider):
             {"id": image.id, "requirements": [{"key": ARCH, "operator": "In", "values": [each]}]}
             for each in image.architectures
         ]
-        subnets = [{"id": f"subnet-0{zone[-2:]}", "zone": zone} for zone in catalog.ZONES["aws"]]
-        groups = [{"id": each} for each in catalog.NODE_GROUPS]
+        zones = catalog.ZONES["aws"]
+        subnets = [{"id": id, "zone": zone} for id in _subnets_of(node_class) for zone in zones]
+        groups = [{"id": each} for each in _groups_of(node_class)]
         return {"securityGroups": groups, "amis": images, "subnets": subnets}
+
+    def hashed(self, node_class: Obj) -> Json:
+        """The family counts as it is resolved, whether an alias or a field names it."""
+        alias = node_class.spec.get("amiSelectorTerms", [{}])[0].get("alias", "")
+        family = node_class.spec.get("amiFamily") or alias.partition("@")[0]
+        return super().hashed(node_class) | {"amiFamily": family.lower()}
+
+    def network_of(self, node_class: Obj) -> dict[str, str]:
+        subnet = next(iter(_subnets_of(node_class)), "")
+        return {SUBNET: subnet, _GROUPS: ",".join(_groups_of(node_class))}
+
+    def has_left_behind(self, node_class: Obj, node_claim: Obj) -> bool:
+        image, had = self.image_of(node_class), node_claim.annotations
+        if not (image and node_class.ready and SUBNET in had):
+            return False
+        has_its_network = had[SUBNET] in _subnets_of(node_class)
+        has_its_network &= had[_GROUPS] == self.network_of(node_class)[_GROUPS]
+        return not has_its_network or node_claim.status.get("imageID") != image.id
 
 
 def _subnets_of(node_class: Obj) -> list[str]:
+    """Each subnet of the catalog stands for one in every zone."""
+    return _selected(node_class.spec.get("subnetSelectorTerms", []), catalog.SUBNETS)
+
+
+def _groups_of(node_class: Obj) -> list[str]:
+    return _selected(node_class.spec.get("securityGroupSelectorTerms", []), catalog.GROUP_TAGS)
+
+
+def _selected(terms: list[Json], tags_by_id: dict[str, dict[str, str]]) -> list[str]:
     def matches(term: Json, id: str, tags: dict[str, str]) -> bool:
         wanted = term.get("tags", {}).items()
         return (
-            term.get("id") == id
-            if "id" in term
+            id in (term.get("id"), term.get("name"))
+            if {"id", "name"} & term.keys()
             else all(k in tags and v in ("*", tags[k]) for k, v in wanted)
         )
 
-    terms = node_class.spec.get("subnetSelectorTerms", [])
-    return [id for id, tags in catalog.SUBNETS.items() if any(matches(t, id, tags) for t in terms)]
+    return [id for id, tags in tags_by_id.items() if any(matches(t, id, tags) for t in terms)]
 
 
 class AutoMode(Provider):
@@ -150,6 +190,9 @@ class Azure(Provider):
 
     def refusal(self, error: str) -> str:
         return f"insufficient capacity, {error}"
+
+    def hashed(self, node_class: Obj) -> Json:
+        return node_class.spec | {"tags": None}
 
     def image_of(self, node_class: Obj) -> Image | None:
         image = IMAGES[self.image]

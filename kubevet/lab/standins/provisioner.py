@@ -1,10 +1,8 @@
 """Karpenter's provisioning: from pods that cannot be scheduled to NodeClaims."""
 
-import json
 import re
 import secrets
 import time
-import zlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +16,7 @@ from kubevet.cluster.selectors import node_terms, satisfies, untolerated
 from kubevet.cluster.taints import written
 from kubevet.lab import catalog
 from kubevet.lab.catalog import ZONE_LABEL, InstanceType
-from kubevet.lab.standins import auto_groups, fitting, topology
+from kubevet.lab.standins import auto_groups, fitting, hashes, topology
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.fitting import Bin
 from kubevet.lab.standins.providers import Provider, class_name, provider_of
@@ -202,13 +200,6 @@ def chosen_type(node_claim: Node) -> InstanceType:
     return next(each for each in provider_of(node_claim).types if each.name == choice["values"][0])
 
 
-def template_hash(pool: Obj) -> str:
-    """Requirements are left out: a node drifts only once it no longer meets them."""
-    template = pool.spec["template"]
-    hashed = template | {"spec": template["spec"] | {"requirements": None}}
-    return str(zlib.crc32(json.dumps(hashed, sort_keys=True).encode()))
-
-
 def used_by(node_claims: list[Node], world: World) -> Amounts:
     """A node's GPUs count as it offers them, so a shared one counts several times."""
     nodes = world.by_name(kinds.NODE)
@@ -238,7 +229,7 @@ def node_claim_manifest(launch: Launch) -> Json:
         "metadata": {
             "name": f"{pool.name}-{secrets.token_hex(3)[:5]}",
             "labels": labels | {names.POOL: pool.name, ZONE_LABEL: launch.zone},
-            "annotations": notes | {HASH: template_hash(pool)},
+            "annotations": notes | hashes.annotations_for(pool),
             "ownerReferences": [pool.reference | {"blockOwnerDeletion": True}],
             "finalizers": [FINALIZER],
         },

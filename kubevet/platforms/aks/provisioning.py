@@ -1,11 +1,13 @@
 """Node auto-provisioning, in the labels of Azure/karpenter-provider-azure 352646f, pkg/apis/."""
 
+from collections.abc import Sequence
+
 from kubevet.cluster.names import INSTANCE_TYPE
-from kubevet.cluster.objects import Json, Obj
+from kubevet.cluster.objects import Json, Node, Obj
 from kubevet.diagnosis.links import Stage
 from kubevet.discovery import groups
 from kubevet.discovery.inventory import Inventory
-from kubevet.discovery.permissions import READ, rights
+from kubevet.discovery.permissions import READ, for_previews, rights
 from kubevet.discovery.platform import AcceleratorPlatform
 from kubevet.discovery.provider import (
     ClassChange,
@@ -58,6 +60,8 @@ class AutoProvisioning(KarpenterProvider, AcceleratorPlatform):
     custom_kinds = (AKS_CLASS,)
     cpu_label = f"{SKU}cpu"
     rights = rights(READ, AKS_CLASS.plural, AKS_CLASS.group)
+    occasional_rights = for_previews(AKS_CLASS)
+    unhashed = ("tags",)
     links = {Stage.POOL: (launches.sizes_available,), Stage.LAUNCH: (launches.vm_allocated,)}
     failed_after_launch = launches.NOT_ALLOCATED
     hides_types = launches.HIDDEN_SIZES
@@ -114,3 +118,9 @@ class AutoProvisioning(KarpenterProvider, AcceleratorPlatform):
         if lacks_drivers and base.get("spec", "gpu", "mode") == "None":
             raise Absent(f"{base} installs no GPU driver; name one that does in gpu.node_class")
         return ClassChange(base.spec)
+
+    def outdated_by(
+        self, node_claim: Node, before: Obj, after: Obj, fields: Sequence[str], subnet: str
+    ) -> dict[str, bool]:
+        """Tags change in place, and all that selects an image is hashed."""
+        return {}

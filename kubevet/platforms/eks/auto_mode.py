@@ -8,12 +8,12 @@ from kubevet.cluster.objects import Json, Node, Obj
 from kubevet.diagnosis.links import Stage
 from kubevet.discovery import groups
 from kubevet.discovery.inventory import Inventory
-from kubevet.discovery.permissions import READ, rights
+from kubevet.discovery.permissions import READ, for_previews, rights
 from kubevet.discovery.platform import AcceleratorPlatform
 from kubevet.discovery.provider import KarpenterProvider
 from kubevet.discovery.shapes import NodeShape
 from kubevet.errors import Absent, BeyondKubevet
-from kubevet.platforms.eks import auto_groups, instances
+from kubevet.platforms.eks import auto_groups, drift, instances
 from kubevet.platforms.eks.names import (
     AUTO_CLASS,
     AUTO_INSTANCE,
@@ -46,7 +46,8 @@ class AutoMode(KarpenterProvider, AcceleratorPlatform):
     repaired_gpu_condition = HARDWARE_READY
     unsupported_labels = (OS,)
     rights = rights(READ, AUTO_CLASS.plural, AUTO_CLASS.group)
-    occasional_rights = auto_groups.RIGHTS
+    occasional_rights = [*auto_groups.RIGHTS, *for_previews(AUTO_CLASS)]
+    unhashed = (drift.SUBNETS, drift.GROUPS)
     custom_kinds = (AUTO_CLASS,)
     sandbox_kinds = (AUTO_POLICY,)
     links = {Stage.NETWORK: (auto_groups.interface_created,)}
@@ -94,3 +95,12 @@ class AutoMode(KarpenterProvider, AcceleratorPlatform):
             raise Absent("EKS Auto Mode runs Bottlerocket, and no other image")
         if shape.accelerator_name not in ("", *_BUILT_IN):
             raise BeyondKubevet(f"kubevet cannot judge {shape.accelerator_name} on EKS Auto Mode")
+
+    def outdated_by(
+        self, node_claim: Node, before: Obj, after: Obj, fields: Sequence[str], subnet: str
+    ) -> dict[str, bool]:
+        """AWS does not say which changes replace a node, so only those to its network are known."""
+        has_status = all(each.status.get("subnets") for each in (before, after))
+        known = [f"spec.{each}" for each in self.unhashed] if has_status else []
+        unknown = {path: False for path in fields if path not in known}
+        return unknown | (drift.by_network(node_claim, before, after, subnet) if known else {})

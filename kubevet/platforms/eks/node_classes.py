@@ -62,7 +62,7 @@ def with_image(base: Obj, image: str) -> ClassChange:
         return ClassChange(_pinned(base, image))
     if not (alias := re.fullmatch(r"(al2|al2023|bottlerocket)@[\w.-]+", image)):
         raise KubevetError(
-            f"upgrade.image: {image!r} is neither the alias of a Linux image, such as "
+            f"{image!r} is neither the alias of a Linux image, such as "
             "al2023@latest or bottlerocket@v1.50.0, nor an id, such as ami-0123456789abcdef0."
         )
     aliases = (term.get("alias", "") for term in base.spec["amiSelectorTerms"])

@@ -8,7 +8,7 @@ from kubevet.cluster.objects import Json, Node, Obj, Pod
 from kubevet.cluster.quantities import Amounts
 from kubevet.diagnosis.links import Stage
 from kubevet.discovery.inventory import Inventory
-from kubevet.discovery.permissions import READ, rights
+from kubevet.discovery.permissions import READ, for_previews, rights
 from kubevet.discovery.platform import (
     AcceleratorPlatform,
     Default,
@@ -25,6 +25,7 @@ from kubevet.platforms.eks import (
     addresses,
     cni,
     controller,
+    drift,
     instances,
     launches,
     network,
@@ -63,13 +64,14 @@ class Eks(KarpenterProvider, NodeGroupPlatform, AcceleratorPlatform, WithCapabil
     repaired_condition = STORAGE_READY
     repaired_gpu_condition = HARDWARE_READY
     group_labels = tuple(_SCALING_GROUPS)
+    unhashed = drift.UNHASHED
     small_types = instances.SMALL
     non_devices = (POD_ENI, WINDOWS_ADDRESS)
     capabilities = CAPABILITIES
     custom_kinds = (EC2_CLASS, GROUP_POLICY)
     sandbox_kinds = (GROUP_POLICY,)
     rights = _RIGHTS
-    occasional_rights = [*POLICY_EDITS, *ENI_CONFIG_LIST]
+    occasional_rights = [*POLICY_EDITS, *ENI_CONFIG_LIST, *for_previews(EC2_CLASS)]
     powerful_rights = {"cni": _CNI_RIGHTS}
     links = {
         Stage.ADMITTED: (network.interface_requested,),
@@ -182,3 +184,9 @@ class Eks(KarpenterProvider, NodeGroupPlatform, AcceleratorPlatform, WithCapabil
 
     def with_image(self, base: Obj, image: str) -> ClassChange:
         return node_classes.with_image(base, image)
+
+    def outdated_by(
+        self, node_claim: Node, before: Obj, after: Obj, fields: Sequence[str], subnet: str
+    ) -> dict[str, bool]:
+        by_network = drift.by_network(node_claim, before, after, subnet)
+        return drift.by_instance(node_claim, before, after) | by_network

@@ -71,7 +71,9 @@ class Compute:
         instance |= {"ImageId": chosen["ImageId"], "Tags": tags_asked(request, "instance")}
         instance |= {"SpotInstanceRequestId": f"sir-{id}"} if spot else {}
         self.launched_from[id] = data
-        self.inventory.put(Resource(id, tags_of(instance), zone=catalog.ZONE))
+        self.inventory.put(
+            Resource(id, tags_of(instance), zone=catalog.ZONE, subnet=chosen["SubnetId"])
+        )
         disk_tags = tags_of({"Tags": tags_asked(request, "volume")})
         for disk in data.get("BlockDeviceMappings", [{"DeviceName": "/dev/xvda"}]):
             self.inventory.put(Resource(new_id("vol", id + disk["DeviceName"]), disk_tags, id))

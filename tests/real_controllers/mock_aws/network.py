@@ -11,8 +11,7 @@ from mock_aws.wire import Refused
 
 # The lab's own addresses are in 198.18.0.0/16.
 RANGE = "198.19.0.0/16"
-_OURS = tag_list({"karpenter.sh/discovery": catalog.CLUSTER})
-_GROUPS = {id: _OURS if id in catalog.NODE_GROUPS else [] for id in catalog.GROUPS}
+_GROUPS = {id: tag_list(tags) for id, tags in catalog.GROUP_TAGS.items()}
 
 
 class Network:

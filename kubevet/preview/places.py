@@ -1,0 +1,69 @@
+"""The running workloads that a change would leave with nowhere to go."""
+
+from decimal import Decimal
+
+from kubevet.audits.comeback import Comeback
+from kubevet.audits.homes import Answer, Fit
+from kubevet.cluster.client import Client
+from kubevet.cluster.names import POOL
+from kubevet.cluster.objects import Pod
+from kubevet.cluster.quantities import Amounts, amounts, total
+from kubevet.discovery.facts import group_of, group_words
+from kubevet.discovery.placement import may_grow
+from kubevet.preview.forecast import Forecast
+from kubevet.preview.load import ONE_POD
+from kubevet.upgrades.blockers import Blocker
+
+
+class Room:
+    """What is left for displaced pods, where that has a bound. Each group is one large node."""
+
+    def __init__(self, forecast: Forecast) -> None:
+        facts, self._left = forecast.after, dict[str, Amounts]()
+        growing = {(g.label, g.name) for g in facts.groups if not g.pool and may_grow(facts, g)}
+        limits = {p.name: amounts(p.spec.get("limits")) for p in facts.pools}
+        static = {pool.name for pool in facts.pools if "replicas" in pool.spec}
+        self._left = {
+            f"NodePool {name}": most for name, most in limits.items() if name not in static
+        }
+        for node in facts.inventory.team_nodes():
+            label, name = group_of(node, facts.platforms)
+            home = group_words(node, facts.platforms) if label else f"node {node.name}"
+            if label == POOL and name not in static:
+                self._use(home, node.capacity)
+            elif (label, name) not in growing:
+                used = forecast.load.requests[node.name]
+                free = {key: n - used.get(key, 0) for key, n in node.allocatable.items()}
+                self._left[home] = total([self._left.get(home, {}), free])
+
+    def take(self, home: str, pod: Pod) -> Answer:
+        wanted, left = pod.requests | ONE_POD, self._left.get(home, {})
+        if short := [name for name in left if 0 < wanted.get(name, 0) > left[name]]:
+            return Answer(Fit.NO, f"would run out of {short[0]}, and cannot grow")
+        self._use(home, wanted)
+        return Answer(Fit.YES)
+
+    def _use(self, home: str, used: Amounts) -> None:
+        left = self._left.get(home, {})
+        for name in left:
+            left[name] -= used.get(name, Decimal(0))
+
+
+def homeless(client: Client, forecast: Forecast) -> tuple[list[Blocker], dict[str, str]]:
+    """Return the stranded workloads, and why the answer is unknown for others.
+
+    One that has no place even today counts only if the change replaces a node of its.
+    """
+    if not forecast.touched:
+        return [], {}
+    after = Comeback(client, forecast.after, Room(forecast).take)
+    if not (after.stranded or after.unknown):
+        return [], {}
+    before = Comeback(client, forecast.before)
+    moved = {
+        w for w, nodes in after.nodes_of.items() if forecast.replaced_nodes.intersection(nodes)
+    }
+    as_ever = before.stranded.keys() - moved
+    stranded = [each for name, each in after.stranded.items() if name not in as_ever]
+    as_ever = (before.unknown.keys() | before.stranded.keys()) - moved
+    return stranded, {name: why for name, why in after.unknown.items() if name not in as_ever}
