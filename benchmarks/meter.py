@@ -60,7 +60,7 @@ def measure(
             sys.exit(done.stdout + done.stderr)
         output, _, usage = done.stdout.rstrip().rpartition("\n")
         cpu_seconds, megabytes = map(float, usage.split())
-        run = read_run(folder / "reports") if words[0] == "run" else None
+        run = read_run(folder / "reports") if words[0] in ("run", "preview") else None
         return Reading(seconds, cpu_seconds, megabytes, output, run)
 
 

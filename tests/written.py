@@ -14,6 +14,8 @@ from kubevet.lab.platforms import named
 from kubevet.planning.demand import Declaration, DeclaredStep, Need, demand_of
 from kubevet.planning.plan import Planner
 from kubevet.settings import validate
+from kubevet.upgrades.candidates import candidate_for
+from kubevet.upgrades.proposal import Proposal
 
 READY = {"conditions": [{"type": "Ready", "status": "True"}]}
 
@@ -101,8 +103,12 @@ class Cluster:
         return self.plan_steps(steps, tags, **options)
 
     def plan_steps(self, steps, tags="", selected=(), **settings):
-        planner = Planner(self.facts(), validate(settings), registry.capabilities(), selected)
-        return planner.plan(demand_of(steps, tags.split(), list))
+        return self.planner(selected, **settings).plan(demand_of(steps, tags.split(), list))
+
+    def planner(self, selected=(), **settings):
+        facts, given = self.facts(), validate(settings)
+        candidate = candidate_for(facts, given, selected, Proposal)
+        return Planner(facts, given, registry.capabilities(), selected, candidate=candidate)
 
     def nodes(self, wanted, **settings):
         """Return the NodePlan for one need, which must have one."""

@@ -37,6 +37,8 @@ def _needs(snapshot: Snapshot) -> Iterator[tuple[Node, str]]:
     asked = (name for pod in snapshot.pods for name in (*pod.requests, *devices_asked(pod)))
     resources = {name for name in asked if "/" in name}
     used = {pod.node for pod in snapshot.pods}
+    # A replacement is launched for a pod that still runs on the old node.
+    used |= {c.status.get("nodeName", "") for c in snapshot.of(kinds.NODE_CLAIM) if not c.ready}
     devices = devices_in(snapshot.of(kinds.RESOURCE_SLICE))
     for node in snapshot.of(kinds.NODE):
         if snapshot.pending or node.name in used:

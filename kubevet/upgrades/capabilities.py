@@ -6,7 +6,7 @@ from functools import partial
 
 from kubevet.accelerators import choices as gpu_choices
 from kubevet.accelerators import team_nodes
-from kubevet.errors import Absent, BeyondKubevet, Inconclusive, NotAllowed
+from kubevet.errors import Absent, BeyondKubevet, Inconclusive, NotAllowed, NotNow
 from kubevet.nodes import choices, own_pool
 from kubevet.nodes.node_group import NodeGroupPlan
 from kubevet.nodes.own_pool import OwnPoolPlan
@@ -51,6 +51,8 @@ def upgradable_gpus(wanted: NodeNeed, needs: Needs) -> NodePlan:
 
 
 def _require_drains(needs: Needs) -> None:
+    if needs.candidate and not needs.candidate.promises_another_image:
+        raise NotNow("its nodes come from a node group, which the proposed files do not change")
     if needs.candidate:
         raise NotAllowed(
             "its nodes come from a node group, whose image only the cloud can change; "

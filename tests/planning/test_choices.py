@@ -14,6 +14,7 @@ from kubevet.cluster import kinds
 from kubevet.discovery.accelerator import Accelerator
 from kubevet.discovery.shapes import GENERAL, Device
 from kubevet.nodes.choices import CLEANUP_POOL, DISRUPTIBLE, OWN_POOL
+from kubevet.planning.needs import Needs
 from kubevet.platforms.eks import instances
 from kubevet.settings import validate
 
@@ -67,18 +68,18 @@ def test_a_gpu_pool_is_known_by_any_sign_and_each_gets_a_row(cluster):
     cluster.pool("no-gpus", outer={"limits": {"nvidia.com/gpu": "0"}})
     cluster.pool("chips", requirements=[instance("family", "In", "inf2")])
     facts = cluster.facts()
-    assert capabilities.each_gpu_pool(facts, DEFAULTS) == [
+    assert capabilities.each_gpu_pool(Needs(facts, DEFAULTS)) == [
         ['the team\'s own GPU pool "by-limit"'],
         ['the team\'s own GPU pool "by-node"'],
         ['the team\'s own GPU pool "by-taint"'],
     ]
-    assert capabilities.each_other_accelerator(facts, DEFAULTS) == [
+    assert capabilities.each_other_accelerator(Needs(facts, DEFAULTS)) == [
         ["neuron", "Neuron device", 'the team\'s own pool "chips"']
     ]
     assert cluster.nodes(TEAM_GPU_POOL).pool.name == "by-limit"
     assert cluster.plan("", replace(TEAM_GPU_POOL, name="by-node")).locks == {"pool-by-node"}
     assert cluster.nodes(CLEANUP_POOL).pool.name == "no-gpus"
-    assert capabilities.each_gpu_pool(facts, validate({"gpu": {"pool": "by-node"}})) == [
+    assert capabilities.each_gpu_pool(Needs(facts, validate({"gpu": {"pool": "by-node"}}))) == [
         ['the team\'s own GPU pool "by-node"']
     ]
 
@@ -380,5 +381,5 @@ def test_the_families_judged_are_those_of_the_teams_pools(cluster, requirements,
     cluster.pool("gpu", requirements=requirements)
     if running:
         cluster.node("n", {"karpenter.sh/nodepool": "gpu", TYPE: running}, offers=ONE_GPU)
-    rows = capabilities.each_gpu_family(cluster.facts(), DEFAULTS)
+    rows = capabilities.each_gpu_family(Needs(cluster.facts(), DEFAULTS))
     assert rows == [[each] for each in families.split()]

@@ -3,7 +3,7 @@
 import pytest
 from sites import kubevet, named, new_site, own_suite, upstream_crds
 
-SERVICE = named("A service stays up")
+SERVICE = named('A service stays up while a machine of "default"')
 
 
 def traits(scenario):
@@ -33,6 +33,34 @@ def test_a_named_image_is_rehearsed_and_the_teams_objects_stay_as_they_were(cand
         assert new in (done.reports / name).read_text()
     asked = {"Kernel", "Kubelet", "Runtime", "Allocatable cpu", "Hard thresholds", "Time to ready"}
     assert asked <= {name for name, pair in traits(done.only).items() if all(pair)}
+
+
+@pytest.mark.long
+def test_an_image_with_no_gpu_driver_fails_for_each_family_and_leaves_the_standing_alone(tmp_path):
+    with new_site(platform="eks-karpenter") as site:
+        words = ["-j4", "--tags=@rehearsal", "-Dtimeouts.max=25s"]
+        unsure = site.run(*words, "-Dupgrade.image=ami-0standard").ends(0)
+        assert sorted(each.outcome for each in unsure.run.scenarios) == ["not rehearsed"] * 2 + [
+            "passed"
+        ]
+        assert "2 scenarios not rehearsed" in (unsure.reports / "summary.md").read_text()
+        tried = site.run(*words, "-Dupgrade.candidates=gpu=ami-0standard", cwd=tmp_path).ends(1)
+        failed = [each for each in tried.run.scenarios if each.red]
+        assert [each.name.split()[-3] for each in failed] == ["g5", "g6"]
+        assert all("nvidia.com/gpu" in each.message for each in failed)
+        later = site.run(named("Every pool can launch"), cwd=tmp_path).passes()
+        assert not any(each.red for each in later.run.earlier)
+
+
+@pytest.mark.long
+def test_other_scenarios_run_on_the_candidate_and_the_same_image_is_no_plain_pass():
+    with new_site(platform="eks-karpenter") as site:
+        words = ["-j2", "--name=^A service stays up|^A machine is launched in.*1a"]
+        other = site.run(*words, "-Dupgrade.image=al2023@v20261201").passes().run
+        same = site.run(words[0], "--name=^A service stays up", "-Dupgrade.image=al2023@v20260724")
+        assert same.passes().only.outcome == "passed on a weaker check"
+    assert [each.outcome for each in other.scenarios] == ["passed", "passed"]
+    assert all(any(m.image_id.endswith("20261201") for m in s.machines) for s in other.scenarios)
 
 
 SURPLUS = """Feature: F
