@@ -7,6 +7,7 @@ from kubevet.planning.needs import Needs
 from kubevet.platforms.eks.node_classes import with_image
 from kubevet.settings import validate
 from kubevet.upgrades import rows
+from kubevet.upgrades.capabilities import UPGRADABLE_GPUS
 
 OWN = {"userData": "x", "blockDeviceMappings": [{}], "role": "nodes"}
 
@@ -62,7 +63,7 @@ def test_an_id_is_tried_on_gpus_of_another_class_only_when_asked(cluster, image,
     cluster.pool("default")
     cluster.pool("gpu", "gpu", taints=[GPU_TAINT], requirements=[instance("family", "In", "g5")])
     cluster.daemon_set("plugin", "nvcr.io/nvidia/k8s-device-plugin:v0.17.0")
-    plan = cluster.plan("requires.gpu-rollout", selected=asked, upgrade={"image": image})
+    plan = cluster.plan("", UPGRADABLE_GPUS, selected=asked, upgrade={"image": image})
     assert not plan.error
     assert not plan.skip if runs else "upgrade.candidates=gpu=ami-0123" in plan.skip
 

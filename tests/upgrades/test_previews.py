@@ -15,6 +15,7 @@ from kubevet.preview.pace import pace
 from kubevet.report.preview import pools_of
 
 NIGHTLY = {"nodes": "0", "schedule": "0 9 * * *", "duration": "8h"}
+POOL_A = "---\n{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: a}, spec: %d}\n"
 WEB = """
 apiVersion: apps/v1
 kind: Deployment
@@ -85,13 +86,7 @@ def test_the_pace_is_that_of_the_lowest_budget_for_drift(budgets, words):
         ("", "Found: nothing"),
         ("resources: [pool.yaml]", "must be rendered first"),
         (None, "'it.yaml' does not exist"),
-        (
-            "".join(
-                f"---\n{{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {{name: a}}, spec: {n}}}\n"
-                for n in (1, 2)
-            ),
-            "two different versions of the NodePool a",
-        ),
+        (POOL_A % 1 + POOL_A % 2, "two different versions of the NodePool a"),
     ],
 )
 def test_files_that_propose_nothing_end_the_preview_before_it_connects(tmp_path, text, words):
@@ -292,9 +287,9 @@ def test_the_documented_upgrade_passes_while_a_budget_of_none_holds_the_nodes(tm
 )
 def test_a_managed_karpenter_is_asked_too(tmp_path, platform, kind, drifts, stays):
     with new_site(platform=platform) as site:
-        site.create(WEB.replace("3900m", "5"))
+        site.create(WEB.replace("3900m", "5").replace("shop", "default"))
         site.until(
-            kinds.POD, lambda pods: sum(p.healthy for p in pods) == 3, "shop", labels="app=web"
+            kinds.POD, lambda pods: sum(p.healthy for p in pods) == 3, "default", labels="app=web"
         )
         live = exported(site, kind, "default")
         causes = str(replaced(preview(site, tmp_path, spec_with(live, **drifts)).passes()))
