@@ -11,6 +11,7 @@ from typing import Literal
 
 import tomli_w
 from pydantic import BaseModel
+from sites import shipped
 
 from kubevet.report.record import Status
 from real_cluster import setup
@@ -86,6 +87,13 @@ def _parts_of_real_nodes(run):
     return parts
 
 
+def _as_written(scenario):
+    """A rehearsal's row for one pool counts for the row that the feature has."""
+    if "rehearsal" not in scenario.tags:
+        return scenario.name
+    return next(e.name for e in shipped() if (e.file, e.line) == (scenario.file, scenario.line))
+
+
 def keep(name, run, about, others=None, real_in=lambda _: (), must_fail=False):
     """Of a run on the lab with real nodes. `others` are its real parts beside those nodes' own.
 
@@ -97,9 +105,9 @@ def keep(name, run, about, others=None, real_in=lambda _: (), must_fail=False):
         if ran_on_a_real_kubelet(each):
             met |= {"pods", "gpu_software"} if {"nvidia", "dra"} & {*each.tags} else {"pods"}
         real = () if each.status == "skipped" else tuple(role for role in parts if role in met)
-        grouped[each.status, broken.name if broken else "", real].append(each.name)
+        grouped[each.status, broken.name if broken else "", real].append(_as_written(each))
     results = [
-        Result(status=status, link=link, real=real, scenarios=names)
+        Result(status=status, link=link, real=real, scenarios=[*dict.fromkeys(names)])
         for (status, link, real), names in sorted(grouped.items())
     ]
     when = {"commit": _commit(), "date": run.started.date(), "kubernetes": run.target.version}

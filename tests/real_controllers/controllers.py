@@ -17,6 +17,7 @@ from kubevet.lab.control_plane import CONTEXT
 
 # Scenarios that need one of these judge Karpenter even where it launches nothing.
 KARPENTERS_OWN = {"karpenter", "ec2", "node-pools", "mixed-machines", "gpu-pool", "team-pool"}
+KARPENTERS_OWN |= {"proposed-change"}
 
 
 def program(variable, what):

@@ -48,6 +48,15 @@ def test_an_upgrade_is_rehearsed_onto_another_image(tmp_path, image):
         assert change.old != change.new != ""
 
 
+def test_a_change_is_previewed_and_rehearsed(tmp_path):
+    """The lab's own change gives a pool a further taint."""
+    words = "--tags=@preview or (@rehearsal and not @gpu)", "-Dpreview.rehearse=true", "-j3"
+    done = run(tmp_path, "aws-preview", "A preview, with its rehearsal", *words).passes()
+    assert [each.name for each in done.run.scenarios if each.on_candidate] == [
+        'A service stays up while a machine of "batch" is replaced'
+    ]
+
+
 def test_new_nodes_fit_their_work(tmp_path):
     """These scenarios need no VPC controller."""
     names = "As many pods|node class|launched in|spot machine is l|burst|falls back|oversized"
