@@ -21,6 +21,7 @@ from kubevet.diagnosis.links import Finding, Findings, Link, OperatorAdvice, bro
 from kubevet.diagnosis.pods import pull_trouble
 from kubevet.diagnosis.snapshot import Snapshot
 from kubevet.discovery.accelerator import Accelerator
+from kubevet.discovery.groups import reserving
 from kubevet.platforms.known import ACCELERATOR_PLATFORMS
 
 _SOME_MISSING = OperatorAdvice(
@@ -118,7 +119,8 @@ def _no_plugin(
     ]
     if all(reasons.values()) and evidence:
         advice = "Label the nodes as the plugin expects, or change what it selects and tolerates."
-        return replace(broken(text, *evidence), advice=advice)
+        final = all(_is_barred(pod_template(each).spec, node, snapshot.pods) for each in found)
+        return replace(broken(text, *evidence, final=final), advice=advice)
     return broken(text, *(f"{each} should reach it" for each, why in reasons.items() if not why))
 
 
@@ -135,9 +137,19 @@ def _kept_off(spec: Json, node: Node) -> str:
         ]
         wanted = ", and ".join(filter(None, [*selected, "; or ".join(terms)]))
         return f"selects node labels that the node lacks: {wanted}"
-    teams = [t for t in node.taints if t.get("value") != node.labels.get(POOL, "")]
-    taints = untolerated(spec, teams if SANDBOX in node.labels else node.taints)
+    taints = untolerated(spec, _teams_taints(node))
     return f"does not tolerate {', '.join(map(written, taints))}" if taints else ""
+
+
+def _teams_taints(node: Node) -> list[Json]:
+    is_ours = SANDBOX in node.labels
+    return [t for t in node.taints if not (is_ours and t.get("value") == node.labels.get(POOL, ""))]
+
+
+def _is_barred(spec: Json, node: Node, pods: Iterable[Pod]) -> bool:
+    """A label may yet come, and a start-up taint go. A taint that our pods tolerate is for good."""
+    named = {each.get("key") for pod in pods for each in pod.spec.get("tolerations") or []}
+    return any(taint["key"] in named for taint in reserving(untolerated(spec, _teams_taints(node))))
 
 
 def resource_offered(promised_shares: int | None = None) -> Link:

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable
+from functools import partial
 
 from kubevet import interrupts
 from kubevet.cluster import kinds
@@ -20,6 +21,7 @@ from kubevet.run.demands import steps_demand
 from kubevet.run.failures import explain
 from kubevet.run.observations import observe
 from kubevet.run.timings import Stopwatch
+from kubevet.scenario import evidence
 from kubevet.scenario.admission import Refused
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.scrubbing import scrubbed
@@ -54,6 +56,7 @@ class ScenarioRun:
         self._in_step = False
         self._steps_run: list[DeclaredStep] = []
         self._sub_step_failure: Exception | None = None
+        self.box.look_closer = partial(evidence.collect, box)
         self.box.upkeep += [session.check_target, self._stop_if_beyond_the_lab]
         if case.first_try:
             self.box.note(

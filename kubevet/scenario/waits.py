@@ -30,6 +30,8 @@ from kubevet.settings.schema import literal_duration
 T = TypeVar("T")
 V = TypeVar("V", bound=Obj)
 GLANCE_SECONDS = 0.25
+CLOSER_LOOK_SECONDS = 25.0
+"""A wait this long also reads what it does not watch, such as the device plugin's pods."""
 CANNOT_HELP = "as waiting cannot help"
 
 
@@ -97,6 +99,8 @@ class Waiter:
         """These are called at each change during a wait. One may end the wait by raising."""
         self.polled: list[Obj] = []
         """The latest versions of objects that a diagnosis reads, and no informer can watch."""
+        self.look_closer: Callable[[], Snapshot] = self.snapshot
+        """This reads all that a diagnosis needs, which takes several requests."""
         self.progress_label = ""
         self._informers: dict[tuple[object, ...], Informer[Any]] = {}
         self._private: set[tuple[object, ...]] = set()
@@ -190,7 +194,7 @@ class Waiter:
         """
         limit = self.settings.timeouts.seconds(within, plus)
         progress = Progress(self.progress_label, limit)
-        due = progress.pause
+        due, closer_look, stuck_on = progress.pause, CLOSER_LOOK_SECONDS, ""
         for _ in self._glances(progress, limit, every):
             value = source()
             self._require_evidence()
@@ -201,10 +205,15 @@ class Waiter:
             if not patient and progress.elapsed >= due:
                 due = progress.elapsed + progress.pause
                 doomed = any(each.final for each in self.diagnose(chain, self.snapshot()))
+            if chain and not (patient or doomed) and closer_look <= progress.elapsed < limit:
+                closer_look = progress.elapsed + max(CLOSER_LOOK_SECONDS, progress.elapsed / 4)
+                stuck = [each for each in self.diagnose(chain, self.look_closer()) if not each.ok]
+                doomed = any(each.final and each.cause_is_known for each in stuck)
+                stuck_on = stuck[0].text if stuck else ""
             if doomed or isinstance(seen, Final):
                 how = f"stopped after {format_duration(progress.elapsed)}, {CANNOT_HELP}"
                 raise Unmet(how, expected, seen, chain, hopeless=True)
-            progress.report(f"waiting for {expected}; so far {seen}")
+            progress.report(f"waiting for {expected}; so far {stuck_on or seen}")
         capped = "max" if limit == self.settings.timeouts.max else within
         setting = "" if capped[0].isdigit() else f", timeouts.{capped}"
         raise Unmet(f"waited {format_duration(limit)}{setting}", expected, seen or "", chain)

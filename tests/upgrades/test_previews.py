@@ -309,3 +309,13 @@ def test_the_example_workflow_gives_a_fork_no_credentials():
     assert all(
         "head.repo.full_name == github.repository" in j["if"] for j in workflow["jobs"].values()
     )
+
+
+@pytest.mark.long
+def test_a_taint_that_keeps_the_device_plugin_off_ends_the_rehearsal_long_before_its_deadline():
+    words = ["--rehearse", "-j2", "-Dlab.platform=eks-karpenter", ROOT / "examples/preview"]
+    failed = [s for s in kubevet("preview", *words).ends(1).run.scenarios if s.on_candidate]
+    assert [each.diagnosis.broken.name for each in failed] == ["replacement-ready"] * 2
+    for each in failed:
+        assert "does not tolerate team=research:NoSchedule" in each.message
+        assert "waiting cannot help" in each.message
