@@ -27,8 +27,9 @@ def class_for(owner: Sandbox, box: Sandbox, blueprint: Blueprint, pool: str, nam
 
 def why_not_ready(obj: Obj) -> str:
     unmet = [each for each in obj.conditions.values() if not each.true]
-    causes = [each for each in unmet if each.type != "Ready" and each.status == "False"]
-    return "; ".join(map(str, causes or unmet)) or "no controller has looked at it"
+    parts = [each for each in unmet if each.type != "Ready"]
+    causes = [each for each in parts if each.status == "False"]
+    return "; ".join(map(str, causes or parts or unmet)) or "no controller has looked at it"
 
 
 def require_ready(node_class: Obj, words: str) -> None:

@@ -69,16 +69,18 @@ class Copies:
         def latest() -> dict[str, Obj]:
             return {each.uid: each for watch in watches for each in watch()}
 
-        def objection(now: dict[str, Obj]) -> str | None:
-            lacking = (_lacking(change, _as_in(now, answer)) for change, answer in made.items())
+        def objection(now: dict[str, Obj], may_be_stuck: bool = False) -> str | None:
+            lacking = (_lacking(c, _as_in(now, answer), may_be_stuck) for c, answer in made.items())
             return next(filter(None, lacking), None)
 
         try:
             answered = Check("Karpenter to look at each copy", objection)
             now = box.eventually(latest, answered, within="reaction", patient=True)
         except Unmet as unmet:
-            why = f"Karpenter has not answered: {unmet.seen} ({unmet.how})"
-            raise Inconclusive(f"{why}; check that it runs") from None
+            now = latest()
+            if silent := objection(now, may_be_stuck=True):
+                why = f"Karpenter has not answered: {silent} ({unmet.how})"
+                raise Inconclusive(f"{why}; check that it runs") from None
         answers = {change: _as_in(now, answer) for change, answer in made.items()}
         for change, answer in answers.items():
             _require_faithful(change, answer)
@@ -128,14 +130,20 @@ def _as_in(now: dict[str, Obj], answer: Answer) -> Answer:
     return Answer(*(each and now.get(each.uid, each) for each in copies))
 
 
-def _lacking(change: Change, answer: Answer) -> str:
+def _lacking(change: Change, answer: Answer, may_be_stuck: bool) -> str:
+    """Karpenter leaves a class Unknown on many errors, as for bad user data or an unknown alias.
+
+    With `may_be_stuck` that is an answer too, if it has settled other conditions of the class.
+    """
     is_pool = change.subject.kind is kinds.NODE_POOL
     has_hash = is_pool or (change.before and hash_key(change.before))
     for copy in filter(None, (answer.hashed, answer.control) if has_hash else ()):
         if not hash_key(copy):
             return f"a copy of {change.subject} has no hash"
     for copy in filter(None, [answer.judged] if is_pool else [answer.judged, answer.control]):
-        if (condition := copy.condition(VALID if is_pool else "Ready")).status == "Unknown":
+        is_begun = copy is answer.judged and any(e.true for e in copy.conditions.values())
+        condition = copy.condition(VALID if is_pool else "Ready")
+        if condition.status == "Unknown" and not (may_be_stuck and is_begun and not is_pool):
             return f"a copy of {change.subject} has {condition}"
     return ""
 

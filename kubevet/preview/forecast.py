@@ -11,7 +11,7 @@ from kubevet.cluster.objects import Node, Obj
 from kubevet.discovery.changed import facts_after
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.discovery.inventory import TEAMS_NODES, ApiInventory
-from kubevet.errors import NotNow
+from kubevet.errors import Inconclusive, NotNow
 from kubevet.platforms.clouds import cloud_of
 from kubevet.preview.copies import VALID, Copies
 from kubevet.preview.drift import Drift
@@ -140,11 +140,16 @@ def _as_it_would_be(pool: Obj, edit: PoolEdit) -> Obj:
     return pool.kind(pool.raw | {"status": {"conditions": [ready | {"type": "Ready"}]}})
 
 
-_made = WeakKeyDictionary[Session, Forecast]()
+_made = WeakKeyDictionary[Session, Forecast | Inconclusive]()
 
 
 def forecast_for(box: Sandbox) -> Forecast:
     """A copy of a class makes an identity in the cloud, so Karpenter is asked only once."""
     if box.session not in _made:
-        _made[box.session] = Forecast(box)
-    return _made[box.session]
+        try:
+            _made[box.session] = Forecast(box)
+        except Inconclusive as inconclusive:
+            _made[box.session] = inconclusive
+    if isinstance(found := _made[box.session], Inconclusive):
+        raise found
+    return found

@@ -21,7 +21,10 @@ def unusable(forecast: Forecast) -> Iterator[Blocker]:
             classes[str(change.subject)] = answer.judged
     for title, each in classes.items():
         if not each.ready:
-            yield Blocker(title, f"would not be Ready: {why_not_ready(each)}", "Mend its selectors")
+            cure = "Mend its spec"
+            if each.condition("Ready").status == "Unknown":
+                cure = "Karpenter's log says what it is stuck on, such as user data or an alias"
+            yield Blocker(title, f"would not be Ready: {why_not_ready(each)}", cure)
     for edit in edits:
         assert edit.after
         if trouble := next(_troubles(forecast, edit, edit.after), ""):

@@ -106,6 +106,7 @@ def ids(*names):
 
 NIGHTLY = {"nodes": "0", "schedule": "0 22 * * *", "duration": "8h"}
 DISK = {"deviceName": "/dev/xvda", "ebs": {"volumeSize": "200Gi", "volumeType": "gp3"}}
+BOTTLEROCKET = {"shop.amiSelectorTerms": [{"alias": "bottlerocket@latest"}]}
 EDITS = [
     Edit("nothing", {}),
     of_pool("label-added", f"web.{LABELS}.tier", "front", WEB),
@@ -142,7 +143,7 @@ EDITS = [
     Edit("tag-renamed", {"shop.tags": {"cost_center": "shop"}}, SHOP, "spec.tags.cost-center"),
     of_class("user-data", "shop.userData", "#!/bin/sh\necho second", SHOP),
     of_class("alias-bumped", "shop.amiSelectorTerms", [{"alias": "al2023@v20261201"}], SHOP),
-    of_class("other-family", "shop.amiSelectorTerms", [{"alias": "bottlerocket@latest"}], SHOP),
+    Edit("other-family", BOTTLEROCKET | {"shop.userData": None}, SHOP, "spec.userData"),
     of_class("family-written", "shop.amiFamily", "AL2023", ""),
     of_class("image-id", "pinned.amiSelectorTerms", ids("ami-0nvidia"), "old"),
     of_class(

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 import yaml
 from controllers import program
-from preview_cases import EDITS, TEAM, TYPE, WORKLOADS, Edit
+from preview_cases import BOTTLEROCKET, EDITS, SPEC, TEAM, TYPE, WORKLOADS, Edit, taint
 from sites import CLOUD, Site, new_site, upstream_crds
 from with_aws import lab_with_aws
 
@@ -124,7 +124,7 @@ def misses(site, edit, folder, node_of):
 @pytest.mark.parametrize("half", [0, 1])
 def test_the_nodes_that_drift_are_exactly_those_named(karpenter, half, tmp_path):
     with site_with(karpenter, tmp_path) as site:
-        apply(site, Edit("", {}).specs())
+        apply(site, TEAM)
         for name, place in WORKLOADS.items():
             site.client.create(workload(name, *place))
         pods = site.until(
@@ -145,3 +145,19 @@ def test_the_nodes_that_drift_are_exactly_those_named(karpenter, half, tmp_path)
     assert len(claims.ever()) == len(WORKLOADS)
     assert copies.ever()
     assert not any(each.ready for each, _ in copies.history())
+
+
+@pytest.mark.long
+@pytest.mark.heavy
+def test_what_only_the_real_karpenter_finds_wrong_is_red(tmp_path):
+    """It leaves a class Unknown if the user data does not parse, and validates a pool late."""
+    twice = {f"web.{SPEC}.taints": [taint("a")], f"web.{SPEC}.startupTaints": [taint("a")]}
+    change = tmp_path / "change.yaml"
+    change.write_text(yaml.safe_dump_all(manifests(Edit("", BOTTLEROCKET | twice).specs())))
+    with site_with("real", tmp_path) as site:
+        apply(site, TEAM)
+        done = site.command("preview", change, "-Dtimeouts.reaction=30s").ends(1)
+    (failed,) = (each for each in done.run.scenarios if each.red)
+    assert failed.objects == ["EC2NodeClass shop", "NodePool web"]
+    assert "ValidationSucceeded=Unknown" in failed.message
+    assert "duplicate taint" in failed.message
