@@ -22,7 +22,7 @@ for name in COMMANDS:
 
 def test_each_command_starts_or_says_what_works():
     output = Command(sys.executable, "-c", LIKE_WINDOWS + COMMANDS).ends(0).output
-    refused = {"run", "doctor", "lab", "prove"}
+    refused = {"preview", "run", "doctor", "lab", "prove"}
     ends = dict(line.split()[1:] for line in output.splitlines() if line.startswith("ended"))
     assert {name for name, status in ends.items() if status != "0"} == refused
     assert output.count("does not work on Windows. Use WSL") == len(refused)
