@@ -36,6 +36,7 @@ _POLICIES = {
 }
 _QUOTED_OBJECT = re.compile(
     r"(?<=Invalid value: )[\w.&*]*(?:\{|\[\{|\[\][\w.]+\{).*\}\]?"
+    r'|(?<=Invalid value: )"(?:\{|map\[)(?:[^"\\]|\\.)*"'
     r"|(?<=\n)(?:@@ |\s+\w+\.\w+\{).*",
     re.DOTALL,
 )

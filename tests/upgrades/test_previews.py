@@ -175,6 +175,15 @@ def test_what_the_cluster_would_refuse_or_could_not_use_is_red(
 
 
 @pytest.mark.long
+def test_a_refused_class_is_not_quoted_with_its_user_data(site, tmp_path):
+    fields = {"userData": 'join "x9f3k"', "kubelet": {"maxPod": 5}}
+    done = preview(site, tmp_path, spec_with(exported(site, EC2_CLASS, "general"), **fields))
+    assert 'unknown field "spec.kubelet.maxPod"' in failures(done)["change-accepted"]
+    written = [path.read_text() for path in done.reports.rglob("*") if path.is_file()]
+    assert not any("x9f3k" in text for text in written)
+
+
+@pytest.mark.long
 def test_only_what_is_in_the_way_of_this_rollout_blocks_it(site, tmp_path):
     budget = {"minAvailable": 3, "selector": {"matchLabels": {"app": "web"}}}
     head = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget"}
