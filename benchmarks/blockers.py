@@ -52,6 +52,17 @@ def search(lab: Lab, budgets: int) -> tuple[float, float, float]:
     return done.seconds, sum(each.seconds for each in done.run.scenarios), done.megabytes
 
 
+def scales(tenth: list[tuple[float, ...]], whole: list[tuple[float, ...]]) -> bool:
+    """Each has the rounds of the command's seconds, its scenarios' seconds and its memory."""
+    return all(
+        [
+            within("the command, to a tenth", min(whole[0]), min(tenth[0]), "s", at_most=12),
+            within("its scenarios, to a tenth", min(whole[1]), min(tenth[1]), "s", at_most=12),
+            within("peak memory, to its limit", max(whole[2]), 300, "MB", at_most=1),
+        ]
+    )
+
+
 def main() -> bool:
     readings = []
     with Lab(schema.Lab()) as lab:
@@ -60,14 +71,7 @@ def main() -> bool:
             with ThreadPoolExecutor(8) as pool:
                 list(pool.map(partial(add_service, lab.client), range(before, size)))
             readings.append(list(zip(*(search(lab, size) for _ in range(ROUNDS)), strict=True)))
-    tenth, whole = readings
-    return all(
-        [
-            within("the command, to a tenth", min(whole[0]), min(tenth[0]), "s", at_most=12),
-            within("its scenarios, to a tenth", min(whole[1]), min(tenth[1]), "s", at_most=12),
-            within("peak memory, to its limit", max(whole[2]), 300, "MB", at_most=1),
-        ]
-    )
+    return scales(*readings)
 
 
 if __name__ == "__main__":

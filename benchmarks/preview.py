@@ -8,9 +8,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from benchmarks.blockers import ROUNDS, add_service
+from benchmarks.blockers import ROUNDS, add_service, scales
 from benchmarks.crowd import NODES, PODS_EACH, TAINT
-from benchmarks.meter import measure, within
+from benchmarks.meter import measure
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.names import INSTANCE_TYPE, POOL
@@ -69,14 +69,7 @@ def main() -> bool:
             with ThreadPoolExecutor(8) as threads:
                 list(threads.map(add, range(before, size)))
             readings.append(list(zip(*(preview(lab, size) for _ in range(ROUNDS)), strict=True)))
-    tenth, whole = readings
-    return all(
-        [
-            within("the command, to a tenth", min(whole[0]), min(tenth[0]), "s", at_most=12),
-            within("its scenarios, to a tenth", min(whole[1]), min(tenth[1]), "s", at_most=12),
-            within("peak memory, to its limit", max(whole[2]), 300, "MB", at_most=1),
-        ]
-    )
+    return scales(*readings)
 
 
 if __name__ == "__main__":
