@@ -9,7 +9,7 @@ from kubevet.errors import Inconclusive
 from kubevet.notes import NoteKind
 from kubevet.planning.demand import needs
 from kubevet.planning.props import Prop
-from kubevet.preview import blind_spots, obstacles, places, usability
+from kubevet.preview import blind_spots, daemons, obstacles, places, usability
 from kubevet.preview.forecast import Forecast, forecast_for
 from kubevet.preview.pace import share_of
 from kubevet.scenario import sandbox
@@ -71,7 +71,7 @@ def all_have_a_place(context: Context) -> None:
     stranded, unknown = places.homeless(box.client, forecast)
     doubts = [f"{workload} ({why})" for workload, why in unknown.items()]
     note_some(box, "workloads for which the answer is unknown", doubts, NoteKind.NOT_JUDGED)
-    for lost, is_vital in obstacles.lost_daemons(forecast):
+    for lost, is_vital in daemons.lost_daemons(forecast):
         if is_vital:
             stranded.append(lost)
         else:
@@ -85,7 +85,7 @@ def nothing_blocks(context: Context) -> None:
     """Only the nodes that would be replaced count, with their pods and their NodePools."""
     box = sandbox(context)
     forecast = box.recall(Forecast)
-    found = list(obstacles.in_pools(forecast, box.client.now()))
+    found = list(obstacles.in_pools(forecast))
     if forecast.replaced_nodes:
         census = Census(box.client, box.settings.upgrade.drifted_for, forecast.replaced_nodes)
         found += obstacles.in_pods(census)

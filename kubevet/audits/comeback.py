@@ -16,7 +16,8 @@ from kubevet.discovery.inventory import NOT_OURS, UNFINISHED
 from kubevet.discovery.placement import may_suit_unseen_group
 from kubevet.upgrades.blockers import Blocker
 
-_CURE = "Change the workload, or give it a NodePool or node group that suits it"
+CURE = "Change the workload, or give it a NodePool or node group that suits it"
+_NO_NODE = kinds.NODE({"metadata": {"name": ""}})
 Home = GroupHome | PoolHome
 Admit = Callable[[str, Pod], Answer]
 """Says whether the home of that name has room for a pod that its own no longer takes."""
@@ -55,6 +56,13 @@ class Comeback:
         """Name the workloads that have several pods, and all of them on one node."""
         return [name for name, nodes in self.nodes_of.items() if nodes[1:] and len({*nodes}) == 1]
 
+    def why_no_place(self, pod: Pod) -> str:
+        """Say why a pod that is on no node yet would certainly get none."""
+        terms = list(self._terms(pod))
+        answers = [(home, _best(home, pod, terms, _NO_NODE)) for home in self._homes]
+        has_place = any(answer.fit is Fit.YES for _, answer in answers)
+        return "" if has_place or self._doubt(pod, terms, answers) else _refusals(answers)
+
     def _group_home(self, node: Node) -> GroupHome:
         label, _ = group_of(node, self._facts.platforms)
         name = group_words(node, self._facts.platforms) if label else f"node {node.name}"
@@ -77,7 +85,7 @@ class Comeback:
         elif doubt := self._doubt(pod, terms, answers):
             self.unknown[workload] = doubt
         else:
-            self._strand(workload, _refusals(answers), _CURE)
+            self._strand(workload, _refusals(answers), CURE)
 
     def _answers(self, pod: Pod, terms: list[Term], node: Node) -> Iterator[tuple[Home, Answer]]:
         """Ask the pod's own NodePool or group first, and stop at the first that would take it."""

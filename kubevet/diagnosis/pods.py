@@ -17,7 +17,8 @@ _NO_SUCH_IMAGE = re.compile(r"not found|manifest unknown|access denied|InvalidIm
 _NO_DISK = re.compile(r"low on resource: ephemeral-storage|no space left on device")
 CRASHES = 3
 SATISFY_THE_RULE = (
-    "Satisfy it with the [workloads] or [images] settings, or exempt the namespaces kubevet-*."
+    "Satisfy it with the [workloads] or [images] settings, or exempt the namespaces kubevet-* "
+    "and objects with the label kubevet.dev/run."
 )
 
 

@@ -44,7 +44,7 @@ def unmet(facts: ClusterFacts, pool: Obj, term: Sequence[Json], limits: Sequence
     own = {"key": POOL, "operator": "In", "values": [pool.name]}
     given = _by_key([own, *groups.requirements(pool), *limits])
     for key, wanted in _by_key(term).items():
-        if key in given or _is_open(facts, pool, key):
+        if key in given or is_open(facts, pool, key):
             possible = _can_all_hold([*wanted, *given.get(key, [])], key)
         else:
             possible = all(satisfies({}, each) for each in wanted)
@@ -63,7 +63,7 @@ def _by_key(requirements: Sequence[Json]) -> dict[str, list[Json]]:
     return found
 
 
-def _is_open(facts: ClusterFacts, pool: Obj, key: str) -> bool:
+def is_open(facts: ClusterFacts, pool: Obj, key: str) -> bool:
     """Karpenter gives a node such a label as a pod asks, even if the NodePool does not name it."""
     provider = facts.provider_of(pool)
     of_provider = provider.sets_label(key) if provider else "/" in key

@@ -26,7 +26,7 @@ class Candidate:
     classes: Mapping[str, NextClass] = field(default_factory=dict)
     """What takes the place of each class, by that class's name."""
     pools: Collection[str] = ()
-    """The proposed files add these NodePools, or change their templates."""
+    """The proposed files add these NodePools, or change their templates or release their nodes."""
     doubts: Mapping[str, str] = field(default_factory=dict)
     """Why it is not tried on a class for which it may be meant, by that class's name."""
     refusal: str = ""

@@ -62,7 +62,7 @@ class Forecast:
         proposal = proposal_for(client, self.before, box.settings)
         if proposal.refusals:
             raise NotNow("the cluster refuses the proposed change")
-        self.changes = proposal.changes
+        self.changes, self.now = proposal.changes, client.now()
         validates = any(VALID in pool.conditions for pool in self.before.pools)
         self.answers = Copies(box, validates).ask([e for e in self.changes if e.is_real])
         members = defaultdict[str, list[Node]](list)
@@ -102,10 +102,7 @@ class Forecast:
         if not edit.after:
             found.replaced = {each: [REMOVAL] for each in node_claims}
         elif edit.before:
-            drift, now = (
-                Drift(edit, self.before.provider_of(edit.after)),
-                self._session.client.now(),
-            )
+            drift, now = Drift(edit, self.before.provider_of(edit.after)), self.now
             is_released = ever_drifts(edit.after, now) and not ever_drifts(edit.before, now)
             causes = {each: list(drift.causes(each)) for each in node_claims}
             unsure = [c for c, its in causes.items() if its and not any(e.is_certain for e in its)]
@@ -113,7 +110,7 @@ class Forecast:
             for each, its in causes.items():
                 has_drifted = each.condition("Drifted").true and not drift.is_undone(each)
                 if certain := [cause.field for cause in its if cause.is_certain]:
-                    found.replaced[each] = certain
+                    found.replaced[each] = [*dict.fromkeys(certain)]
                 elif has_drifted and is_released:
                     found.replaced[each] = [RELEASE]
                 elif has_drifted:

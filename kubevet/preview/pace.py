@@ -22,7 +22,7 @@ def ever_drifts(pool: Obj, now: datetime) -> bool:
         return False
 
 
-def pace(pool: Obj, nodes: int, replaced: int) -> str:
+def pace(pool: Obj, nodes: int, replaced: int, now: datetime) -> str:
     """A percentage is of all the NodePool's nodes, rounded up. The lowest active budget counts."""
     budgets = [
         each
@@ -30,7 +30,7 @@ def pace(pool: Obj, nodes: int, replaced: int) -> str:
         if "Drifted" in (each.get("reasons") or ["Drifted"])
     ]
     always = (_allowed(each, nodes) for each in budgets if "schedule" not in each)
-    if not (most := min([replaced, *always])):
+    if not ((most := min([replaced, *always])) and ever_drifts(pool, now)):
         return "never, under a budget of 0"
     rounds = math.ceil(replaced / most)
     usually = "all at once" if rounds == 1 else f"{most} at a time, in {rounds} rounds"

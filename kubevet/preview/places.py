@@ -1,14 +1,18 @@
-"""The running workloads that a change would leave with nowhere to go."""
+"""The workloads that a change would leave with nowhere to go."""
 
+from collections.abc import Iterator
 from decimal import Decimal
 
-from kubevet.audits.comeback import Comeback
+from kubevet.audits.comeback import CURE, Comeback
 from kubevet.audits.homes import Answer, Fit
+from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.names import POOL
-from kubevet.cluster.objects import Pod
+from kubevet.cluster.objects import Obj, Pod
+from kubevet.cluster.pod_templates import pod_parts
 from kubevet.cluster.quantities import Amounts, amounts, total
 from kubevet.discovery.facts import group_of, group_words
+from kubevet.discovery.inventory import NOT_OURS
 from kubevet.discovery.placement import may_grow
 from kubevet.preview.forecast import Forecast
 from kubevet.preview.load import ONE_POD
@@ -57,7 +61,8 @@ def homeless(client: Client, forecast: Forecast) -> tuple[list[Blocker], dict[st
     if not forecast.touched:
         return [], {}
     after = Comeback(client, forecast.after, Room(forecast).take)
-    if not (after.stranded or after.unknown):
+    resting = [(w, pod, why) for w, pod in _at_rest(client) if (why := after.why_no_place(pod))]
+    if not (after.stranded or after.unknown or resting):
         return [], {}
     before = Comeback(client, forecast.before)
     moved = {
@@ -66,4 +71,22 @@ def homeless(client: Client, forecast: Forecast) -> tuple[list[Blocker], dict[st
     as_ever = before.stranded.keys() - moved
     stranded = [each for name, each in after.stranded.items() if name not in as_ever]
     as_ever = (before.unknown.keys() | before.stranded.keys()) - moved
-    return stranded, {name: why for name, why in after.unknown.items() if name not in as_ever}
+    unknown = {name: why for name, why in after.unknown.items() if name not in as_ever}
+    for workload, pod, why in resting:
+        if before.why_no_place(pod):
+            continue
+        if workload.kind is kinds.CRON_JOB and not workload.spec.get("suspend"):
+            stranded.append(Blocker(workload, f"could not start its next pod: {why}", CURE))
+        else:
+            unknown[str(workload)] = f"it wants no pod now, and would get no node for one: {why}"
+    return stranded, unknown
+
+
+def _at_rest(client: Client) -> Iterator[tuple[Obj, Pod]]:
+    """Yield the CronJobs and the workloads that are scaled to zero, each with its next pod."""
+    for kind in (kinds.CRON_JOB, kinds.DEPLOYMENT, kinds.STATEFUL_SET):
+        for each in client.each(kind, labels=NOT_OURS):
+            if not each.spec.get("replicas"):
+                metadata = {"name": each.name, "namespace": each.namespace}
+                for template in pod_parts(each.raw):
+                    yield each, kinds.POD({"metadata": metadata, "spec": template["spec"]})

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from kubevet.cluster import kinds
-from kubevet.cluster.names import ARCH, ZONE
+from kubevet.cluster.names import ARCH, OS, ZONE
 from kubevet.cluster.objects import Obj
 from kubevet.discovery import groups
 from kubevet.nodes.node_classes import why_not_ready
@@ -41,7 +41,14 @@ def _troubles(forecast: Forecast, edit: PoolEdit, pool: Obj) -> Iterator[str]:
     if (provider := forecast.before.provider_of(pool)) and (node_class := edit.next_class):
         for key, offered, what in (
             (ARCH, provider.architectures(node_class), "images only for"),
+            (OS, _systems(provider.system(node_class)), "images only for"),
             (ZONE, provider.zones(node_class), "subnets only in"),
         ):
             if offered and not any(groups.admits(pool, key, each) for each in offered):
                 yield f"admits no node of {node_class}, which has {what} {', '.join(offered)}"
+
+
+def _systems(image_family: str) -> list[str]:
+    if image_family in ("", "custom"):
+        return ["linux", "windows"]
+    return ["windows" if image_family.startswith("windows") else "linux"]

@@ -26,7 +26,8 @@ def checks(run: Run) -> str:
     def line(scenario: Scenario) -> str:
         outcome = OUTCOMES[scenario.outcome]
         mark = MARKS["failed" if outcome.effect == "fails" else outcome.tone]
-        why = f": {scenario.outcome}, {scenario.message}" if scenario.status == "skipped" else ""
+        cause = scenario.message.removeprefix(f"{scenario.outcome}, ")
+        why = f": {scenario.outcome}, {cause}" if scenario.status == "skipped" else ""
         return f"- {mark} {escaped(scenario.name + why)}"
 
     outside = (s for s in run.scenarios if OUTCOMES[s.outcome].effect == "outside")
@@ -55,7 +56,9 @@ def pools(run: Run) -> Iterator[str]:
     is_long = sum(len(each.replaced) for each in found) > MOST_ROWS
     for pool in (each for each in found if each.fields or each.replaced):
         fields = ", ".join(code(one_line(each)) for each in few(pool.fields, 20))
-        yield f"**{escaped(pool.name)}**" + (fields and f" changes in {fields}.")
+        yield f"**{escaped(pool.name)}**" + (
+            f" changes in {fields}." if fields else f" is {pool.state}."
+        )
         if is_long:
             yield from _names(pool)
         elif pool.replaced:
@@ -75,6 +78,8 @@ def unknowns(run: Run) -> str:
     if preview.pools_of(run):
         if not run.candidate:
             lines.append("No node was launched. To see that the new ones work, add --rehearse.")
+        elif not any(each.on_candidate for each in run.scenarios):
+            lines.append("No node was launched, since the files change nothing about new nodes.")
         lines.append(
             "NodePools that are not in the files are taken to stay. A preview cannot foresee an "
             "upgrade of Karpenter itself, nor what consolidation does afterwards."

@@ -21,7 +21,7 @@ from kubevet.run.demands import scenario_demand
 from kubevet.scenario.scrubbing import scrubbed
 from kubevet.settings import Settings
 from kubevet.upgrades.candidates import candidate_for
-from kubevet.upgrades.proposal import proposal_for
+from kubevet.upgrades.proposal import proposal_for, removals
 
 
 @dataclass(frozen=True)
@@ -89,6 +89,7 @@ def judges_our_tools(tags: Collection[str], settings: Settings) -> bool:
 def planner_for(suite: Suite, client: Client, settings: Settings) -> Planner:
     facts = ClusterFacts(ApiInventory(client), registry.EXTENSIONS)
     api_client = partial(official_client, client.connection)
+    removals(facts, settings)
     tags, proposal = suite.mentioned_tags, partial(proposal_for, client, facts, settings)
     candidate = candidate_for(facts, settings, tags, proposal)
     return Planner(facts, settings, registry.capabilities(), tags, api_client, candidate)

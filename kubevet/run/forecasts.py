@@ -29,8 +29,9 @@ def _of_pool(forecast: Forecast, pool: PoolForecast) -> record.PoolChange:
     elif not edit.after:
         found.state, found.fields = "removed", []
     if pool.replaced:
-        at_once = "all at once, since no budget holds back a removal"
-        found.pace = pace(edit.after, nodes, len(pool.replaced)) if edit.after else at_once
+        found.pace = "all at once, since no budget holds back a removal"
+        if edit.after:
+            found.pace = pace(edit.after, nodes, len(pool.replaced), forecast.now)
     return found
 
 

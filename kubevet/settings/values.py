@@ -80,7 +80,11 @@ def _pairs(value: object) -> object:
     words = [word.partition("=") for word in listed if word.strip()]
     if not all(key.strip() and equals for key, equals, _ in words):
         raise ValueError(f"{value!r} is not a list of pairs; write it like team=ml,env=test")
-    return {key.strip(): text.strip() for key, _, text in words}
+    pairs = dict[str, str]()
+    for key, _, text in words:
+        if pairs.setdefault(key.strip(), text.strip()) != text.strip():
+            raise ValueError(f"{key.strip()!r} is given two different values")
+    return pairs
 
 
 def _toleration(value: object) -> object:

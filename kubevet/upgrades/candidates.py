@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from kubevet.cluster import kinds
+from kubevet.cluster.names import POOL
 from kubevet.cluster.objects import Obj
 from kubevet.discovery.changed import facts_after
 from kubevet.discovery.facts import ClusterFacts
@@ -106,13 +107,16 @@ def _of_files(facts: ClusterFacts, proposal: Proposal) -> Candidate:
     if proposal.refusals:
         return Candidate(FILES, facts, refusal="the cluster refuses the proposed change")
     classes, pools = dict[str, NextClass](), list[Obj]()
+    node_claims = facts.inventory.team_objects(kinds.NODE_CLAIM) if proposal.changes else []
+    # A budget or a limit may be all that keeps these NodePools' nodes from being replaced.
+    drifted = {each.labels.get(POOL) for each in node_claims if each.condition("Drifted").true}
     for change in (each for each in proposal.changes if each.is_real):
         if (after := change.after) and after.kind is not kinds.NODE_POOL:
             classes[after.name] = NextClass(f"the proposed {after}", _unstored(after, after.spec))
-        elif after and not (
-            change.before and change.before.spec["template"] == after.spec["template"]
-        ):
-            pools.append(after)
+        elif after:
+            old_template = change.before and change.before.spec["template"]
+            if after.name in drifted or old_template != after.spec["template"]:
+                pools.append(after)
     gone = [each.subject for each in proposal.changes if not each.after]
     after_all = facts_after(facts, gone, [*pools, *(c.node_class for c in classes.values())])
     return Candidate(FILES, after_all, classes, [pool.name for pool in pools])

@@ -94,8 +94,9 @@ class Proposal:
 
 def proposal_for(client: Client, facts: ClusterFacts, settings: Settings) -> Proposal:
     """Send each object through a server-side dry run, which stores nothing."""
-    proposal = Proposal()
-    for manifest in read_files(settings.preview.files).wanted:
+    files = read_files(settings.preview.files)
+    proposal = Proposal(refusals=[*_misnamed(client, files.others)])
+    for manifest in files.wanted:
         try:
             change = _dry_run(client, manifest)
             refusal = why_malformed(change.subject)
@@ -109,12 +110,28 @@ def proposal_for(client: Client, facts: ClusterFacts, settings: Settings) -> Pro
                 raise
             refusal = error.message
         if refusal:
-            trouble = f"is refused: {refusal.rstrip('.')}"
-            proposal.refusals.append(Blocker(_title(manifest), trouble, "Mend it in its file"))
+            proposal.refusals.append(_refused(manifest, refusal))
         else:
             proposal.changes.append(change)
-    proposal.changes += _removals(facts, settings)
+    proposal.changes += removals(facts, settings)
     return proposal
+
+
+def _refused(manifest: Json, why: str) -> Blocker:
+    return Blocker(_title(manifest), f"is refused: {why.rstrip('.')}", "Mend it in its file")
+
+
+def _misnamed(client: Client, others: list[Json]) -> Iterator[Blocker]:
+    """Find the NodePools and classes with a slip in their kind or group, which nothing defines."""
+    defined = {dig(each, "spec", "names", "kind") for each in others}
+    for each in others:
+        names = f"{each['apiVersion']} {each['kind']}".lower()
+        is_meant = any(word in names for word in ("karpenter", "nodepool", "nodeclass"))
+        if is_meant and each["kind"] not in defined:
+            try:
+                client.kind_of(each)
+            except UnknownKind as error:
+                yield _refused(each, str(error))
 
 
 def _dry_run(client: Client, manifest: Json) -> Change:
@@ -139,7 +156,10 @@ def _in_place_of(old: object, new: object) -> object:
     return dict.fromkeys(old) | {key: _in_place_of(old.get(key), new[key]) for key in new}
 
 
-def _removals(facts: ClusterFacts, settings: Settings) -> Iterator[Change]:
+def removals(facts: ClusterFacts, settings: Settings) -> list[Change]:
+    """A run calls this before it plans, so that a wrong name is a mistake in the settings."""
+    if not (settings.preview.removed and facts.has_karpenter):
+        return []
     provider = facts.active_provider
     classes = facts.inventory.team_objects(provider.node_class) if provider else []
     known = {pool.name: pool for pool in facts.pools}
@@ -151,5 +171,5 @@ def _removals(facts: ClusterFacts, settings: Settings) -> Iterator[Change]:
             raise KubevetError(f"Setting preview.removed: the cluster has no {name!r}. {hint}")
         if str(known[name]) in in_files:
             raise KubevetError(f"Setting preview.removed: the files still have {known[name]}.")
-    for each in dict.fromkeys(known[name] for name in settings.preview.removed):
-        yield Change(each, None)
+    gone = dict.fromkeys(known[name] for name in settings.preview.removed)
+    return [Change(each, None) for each in gone]

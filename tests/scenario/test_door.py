@@ -115,11 +115,11 @@ def test_a_pod_that_comes_despite_the_cordon_ends_the_wait(bare, group):
 
 
 def test_our_node_pool_is_left_to_a_pod_that_tolerates_its_taint(bare):
-    bare.node_class()
+    node_class = bare.node_class()
     provide_nodes(box := bare.sandbox(), OWN_POOL)
     (pool,) = box.node_set.pools
     theirs = pod_on(bare, node := bare.node("ours", {POOL: pool.name}))
-    for disturb in (lambda: box.remove(pool), lambda: box.node_set.change_template({})):
+    for disturb in (lambda: box.remove(pool), lambda: box.node_set.drift(node_class, {}, [])):
         with pytest.raises(Inconclusive):
             disturb()
     (line,) = tear_down(box)

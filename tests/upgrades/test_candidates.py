@@ -49,6 +49,8 @@ def test_a_candidate_that_cannot_work_is_refused_before_any_launch(cluster, upgr
 
 
 def test_there_is_one_candidate():
+    with pytest.raises(KubevetError, match="'gpu' is given two different values"):
+        validate({"upgrade": {"candidates": "gpu=al2023@latest, gpu=next"}})
     with pytest.raises(KubevetError, match="set only one"):
         validate({"upgrade": {"image": "al2023@latest", "node_class": "next"}})
 

@@ -2,13 +2,14 @@
 
 import json
 from copy import deepcopy
+from datetime import UTC, datetime
 
 import pytest
 import yaml
 from sites import ROOT, kubevet, named, new_site, upstream_crds
 
 from kubevet.cluster import kinds
-from kubevet.cluster.names import DO_NOT_DISRUPT, POOL
+from kubevet.cluster.names import CAPACITY_TYPE, DO_NOT_DISRUPT, OS, POOL
 from kubevet.platforms.aks.names import AKS_CLASS
 from kubevet.platforms.eks.names import AUTO_CLASS, EC2_CLASS
 from kubevet.preview.pace import pace
@@ -73,10 +74,12 @@ def site():
             "1 at a time, in 7 rounds; none for 8h on the schedule 0 9 * * *",
         ),
         ([{"nodes": "0%", "reasons": ["Drifted"]}], "never, under a budget of 0"),
+        ([NIGHTLY | {"duration": "24h"}], "never, under a budget of 0"),
     ],
 )
 def test_the_pace_is_that_of_the_lowest_budget_for_drift(budgets, words):
-    assert pace(kinds.NODE_POOL({"spec": {"disruption": {"budgets": budgets}}}), 11, 7) == words
+    pool = kinds.NODE_POOL({"spec": {"disruption": {"budgets": budgets}}})
+    assert pace(pool, 11, 7, datetime(2027, 1, 1, tzinfo=UTC)) == words
 
 
 @pytest.mark.parametrize(
@@ -172,6 +175,98 @@ def test_what_the_cluster_would_refuse_or_could_not_use_is_red(
 ):
     done = preview(site, tmp_path, spec_with(exported(site, kind, "general"), **fields))
     assert (done.status, words in failures(done)[link]) == (1, True)
+
+
+def requiring(pool, key, value):
+    spec = pool["spec"]["template"]["spec"]
+    others = [each for each in spec["requirements"] if each["key"] != key]
+    spec["requirements"] = [*others, {"key": key, "operator": "In", "values": [value]}]
+    return pool
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("key", "value", "words"),
+    [
+        (OS, "windows", "images only for linux"),
+        (OS, "Linux", "images only for linux"),
+        (CAPACITY_TYPE, "ondemand", "would be invalid"),
+    ],
+)
+def test_a_requirement_that_no_node_of_the_class_meets_is_red(site, tmp_path, key, value, words):
+    pool = requiring(exported(site, kinds.NODE_POOL, "general"), key, value)
+    assert words in failures(preview(site, tmp_path, pool))["change-usable"]
+
+
+@pytest.mark.long
+def test_a_renamed_pool_must_get_the_device_plugin_of_the_old_one(site, tmp_path):
+    pool = exported(site, kinds.NODE_POOL, "gpu") | {"metadata": {"name": "gpu-2"}}
+    renamed = ["-Dpreview.removed=gpu"]
+    preview(site, tmp_path, pool, words=renamed).passes()
+    pool["spec"]["template"]["metadata"] = {}
+    for words in (renamed, []):
+        said = failures(preview(site, tmp_path, pool, words=words))["comes-back"]
+        assert "nvidia-device-plugin would not run on the next nodes of NodePool gpu-2" in said
+
+
+@pytest.mark.long
+def test_an_added_ordinary_pool_needs_no_device_plugin(site, tmp_path):
+    pool = exported(site, kinds.NODE_POOL, "general") | {"metadata": {"name": "batch"}}
+    assert "PASSED: " in preview(site, tmp_path, pool).passes().output
+
+
+@pytest.mark.long
+def test_a_budget_may_not_release_nodes_onto_a_template_that_loses_the_plugin(tmp_path):
+    with new_site(platform="eks-karpenter", crds=upstream_crds()) as site:
+        pool = site.client.find(kinds.NODE_POOL, "gpu")
+        unlabelled = {"template": {"metadata": None}, "disruption": {"budgets": [{"nodes": "0"}]}}
+        site.client.patch(pool, {"spec": unlabelled})
+        site.until(kinds.NODE_CLAIM, lambda claims: claims[0].condition("Drifted").true)
+        lifted = exported(site, kinds.NODE_POOL, "gpu")
+        lifted["spec"]["disruption"]["budgets"] = [{"nodes": "1"}]
+        done = preview(site, tmp_path, lifted, words=["--rehearse", "-Dtimeouts.max=30s"])
+    assert "nvidia-device-plugin would not run" in failures(done)["comes-back"]
+    assert [each for each in done.run.scenarios if each.on_candidate]
+
+
+@pytest.mark.long
+def test_a_workload_with_no_pod_at_the_moment_needs_its_pool_too(site, tmp_path):
+    def pod(**spec):
+        main = {"name": "main", "image": "registry.lab.invalid/web:1"}
+        spec |= {"containers": [main], "nodeSelector": {POOL: "spare"}}
+        return {"metadata": {"labels": {"app": "idle"}}, "spec": spec}
+
+    nightly = {"spec": {"template": pod(restartPolicy="Never")}}
+    idle = {"replicas": 0, "selector": {"matchLabels": {"app": "idle"}}, "template": pod()}
+    head = {"metadata": {"name": "idle", "namespace": "shop"}}
+    objects = [
+        exported(site, kinds.NODE_POOL, "general") | {"metadata": {"name": "spare"}},
+        head
+        | {"apiVersion": "batch/v1", "kind": "CronJob"}
+        | {"spec": {"schedule": "0 0 29 2 *", "jobTemplate": nightly}},
+        head | {"apiVersion": "apps/v1", "kind": "Deployment", "spec": idle},
+    ]
+    made = [site.client.create(each) for each in objects]
+    try:
+        done = site.command("preview", "-Dpreview.removed=spare").ends(1)
+    finally:
+        for each in made:
+            site.client.delete(each)
+    assert "CronJob shop/idle could not start its next pod" in failures(done)["comes-back"]
+    assert "Deployment shop/idle (it wants no pod now" in str(done.run.scenarios[2].notes)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("slip", [{"kind": "Nodepool"}, {"apiVersion": "karpenter.io/v1"}])
+def test_a_slip_in_a_kind_is_refused_beside_a_sound_pool(site, tmp_path, slip):
+    sound, other = (exported(site, kinds.NODE_POOL, name) for name in ("general", "gpu"))
+    said = failures(preview(site, tmp_path, sound, other | slip))["change-accepted"]
+    assert "gpu is refused: The cluster has no" in said
+
+
+@pytest.mark.long
+def test_a_removal_of_what_is_not_there_is_a_mistake_in_the_settings(site):
+    assert "Did you mean 'gpu'" in site.command("preview", "-Dpreview.removed=gpuu").ends(2).output
 
 
 @pytest.mark.long

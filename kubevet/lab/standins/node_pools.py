@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from kubevet.cluster import kinds
+from kubevet.cluster.names import CAPACITY_TYPE
 from kubevet.cluster.objects import Json, Obj
 from kubevet.lab.standins import hashes
 from kubevet.lab.standins.decisions import decision
@@ -86,8 +87,11 @@ def _pool_conditions(world: World, pool: Obj) -> list[tuple[str, str, str, str]]
 
 
 def _mistakes(spec: Json) -> Iterator[str]:
-    """Two of the checks that Karpenter makes only at run time."""
+    """Three of the checks that Karpenter makes only at run time."""
     for each in spec.get("requirements", []):
+        is_choice = (each["key"], each["operator"]) == (CAPACITY_TYPE, "In")
+        if is_choice and not {"on-demand", "spot", "reserved"} & {*each.get("values", [])}:
+            yield f"no valid values found in {each.get('values')} for {CAPACITY_TYPE}"
         for value in each.get("values", []):
             if not re.fullmatch(r"([A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?)?", value):
                 yield f"invalid value {value} for key {each['key']}"
