@@ -1,6 +1,6 @@
 # Runs the smoke scenarios every night, inside the cluster that they judge. It keeps the last 30
 # runs on a volume, and compares each with the one before. Apply rbac.yaml first, and name the
-# image that you built from the Dockerfile. docs/nightly.md has the rest.
+# image that you built from the Dockerfile. With Helm, use chart/. See docs/nightly.md.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
@@ -57,6 +57,9 @@ spec:
                 - -Dfail_on=regression
                 # - -Ddisplay_name=staging
                 # - -Dpushgateway=http://pushgateway.monitoring:9091
+              env:
+                - name: KUBEVET_NODE  # No scenario drains or fills this node.
+                  valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
               resources:
                 requests: {cpu: 100m, memory: 256Mi}
                 limits: {memory: 1Gi}

@@ -1,7 +1,7 @@
 """A lab with real nodes, in a network namespace of its own."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -38,8 +38,12 @@ class RealLab(Lab):
         without: Sequence[str] = (),
         crds: Path | None = None,
         gpu_runtime: setup.GpuRuntime | None = None,
+        layouts: Mapping[str, Path] | None = None,
     ) -> None:
-        """With `gpu_runtime`, the lab has one node, which has this host's GPUs."""
+        """With `gpu_runtime`, the lab has one node, which has this host's GPUs.
+
+        `layouts` has real images by their names, each as a folder in the OCI layout.
+        """
         host.check()
         nvidia = setup.nvidia_programs(for_host_gpus=bool(gpu_runtime))
         if faults.NEED_OUR_PLUGIN & {*fault_names}:
@@ -66,6 +70,7 @@ class RealLab(Lab):
                 nvidia=nvidia,
                 enforcer=enforcer,
                 host_gpus=gpu_runtime,
+                layouts=dict(layouts or {}),
             )
             super().__init__(options, fault_names, without, crds)
             self._undo = undo.pop_all()

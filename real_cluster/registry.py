@@ -45,6 +45,13 @@ class Registry:
         body = {"schemaVersion": 2, "mediaType": MANIFEST, "config": described, "layers": layers}
         return str(self._blob(json.dumps(body).encode(), "manifest.v1+json")["digest"])
 
+    def load(self, layout: Path) -> str:
+        """Take the one image in a folder of the OCI layout, and return its manifest's digest."""
+        for blob in (layout / "blobs/sha256").iterdir():
+            self.blobs[f"sha256:{blob.name}"] = blob.read_bytes()
+        (manifest,) = json.loads((layout / "index.json").read_text())["manifests"]
+        return str(manifest["digest"])
+
     def _programs(self, programs: Mapping[str, Path]) -> list[Json]:
         """One layer for the libraries, which most images share, and one for the rest."""
         libraries = {path: file for path, file in programs.items() if ".so" in file.name}

@@ -36,6 +36,7 @@ class Services(ThreadingHTTPServer):
         super().__init__((ROUTER, PORT), _Request)
         self.world, self.setup = world, setup
         self.vpc, self.registry = Vpc(world, setup.programs), Registry(setup.programs / "busybox")
+        self.loaded = {name: self.registry.load(each) for name, each in setup.layouts.items()}
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def server_bind(self) -> None:
@@ -75,8 +76,8 @@ class _Request(BaseHTTPRequestHandler):
         if (status := pull_status(image)) != HTTPStatus.OK:
             self._answer(None, missing=status)
             return
-        digest = tag
-        if not tag.startswith("sha256:"):
+        digest = self.server.loaded.get(image, tag)
+        if not digest.startswith("sha256:"):
             digest = registry.manifest_of(images.contents(image, node, self.server.setup))
         headers = {"Content-Type": MANIFEST, "Docker-Content-Digest": digest}
         self._answer(registry.blobs.get(digest), headers)

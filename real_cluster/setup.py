@@ -34,6 +34,8 @@ class Setup(BaseModel):
     """kube-router, if it was given."""
     host_gpus: GpuRuntime | None
     """If set, the only node has this host's GPUs, with NVIDIA's runtime set up in that way."""
+    layouts: dict[str, Path] = {}
+    """The registry serves each of these images from a folder in the OCI layout."""
 
     @property
     def mock_gpus(self) -> bool:

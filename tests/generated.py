@@ -24,6 +24,7 @@ from kubevet.scenario.bundle import ROOT
 NOTICE = "Written by `make generated` from {}; do not edit."
 API = "rbac.authorization.k8s.io"
 ACCOUNT = {"name": "kubevet", "namespace": "kubevet"}
+ALERTS = "examples/prometheus-alerts.yml"
 
 
 def role(name, rights):
@@ -70,6 +71,19 @@ def powerful_role():
 def manifests(documents):
     head = f"# {NOTICE.format('the rights in kubevet/')}\n"
     return head + yaml.safe_dump_all(documents, sort_keys=False, default_flow_style=None, width=120)
+
+
+def chart_roles(documents, condition):
+    """The same roles as a template, bound to the account in the release's namespace."""
+    text = manifests(documents).replace(
+        f"namespace: {ACCOUNT['namespace']}}}", "namespace: {{ quote .Release.Namespace }}}"
+    )
+    return f"{{{{- if and {condition} (not .Values.kubeconfigSecret) }}}}\n{text}{{{{- end }}}}\n"
+
+
+def chart_alerts():
+    """A chart can read only its own folder."""
+    return f"# {NOTICE.format(ALERTS)}\n{(ROOT / ALERTS).read_text()}"
 
 
 def iam_policy():
@@ -122,6 +136,13 @@ def files():
     return {
         "deploy/rbac.yaml": manifests([*account, *role("kubevet", basic)]),
         "deploy/rbac-powerful.yaml": manifests(powerful_role()),
+        "deploy/chart/templates/rbac.yaml": chart_roles(
+            role("kubevet", basic), ".Values.rbac.create"
+        ),
+        "deploy/chart/templates/rbac-powerful.yaml": chart_roles(
+            powerful_role(), ".Values.rbac.create .Values.rbac.powerful"
+        ),
+        "deploy/chart/files/alerts.yml": chart_alerts(),
         ec2.POLICY_FILE: iam_policy(),
         "docs/steps.md": steps(),
         "docs/fidelity.md": fidelity.page(),

@@ -212,10 +212,10 @@ def require_real_nodes():
 
 
 @contextmanager
-def real_lab(*, faults=(), without=(), crds=None, gpu_runtime=None, **options):
+def real_lab(*, faults=(), without=(), crds=None, gpu_runtime=None, layouts=None, **options):
     """Booted. Meanwhile this thread, and whatever it starts, is in the lab's network."""
     require_real_nodes()
-    with RealLab(schema.Lab(**options), faults, without, crds, gpu_runtime) as lab:
+    with RealLab(schema.Lab(**options), faults, without, crds, gpu_runtime, layouts) as lab:
         lab.boot()
         yield lab
         lab.check()

@@ -19,6 +19,7 @@ COMMANDS = {
     "janitor": "remove stuck pods and detached volume claims",
     "capacity": "say why pods are pending, and what capacity a pool needs",
     "init": "start a suite of your own that reuses these steps",
+    "path": "print where a shipped file is installed, such as deploy/chart",
 }
 
 

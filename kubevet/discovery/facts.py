@@ -52,8 +52,12 @@ def matching(nodes: Iterable[Node], selector: str) -> list[Node]:
 
 
 class ClusterFacts:
-    def __init__(self, inventory: Inventory, extensions: Sequence[Extension]) -> None:
+    def __init__(
+        self, inventory: Inventory, extensions: Sequence[Extension], runners_node: str = ""
+    ) -> None:
         self.inventory = inventory
+        self.runners_node = runners_node
+        """kubevet's own pod runs on the node of this name, which must not be disturbed."""
         self.extensions = extensions
         self.platforms = implementing(Platform, extensions)
         self.accelerators = implementing(Accelerator, extensions)

@@ -1,5 +1,6 @@
 """The scenarios that a run has selected, each with its plan and its record."""
 
+import os
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -19,6 +20,9 @@ from kubevet.run.behave_adapter.suite import Suite
 from kubevet.run.demands import scenario_demand
 from kubevet.scenario.scrubbing import scrubbed
 from kubevet.settings import Settings
+
+NODE_VARIABLE = "KUBEVET_NODE"
+"""The shipped Jobs put the name of their pod's node in this variable."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +88,8 @@ def judges_our_tools(tags: Collection[str], settings: Settings) -> bool:
 
 
 def planner_for(suite: Suite, client: Client, settings: Settings) -> Planner:
-    facts = ClusterFacts(ApiInventory(client), registry.EXTENSIONS)
+    runners_node = os.environ.get(NODE_VARIABLE, "")
+    facts = ClusterFacts(ApiInventory(client), registry.EXTENSIONS, runners_node)
     api_client = partial(official_client, client.connection)
     return Planner(facts, settings, registry.capabilities(), suite.mentioned_tags, api_client)
 

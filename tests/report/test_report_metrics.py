@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from urllib.error import HTTPError
@@ -24,7 +24,7 @@ from sample_runs import HOSTILE, concluded, mixed_run, run_of, run_saying, scena
 from kubevet.errors import KubevetError
 from kubevet.report.metrics import metrics_prom
 from kubevet.report.pushgateway import push
-from kubevet.report.record import Target, Timing
+from kubevet.report.record import Target, Timing, Usage
 from kubevet.report.text import tidied
 
 HERE = Path(__file__).parent
@@ -49,6 +49,19 @@ def serving(folder, program, *flags):
             yield eventually(lambda: re.search(r'"Listening on" address=(\S+)', log.read_text()))[1]
         finally:
             process.kill()
+
+
+def scraping(folder, gateway):
+    """Serve a Prometheus that scrapes the gateway, and has the shipped alerts."""
+    job = {"job_name": "push", "honor_labels": True, "static_configs": [{"targets": [gateway]}]}
+    config = {
+        "global": {"scrape_interval": "1s", "evaluation_interval": "200ms"},
+        "rule_files": [str(HERE.parents[1] / "examples/prometheus-alerts.yml")],
+        "scrape_configs": [job],
+    }
+    (folder / "config").write_text(json.dumps(config))
+    flags = [f"--config.file={folder}/config", f"--storage.tsdb.path={folder}/data"]
+    return serving(folder, "prometheus", *flags)
 
 
 def samples(text, name):
@@ -126,20 +139,42 @@ def test_what_is_pushed_fires_the_shipped_alerts_until_a_later_run_replaces_it(t
     with serving(tmp_path, "prometheus-pushgateway", "--persistence.file=") as gateway:
         push(mixed_run(target=Target(name=ARN)), f"http://{gateway}")
         push(run_of(scenario()), f"http://{gateway}")
-        job = {"job_name": "push", "honor_labels": True, "static_configs": [{"targets": [gateway]}]}
-        config = {
-            "global": {"scrape_interval": "1s", "evaluation_interval": "200ms"},
-            "rule_files": [str(HERE.parents[1] / "examples/prometheus-alerts.yml")],
-            "scrape_configs": [job],
-        }
-        (tmp_path / "config").write_text(json.dumps(config))
-        flags = [f"--config.file={tmp_path}/config", f"--storage.tsdb.path={tmp_path}/data"]
-        with serving(tmp_path, "prometheus", *flags) as prometheus:
+        with scraping(tmp_path, gateway) as prometheus:
             overdue = {("KubevetRunMissing", name) for name in (ARN, "staging")}  # dated March 2026
             broken = {("KubevetPromiseBroken", ARN)}
             eventually(lambda: firing() == overdue | broken)
             push(all_passing(mixed_run(target=Target(name=ARN))), f"http://{gateway}")
             eventually(lambda: firing() == overdue)
+
+
+@pytest.mark.long
+def test_each_query_of_the_dashboard_has_an_answer_for_the_chosen_cluster(tmp_path):
+    def answer(query):
+        asked = urlencode({"query": query.replace("$cluster", "prod")})
+        with suppress(HTTPError), urlopen(f"http://{prometheus}/api/v1/query?{asked}") as found:
+            return [(e["metric"], float(e["value"][1])) for e in json.load(found)["data"]["result"]]
+
+    began = datetime(2026, 3, 1, tzinfo=UTC)
+    used = Usage(name="gpu-1", accelerated=True, began=began, until=began + timedelta(minutes=3))
+    timing = Timing(objective="gpu", title="", phases={"joining": 40, "starting": 9})
+    green = scenario(tags=["gpu"], timings=[timing], usage=[used])
+    dashboard = json.loads((HERE.parents[1] / "deploy/chart/files/dashboard.json").read_text())
+    with serving(tmp_path, "prometheus-pushgateway", "--persistence.file=") as gateway:
+        for name in ("prod", "other"):
+            run = run_of(green, scenario("Red", "failed"), target=Target(name=name, uid=name))
+            push(run, f"http://{gateway}")
+        with scraping(tmp_path, gateway) as prometheus:
+            eventually(lambda: answer("kubevet_standing"))
+            shown = {
+                p["title"]: answer(*(t["expr"] for t in p["targets"])) for p in dashboard["panels"]
+            }
+    assert [title for title, series in shown.items() if not series] == []
+    assert {labels["cluster"] for series in shown.values() for labels, _ in series} == {"prod"}
+    assert [labels["verdict"] for labels, _ in shown["Verdict"]] == ["Failed"]
+    assert [labels["scenario"] for labels, _ in shown["Broken promises"]] == ["Red"]
+    assert [seconds for _, seconds in shown["Time objectives"]] == [49]
+    minutes = {labels["kind"]: value for labels, value in shown["Machine-minutes of a run"]}
+    assert minutes == {"ordinary": 0, "accelerator": 3}
 
 
 def test_the_setting_pushes_even_a_run_that_cannot_start_and_stores_no_password(tmp_path):

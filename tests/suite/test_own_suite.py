@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import sysconfig
+from pathlib import Path
 
 import pytest
 from sites import BEHAVE, CLOUD, ROOT, Command, kubevet, new_site, own_suite
@@ -136,6 +137,9 @@ def test_a_wheel_runs_the_suite_that_it_carries_from_any_folder(site, tmp_path):
     paths = f"{tmp_path / 'site'}:{sysconfig.get_path('purelib')}"
     installed = [sys.executable, "-S", "-m", "kubevet"]
     Command(*installed, "run", "--tags=@smoke and @gpu", PYTHONPATH=paths).passes()
+    for name in ("deploy/chart/templates/_helpers.tpl", "examples/prometheus-alerts.yml"):
+        found = Path(Command(*installed, "path", name, PYTHONPATH=paths).ends(0).output.strip())
+        assert found.is_relative_to(tmp_path) and found.read_text() == (ROOT / name).read_text()
     Command(*installed, "init", tmp_path / "ours", PYTHONPATH=paths).ends(0)
     words = ["run", "-Dcontext=kubevet-lab"]
     Command(
