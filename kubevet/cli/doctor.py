@@ -14,6 +14,7 @@ import tomli_w
 from kubevet.cli.options import add_settings_option, written_settings
 from kubevet.cli.run import positive
 from kubevet.errors import KubevetError
+from kubevet.report.text import printable
 from kubevet.settings import validate
 from kubevet.settings.loading import PATHS
 
@@ -25,17 +26,19 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--context", metavar="NAME", help="the cluster, if the settings do not name it")
     add_settings_option(parser)
     add("-j", "--jobs", type=positive, default=1, metavar="N", help="as the run will have")
-    add("--json", action="store_true", help="print JSON instead of text")
+    form = parser.add_mutually_exclusive_group().add_argument
+    form("--json", action="store_true", help="print JSON instead of text")
+    form("--images", action="store_true", help="print each image, and its place in the mirror")
     add("--write", type=Path, metavar="FILE", help="save settings that expect what was found")
     parser.set_defaults(others=[])
     parser.epilog = (
         "Other arguments select scenarios as in a run, such as --tags=@gpu. "
-        "Exit status: 1 if a permission is missing or a scenario would fail at once, else 0."
+        "Exit status: 1 if a permission is missing or a scenario would fail at once, else 0. "
+        "With --images it is 0."
     )
 
 
 def execute(arguments: Namespace) -> int:
-    from kubevet.report.text import printable
     from kubevet.run.doctor import examine
 
     written = written_settings(arguments)
@@ -44,7 +47,15 @@ def execute(arguments: Namespace) -> int:
         raise KubevetError("Name the cluster with --context NAME, or as `context` in the settings.")
     if arguments.write and os.path.lexists(arguments.write):
         raise KubevetError(f"{arguments.write} exists, and is left as it is. Name another file.")
+    if arguments.images:
+        if arguments.write:
+            raise KubevetError("--images only lists the images. Leave out --images or --write.")
+        # With no mirror yet, a private cluster would skip every scenario that has an image.
+        settings = validate(written, {"images": {"private": False}})
     answer = examine(settings, arguments.others, arguments.jobs)
+    if arguments.images:
+        _print_images(answer["images"])
+        return 0
     print(json.dumps(answer, indent=2) if arguments.json else printable("\n".join(_text(answer))))
     if arguments.write:
         _write(
@@ -55,6 +66,14 @@ def execute(arguments: Namespace) -> int:
     cloud = answer["cloud"] or {}
     unreadable = cloud.get("missing_permissions") or cloud.get("problem")
     return int(bool(answer["missing_permissions"] or unreadable) or failing)
+
+
+def _print_images(images: list[Answer]) -> None:
+    """The standard output has nothing but the names, so that another program can read it."""
+    for image in images:
+        print(printable(" ".join(filter(None, (image["source"], image["mirror"])))))
+        if image["refused"]:
+            print(printable(f"kubevet: {image['refused']}"), file=sys.stderr)
 
 
 def _text(answer: Answer) -> Iterator[str]:
@@ -79,6 +98,7 @@ def _text(answer: Answer) -> Iterator[str]:
         f"at most {launches['at_once']} at a time (max_nodes)",
         lines,
     )
+    yield _estimate(answer["estimate"])
     for heading, missing in (
         ("that every run needs", answer["missing_permissions"]),
         ("of the role kubevet-powerful", answer["missing_powerful_permissions"]),
@@ -90,6 +110,14 @@ def _text(answer: Answer) -> Iterator[str]:
         missing = cloud["missing_permissions"]
         heading = f"Missing permissions in {cloud['name']} (deploy/iam-policy.json)"
         yield _section(f"{heading}: {len(missing) or 'none'}", missing)
+
+
+def _estimate(figures: Answer) -> str:
+    from kubevet.run.estimate import Estimate
+
+    estimate = Estimate(**figures)
+    lines = [f"{minutes:7.1f}  {kind}" for kind, minutes in estimate.machine_minutes.items()]
+    return _section(f"Estimate: {estimate}", [*lines, *estimate.basis])
 
 
 def _findings(found: Answer) -> Iterator[str]:

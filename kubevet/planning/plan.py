@@ -52,6 +52,10 @@ class Plan:
     """This is exactly one of the five named values. It says how the NodePool is shared."""
 
     @property
+    def has_own_pool(self) -> bool:
+        return any(each.is_own_pool for each in self.nodes.values())
+
+    @property
     def own_pool_shape(self) -> NodeShape | None:
         """The shape of its first nodes, if they come from a NodePool that can be shared."""
         return next((each.reusable_shape for each in self.nodes.values()), None)

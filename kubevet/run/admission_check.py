@@ -1,5 +1,6 @@
 """What a cluster's admission would make of a run's objects, by dry runs that store nothing."""
 
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -7,6 +8,7 @@ from typing import Literal
 from kubevet.accelerators.serving import runtime_class
 from kubevet.cluster import kinds
 from kubevet.cluster.errors import ApiError, policy_behind
+from kubevet.cluster.manifests import pod_template
 from kubevet.cluster.objects import Json, Obj, Pod, timestamp
 from kubevet.diagnosis.pods import SATISFY_THE_RULE
 from kubevet.discovery.accelerator import Accelerator
@@ -20,6 +22,8 @@ NAME = "kubevet-rehearsal"
 PATIENCE_SECONDS = 5
 NAMESPACE = "default"
 """A dry run needs a namespace that already exists."""
+MOST_CONTROLS = 5
+MIRROR_IT = "Allow it, or copy what `kubevet doctor --images` lists and set images.mirror."
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,31 @@ class AdmissionCheck:
         if not (name := runtime_class(box.facts, box.settings, accelerator)):
             return None
         return self._obstacle_to(*box.render("pod", name=NAME, runtime_class=name))
+
+    def refused_images(self, images: Sequence[str]) -> dict[str, Obstacle]:
+        """An image is to blame for a refusal only if the same pod is admitted with another one.
+
+        The images that the cluster's own DaemonSets run serve as that control too.
+        """
+        found = {image: self._refusal_of(image) for image in images}
+        refused = {image: obstacle for image, obstacle in found.items() if obstacle}
+        if len(refused) < len(found) or not refused:
+            return refused
+        theirs = {
+            image for each in self._box.facts.daemon_sets for image in pod_template(each).images
+        }
+        return {} if all(map(self._refusal_of, sorted(theirs)[:MOST_CONTROLS])) else refused
+
+    def _refusal_of(self, image: str) -> Obstacle | None:
+        (pod,) = self._box.render("pod", name=NAME)
+        pod["spec"]["containers"][0]["image"] = image
+        try:
+            self._dry_run(pod)
+        except ApiError as error:
+            words = error.message.rstrip(".")
+            if policy := policy_behind(words):
+                return Obstacle("skip", f"{policy} refuses the image {image}: {words}. {MIRROR_IT}")
+        return None
 
     def _obstacle_to(self, manifest: Json) -> Obstacle | None:
         what, box = f"kubevet's {manifest['kind']}", self._box

@@ -3,9 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from itertools import islice
+from pathlib import Path
 
 from kubevet.cluster import kinds
+from kubevet.cluster.client import Client
 from kubevet.cluster.objects import Json
 from kubevet.discovery.extension import basic_rights, powerful_rights
 from kubevet.discovery.groups import UNGROUPED
@@ -14,10 +17,14 @@ from kubevet.errors import Absent, Inconclusive, KubevetError
 from kubevet.planning.defaults import SAMPLE
 from kubevet.platforms.clouds import cloud_of
 from kubevet.registry import EXTENSIONS, check_names_in
+from kubevet.report import earlier, record
+from kubevet.run import provenance
 from kubevet.run.admission_check import AdmissionCheck, Obstacle
 from kubevet.run.behave_adapter.launch import load_suite
 from kubevet.run.cases import Case, planner_for, select_and_plan
+from kubevet.run.estimate import estimate
 from kubevet.run.findings import findings
+from kubevet.run.images import Image, images_of
 from kubevet.run.lanes import launches, plan_lanes
 from kubevet.run.mistakes import check_suite
 from kubevet.run.scope import check_scope
@@ -51,12 +58,16 @@ def examine(settings: Settings, behave_arguments: Sequence[str], jobs: int) -> J
     by_kind = launches(plan_lanes(cases, jobs, settings.max_nodes))
     found = findings(facts, settings, warnings)
     platforms = [each for each in facts.platforms if each.name in found["platforms"]]
+    images = {case: images_of(case, facts, settings, suite.folder) for case in running}
+    every_image = sorted({image for its_own in images.values() for image in its_own})
     obstacles: dict[Case, Obstacle] = {}
+    refused: dict[str, Obstacle] = {}
     with suppress(KubevetError):  # a missing right is listed with the others
         admission = AdmissionCheck(session)
         edition = {admission.edition()} - {"", *found["platforms"]}
         found["platforms"] += edition
-        obstacles = _obstacles(admission, session, running)
+        refused = admission.refused_images([each.pulled for each in every_image])
+        obstacles = _obstacles(admission, session, running) | _refusals(images, refused)
         reasons = (f"{each.reason[0].upper()}{each.reason[1:]}" for each in obstacles.values())
         warnings += [*admission.warnings, *reasons, *_unknown_providers(session)]
     relevant = [each for each in EXTENSIONS if each in platforms or each not in facts.platforms]
@@ -65,6 +76,7 @@ def examine(settings: Settings, behave_arguments: Sequence[str], jobs: int) -> J
     basic = basic_rights(relevant) + (FOR_PULL_SECRETS if copies else [])
     basic = [*dict.fromkeys([*basic, *(right for c in cases for right in c.plan.missing_rights)])]
     present = {name for case in running for name in case.demand.capabilities}
+    unhindered = [case for case in running if case not in obstacles]
     return {
         "cluster": name_of(settings),
         "version": client.version,
@@ -85,6 +97,10 @@ def examine(settings: Settings, behave_arguments: Sequence[str], jobs: int) -> J
             "unshared": sum(case.plan.node_count for case in running),
             "kinds": dict(Counter(k for c in running for k in c.plan.launches).most_common()),
         },
+        "estimate": asdict(
+            estimate(unhindered, facts, settings, jobs, _earlier_runs(client, settings))
+        ),
+        "images": [_image(each, refused.get(each.pulled)) for each in every_image],
         "missing_permissions": list(map(str, facts.inventory.denied(basic))),
         "missing_powerful_permissions": list(map(str, facts.inventory.denied(list(powerful)))),
         "cloud": _cloud(session),
@@ -104,6 +120,34 @@ def _obstacles(
         if its_own and (obstacle := admission.obstacle_on(accelerator)):
             found |= dict.fromkeys(its_own, obstacle)
     return found
+
+
+def _refusals(
+    images: dict[Case, list[Image]], refused: dict[str, Obstacle]
+) -> dict[Case, Obstacle]:
+    return {
+        case: refused[image.pulled]
+        for case, its_own in images.items()
+        for image in its_own
+        if image.pulled in refused
+    }
+
+
+def _image(image: Image, refusal: Obstacle | None) -> Json:
+    return {
+        "source": image.source,
+        "mirror": image.pulled if image.pulled != image.source else None,
+        "refused": refusal.reason if refusal else "",
+    }
+
+
+def _earlier_runs(client: Client, settings: Settings) -> list[record.Run]:
+    """Read the runs of this cluster that a run would find in its reports folder."""
+    run = provenance.new_record(settings.context)
+    run.target = provenance.target_of(settings)
+    provenance.add_settings(run.origin, settings)
+    provenance.identify(run.target, client)
+    return list(earlier.runs_before(run, Path(settings.reports)).values())
 
 
 def _cloud(session: Session) -> Json | None:

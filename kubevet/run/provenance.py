@@ -77,15 +77,20 @@ def add_cluster(run: record.Run, client: Client, facts: ClusterFacts, settings: 
             "POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", _WHO_AM_I
         )
         run.origin.cluster_user = review["status"]["userInfo"].get("username", "")
-    with suppress(ApiError):
-        system = client.find(kinds.NAMESPACE, "kube-system")
-        run.target.uid = system.uid if system else ""
+    identify(run.target, client)
     with suppress(ApiError):
         workloads = chain(facts.daemon_sets, facts.inventory.team_objects(kinds.DEPLOYMENT))
         run.add_ons = [
             record.AddOn(role=role, name=name, version=version)
             for role, name, version in sorted(add_ons(workloads))
         ]
+
+
+def identify(target: record.Target, client: Client) -> None:
+    target.server = client.connection.server
+    with suppress(ApiError):
+        system = client.find(kinds.NAMESPACE, "kube-system")
+        target.uid = system.uid if system else ""
 
 
 def simulated_by_provider(facts: ClusterFacts) -> list[str]:

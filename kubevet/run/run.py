@@ -12,7 +12,7 @@ from kubevet.errors import KubevetError
 from kubevet.planning.demand import DeclaredStep
 from kubevet.planning.needs import WHOLE_CLUSTER
 from kubevet.registry import check_names_in
-from kubevet.report import record
+from kubevet.report import earlier, record
 from kubevet.report.text import printable
 from kubevet.report.verdict import sweep_command
 from kubevet.run import acceptances, cloud_audit, provenance
@@ -21,6 +21,7 @@ from kubevet.run.behave_adapter.steps import declared, wrap_steps
 from kubevet.run.behave_adapter.suite import Suite
 from kubevet.run.cases import Case, plan_unselected, planner_for, select, select_and_plan
 from kubevet.run.conclusions import conclude
+from kubevet.run.estimate import estimate
 from kubevet.run.lingering import Lingering
 from kubevet.run.mistakes import check_suite
 from kubevet.run.output import outlast_output, say
@@ -142,6 +143,9 @@ class Run:
         names = {each.name for each in (*self.record.scenarios, *(s for _, s in self._unselected))}
         self.record.accept = acceptances.recorded(settings.accept, names)
         provenance.add_cluster(self.record, client, facts, opened.settings)
+        if not all(case.plan.skip or case.plan.error for case in self.cases):
+            before = earlier.runs_before(self.record, self.reports.folder).values()
+            say(f"Estimate: {estimate(self.cases, facts, opened.settings, self.jobs, before)}")
         wrap_steps(self._wrapped)
         for case in self.cases:
             self._by_scenario[id(case.entry.scenario)] = case

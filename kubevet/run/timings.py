@@ -13,6 +13,9 @@ from kubevet.report.record import Timing
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.workloads import find_workloads
 
+JOINING = "waiting for the machine to join"
+"""Only the start of a pod on a new node has this phase."""
+
 
 class Stopwatch:
     def __init__(self, box: Sandbox) -> None:
@@ -69,7 +72,7 @@ class _ObjectHistory:
             launched = self._became(node_claim, "Launched") if node_claim else None
             ends |= {
                 "launching the machine": launched,
-                "waiting for the machine to join": new.created,
+                JOINING: new.created,
                 "waiting for the machine to be ready": self._became(new, "Ready"),
             }
         placing = "waiting for a GPU to be offered" if gpu else "scheduling"

@@ -9,6 +9,7 @@ from sites import CLOUD, GPU_SMOKE, named, new_site
 
 from kubevet.cluster.errors import ApiError
 from kubevet.lab.faults.rules import rule
+from kubevet.settings.schema import Images
 
 EVICTION_SMOKE = "--tags=@smoke and @eviction"
 NAMESPACE = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "probe"}}
@@ -20,6 +21,7 @@ USUAL = (
     " && has(c.resources.limits.memory) && c.securityContext.readOnlyRootFilesystem)"
     f" && {SPEC}.containers.all(c, has(c.livenessProbe) && has(c.readinessProbe))"
 )
+CUDA_POD = PROBE | {"spec": {"containers": [{"name": "main", "image": Images().cuda}]}}
 SIDECAR = {"name": "proxy", "image": "mesh/proxy:1"}
 
 
@@ -160,3 +162,24 @@ def test_doctor_promises_no_run_that_its_dry_run_saw_stopped(fault, will, words)
         assert (scenario["will"], words in scenario["reason"]) == (will, True)
         result = site.run(GPU_SMOKE, "-Dtimeouts.max=10s").wait().only
         assert result.status == {"skip": "skipped", "fail": "failed"}[will]
+
+
+@pytest.mark.long
+def test_doctor_names_each_image_that_a_rule_refuses_and_no_other(site):
+    def refused(*words):
+        answer = doctor(site, "--tags=@smoke", *words)
+        skips = [each["reason"] for each in answer["scenarios"] if each["will"] == "skip"]
+        return [each["source"] for each in answer["images"] if each["refused"]], skips
+
+    defaults = Images()
+    with ruled(site, "pods", f"{EVERY}.all(c, !c.image.startsWith('nvcr.io/'))", "no", CUDA_POD):
+        images, (skip,) = refused()
+        assert images == [defaults.cuda]
+        assert f"refuses the image {defaults.cuda}" in skip
+        assert refused("-Dimages.mirror=mirror.invalid") == ([], [])
+    neither = f"{EVERY}.all(c, !c.image.contains('cuda') && !c.image.contains('busybox'))"
+    with ruled(site, "pods", neither, "no", CUDA_POD):
+        assert refused()[0] == [defaults.cuda, defaults.busybox]
+    with ruled(site, "pods", "object.metadata.?labels.?team.hasValue()", "no", CUDA_POD):
+        images, skips = refused()
+        assert (images, len(skips)) == ([], 4)

@@ -10,13 +10,14 @@ from kubevet.planning.demand import REUSE_TAGS, Use
 from kubevet.planning.plan import Plan
 from kubevet.run.cases import Case
 from kubevet.run.lanes import launches, plan_lanes
+from kubevet.run.playback import Playback
 from kubevet.run.schedule import MOST_SIDE_BY_SIDE, Schedule
 from kubevet.settings import validate
 
 
 def case(nodes=1, use=Use.PRIVATE, *, pool=GENERAL, locks=(), slow=False):
     plan = Plan(
-        nodes={"its need": SimpleNamespace(reusable_shape=pool)} if nodes else {},
+        nodes={"its need": SimpleNamespace(reusable_shape=pool, is_own_pool=True)} if nodes else {},
         node_count=nodes,
         launches=(pool.accelerator_name or "plain",),
         locks=frozenset(locks),
@@ -158,6 +159,20 @@ def test_whatever_fails_all_get_their_turn_within_the_budget(cases, jobs, max_no
         assert any(map(advance, random.sample(alive, len(alive)))), "all wait for one another"
     assert all(each.ended for each in cases)
     assert not any(nodes.values())
+
+
+@given(st.lists(any_case(), max_size=25), st.integers(1, 6), st.integers(3, 6))
+def test_the_estimates_playback_starts_each_scenario_once(cases, jobs, max_nodes):
+    def ten_seconds(each):
+        started.append(each.number)
+        return 10
+
+    started = []
+    for number, each in enumerate(cases, 1):
+        each.number = number
+    seconds = Playback(cases, validate({"max_nodes": max_nodes}), jobs, ten_seconds, 3).play()
+    assert sorted(started) == [each.number for each in cases]
+    assert 10 * len(cases) / jobs <= seconds <= 13 * len(cases)
 
 
 def test_nodes_that_stay_count_against_max_nodes_and_nothing_waits_for_them():

@@ -1,0 +1,63 @@
+"""How long a cluster takes to launch and to remove a node, as far as anything shows that."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from statistics import median
+
+from kubevet.cluster import autoscaler, kinds
+from kubevet.cluster.manifests import pod_template
+from kubevet.discovery.facts import ClusterFacts
+from kubevet.errors import KubevetError
+from kubevet.report.record import Scenario
+from kubevet.run.timings import JOINING
+from kubevet.settings import parse_duration
+
+USUAL_LAUNCH_SECONDS = 120
+USUAL_UNNEEDED_SECONDS = 600
+"""The default of cluster-autoscaler's --scale-down-unneeded-time."""
+_UNNEEDED_FLAG = re.compile(r"--scale-down-unneeded-time[= ]['\"]?([\w.]+)")
+
+
+@dataclass(frozen=True)
+class Delay:
+    seconds: float
+    source: str
+    """These words say where the figure comes from."""
+
+
+def launch_delay(facts: ClusterFacts, earlier: Iterable[Scenario]) -> Delay:
+    """Return the time from a pending pod until it runs on a new node."""
+    timings = (timing for each in earlier for timing in each.timings)
+    if seconds := [each.seconds for each in timings if JOINING in each.phases]:
+        return Delay(median(seconds), "as in the last run")
+    if seconds := list(_launches_of_node_claims(facts)):
+        return Delay(median(seconds), "as the cluster's NodeClaims did")
+    return Delay(USUAL_LAUNCH_SECONDS, "which is a guess")
+
+
+def _launches_of_node_claims(facts: ClusterFacts) -> Iterator[float]:
+    if not facts.has_karpenter:
+        return
+    with suppress(KubevetError):  # `doctor` lists a missing right with the others.
+        for node_claim in facts.inventory.team_objects(kinds.NODE_CLAIM):
+            initialized = node_claim.condition("Initialized")
+            if initialized.true and initialized.since:
+                yield max(0, (initialized.since - node_claim.created).total_seconds())
+
+
+def unneeded_delay(facts: ClusterFacts, earlier_on_groups: Iterable[Scenario]) -> Delay:
+    """Return the time for which cluster-autoscaler keeps an empty node."""
+    timings = (timing for each in earlier_on_groups for timing in each.timings)
+    if seconds := [each.seconds for each in timings if each.objective == "scale_down"]:
+        return Delay(median(seconds), "as in the last run")
+    with suppress(KubevetError, ValueError):
+        for deployment in facts.inventory.team_objects(kinds.DEPLOYMENT):
+            if autoscaler.SOURCE not in deployment.name:
+                continue
+            for each in pod_template(deployment).containers:
+                command = " ".join([*each.get("command", []), *each.get("args", [])])
+                if flag := _UNNEEDED_FLAG.search(command):
+                    return Delay(parse_duration(flag[1]), f"as {deployment} is set")
+    return Delay(USUAL_UNNEEDED_SECONDS, "which is its default")
