@@ -92,6 +92,8 @@ class _Estimator:
         earlier: Iterable[record.Run],
     ) -> None:
         self._cases, self._facts, self._settings = cases, facts, settings
+        self._with_empty_node: set[str] = set()
+        """The last scenario on each of these node groups has left a node for the next."""
         self.known: dict[str, Cost] = {}
         last: dict[str, record.Scenario] = {}
         for run in sorted(earlier, key=lambda each: each.started.timestamp()):
@@ -117,9 +119,17 @@ class _Estimator:
         if any(map(_waits_for_a_group, unknown)):
             seconds, source = format_duration(self._unneeded.seconds), self._unneeded.source
             yield f"cluster-autoscaler keeps an empty node for {seconds}, {source}."
+        if any(map(_group_of, self._cases)):
+            yield "On node groups, a node also costs money before and after its first scenario."
 
     def cost_of(self, case: Case) -> Cost:
+        """Call this for each case in the order in which they start."""
         inherits = bool(case.allotment and case.allotment.inherits)
+        if group := _group_of(case):
+            inherits = group in self._with_empty_node and Use.FRESH not in case.demand.use
+            self._with_empty_node.add(group)
+            if Use.CONSUMED in case.demand.use:
+                self._with_empty_node.remove(group)
         if not (known := self.known.get(case.result.key)):
             return self._by_the_plan(case, inherits)
         if not case.plan.has_own_pool or known.inherits == inherits or _first_nodes(case) > 1:
@@ -144,9 +154,10 @@ class _Estimator:
         first, further = _first_nodes(case), min(case.demand.nodes, case.plan.node_count - 1)
         launches = further + (first > inherits)
         seconds = launches * launch + work + self._idle_seconds(case)
-        machine_seconds = first * seconds + further * (launch + work / 2)
-        if _is_on_a_group(case):  # Outside Karpenter, a node counts only once it is Ready.
-            machine_seconds -= (first + further) * launch
+        if _group_of(case):  # A node counts once it is Ready, and only where it was launched.
+            machine_seconds = (first - inherits) * (seconds - launch) + further * work / 2
+        else:
+            machine_seconds = first * seconds + further * (launch + work / 2)
         return Cost(seconds, {"": machine_seconds}, inherits)
 
     def _idle_seconds(self, case: Case) -> float:
@@ -162,11 +173,10 @@ class _Estimator:
     def instance_type_of(self, case: Case) -> str:
         if launched := self._types_launched.get(case.plan.launches):
             return launched
-        for nodes in case.plan.nodes.values():
-            if isinstance(nodes, NodeGroupPlan):
-                group = matching(self._facts.inventory.team_nodes(), nodes.scaled.selector)
-                if group and group[0].instance_type:
-                    return group[0].instance_type
+        if group := _group_of(case):
+            nodes = matching(self._facts.inventory.team_nodes(), group)
+            if nodes and nodes[0].instance_type:
+                return nodes[0].instance_type
         return next(iter(case.plan.launches), "whatever its steps ask for")
 
 
@@ -174,12 +184,14 @@ def _first_nodes(case: Case) -> int:
     return min(max(1, math.ceil(case.demand.lone_pods)), case.plan.node_count)
 
 
-def _is_on_a_group(case: Case) -> bool:
-    return any(isinstance(each, NodeGroupPlan) for each in case.plan.nodes.values())
+def _group_of(case: Case) -> str:
+    """Return the selector of the node group that it runs on, if it runs on one."""
+    groups = (each for each in case.plan.nodes.values() if isinstance(each, NodeGroupPlan))
+    return next((each.scaled.selector for each in groups), "")
 
 
 def _waits_for_a_group(case: Case) -> bool:
-    return _is_on_a_group(case) and _waits_for_removal(case)
+    return bool(_group_of(case)) and _waits_for_removal(case)
 
 
 def _waits_for_removal(case: Case) -> bool:

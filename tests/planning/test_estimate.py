@@ -4,9 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from kubevet.nodes import choices
+from kubevet.nodes import choices, node_group
+from kubevet.nodes.scaling import Scaled
 from kubevet.planning.demand import Demand, Use
 from kubevet.planning.plan import Plan
+from kubevet.planning.props import Prop
 from kubevet.report import record
 from kubevet.run.cases import Case
 from kubevet.run.delays import Delay, launch_delay, unneeded_delay
@@ -101,6 +103,21 @@ def test_a_new_scenario_gets_the_instance_type_that_its_like_got(cluster, own_po
     last = run_of(scenario("a", 60, 60, "node"))
     found = estimate(cases_of(own_pool, "ba"), cluster.facts(), validate(), 1, [last])
     assert list(found.machine_minutes) == ["c5.large"]
+
+
+@pytest.mark.parametrize(
+    ("use", "minutes"),
+    [(Use.EXCLUSIVE, 2), (Use.FRESH, 2 + 2), (Use.CONSUMED, 2 + 10 + 2 + 10)],
+)
+def test_two_scenarios_on_a_group_share_a_node_unless_they_launch_or_remove_it(
+    cluster, use, minutes
+):
+    group = node_group.plan(Scaled("group=workers", []))
+    cases = cases_of(Plan(nodes={choices.AUTOSCALED: group}, node_count=1, locks=group.locks), "ab")
+    for case in cases:
+        case.demand = Demand(use=use, given={Prop.REMOVABLE_NODES})
+    found = estimate(cases, cluster.facts(), validate(), 4, [])
+    assert found.seconds == 60 * minutes + NAMESPACE_SECONDS
 
 
 def test_a_launch_takes_what_the_last_run_saw_or_else_what_the_node_claims_show(cluster):
