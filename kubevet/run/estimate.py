@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from statistics import mode
 
 from kubevet.discovery.facts import ClusterFacts, matching
 from kubevet.discovery.groups import consolidate_after
@@ -103,11 +104,10 @@ class _Estimator:
         self.launch = launch_delay(facts, last.values()) if may_launch else Delay(0, "")
         on_groups = (last.get(case.result.key) for case in cases if _waits_for_a_group(case))
         self._unneeded = unneeded_delay(facts, filter(None, on_groups))
-        self._types_launched = {
-            case.plan.launches: before.usage[0].instance_type
-            for case in cases
-            if (before := last.get(case.result.key)) and before.usage
-        }
+        self._types_launched = defaultdict[tuple[str, ...], list[str]](list)
+        for case in cases:
+            if known := self.known.get(case.result.key):
+                self._types_launched[case.plan.launches] += filter(None, known.machine_seconds)
 
     def basis(self) -> Iterator[str]:
         unknown = [case for case in self._cases if case.result.key not in self.known]
@@ -171,8 +171,8 @@ class _Estimator:
         return 0
 
     def instance_type_of(self, case: Case) -> str:
-        if launched := self._types_launched.get(case.plan.launches):
-            return launched
+        if launched := self._types_launched[case.plan.launches]:
+            return mode(launched)
         if group := _group_of(case):
             nodes = matching(self._facts.inventory.team_nodes(), group)
             if nodes and nodes[0].instance_type:
