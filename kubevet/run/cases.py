@@ -1,5 +1,6 @@
 """The scenarios that a run has selected, each with its plan and its record."""
 
+import os
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -22,6 +23,9 @@ from kubevet.scenario.scrubbing import scrubbed
 from kubevet.settings import Settings
 from kubevet.upgrades.candidates import candidate_for
 from kubevet.upgrades.proposal import proposal_for, removals
+
+NODE_VARIABLE = "KUBEVET_NODE"
+"""The shipped Jobs put the name of their pod's node in this variable."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +91,8 @@ def judges_our_tools(tags: Collection[str], settings: Settings) -> bool:
 
 
 def planner_for(suite: Suite, client: Client, settings: Settings) -> Planner:
-    facts = ClusterFacts(ApiInventory(client), registry.EXTENSIONS)
+    runners_node = os.environ.get(NODE_VARIABLE, "")
+    facts = ClusterFacts(ApiInventory(client), registry.EXTENSIONS, runners_node)
     api_client = partial(official_client, client.connection)
     removals(facts, settings)
     tags, proposal = suite.mentioned_tags, partial(proposal_for, client, facts, settings)
