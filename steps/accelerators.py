@@ -35,7 +35,6 @@ from kubevet.cluster.names import INITIALIZED, POOL
 from kubevet.cluster.objects import Event, Node, Pod, events_about
 from kubevet.diagnosis.chains import GPU_NODES, WORKLOAD
 from kubevet.diagnosis.node_groups import no_needless_scale_up
-from kubevet.diagnosis.nodes import version_numbers
 from kubevet.discovery.shapes import Device, NodeShape
 from kubevet.errors import Absent, Inconclusive
 from kubevet.nodes.node_group import Selected
@@ -145,10 +144,7 @@ def neuron_scheduler(context: Context) -> None:
     else:
         require_opt_in(box.settings, "disruptive", "it installs a Neuron scheduler")
         images = box.settings.images.resolved()
-        if "kube_scheduler" not in box.settings.images.model_fields_set:
-            # A scheduler that is newer than its API server waits for kinds that never come.
-            tag = "v{}.{}.0".format(*version_numbers(box.client.version))
-            images["kube_scheduler"] = f"{images['kube_scheduler'].rpartition(':')[0]}:{tag}"
+        images["kube_scheduler"] = kube_scheduler_image(box.facts, box.settings)
         box.apply("neuron-scheduler", name=box.remember(SchedulerName(box.name)), images=images)
         running(box, "neuron-scheduler")
         box.note("Neuron scheduler: kubevet's own, since the cluster has none.")

@@ -117,6 +117,8 @@ def spare_workers(facts: ClusterFacts, settings: Settings, os: str) -> list[Node
 
 
 def _is_spare(facts: ClusterFacts, settings: Settings, node: Node) -> bool:
+    if node.name == facts.runners_node:
+        return False
     starting = any(is_startup(t) or t["key"] in facts.startup_taints for t in node.taints)
     in_service = node.ready and not (starting or node.spec.get("unschedulable"))
     selected = node.os == "linux" and bool(settings.machines.selector)

@@ -14,6 +14,7 @@ from kubevet.cluster import kinds
 from kubevet.discovery.accelerator import Accelerator
 from kubevet.discovery.shapes import GENERAL, Device
 from kubevet.nodes.choices import CLEANUP_POOL, DISRUPTIBLE, OWN_POOL
+from kubevet.nodes.existing import spare_workers
 from kubevet.planning.needs import Needs
 from kubevet.platforms.eks import instances
 from kubevet.settings import validate
@@ -281,6 +282,14 @@ def test_a_system_node_is_never_filled_even_if_a_selector_names_it(cluster, labe
     assert (
         "no Linux node that may be disturbed" in cluster.plan("requires.spare-linux", **named).skip
     )
+
+
+def test_the_worker_that_runs_kubevets_own_pod_is_never_disturbed(cluster):
+    cluster.node("smallest", memory="1Gi")
+    cluster.node("worker")
+    facts = cluster.facts()
+    facts.runners_node = "smallest"
+    assert [node.name for node in spare_workers(facts, validate(), "linux")] == ["worker"]
 
 
 def test_a_tainted_worker_is_filled_only_if_a_selector_names_it(cluster):
