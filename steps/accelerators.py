@@ -17,6 +17,7 @@ from kubevet.accelerators.checks import (
     sees_what_it_asked_for,
     shares_on,
 )
+from kubevet.accelerators.images import kube_scheduler_image
 from kubevet.accelerators.names import NEURON_CORE, NVIDIA_GPU
 from kubevet.accelerators.offer_links import resource_offered
 from kubevet.accelerators.own_pool import empty_pool
