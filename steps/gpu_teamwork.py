@@ -180,8 +180,8 @@ def peers_agree(context: Context) -> None:
     """A note names the transport."""
     box = sandbox(context)
     pods, count = box.pods(PEERS, ever=True), box.made["Job", PEERS].spec["completions"]
-    box.eventually(pods, Every(checks.started(), count), within=box.node_set.deadline)
-    chain = (links.peers_reached, *WORKLOAD)
+    chain = (links.peers_reached, *WORKLOAD)  # One pod may fail before the other has started.
+    box.eventually(pods, Every(checks.started(), count), within=box.node_set.deadline, chain=chain)
     done = box.eventually(pods, Every(succeeded("main"), count), within="job", chain=chain)
     if lacking := probes.reported(done[0], "main", "lacks"):
         raise BeyondKubevet(f"gpu.image has no {lacking[0]}; start a manifest of your own instead")
