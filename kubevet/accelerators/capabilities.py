@@ -83,7 +83,7 @@ CAPABILITIES: Mapping[str, Capability] = {
 
 
 def each_gpu_family(needs: Needs) -> list[list[str]]:
-    facts = needs.candidate.facts if needs.candidate else needs.facts
+    facts = needs.proposed_facts
     chosen = needs.settings.gpu.families or families.launched(facts, needs.settings)
     return [[family] for family in dict.fromkeys(chosen)]
 

@@ -94,7 +94,7 @@ def is_asked_for(accelerator: Accelerator, needs: Needs) -> bool:
 
 def _plan_like_the_teams(wanted: NodeNeed, needs: Needs) -> AcceleratorPoolPlan:
     """Launch nothing that the team's own NodePools would not, unless asked to."""
-    facts = needs.candidate.facts if needs.candidate else needs.facts
+    facts = needs.proposed_facts
     settings, accelerator = needs.settings, wanted.shape.accelerator
     assert accelerator
     asked, is_gpu = is_asked_for(accelerator, needs), accelerator is NVIDIA

@@ -20,7 +20,7 @@ CURE = "Change the workload, or give it a NodePool or node group that suits it"
 _NO_NODE = kinds.NODE({"metadata": {"name": ""}})
 Home = GroupHome | PoolHome
 Admit = Callable[[str, Pod], Answer]
-"""Says whether the home of that name has room for a pod that its own no longer takes."""
+"""This says whether the named NodePool or node group has room for a pod from another one."""
 
 
 class Comeback:

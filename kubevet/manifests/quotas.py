@@ -18,7 +18,7 @@ def needed(workload: Json, pods: Iterable[tuple[Pod, int]]) -> Amounts:
 
 
 def growth(client: Client, workload: Json) -> Amounts:
-    """Return what it needs beyond the deployed version. Both are taken as they are written."""
+    """Return what the workload needs beyond its deployed version, by their pod templates."""
     kind, metadata = client.kind_of(workload), workload["metadata"]
     is_replicated = kind in (kinds.DEPLOYMENT, kinds.STATEFUL_SET)
     if not (is_replicated and (old := client.find(kind, metadata["name"], metadata["namespace"]))):
@@ -31,7 +31,7 @@ def growth(client: Client, workload: Json) -> Amounts:
 
 
 def excess(client: Client, namespace: str, more: Amounts, taken: dict[str, Amounts]) -> str:
-    """Name a quota that so much more would exceed. Quotas with a scope are not checked.
+    """Name a quota that adding `more` would exceed. Quotas with a scope are not checked.
 
     `taken` has what the manifest's earlier workloads need in each namespace, and is added to.
     """

@@ -118,6 +118,11 @@ class Needs:
         """A third node is only ever Karpenter's replacement for two that it consolidates."""
         return min(max(self.node_count, 1), 2)
 
+    @property
+    def proposed_facts(self) -> ClusterFacts:
+        """These have the candidate's NodePools and classes, if its files change any."""
+        return self.candidate.facts if self.candidate else self.facts
+
 
 Guard = Callable[[Needs], None]
 """A guard raises Absent if the cluster lacks its capability."""

@@ -55,7 +55,10 @@ def lost_daemons(forecast: Forecast) -> Iterator[tuple[Blocker, bool]]:
 
 
 def _lost_by_added(forecast: Forecast, pool: Obj) -> tuple[dict[Obj, Sketch], bool]:
-    """It should get what all NodePools of its kind have. Also say whether all those are removed."""
+    """Compare an added NodePool with those that have the same OS and accelerators.
+
+    Return the DaemonSets that all of those have and it lacks, and whether all of those are removed.
+    """
     peers = [
         each
         for each in forecast.pools

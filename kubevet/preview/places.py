@@ -23,11 +23,11 @@ class Room:
     """What is left for displaced pods, where that has a bound. Each group is one large node."""
 
     def __init__(self, forecast: Forecast) -> None:
-        facts, self._left = forecast.after, dict[str, Amounts]()
+        facts = forecast.after
         growing = {(g.label, g.name) for g in facts.groups if not g.pool and may_grow(facts, g)}
         limits = {p.name: amounts(p.spec.get("limits")) for p in facts.pools}
         static = {pool.name for pool in facts.pools if "replicas" in pool.spec}
-        self._left = {
+        self._left: dict[str, Amounts] = {
             f"NodePool {name}": most for name, most in limits.items() if name not in static
         }
         for node in facts.inventory.team_nodes():

@@ -60,8 +60,7 @@ class Lookalikes:
         """Raise NotAllowed if the team's pods could not be scheduled near a pod with the labels."""
         of_each_pod = [labels | added for added in _added_labels(workload)]
         cure = "give them other labels" if is_the_teams else "limit that rule to its namespaces"
-        further = self._of_pods if is_the_teams else []
-        for holder, rule in [*self._of_workloads, *further]:
+        for holder, rule in [*self._of_workloads, *(self._of_pods if is_the_teams else [])]:
             is_harmless = on_own_nodes and rule["topologyKey"] == HOSTNAME
             is_met = any(selects(rule.get("labelSelector"), each) for each in of_each_pod)
             if is_harmless or not is_met:

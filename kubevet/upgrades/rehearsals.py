@@ -23,7 +23,7 @@ Planning = Callable[[Needs], OwnPoolPlan | None]
 @despite_the_capability()
 def of_pool(wanted: NodeNeed, needs: Needs) -> OwnPoolPlan:
     """Rehearse on a NodePool of the scenario's own, modelled on the one that the step names."""
-    facts, shape = needs.candidate.facts if needs.candidate else needs.facts, wanted.shape
+    facts, shape = needs.proposed_facts, wanted.shape
     pool = defaults.named_pool(facts, "The step's pool", wanted.pool.like)
     (group,) = (each for each in facts.groups if each.pool is pool)
     others = sorted(group.accelerators - {shape.accelerator_name})

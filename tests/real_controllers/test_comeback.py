@@ -1,34 +1,18 @@
 """The prediction that a workload comes back, against what happens once its node is deleted."""
 
 import re
-from contextlib import contextmanager
 
 import pytest
 from comeback_cases import CASES
-from controllers import program
-from sites import Site, named, new_site, upstream_crds
-from with_aws import lab_with_aws
+from either_karpenter import REAL, site_with
+from sites import named
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import POOL, ZONE
 
 HOME = "shop"
-GROUPS = ["cluster-autoscaler"]
-"""Beside an empty node group, no workload is known to have nowhere to go."""
 NOT_MODELLED = ("old-label-for-arch", "spot-no-more")
 """The stand-in knows no beta label, and no pod can choose its capacity type there."""
-REAL = pytest.param("real", marks=pytest.mark.heavy)
-
-
-@contextmanager
-def site_with(karpenter, folder):
-    if karpenter == "real":
-        binary = program("KUBEVET_KARPENTER_AWS", "the controller of Karpenter's AWS provider")
-        with lab_with_aws(binary, None, upstream_crds(), folder, without=GROUPS) as lab:
-            yield Site(lab)
-    else:
-        with new_site(without=GROUPS) as site:
-            yield site
 
 
 def pool_of(case, name, labels=(), limits=(), node_class="default", **spec):

@@ -1,14 +1,12 @@
 """Each edit is previewed and then applied. The NodeClaims that drift must be those named."""
 
 import re
-from contextlib import contextmanager
 
 import pytest
 import yaml
-from controllers import program
+from either_karpenter import REAL, site_with
 from preview_cases import BOTTLEROCKET, EDITS, SPEC, TEAM, TYPE, WORKLOADS, Edit, taint
-from sites import CLOUD, Site, new_site, upstream_crds
-from with_aws import lab_with_aws
+from sites import CLOUD, upstream_crds
 
 from kubevet.cluster import kinds
 from kubevet.cluster.informer import Informer
@@ -17,20 +15,7 @@ from kubevet.platforms.eks.names import EC2_CLASS
 from kubevet.preview.copies import hash_key
 from kubevet.report.preview import pools_of
 
-GROUPS = ["cluster-autoscaler"]
-REAL = pytest.param("real", marks=pytest.mark.heavy)
 ASKED = {"type": "Drifted", "status": "Unknown", "reason": "Asked", "message": ""}
-
-
-@contextmanager
-def site_with(karpenter, folder):
-    if karpenter == "real":
-        binary = program("KUBEVET_KARPENTER_AWS", "the controller of Karpenter's AWS provider")
-        with lab_with_aws(binary, None, upstream_crds(), folder, without=GROUPS) as lab:
-            yield Site(lab)
-    else:
-        with new_site(without=GROUPS, crds=upstream_crds()) as site:
-            yield site
 
 
 def manifests(specs):
@@ -123,7 +108,7 @@ def misses(site, edit, folder, node_of):
 @pytest.mark.parametrize("karpenter", [REAL, "stand-in"])
 @pytest.mark.parametrize("half", [0, 1])
 def test_the_nodes_that_drift_are_exactly_those_named(karpenter, half, tmp_path):
-    with site_with(karpenter, tmp_path) as site:
+    with site_with(karpenter, tmp_path, upstream_crds()) as site:
         apply(site, TEAM)
         for name, place in WORKLOADS.items():
             site.client.create(workload(name, *place))
