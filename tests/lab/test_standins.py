@@ -1,6 +1,7 @@
 """The stand-ins' decisions, and what they write. Kubelet figures are from a real 1.34.3."""
 
 import time
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -11,6 +12,7 @@ from kubevet.cluster.quantities import MI
 from kubevet.lab import catalog, images
 from kubevet.lab.standins import cloud, evictions, provisioner, statuses, world
 from kubevet.lab.standins.device_plugins import PLUGINS, SOCKETS, devices_offered
+from kubevet.lab.standins.kubelet import Kubelet
 
 
 def pod(name="p", priority=0, status=None, spec=None, **requests):
@@ -152,3 +154,30 @@ def test_no_kubelet_stands_behind_scenery(site):
     finally:
         site.client.delete(scenery)
         site.client.delete(later)
+
+
+def test_a_pod_gets_its_gpu_though_the_watch_of_nodes_lags(bare):
+    node = bare.add(
+        {
+            "apiVersion": "v1",
+            "kind": "Node",
+            "metadata": {"name": "lagging"},
+            "spec": {"providerID": "lab://lagging"},
+            "status": {"conditions": [{"type": "Ready", "status": "True"}]},
+        }
+    )
+    gpu = {"nvidia.com/gpu": "1"}
+    main = {"name": "main", "image": "i", "command": ["sleep", "1"]}
+    asking = bare.add(
+        {
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {"name": "asking", "namespace": "default"},
+            "spec": {"nodeName": node.name, "containers": [main | {"resources": {"limits": gpu}}]},
+        }
+    )
+    with closing(world.World(bare.client, 0, [])) as stale:
+        kubelet = Kubelet(stale)
+    bare.client.patch(node, {"status": {"capacity": gpu, "allocatable": gpu}}, part="status")
+    kubelet.reconcile()
+    assert len(kubelet.runs[asking.uid].given.devices["nvidia.com/gpu"]) == 1

@@ -270,6 +270,8 @@ class Kubelet(Controller):
         run = Run(Surroundings(pod, node, neighbours), {})
         for resource, count in pod.requests.items():
             if "/" in resource and resource != POD_ENI:
+                # The watch of nodes may lag behind the one that showed this pod's binding.
+                node = self.world.client.find(kinds.NODE, node.name) or node
                 taken = {slot for other in others for slot in other.slots.get(resource, [])}
                 free = (s for s in range(int(node.allocatable.get(resource, 0))) if s not in taken)
                 run.slots[resource] = list(free)[: int(count)]
