@@ -75,7 +75,7 @@ def only_new_nodes(context: Context) -> None:
 
 
 @then('the pool or group "{name}" has {bound:Bound} {count:d} machine{:Plural}')
-@needs()
+@needs(counts_nodes=True)
 def group_has(context: Context, _: str, name: str, bound: Bound, count: int) -> None:
     """It counts the Ready nodes of the team's NodePool or node group, for `timeouts.reaction`."""
     box = sandbox(context)
@@ -113,7 +113,7 @@ def took_nodes(context: Context, _: str, count: int) -> None:
 
 @then("the pool launches no machine")
 @then("the pool launches no more than {count:d} machine{:Plural}")
-@needs(besides=empty_if_none_may_launch)
+@needs(counts_nodes=True, besides=empty_if_none_may_launch)
 def launches_no_more(context: Context, _: str = "", count: int = 0) -> None:
     box = sandbox(context)
     if not count:

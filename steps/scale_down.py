@@ -18,8 +18,9 @@ from kubevet.discovery.groups import consolidate_after
 from kubevet.errors import Absent, BeyondKubevet, Inconclusive, NotNow
 from kubevet.nodes import choices
 from kubevet.nodes.existing import Existing
-from kubevet.nodes.giving_back import is_consolidated
-from kubevet.nodes.node_group import Launched, Selected
+from kubevet.nodes.giving_back import await_scale_down, is_consolidated
+from kubevet.nodes.new_in_group import Launched
+from kubevet.nodes.node_group import Selected
 from kubevet.nodes.own_pool import WHEN_UNDERUSED, OwnPool
 from kubevet.nodes.spreading import require_pods_may_share
 from kubevet.nodes.team_pool import TeamPool
@@ -172,7 +173,8 @@ def lift_protection(context: Context) -> None:
 def judge_the_window(box: Sandbox, lifted: datetime) -> None:
     """Note a weaker check if the autoscaler took longer to act than the nodes were watched."""
     moves = [c.deleted.timestamp() for c in box.node_set.node_claims(ever=True) if c.deleted]
-    taints = (taint for node in box.ever(kinds.NODE) for taint in node.taints)
+    used = {pod.node for pod in box.all_pods(ever=True)}
+    taints = (t for node in box.ever(kinds.NODE) if node.name in used for t in node.taints)
     moves += [int(t["value"]) for t in taints if t["key"] == UNNEEDED and t["value"].isdecimal()]
     first = min((each for each in moves if each >= int(lifted.timestamp())), default=0)
     if (took := first - lifted.timestamp()) > box.settings.hold.consolidation:
@@ -199,7 +201,7 @@ def set_protection(box: Sandbox, on: bool) -> None:
 
 @when("the pool is allowed to merge underused machines")
 @needs(
-    spare=True,
+    consolidates=True,
     after=(Prop.NODES,),
     gives=(Prop.DISPLACEMENT, Prop.REMOVABLE_NODES),
     moves=True,
@@ -238,7 +240,7 @@ def delete_pool(context: Context) -> None:
 
 
 @then("its machine is given back")
-@needs(after=(Prop.REMOVABLE_NODES,), besides=for_giving_back, settles=True)
+@needs(after=(Prop.REMOVABLE_NODES,), besides=for_giving_back, settles=True, awaits_removal=True)
 def given_back(context: Context) -> None:
     """The Node and NodeClaim are gone within `consolidateAfter` plus the deadline.
 
@@ -248,7 +250,7 @@ def given_back(context: Context) -> None:
     box = sandbox(context)
     node_set = box.node_set
     if isinstance(node_set, Launched):
-        await_removal(box, node_set.surplus, node_set.removal_deadline)
+        await_removal(box, node_set.surplus)
         return
     if isinstance(node_set, Selected) and not node_set.pools:
         group_shrinks(context)
@@ -263,15 +265,13 @@ def given_back(context: Context) -> None:
         swapped = isinstance(node_set, TeamPool) and node_set.gave_back_another()
         return [] if swapped else [*node_set.nodes(), *node_set.node_claims()]
 
-    await_removal(box, left, "scale_down", plus)
+    await_removal(box, left, plus)
 
 
-def await_removal(
-    box: Sandbox, left: Callable[[], list[Node]], within: str, plus: float = 0
-) -> None:
+def await_removal(box: Sandbox, left: Callable[[], list[Node]], plus: float = 0) -> None:
     gone = checks.none_left("Node or NodeClaim")
     try:
-        box.eventually(left, gone, within=within, plus=plus, chain=SCALE_DOWN)
+        await_scale_down(box, left, gone, plus=plus)
     except Unmet:
         # A shared node that another team has begun to use is right to stay.
         nodes = [] if box.node_set.exclusive else [n for n in left() if n.kind is kinds.NODE]
@@ -302,7 +302,9 @@ def require_the_autoscalers_mark(box: Sandbox) -> None:
 
 
 @then("the group is back to its former size")
-@needs(after=(Prop.REMOVABLE_NODES,), besides=for_giving_back)
+@needs(
+    after=(Prop.REMOVABLE_NODES,), besides=for_giving_back, counts_nodes=True, awaits_removal=True
+)
 def group_shrinks(context: Context) -> None:
     """The scenario's node, or another in its place, is gone, and the group has no extra nodes."""
     box = sandbox(context)
@@ -321,17 +323,17 @@ def group_shrinks(context: Context) -> None:
 
     for node in added():
         box.named(kinds.NODE, node.name)  # for the diagnosis
-    await_removal(box, added, "group_scale_down")
+    await_removal(box, added)
 
 
 @then("the pool shrinks to {count:d} machine{:Plural}")
-@needs(after=(Prop.REMOVABLE_NODES, Prop.WORKLOAD), settles=True)
+@needs(after=(Prop.REMOVABLE_NODES, Prop.WORKLOAD), settles=True, awaits_removal=True)
 def pool_shrinks(context: Context, _: str, count: int) -> None:
     box = sandbox(context)
     node_set = box.node_set
     sources = [node_set.nodes, node_set.node_claims] if node_set.pools else [node_set.nodes]
     for source in sources:
-        box.eventually(source, numbering(count), within=node_set.removal_deadline, chain=SCALE_DOWN)
+        await_scale_down(box, source, numbering(count))
     require_the_autoscalers_mark(box)
     running(box)
 

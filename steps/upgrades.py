@@ -10,6 +10,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.objects import Node, Pod
 from kubevet.diagnosis import cleanup, eviction
 from kubevet.diagnosis.chains import WORKLOAD
+from kubevet.nodes.giving_back import await_scale_down
 from kubevet.nodes.node_group import require_enough_nodes
 from kubevet.nodes.own_pool import OwnPool
 from kubevet.planning.demand import Arguments, Demand, Need, Use, needs
@@ -228,7 +229,7 @@ def comes_back(context: Context) -> None:
 
 
 @then("the old machines are gone")
-@needs(after=(Prop.ROLLOUT,), settles=True)
+@needs(after=(Prop.ROLLOUT,), settles=True, awaits_removal=True)
 def old_are_gone(context: Context) -> None:
     """Their Nodes and NodeClaims are gone. A node group's node may be parked instead."""
     box = sandbox(context)
@@ -236,7 +237,7 @@ def old_are_gone(context: Context) -> None:
     chosen = links.apart_from(rollout.new, cleanup.node_chosen)
     chain = (links.drift_settled, cleanup.node_removed, cleanup.node_claim_removed, chosen)
     gone = checks.none_left("old Node or NodeClaim")
-    box.eventually(rollout.remaining, gone, within=box.node_set.removal_deadline, chain=chain)
+    await_scale_down(box, rollout.remaining, gone, chain=chain)
 
 
 @then("the new machines stay")

@@ -73,6 +73,7 @@ def large_workload(context: Context) -> None:
 def remove_workload(context: Context) -> None:
     box = sandbox(context)
     box.node_set.nodes()  # from now on they are watched, though their pods are gone
+    box.node_set.keep_for_removal()
     for workload in workloads_of(box):
         box.remove(workload)
 

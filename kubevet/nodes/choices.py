@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from kubevet.discovery.shapes import WINDOWS
 from kubevet.errors import Absent
-from kubevet.nodes import existing, node_group, own_pool, synthetic, team_pool
+from kubevet.nodes import existing, new_in_group, node_group, own_pool, synthetic, team_pool
 from kubevet.nodes.scaling import ordinary_group
 from kubevet.planning import defaults
 from kubevet.planning.capabilities import linux
@@ -39,7 +39,7 @@ def autoscaled(wanted: NodeNeed, needs: Needs) -> NodePlan:
             "if it has such a group, set cleanup.selector",
             "karpenter",
         ) from None
-    return node_group.plan(group, only_new=True)
+    return new_in_group.plan(facts, settings, group)
 
 
 def disruptible(wanted: NodeNeed, needs: Needs) -> NodePlan:

@@ -1,14 +1,32 @@
 """Whether a node left because its autoscaler scaled it down, and not for some other reason."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from hamcrest.core.matcher import Matcher
 
 from kubevet.cluster import kinds
 from kubevet.cluster.autoscaler import TO_BE_DELETED
 from kubevet.cluster.objects import Node, events_about
+from kubevet.diagnosis.chains import SCALE_DOWN
+from kubevet.diagnosis.links import Chain
 from kubevet.scenario.sandbox import Sandbox
 
 _CONSOLIDATION = ("Empty", "Underutilized")
 _TERMINATING = "DisruptionTerminating"
+
+
+def await_scale_down(
+    box: Sandbox,
+    source: Callable[[], list[Node]],
+    expected: Matcher[Any],
+    *,
+    plus: float = 0,
+    chain: Chain = SCALE_DOWN,
+) -> None:
+    """A delay that the run's other scenarios cause is not held against the autoscaler."""
+    within, by = box.node_set.removal_deadline, box.node_set.postponements
+    box.eventually(source, expected, within=within, plus=plus, chain=chain, postponed_by=by)
 
 
 def scaled_down(history: Iterable[tuple[Node, bool]]) -> set[str]:

@@ -8,28 +8,23 @@ from itertools import islice
 from kubevet.cluster import autoscaler, kinds
 from kubevet.cluster.autoscaler import ScaledGroup
 from kubevet.cluster.informer import Informer
-from kubevet.cluster.names import CORDONED, HOSTNAME, ZONE
+from kubevet.cluster.names import HOSTNAME
 from kubevet.cluster.objects import Event, Json, Node, Pod, events_about
 from kubevet.cluster.selectors import selects
-from kubevet.cluster.taints import CORDON, written
-from kubevet.diagnosis.cleanup import leaving
+from kubevet.cluster.taints import written
 from kubevet.discovery import groups, sizes
 from kubevet.errors import Absent, Inconclusive, NeedsSetting
-from kubevet.nodes import giving_back, zones
+from kubevet.nodes import giving_back
 from kubevet.nodes.launched_for_us import LaunchRecord
 from kubevet.nodes.scaling import Scaled
-from kubevet.notes import Note
 from kubevet.planning.defaults import SAMPLE
-from kubevet.planning.needs import NodePlan
-from kubevet.planning.requirements import require_opt_in, require_rights
-from kubevet.scenario import crowding, repelling
-from kubevet.scenario.admission import under_rules
-from kubevet.scenario.leases import borrow_node, take_lease
-from kubevet.scenario.matchers import matcher
+from kubevet.planning.needs import NODE_GROUPS, NodePlan
+from kubevet.planning.requirements import require_opt_in
+from kubevet.scenario import crowding
+from kubevet.scenario.crowding import is_foreign, is_of_run, live_pods_on
+from kubevet.scenario.leases import take_lease
 from kubevet.scenario.node_set import LOOK_SECONDS, NodeSet, tolerations_for
 from kubevet.scenario.sandbox import Sandbox
-
-LOCK = "node-group"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -37,27 +32,19 @@ class NodeGroupPlan(NodePlan):
     scaled: Scaled
     usual_taints: tuple[str, ...] = ()
     """Pods tolerate taints with these keys, which a group with no node cannot show."""
-    only_new: bool = False
-    """Pods keep to nodes that were launched for the run, which the scenario may disturb."""
 
     def __str__(self) -> str:
-        return f"{'new ' if self.only_new else ''}nodes with {self.scaled.selector}"
+        return f"nodes with {self.scaled.selector}"
 
     def provide(self, box: Sandbox) -> "Selected":
         for lock in self.locks:
             take_lease(box, lock)
-        return (Launched if self.only_new else Selected)(box, self.scaled, self.usual_taints)
+        return Selected(box, self.scaled, self.usual_taints)
 
 
-def plan(scaled: Scaled, *, only_new: bool = False) -> NodeGroupPlan:
-    note = Note(f"Its nodes come from the group {scaled.selector}.")
-    return NodeGroupPlan(
-        scaled=scaled,
-        only_new=only_new,
-        launches=f"whatever the group {scaled.selector} scales up",
-        locks=frozenset([LOCK]),
-        notes=(note,) if only_new else (),
-    )
+def plan(scaled: Scaled) -> NodeGroupPlan:
+    launches = f"whatever the group {scaled.selector} scales up"
+    return NodeGroupPlan(scaled=scaled, launches=launches, locks=frozenset([NODE_GROUPS]))
 
 
 def refuse_system_node(box: Sandbox, node: Node) -> None:
@@ -88,7 +75,7 @@ class Selected(NodeSet):
         self.tolerations = self._tolerations([] if self.scaled.unseen else known, usual_taints)
         self._size_limit = self._limit_size(known)
         self._launches = LaunchRecord(box, known)
-        if LOCK in box.leases:
+        if NODE_GROUPS in box.leases or box.plan.share:
             box.upkeep.append(lambda: self._launches.keep_up(self.in_service()))
         self._read_at = -float(LOOK_SECONDS)
         if scaled.entries or scaled.named:
@@ -159,6 +146,13 @@ class Selected(NodeSet):
         usable = [node for node in usable if not self.scaled.unseen or self._is_new(node)]
         return self.nodes() or sorted(usable, key=lambda node: node.created)[-3:]
 
+    def postponements(self) -> set[str]:
+        """cluster-autoscaler removes no node for `scale-down-delay-after-add` after a scale-up."""
+        box = self.box
+        events = box.informer(kinds.EVENT, fields="reason=TriggeredScaleUp", private=True).ever()
+        others = (each for each in events if each.namespace not in box.namespaces)
+        return {each.uid for each in others if is_of_run(each, box.session.id)}
+
     def _is_new(self, node: Node) -> bool:
         return node.hostname not in self.box.facts.hosts
 
@@ -188,7 +182,7 @@ class Selected(NodeSet):
         now = {node.uid for node in self.in_service()}
         if ours := self.nodes():
             removed = giving_back.scaled_down(self._members().history()) - now
-            left = any(node.uid in removed for node in self.before)
+            left = any(node.uid in removed for node in self._substitutes())
             as_before = len(now) <= len(self.before)
             if not (left and (self.at_minimum(fresh=False) if self.scaled.entries else as_before)):
                 return ours
@@ -196,6 +190,10 @@ class Selected(NodeSet):
                 "The group removed another node instead of ours, and may not shrink further."
             )
         return []
+
+    def _substitutes(self) -> list[Node]:
+        """List the nodes that the autoscaler may remove in place of ours."""
+        return self.before
 
     def excuse(self, broken_link: str) -> Absent | None:
         if broken_link == "node-chosen" and self.at_minimum():
@@ -207,8 +205,10 @@ class Selected(NodeSet):
     def _is_taken_by_others(self) -> bool:
         box = self.box
         new = [node for node in self.group(SAMPLE) if self._is_new(node) and node.ready]
-        theirs = (crowding.foreign_pods(box.client, [node], box.namespaces) for node in new)
-        return bool(new) and all(map(any, theirs))
+        return bool(new) and all(
+            any(is_foreign(pod, box.session.id) for pod in live_pods_on(box.client, node))
+            for node in new
+        )
 
     def _launched_another_size(self) -> Absent | None:
         """A group of mixed instance types may launch another type than its template has."""
@@ -279,87 +279,3 @@ def require_enough_nodes(nodes: NodeSet, count: int) -> None:
         most = len(usable) + sum(each.room for each in entries)
         if most < count and (entries or not nodes.scaled.named):
             raise Absent(f"it needs {count} nodes with {nodes.selector}, and can have {most}")
-
-
-class Launched(Selected):
-    """Nodes that a group has launched for pods of the run, and that have no other team's pod.
-
-    A node that an earlier scenario left empty is used again, since it would stay for minutes.
-    """
-
-    def __init__(self, box: Sandbox, scaled: Scaled, usual_taints: tuple[str, ...] = ()) -> None:
-        super().__init__(box, scaled, usual_taints)
-        wanted = {"matchExpressions": self.expressions()}
-        older = {host for host, labels in box.facts.hosts.items() if selects(wanted, labels)}
-        # A group at its minimum size would remove none of the nodes that it has.
-        needed = {node.hostname for node in self.before} if self.at_minimum() else set()
-        self.avoided = sorted(older | needed)
-        self._older = set(self.avoided)
-        self._closed: set[str] = set()
-        self._moving: list[zones.ZonalPod] = []
-        """The successors of these pods need a new node in their volumes' zone."""
-        self.repelled = repelling.all_others(box, but_own=True)
-
-    def place(self, node: str | None = None) -> Json:
-        if not node:  # The team may add a node at any time.
-            theirs = (n for n in self.group() if not (n.parked or self._launches.has(n)))
-            self.avoided = sorted({*self.avoided, *(each.hostname for each in theirs)})
-        place = super().place(node)
-        if node in self._closed:
-            place["tolerations"] = [*self.tolerations, {"key": CORDON, "operator": "Exists"}]
-        return place
-
-    def gave(self, node: Node) -> bool:
-        in_group = selects({"matchExpressions": self.expressions()}, node.labels)
-        return in_group and self._is_new(node) and node.hostname not in self._older
-
-    def close(self, node: Node) -> None:
-        """Cordon the node, and wait for the taint that shows that the cluster has seen that."""
-        box = self.box
-        refuse_system_node(box, node)
-        if not self._launches.has(node):
-            raise Inconclusive(f"node {node.name} was not launched for this run; run it again")
-        require_rights(box.facts, "node-access")
-        if node.name not in self._closed:
-            self._make_way_for_volumes(node)
-        borrow_node(box, node)
-
-        def cordon(latest: Node) -> Json:
-            if latest.spec.get("unschedulable"):
-                return {}
-            marked = {"annotations": {CORDONED: box.name}}
-            return {"metadata": marked, "spec": {"unschedulable": True}}
-
-        watch = box.named(kinds.NODE, node.name)
-        watch.refresh()
-        if found := [each for each in watch() if not leaving(each)]:
-            with under_rules():
-                box.client.rewrite(found[0], cordon)
-            found = box.eventually(watch, _cordoned_or_gone(), within="reaction")
-        if all(map(leaving, found)):
-            raise Inconclusive(f"the cluster is removing node {node.name}; run it again")
-        self._closed.add(node.name)
-
-    def _make_way_for_volumes(self, node: Node) -> None:
-        for zonal in zones.zonal_pods(self.box, node):
-            if zonal.is_confined(self.box.facts, [*self.before, *self.in_service()]):
-                zones.send_to_an_older_node(self.box, zonal, self.in_service())
-            else:
-                self._moving.append(zonal)
-
-    def keep_up(self) -> None:
-        """A group with few nodes shows that it spans zones only by launching in another one."""
-        waiting = {name for p in self.box.all_pods() if p.unschedulable for name in p.volume_claims}
-        for zonal in (each for each in self._moving if waiting & {*each.pod.volume_claims}):
-            nodes = self.in_service()
-            zone, closed = zonal.node.labels.get(ZONE), self._closed
-            new = (n for n in nodes if self._is_new(n) and n.name not in closed)
-            has_one = any(node.labels.get(ZONE) == zone for node in new)
-            if zonal.is_confined(self.box.facts, nodes) and not has_one:
-                raise zonal.skip()
-        super().keep_up()
-
-
-@matcher(f"a node with the taint {CORDON}")
-def _cordoned_or_gone(nodes: list[Node]) -> str | None:
-    return next((f"{node.name} lacks it" for node in nodes if not node.tainted(CORDON)), None)

@@ -67,6 +67,15 @@ class Need:
     """The step waits until such a move is over, or shows that it is held back."""
     looks_back: bool = False
     """The step judges what has happened so far, which is too early during such a move."""
+    counts_nodes: bool = False
+    """The step counts a node group's nodes or launches, so no other scenario may use the group.
+
+    `Use.FRESH` implies that.
+    """
+    consolidates: bool = False
+    """It needs a spare node under Karpenter, which may replace nodes with a smaller one."""
+    awaits_removal: bool = False
+    """The step waits until an autoscaler has removed a node."""
     opaque: bool = False
     """It may set up anything, so no later step is refused for lack of an earlier one."""
 
@@ -97,6 +106,9 @@ class Demand:
     use: Use = Use.SHARED
     given: set[Prop] = field(default_factory=set)
     is_moving: bool = False
+    counts_nodes: bool = False
+    consolidates: bool = False
+    awaits_removal: bool = False
     opaque: bool = False
     errors: list[str] = field(default_factory=list)
     """Each names steps or tags that cannot work together, and says what to write."""
@@ -109,7 +121,7 @@ class Demand:
     @property
     def declared_count(self) -> int:
         """Its steps may launch so many nodes, whatever its tags say."""
-        return max(1, math.ceil(self.lone_pods)) + self.nodes + self.spare
+        return max(1, math.ceil(self.lone_pods)) + self.nodes + (self.spare or self.consolidates)
 
     @property
     def may_launch(self) -> bool:
@@ -231,7 +243,10 @@ def _add(need: Need, demand: Demand) -> None:
         demand.given.add(Prop.PODS)
     demand.pods |= need.pods
     demand.spare |= need.spare
+    demand.consolidates |= need.consolidates
     demand.opaque |= need.opaque
+    demand.counts_nodes |= need.counts_nodes or need.use is Use.FRESH or need.opaque
+    demand.awaits_removal |= need.awaits_removal
     demand.is_moving = need.moves or (demand.is_moving and not (need.settles or need.opaque))
     demand.use |= need.use
 

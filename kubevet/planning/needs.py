@@ -18,6 +18,17 @@ from kubevet.settings import Settings
 
 WHOLE_CLUSTER = "cluster"
 """A scenario with this lock runs alone."""
+NODE_GROUPS = "node-group"
+"""A scenario with this lock has the node groups for ordinary pods to itself."""
+
+
+@dataclass(frozen=True)
+class GroupShare:
+    """A node group in which several scenarios run at once, each on nodes of its own."""
+
+    selector: str
+    room: int
+    """The run has at most so many nodes in the group, unless one scenario alone needs more."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +84,8 @@ class NodePlan(ABC):
     """`doctor` describes the nodes that may be launched in these words. None are if it is empty."""
     locks: frozenset[str] = frozenset()
     """No two scenarios with the same lock run at once."""
+    share: GroupShare | None = None
+    """A scenario that counts no nodes may have this in place of the locks."""
     reusable_shape: NodeShape | None = None
     """Scenarios whose plans have the same shape here may share one NodePool."""
     notes: tuple[Note, ...] = ()

@@ -20,7 +20,7 @@ from kubevet.errors import (
 )
 from kubevet.planning.candidate import Candidate
 from kubevet.planning.demand import Demand, Use
-from kubevet.planning.needs import WHOLE_CLUSTER, Capability, Needs, NodeNeed, NodePlan
+from kubevet.planning.needs import WHOLE_CLUSTER, Capability, GroupShare, Needs, NodeNeed, NodePlan
 from kubevet.planning.requirements import require_opt_in
 from kubevet.settings import Settings
 
@@ -49,6 +49,9 @@ class Plan:
     manifests: tuple[str, ...] = ()
     """Its steps start the manifests with these paths."""
     locks: frozenset[str] = frozenset()
+    share: GroupShare | None = None
+    awaits_removal: bool = False
+    """One of its steps waits until an autoscaler has removed a node."""
     use: Use = Use.PRIVATE
     """This is exactly one of the five named values. It says how the NodePool is shared."""
 
@@ -189,7 +192,11 @@ def _assembled(demand: Demand, needs: Needs, nodes: dict[NodeNeed, NodePlan]) ->
         launches=tuple(dict.fromkeys(launches)),
         manifests=tuple(demand.manifests),
         locks=frozenset(locks),
+        awaits_removal=demand.awaits_removal,
     )
+    only = next(iter(nodes.values())) if len(nodes) == 1 else None
+    if only and only.share and locks == only.locks and not demand.counts_nodes:
+        return replace(plan, locks=frozenset(), share=only.share)
     # A sandbox that `keep` preserves must stay whole, so it shares nothing.
     if locks or needs.settings.keep:
         return plan
@@ -207,6 +214,8 @@ def _refuse_unknown(name: str, known: Collection[str], _: Needs) -> None:
 
 def _node_count(demand: Demand, nodes: Mapping[NodeNeed, NodePlan]) -> int:
     """A tag may lower the count only where a NodePool of the scenario's own enforces it."""
+    if nodes and all(each.share for each in nodes.values()):
+        demand = replace(demand, consolidates=False)
     is_enforced = bool(nodes) and all(each.is_own_pool for each in nodes.values())
-    certain = demand.declared_count - demand.spare
+    certain = replace(demand, spare=False, consolidates=False).declared_count
     return demand.node_count if is_enforced else max(demand.node_count, certain)

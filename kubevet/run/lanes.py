@@ -12,7 +12,8 @@ LAUNCH_SECONDS, SLOW_SECONDS, STEP_SECONDS = 60, 300, 15
 def guess(case: Case) -> float:
     """Guess the case's seconds. One that runs on any Linux node mostly finds room there."""
     plan = case.plan
-    launched = plan.node_count - _may_inherit(case) if plan.own_pool_shape or plan.locks else 0
+    has_new_nodes = plan.own_pool_shape or plan.locks or plan.share
+    launched = plan.node_count - _may_inherit(case) if has_new_nodes else 0
     return (
         LAUNCH_SECONDS * launched
         + (SLOW_SECONDS if "slow" in case.result.tags else 0)

@@ -176,7 +176,7 @@ class Run:
 
     def _takes_leases(self, settings: Settings) -> bool:
         """A step may take the CNI's Lease even where no tag has announced it."""
-        return any(case.plan.locks for case in self.cases) or "cni" in settings.allow
+        return any(c.plan.locks or c.plan.share for c in self.cases) or "cni" in settings.allow
 
     def warn(self, text: str) -> None:
         self.record.warnings.append(text := scrubbed(text))

@@ -16,6 +16,7 @@ from typing import Protocol
 from kubevet.planning.demand import Use
 from kubevet.planning.needs import WHOLE_CLUSTER
 from kubevet.planning.plan import Plan
+from kubevet.run import groups
 from kubevet.run.cases import Allotment, Case
 from kubevet.run.lanes import guess, plan_lanes
 from kubevet.run.lingering import Lingering
@@ -98,9 +99,10 @@ class Schedule(Reservations):
             for lock in lane.waiting[0].plan.locks:
                 by_lock[lock] += lengths[lane]
 
-        def rank(lane: Lane) -> tuple[bool, float]:
+        def rank(lane: Lane) -> tuple[bool, int, float]:
             locks = lane.waiting[0].plan.locks
-            return WHOLE_CLUSTER in locks, -max([lengths[lane], *map(by_lock.__getitem__, locks)])
+            length = max([lengths[lane], *map(by_lock.__getitem__, locks)])
+            return WHOLE_CLUSTER in locks, groups.turn_of(lane.waiting[0]), -length
 
         self._queue.sort(key=rank)
 
@@ -113,9 +115,12 @@ class Schedule(Reservations):
         idle = [lane for lane in self._with_pool if not lane.inside]
         busy = len(idle) + sum(not case.ended for case in alive) >= self.jobs
         lanes = idle if busy else chain(idle, self._with_pool, self._queue)
+        may_launch = False
         for case in (lane.waiting[0] for lane in lanes if lane.waiting):
-            if _may_run_beside(case, alive) and self.start(case):
+            is_early = may_launch and case.plan.share and case.plan.awaits_removal
+            if not is_early and _may_run_beside(case, alive) and self.start(case):
                 return case
+            may_launch |= bool(case.plan.share) and not case.plan.awaits_removal
         return None
 
     def start(self, case: Case) -> bool:
@@ -127,7 +132,10 @@ class Schedule(Reservations):
             self._queue.append(lane)
         later = lane.waiting[lane.waiting.index(case) + 1 :]
         owner = lane.owner or (next(self._owner_numbers) if later else 0)
-        if not (lane.admits(case) and self._reserve(owner or case.number, lane.most_nodes)):
+        holders = [self._cases[each] for each in self._reserved if each in self._cases]
+        if not (lane.admits(case) and groups.admits(case, holders, self._lingering)):
+            return False
+        if not self._reserve(owner or case.number, lane.most_nodes, groups.reused_by(case)):
             return False
         lane.waiting = later
         if not lane.owner:
@@ -144,14 +152,14 @@ class Schedule(Reservations):
         count = self._cases[number].plan.node_count
         return self._reserve(number, count) or (None if count > self._limit else False)
 
-    def _reserve(self, owner: int, count: int) -> bool:
+    def _reserve(self, owner: int, count: int, reused: str = "") -> bool:
         others = sum(held for each, held in self._reserved.items() if each != owner)
         if count > self._reserved.get(owner, 0):
             if (room := self._limit - others - count) < 0:
                 return False
-            if self._lingering and self._lingering.exceed(room):
+            if self._lingering and self._lingering.exceed(room, reused):
                 if not others:
-                    self._lower_limit(self._lingering.give_up())
+                    self._lower_limit(self._lingering.give_up(reused))
                 return False
         self._reserved[owner] = count
         return True
@@ -186,7 +194,8 @@ class Schedule(Reservations):
             lane.waiting = []
 
     def free(self, owner: int) -> None:
-        self._reserved.pop(owner, None)
+        if self._reserved.pop(owner, 0) and self._lingering:
+            self._lingering.forget()
 
     def forfeit(self, owner: int, nodes: int) -> None:
         self.free(owner)

@@ -3,11 +3,13 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 
 from kubevet import interrupts
 from kubevet.errors import Absent, KubevetError
 from kubevet.nodes.handing_over import hand_over
+from kubevet.nodes.launched_for_us import await_other_launches
 from kubevet.nodes.own_pool import OwnPool
 from kubevet.run.behave_adapter.errors import cause_of
 from kubevet.run.cases import Allotment, Case
@@ -90,6 +92,9 @@ class Teardowns:
         needed_again = case.deserves_second_try
 
         def work(freed: Freed) -> list[str]:
+            if case.plan.share and case.result.status == "passed":
+                with suppress(KubevetError):
+                    await_other_launches(running.box)
             awaited = freed if case.plan.node_count else None
             return tear_down(running.box, keep=running.kept, freed=awaited)
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.names import FATE, RUN, SANDBOX
-from kubevet.cluster.objects import Event, Node, Pod, events_about
+from kubevet.cluster.objects import Event, Node, Obj, Pod, events_about
 from kubevet.cluster.quantities import total
 from kubevet.cluster.selectors import node_terms, reaches
 
@@ -61,10 +61,13 @@ def foreign_pods(client: Client, nodes: Iterable[Node], ours: Collection[str]) -
     return (pod for pod in pods if not (pod.daemon or pod.namespace in ours))
 
 
+def is_of_run(obj: Obj, run: str) -> bool:
+    return obj.labels.get(RUN) == run or (obj.namespace or "").startswith(f"kubevet-{run}-")
+
+
 def is_foreign(pod: Pod, run: str) -> bool:
     """Say whether it is someone else's live pod that does not simply come with its node."""
-    ours = pod.labels.get(RUN) == run or (pod.namespace or "").startswith(f"kubevet-{run}-")
-    return not (ours or pod.daemon or pod.finished or pod.terminating)
+    return not (is_of_run(pod, run) or pod.daemon or pod.finished or pod.terminating)
 
 
 def live_pods_on(client: Client, node: Node) -> list[Pod]:

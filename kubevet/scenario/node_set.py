@@ -147,6 +147,17 @@ class NodeSet:
     def close(self, node: Node) -> None:
         """Keep new pods off a node that it gave. The door calls this before any disturbance."""
 
+    def keep_for_removal(self) -> None:
+        """A step calls this before it deletes the workload."""
+
+    def inherited_or_launched(self) -> list[Node]:
+        """List a node group's nodes that were launched for the run, and have had our pods."""
+        return []
+
+    def postponements(self) -> set[str]:
+        """Return an id for each act of another scenario that has put a scale-down off."""
+        return set()
+
     def keep_up(self) -> None:
         """End the wait as inconclusive if other teams' pods hold the capacity."""
         now = time.monotonic()

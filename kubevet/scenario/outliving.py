@@ -30,6 +30,9 @@ def caused_by(box: Sandbox, *, ever: bool = False) -> dict[str, Node]:
             node = seen.get(name) or find(box.client, name)
             if node and started(node) >= pod.created and SANDBOX not in node.labels:
                 found[name] = node
+    for node in box.node_set.inherited_or_launched():
+        if ever or find(box.client, f"node/{node.name}"):
+            found[f"node/{node.name}"] = node
     return found
 
 

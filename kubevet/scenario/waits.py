@@ -64,7 +64,7 @@ class Progress:
     """Prints progress lines at growing intervals, so that a CI log stays short."""
 
     def __init__(self, label: str, limit: float) -> None:
-        self._label, self._limit = label, format_duration(limit)
+        self._label, self.limit = label, limit
         self._start, self._due = time.monotonic(), 30.0 if label else 10.0
 
     @property
@@ -80,9 +80,8 @@ class Progress:
         if self.elapsed >= self._due:
             self._due = self.elapsed + min(2 * self._due, 120)
             words = "".join(c if c.isprintable() else " " for c in scrubbed(text))[:240]
-            interrupts.tell(
-                f"    ... {self._label}{format_duration(self.elapsed)} of {self._limit}, {words}"
-            )
+            times = f"{format_duration(self.elapsed)} of {format_duration(self.limit)}"
+            interrupts.tell(f"    ... {self._label}{times}, {words}")
 
 
 class Waiter:
@@ -161,10 +160,18 @@ class Waiter:
         return Snapshot(self.namespaces, [*now, *self.polled, *more], history)
 
     def ever(self, kind: Kind[V]) -> list[V]:
-        """Return the last version of every object of that kind that was watched."""
-        informers = (each for each in self._informers.values() if each.kind == kind)
-        seen = sorted((obj for each in informers for obj in each.ever()), key=lambda o: o.version)
-        return list({obj.uid: obj for obj in seen}.values())
+        """Return the last version of every object of that kind that was watched.
+
+        What a private informer saw in other namespaces is left out.
+        """
+        seen = (
+            obj
+            for key, each in self._informers.items()
+            if each.kind == kind
+            for obj in each.ever()
+            if not (key in self._private and obj.namespace) or obj.namespace in self.namespaces
+        )
+        return list({obj.uid: obj for obj in sorted(seen, key=lambda o: o.version)}.values())
 
     def refresh(self) -> None:
         for informer in list(self._informers.values()):
@@ -185,17 +192,22 @@ class Waiter:
         chain: Chain = WORKLOAD,
         every: float | None = None,
         patient: bool = False,
+        postponed_by: Callable[[], object] = tuple,
     ) -> T:
         """Wait until what `source` gives matches, and return that.
 
         `within` names a deadline under [timeouts], and `plus` adds seconds to it. A source that
         reads no informer is asked again `every` so many seconds. The wait ends as soon as a link
         of the chain is broken for good, unless it is `patient`: that may be what it waits for.
+        The deadline starts over whenever `postponed_by` gives a new value.
         """
         limit = self.settings.timeouts.seconds(within, plus)
         progress = Progress(self.progress_label, limit)
         due, closer_look, stuck_on = progress.pause, CLOSER_LOOK_SECONDS, ""
-        for _ in self._glances(progress, limit, every):
+        postponements = postponed_by()
+        for _ in self._glances(progress, every):
+            if (latest := postponed_by()) != postponements:
+                postponements, progress.limit = latest, progress.elapsed + limit
             value = source()
             self._require_evidence()
             if (seen := mismatch(expected, value)) is None:
@@ -205,7 +217,11 @@ class Waiter:
             if not patient and progress.elapsed >= due:
                 due = progress.elapsed + progress.pause
                 doomed = any(each.final for each in self.diagnose(chain, self.snapshot()))
-            if chain and not (patient or doomed) and closer_look <= progress.elapsed < limit:
+            if (
+                chain
+                and not (patient or doomed)
+                and closer_look <= progress.elapsed < progress.limit
+            ):
                 closer_look = progress.elapsed + max(CLOSER_LOOK_SECONDS, progress.elapsed / 4)
                 stuck = [each for each in self.diagnose(chain, self.look_closer()) if not each.ok]
                 doomed = any(each.final and each.cause_is_known for each in stuck)
@@ -242,7 +258,7 @@ class Waiter:
                 held = format_duration(min(progress.elapsed, seconds))
                 raise Unmet(f"held for {held} of {format_duration(seconds)}", expected, seen, chain)
 
-        for _ in self._glances(progress, seconds, every):
+        for _ in self._glances(progress, every):
             judge()
             progress.report(f"checking that it stays so: {expected}")
         self.catch_up(*window.read)
@@ -280,9 +296,9 @@ class Waiter:
         if (seen := mismatch(expected, value)) is not None:
             raise Unmet("", expected, seen, chain)
 
-    def _glances(self, progress: Progress, limit: float, every: float | None) -> Iterator[None]:
+    def _glances(self, progress: Progress, every: float | None) -> Iterator[None]:
         """Yield at each change, and a last time on fresh lists, in case a watch has stalled."""
-        while progress.elapsed < limit:
+        while progress.elapsed < progress.limit:
             interrupts.check()
             self._changed.clear()
             began = time.thread_time()
@@ -290,7 +306,7 @@ class Waiter:
             yield
             # A costly matcher takes a burst of changes as one.
             time.sleep(min(20 * (time.thread_time() - began), GLANCE_SECONDS))
-            until = min(limit, progress.elapsed + (every or progress.pause))
+            until = min(progress.limit, progress.elapsed + (every or progress.pause))
             while not interrupts.received and (left := until - progress.elapsed) > 0:
                 if every:
                     time.sleep(min(left, GLANCE_SECONDS))

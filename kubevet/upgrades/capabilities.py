@@ -8,6 +8,7 @@ from kubevet.accelerators import choices as gpu_choices
 from kubevet.accelerators import team_nodes
 from kubevet.errors import Absent, BeyondKubevet, Inconclusive, NotAllowed, NotNow
 from kubevet.nodes import choices, own_pool
+from kubevet.nodes.new_in_group import only_new
 from kubevet.nodes.node_group import NodeGroupPlan
 from kubevet.nodes.own_pool import OwnPoolPlan
 from kubevet.planning.capabilities import karpenter
@@ -47,7 +48,7 @@ def upgradable_gpus(wanted: NodeNeed, needs: Needs) -> NodePlan:
     _require_drains(needs)
     if planned.scaled.room < 2:
         raise Inconclusive(f"the group {selector} may not grow by 2 at the moment")
-    return replace(planned, only_new=True)
+    return only_new(planned)
 
 
 def _require_drains(needs: Needs) -> None:

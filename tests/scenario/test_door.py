@@ -7,7 +7,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.names import POOL, SANDBOX
 from kubevet.errors import Inconclusive, KubevetError, NotAllowed
 from kubevet.nodes.choices import OWN_POOL
-from kubevet.nodes.node_group import Launched
+from kubevet.nodes.new_in_group import Launched
 from kubevet.nodes.scaling import Scaled
 from kubevet.registry import EXTENSIONS
 from kubevet.scenario.providing import provide_nodes
