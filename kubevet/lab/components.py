@@ -21,6 +21,8 @@ NOT_MODELLED = "the lab does not model"
 """The start of a stand-in's refusal. A run skips a scenario that gets this message."""
 ABOUT = ("kubevet-lab", "kube-public")
 """The ConfigMap in which a lab lists what it simulates, for the reports of any run on it."""
+LAUNCH_KEY, UNNEEDED_KEY = "launch-seconds", "unneeded-seconds"
+"""Under these keys it has the delays of the stand-in cluster-autoscaler, for the estimate."""
 
 
 def running(without: Iterable[str]) -> list[str]:

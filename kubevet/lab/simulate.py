@@ -97,7 +97,7 @@ def main(
         shipped = shipped.without_claimed_gpus()
     ec2 = Ec2(Inventory())
     cloud = f"{ec2.server_port} {ec2.key}"
-    for manifest in seed.manifests(shipped, components, fault_names, version, cloud):
+    for manifest in seed.manifests(shipped, components, fault_names, version, cloud, launch_delay):
         client.create(manifest)
     for fault in chosen:
         for manifest in fault.manifests():

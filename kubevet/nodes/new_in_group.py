@@ -136,10 +136,6 @@ class Launched(Selected):
             for node in (each for each in self.nodes() if not leaving(each)):
                 self.close(node)
 
-    def inherited_or_launched(self) -> list[Node]:
-        used = {pod.node for pod in self.box.all_pods(ever=True)}
-        return [n for n in self._members().ever() if n.name in used and self._launches.has(n)]
-
     def suspects(self) -> list[Node]:
         box = self.box
         taken = {pod.node for pod in pods_of_the_run(box)() if not box.owns(pod)}

@@ -75,7 +75,7 @@ class Selected(NodeSet):
         self.tolerations = self._tolerations([] if self.scaled.unseen else known, usual_taints)
         self._size_limit = self._limit_size(known)
         self._launches = LaunchRecord(box, known)
-        if NODE_GROUPS in box.leases or box.plan.share:
+        if scaled.entries or NODE_GROUPS in box.leases:
             box.upkeep.append(lambda: self._launches.keep_up(self.in_service()))
         self._read_at = -float(LOOK_SECONDS)
         if scaled.entries or scaled.named:
@@ -145,6 +145,14 @@ class Selected(NodeSet):
         # Such a selector also matches nodes that are in no group.
         usable = [node for node in usable if not self.scaled.unseen or self._is_new(node)]
         return self.nodes() or sorted(usable, key=lambda node: node.created)[-3:]
+
+    def inherited_or_launched(self) -> list[Node]:
+        if not self.scaled.entries:
+            return []
+        pods = self.box.all_pods(ever=True)
+        used = [n for n in self._members().ever() if any(pod.node == n.name for pod in pods)]
+        others = self._launches.others_among(used)
+        return [node for node in used if node not in others]
 
     def postponements(self) -> set[str]:
         """cluster-autoscaler removes no node for `scale-down-delay-after-add` after a scale-up."""

@@ -10,6 +10,7 @@ from kubevet.cluster import autoscaler, kinds
 from kubevet.cluster.manifests import pod_template
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.errors import KubevetError
+from kubevet.lab.components import ABOUT, LAUNCH_KEY, UNNEEDED_KEY
 from kubevet.report.record import Scenario
 from kubevet.run.timings import JOINING
 from kubevet.settings import parse_duration
@@ -34,7 +35,15 @@ def launch_delay(facts: ClusterFacts, earlier: Iterable[Scenario]) -> Delay:
         return Delay(median(seconds), "as in the last run")
     if seconds := list(_launches_of_node_claims(facts)):
         return Delay(median(seconds), "as the cluster's NodeClaims did")
-    return Delay(USUAL_LAUNCH_SECONDS, "which is a guess")
+    return _of_the_lab(facts, LAUNCH_KEY) or Delay(USUAL_LAUNCH_SECONDS, "which is a guess")
+
+
+def _of_the_lab(facts: ClusterFacts, key: str) -> Delay | None:
+    """No object of a node group shows its delays, so a lab states those of its stand-in."""
+    with suppress(KubevetError, ValueError):
+        if about := facts.inventory.find(kinds.CONFIG_MAP, *ABOUT):
+            return Delay(float(about.get("data", key, default="")), "as the lab is set")
+    return None
 
 
 def _launches_of_node_claims(facts: ClusterFacts) -> Iterator[float]:
@@ -60,4 +69,4 @@ def unneeded_delay(facts: ClusterFacts, earlier_on_groups: Iterable[Scenario]) -
                 command = " ".join([*each.get("command", []), *each.get("args", [])])
                 if flag := _UNNEEDED_FLAG.search(command):
                     return Delay(parse_duration(flag[1]), f"as {deployment} is set")
-    return Delay(USUAL_UNNEEDED_SECONDS, "which is its default")
+    return _of_the_lab(facts, UNNEEDED_KEY) or Delay(USUAL_UNNEEDED_SECONDS, "which is its default")

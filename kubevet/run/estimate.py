@@ -15,8 +15,6 @@ from kubevet.discovery.facts import ClusterFacts, matching
 from kubevet.discovery.groups import consolidate_after
 from kubevet.nodes.node_group import NodeGroupPlan
 from kubevet.nodes.team_pool import TeamPoolPlan
-from kubevet.planning.demand import Use
-from kubevet.planning.props import Prop
 from kubevet.report import record
 from kubevet.run.cases import Case
 from kubevet.run.delays import Delay, launch_delay, unneeded_delay
@@ -67,8 +65,8 @@ def estimate(
     estimator = _Estimator(running, facts, settings, earlier)
     machine_seconds = defaultdict[str, float](float)
 
-    def start(case: Case) -> float:
-        cost = estimator.cost_of(case)
+    def start(case: Case, now: float) -> float:
+        cost = estimator.cost_of(case, now)
         for instance_type, seconds in cost.machine_seconds.items():
             machine_seconds[instance_type or estimator.instance_type_of(case)] += seconds
         return cost.seconds
@@ -93,8 +91,8 @@ class _Estimator:
         earlier: Iterable[record.Run],
     ) -> None:
         self._cases, self._facts, self._settings = cases, facts, settings
-        self._with_empty_node: set[str] = set()
-        """The last scenario on each of these node groups has left a node for the next."""
+        self._emptied = defaultdict[str, list[float]](list)
+        """For each node group, when each node that no later scenario has taken will be empty."""
         self.known: dict[str, Cost] = {}
         last: dict[str, record.Scenario] = {}
         for run in sorted(earlier, key=lambda each: each.started.timestamp()):
@@ -120,16 +118,13 @@ class _Estimator:
             seconds, source = format_duration(self._unneeded.seconds), self._unneeded.source
             yield f"cluster-autoscaler keeps an empty node for {seconds}, {source}."
         if any(map(_group_of, self._cases)):
-            yield "On node groups, a node also costs money before and after its first scenario."
+            yield "On node groups, a node also costs money while it starts, and after its last use."
 
-    def cost_of(self, case: Case) -> Cost:
+    def cost_of(self, case: Case, now: float) -> Cost:
         """Call this for each case in the order in which they start."""
-        inherits = bool(case.allotment and case.allotment.inherits)
         if group := _group_of(case):
-            inherits = group in self._with_empty_node and Use.FRESH not in case.demand.use
-            self._with_empty_node.add(group)
-            if Use.CONSUMED in case.demand.use:
-                self._with_empty_node.remove(group)
+            return self._on_a_group(case, now, self._emptied[group])
+        inherits = bool(case.allotment and case.allotment.inherits)
         if not (known := self.known.get(case.result.key)):
             return self._by_the_plan(case, inherits)
         if not case.plan.has_own_pool or known.inherits == inherits or _first_nodes(case) > 1:
@@ -145,20 +140,38 @@ class _Estimator:
         """Its first nodes are launched together, and each further one by a later step."""
         if "read-only" in case.demand.tags:
             return Cost(1, {}, inherits)
-        hold, launch = self._settings.hold, self.launch.seconds
-        work = STEP_TO_QUIET * hold.quiet * len(case.result.steps)
-        work += hold.consolidation if "slow" in case.result.tags else 0
-        work += hold.expiry if any(need.pool.expires_soon for need in case.plan.nodes) else 0
+        launch, work = self.launch.seconds, self._work(case)
         if not any(each.launches for each in case.plan.nodes.values()):
             return Cost(work, {}, inherits)  # It mostly finds room on the nodes that are there.
         first, further = _first_nodes(case), min(case.demand.nodes, case.plan.node_count - 1)
         launches = further + (first > inherits)
         seconds = launches * launch + work + self._idle_seconds(case)
-        if _group_of(case):  # A node counts once it is Ready, and only where it was launched.
-            machine_seconds = (first - inherits) * (seconds - launch) + further * work / 2
-        else:
-            machine_seconds = first * seconds + further * (launch + work / 2)
-        return Cost(seconds, {"": machine_seconds}, inherits)
+        return Cost(seconds, {"": first * seconds + further * (launch + work / 2)}, inherits)
+
+    def _on_a_group(self, case: Case, now: float, emptied: list[float]) -> Cost:
+        """It takes the idle nodes that are still there. A node counts from when it is Ready."""
+        launch, work, count = self.launch.seconds, self._work(case), case.plan.node_count
+        idle = [at for at in emptied if at <= now <= at + self._unneeded.seconds]
+        taken = [] if case.demand.counts_nodes else sorted(idle, reverse=True)[:count]
+        first = _first_nodes(case)
+        further = count - max(first, len(taken))
+        launching = launch if len(taken) < first else 0
+        seconds = launching + further * launch + work + self._idle_seconds(case)
+        machines = sum(now + seconds - at for at in taken) + further * work / 2
+        machines += max(0, first - len(taken)) * (seconds - launching)
+        cost = self.known.get(case.result.key) or Cost(seconds, {"": machines}, bool(taken))
+        for at in taken:
+            emptied.remove(at)
+        held = REMOVAL_TO_LAUNCH * launch if case.plan.share else 0
+        emptied += [now + cost.seconds + held] * (count - case.plan.awaits_removal)
+        return cost
+
+    def _work(self, case: Case) -> float:
+        """Return the seconds in which it waits for neither a launch nor a removal."""
+        hold = self._settings.hold
+        work = STEP_TO_QUIET * hold.quiet * len(case.result.steps)
+        work += hold.consolidation if "slow" in case.result.tags else 0
+        return work + hold.expiry * any(need.pool.expires_soon for need in case.plan.nodes)
 
     def _idle_seconds(self, case: Case) -> float:
         """Return how long the team's autoscaler keeps the node whose removal it waits for."""
@@ -166,7 +179,7 @@ class _Estimator:
         if _waits_for_a_group(case):
             return min(self._unneeded.seconds, timeouts.seconds("group_scale_down"))
         pools = [each.pool for each in case.plan.nodes.values() if isinstance(each, TeamPoolPlan)]
-        if pools and _waits_for_removal(case):
+        if pools and case.plan.awaits_removal:
             return min(consolidate_after(pools[0]), self._settings.lifetime)
         return 0
 
@@ -191,11 +204,7 @@ def _group_of(case: Case) -> str:
 
 
 def _waits_for_a_group(case: Case) -> bool:
-    return bool(_group_of(case)) and _waits_for_removal(case)
-
-
-def _waits_for_removal(case: Case) -> bool:
-    return Use.CONSUMED in case.demand.use and Prop.REMOVABLE_NODES in case.demand.given
+    return bool(_group_of(case)) and case.plan.awaits_removal
 
 
 def _costs_in(run: record.Run) -> Iterator[tuple[record.Scenario, Cost]]:

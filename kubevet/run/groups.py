@@ -31,7 +31,7 @@ def turn_of(case: Case) -> int:
 
 
 def admits(case: Case, holders: list[Case], lingering: Lingering | None) -> bool:
-    """`holders` are the cases that have nodes reserved."""
+    """`holders` are the cases that have nodes reserved. An estimate has no `lingering`."""
     if not (share := case.plan.share):
         return NODE_GROUPS not in case.plan.locks or not any(each.plan.share for each in holders)
     if any(NODE_GROUPS in each.plan.locks for each in holders):
@@ -40,7 +40,7 @@ def admits(case: Case, holders: list[Case], lingering: Lingering | None) -> bool
     if not beside:
         return True
     # The nodes of a scenario that has ended are about to be free, which saves a launch.
-    if all(each.ended for each in beside) or any(map(_has_just_ended, beside)):
+    if all(each.ended for each in beside) or (lingering and any(map(_has_just_ended, beside))):
         return False
     left = lingering.count_in(share.selector, reused_by(case)) if lingering else 0
     return left + sum(each.plan.node_count for each in (case, *beside)) <= share.room

@@ -19,10 +19,10 @@ class Playback:
         cases: list[Case],
         settings: Settings,
         jobs: int,
-        seconds_of: Callable[[Case], float],
+        seconds_of: Callable[[Case, float], float],
         removal_seconds: float,
     ) -> None:
-        """`seconds_of` is given each case as it starts, with its allotment."""
+        """`seconds_of` is given each case as it starts, with its allotment, and the time."""
         # The schedule writes to its cases, and the run has yet to use these.
         self.cases = [replace(case) for case in cases if not case.plan.skip]
         self.schedule = Schedule(self.cases, settings, jobs)
@@ -44,7 +44,7 @@ class Playback:
     def _start_all(self) -> None:
         while case := self._next():
             self._alive.append(case)
-            self._after(self._seconds_of(case), partial(self._end, case))
+            self._after(self._seconds_of(case, self._now), partial(self._end, case))
 
     def _next(self) -> Case | None:
         """With one job, scenarios keep the order of their files."""
@@ -58,7 +58,8 @@ class Playback:
         retired = self.schedule.leave(case.number, passed_on=True)
         is_shared = case.allotment and case.allotment.owner
         removes_nodes = retired or (case.plan.has_own_pool and not is_shared)
-        wait = self._removal_seconds if removes_nodes else 0
+        # On a shared node group, it keeps its nodes until other scenarios' launches are over.
+        wait = self._removal_seconds if removes_nodes or case.plan.share else 0
         self._after(wait, partial(self._free, case, retired))
 
     def _free(self, case: Case, retired: int) -> None:

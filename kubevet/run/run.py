@@ -147,9 +147,10 @@ class Run:
         names = {each.name for each in (*self.record.scenarios, *(s for _, s in self._unselected))}
         self.record.accept = acceptances.recorded(settings.accept, names)
         provenance.add_cluster(self.record, client, facts, opened.settings)
-        if settings.context and not all(case.plan.skip or case.plan.error for case in self.cases):
+        if not all(case.plan.skip or case.plan.error for case in self.cases):
             before = earlier.runs_before(self.record, self.reports.folder).values()
-            say(f"Estimate: {estimate(self.cases, facts, opened.settings, self.jobs, before)}")
+            figures = estimate(self.cases, facts, opened.settings, self.jobs, before)
+            say(f"Estimate: {figures}{', if this host keeps up' if target.embedded else ''}")
         wrap_steps(self._wrapped)
         for case in self.cases:
             self._by_scenario[id(case.entry.scenario)] = case

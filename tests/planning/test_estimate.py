@@ -1,5 +1,6 @@
 """The estimate of a run, from written clusters and records. benchmarks/ compares it with runs."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -8,7 +9,6 @@ from kubevet.nodes import choices, node_group
 from kubevet.nodes.scaling import Scaled
 from kubevet.planning.demand import Demand, Use
 from kubevet.planning.plan import Plan
-from kubevet.planning.props import Prop
 from kubevet.report import record
 from kubevet.run.cases import Case
 from kubevet.run.delays import Delay, launch_delay, unneeded_delay
@@ -113,9 +113,10 @@ def test_two_scenarios_on_a_group_share_a_node_unless_they_launch_or_remove_it(
     cluster, use, minutes
 ):
     group = node_group.plan(Scaled("group=workers", []))
-    cases = cases_of(Plan(nodes={choices.AUTOSCALED: group}, node_count=1, locks=group.locks), "ab")
+    plan = Plan(nodes={choices.AUTOSCALED: group}, node_count=1, locks=group.locks)
+    cases = cases_of(replace(plan, awaits_removal=use is Use.CONSUMED), "ab")
     for case in cases:
-        case.demand = Demand(use=use, given={Prop.REMOVABLE_NODES})
+        case.demand = Demand(counts_nodes=use is Use.FRESH)
     found = estimate(cases, cluster.facts(), validate(), 4, [])
     assert found.seconds == 60 * minutes + NAMESPACE_SECONDS
 

@@ -117,9 +117,9 @@ LENT = {"allow": "disruptive", "machines": {"selector": "kubernetes.io/os"}}
             "pool-general",
         ),
         (with_a_node_group, choices.ORDINARY, {}, "any Linux node", 1, ""),
-        (with_a_node_group, choices.AUTOSCALED, {}, f"new {GROUP}", 1, "node-group"),
+        (with_a_node_group, choices.AUTOSCALED, {}, f"new {GROUP}", 1, ""),
         (with_a_node_group, choices.AUTOSCALED_GROUP, {}, GROUP, 1, "node-group"),
-        (with_a_node_group, choices.DISRUPTIBLE, {}, f"new {GROUP}", 1, "node-group"),
+        (with_a_node_group, choices.DISRUPTIBLE, {}, f"new {GROUP}", 1, ""),
         (with_a_node_group, choices.DISRUPTIBLE, LENT, WORKER, 0, "cluster"),
         (with_fixed_nodes, choices.DISRUPTIBLE, {"allow": "disruptive"}, WORKER, 0, "cluster"),
         (

@@ -69,6 +69,17 @@ def test_faults_are_caught_on_a_groups_machines(fault, scenario, link):
     assert done.ends(1).only.diagnosis.broken.name == link, done.output
 
 
+def test_two_scenarios_wait_side_by_side_for_the_removal_of_a_node_each():
+    both = named("The last workload leaves"), named("Background services do not keep")
+    words = GROUPS, "--jobs=2", "-Dfault=empty-nodes-stay", "-Dtimeouts.group_scale_down=4s"
+    run = kubevet("run", *words, *both).ends(1).run
+    assert [each.diagnosis.broken.name for each in run.scenarios] == ["node-chosen"] * 2
+    (one,), (other,) = (each.launched for each in run.scenarios)
+    assert one != other
+    began = [each.ended_after - each.seconds for each in run.scenarios]
+    assert max(began) < min(each.ended_after for each in run.scenarios)
+
+
 def watching_protected_machines(site):
     """A run that is in the middle of that window, and the pods that it protects."""
     run = site.run(named("Machines are kept by a do-not-disrupt"), "-Dhold.consolidation=17s")

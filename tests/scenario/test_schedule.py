@@ -27,10 +27,10 @@ def case(nodes=1, use=Use.PRIVATE, *, pool=GENERAL, locks=(), slow=False):
     return Case(0, None, result, plan=plan)
 
 
-def schedule_of(cases, jobs, max_nodes):
+def schedule_of(cases, jobs, max_nodes, lingering=None):
     for number, each in enumerate(cases, 1):
         each.number = number
-    return Schedule(cases, validate({"max_nodes": max_nodes}), jobs)
+    return Schedule(cases, validate({"max_nodes": max_nodes}), jobs, lingering)
 
 
 @pytest.mark.parametrize(
@@ -163,7 +163,7 @@ def test_whatever_fails_all_get_their_turn_within_the_budget(cases, jobs, max_no
 
 @given(st.lists(any_case(), max_size=25), st.integers(1, 6), st.integers(3, 6))
 def test_the_estimates_playback_starts_each_scenario_once(cases, jobs, max_nodes):
-    def ten_seconds(each):
+    def ten_seconds(each, _):
         started.append(each.number)
         return 10
 

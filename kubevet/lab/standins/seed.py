@@ -10,13 +10,14 @@ from kubevet.cluster.names import NOT_READY
 from kubevet.cluster.objects import Json
 from kubevet.cluster.selectors import reaches
 from kubevet.lab.certificates import WEBHOOK_HOST
-from kubevet.lab.components import ABOUT, COMPONENTS, CONTROL_PLANE
+from kubevet.lab.components import ABOUT, COMPONENTS, CONTROL_PLANE, LAUNCH_KEY, UNNEEDED_KEY
 from kubevet.lab.platforms import LabPlatform
 from kubevet.lab.standins import cloud
 from kubevet.lab.standins.cloud import Machine
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.node_groups import Group
 from kubevet.lab.standins.node_pools import node_classes
+from kubevet.lab.standins.scale_down import EMPTY_SECONDS, TAINTED_SECONDS
 from kubevet.lab.standins.world import World
 
 SERVICE, NAMESPACE, _ = WEBHOOK_HOST.split(".")
@@ -52,6 +53,7 @@ def manifests(
     faults: Sequence[str],
     version: str,
     cloud: str,
+    launch_delay: float,
 ) -> list[Json]:
     about = {
         "cloud": cloud,
@@ -59,6 +61,9 @@ def manifests(
         "simulated": json.dumps([COMPONENTS[name] for name in components]),
         "faults": json.dumps(faults),
     }
+    if "cluster-autoscaler" in components:
+        about[LAUNCH_KEY] = str(launch_delay)
+        about[UNNEEDED_KEY] = str(EMPTY_SECONDS + TAINTED_SECONDS)
     found = [
         {
             "apiVersion": "v1",
