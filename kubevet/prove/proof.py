@@ -19,6 +19,7 @@ from kubevet.prove import table
 from kubevet.report.files import read_run
 from kubevet.report.record import Run, Scenario
 from kubevet.report.standing import is_row_of
+from kubevet.report.text import counted
 from kubevet.run.behave_adapter.launch import load_suite
 from kubevet.run.cases import select
 from kubevet.scenario.bundle import ROOT
@@ -56,7 +57,7 @@ def prove(only: Sequence[str], labs: int, ground: Ground = PLAIN_LAB) -> int:
     if not chosen:
         raise KubevetError("None of those faults can be proved on this lab.")
     binaries(Settings().lab.version)  # download them here, where the user sees the progress
-    print(f"Proving {len(chosen)} faults, with {', '.join(ground.settings)}", flush=True)
+    print(f"Proving {counted(len(chosen), 'fault')}, with {', '.join(ground.settings)}", flush=True)
 
     controls = {pair.scenario for pair in pairs} if only or ground != PLAIN_LAB else scenarios
     healthy = run_on_lab(ground, [scenarios[name] for name in controls])
@@ -94,8 +95,10 @@ def prove(only: Sequence[str], labs: int, ground: Ground = PLAIN_LAB) -> int:
     return int(bool(problems) or len(right) < len(chosen))
 
 
-def _misses(ground: Ground, pairs: list[table.Pair], scenarios: dict[str, Scenario]) -> list[str]:
-    """Run the pairs, which have one fault and one platform, and print a line for each."""
+def results_of(
+    ground: Ground, pairs: list[table.Pair], scenarios: dict[str, Scenario]
+) -> dict[table.Pair, Scenario]:
+    """Run the pairs, which have one fault and one platform."""
     first, chosen = pairs[0], [scenarios[pair.scenario] for pair in pairs]
     # This lab is thrown away, and some faults would hold its teardown up.
     options = [f"fault={first.fault}", "timeouts.teardown=0.1s"]
@@ -105,11 +108,16 @@ def _misses(ground: Ground, pairs: list[table.Pair], scenarios: dict[str, Scenar
         # A cloud's refusal is inconclusive, unless the scenario's capabilities are expected.
         options.append(f"expect={','.join(name for s in chosen for name in s.capabilities)}")
     ran = run_on_lab(ground, chosen, *options).scenarios
-    results = {
-        name: next(each for each in ran if each.name == name or is_row_of(each.name, name))
-        for name in (pair.scenario for pair in pairs)
+    return {
+        pair: next(s for s in ran if s.name == pair.scenario or is_row_of(s.name, pair.scenario))
+        for pair in pairs
     }
-    misses = {pair: table.miss(pair, results[pair.scenario]) for pair in pairs}
+
+
+def _misses(ground: Ground, pairs: list[table.Pair], scenarios: dict[str, Scenario]) -> list[str]:
+    """Run the pairs, and print a line for each."""
+    results = results_of(ground, pairs, scenarios)
+    misses = {pair: table.miss(pair, result) for pair, result in results.items()}
     for pair, why in misses.items():
         outcome = "MISSED" if why else "right " if pair.is_healthy else "caught"
         line = f"{outcome}  {pair.fault:28}{pair.link:24} {pair.scenario}\n"
