@@ -69,7 +69,7 @@ def only_new_nodes(context: Context) -> None:
         node_set.apart = repelling.all_others(box, but_own=True)
     elif can_grow(box.facts, box.settings):
         present = box.client.each(kinds.NODE, labels=node_set.selector)
-        node_set.avoided = [node.hostname for node in present]
+        node_set.avoided = [node.hostname for node in present if not node.parked]
     else:
         raise Absent("nothing in the cluster launches nodes")
 
