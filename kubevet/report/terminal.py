@@ -49,7 +49,8 @@ def _totals(run: Run) -> str:
     """The lines above give the outcomes, so this counts only by status."""
     statuses = Counter(each.outcome if each.red else each.status for each in run.scenarios)
     counts = ", ".join(f"{statuses[word]} {word}" for word in OUTCOMES if statuses[word])
-    return f"{counts or 'no scenarios'} in {format_duration(run.seconds)}"
+    took = format_duration(run.seconds)
+    return f"{counts} in {took}" if counts else f"no scenario was selected; the run took {took}"
 
 
 def _fine_print(run: Run) -> list[str]:

@@ -41,6 +41,11 @@ def test_a_run_that_is_not_green_says_why(run, why):
     assert re.search(why, closing_words(run, FOLDER))
 
 
+def test_a_run_that_selects_nothing_ends_by_saying_so():
+    words = closing_words(run_of(), FOLDER)
+    assert words.endswith("(no scenario was selected; the run took 20m34s).")
+
+
 def test_a_run_that_could_not_start_has_one_message():
     words = closing_words(run_of(error="No such context."), FOLDER, mixed_run())
     assert words == "No such context.\nReport: reports/report.html"
