@@ -51,4 +51,8 @@ def rerun_command(run: Run, scenarios: Sequence[Scenario] = ()) -> str:
         chosen = [f"--name=^({names})( -- |$)", *dict.fromkeys(files)]
     else:
         chosen = [f"{file}:{each.line}" for file, each in zip(files, scenarios, strict=True)]
-    return shlex.join([*run.origin.program, "run", *(run.origin.rerun_options or named), *chosen])
+    command = shlex.join(
+        [*run.origin.program, "run", *(run.origin.rerun_options or named), *chosen]
+    )
+    was_piped = "-" in run.origin.settings.get("preview.files", "").split(", ")
+    return f"cat THE_SAME_INPUT | {command}" if was_piped else command

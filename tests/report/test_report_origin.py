@@ -12,7 +12,8 @@ from kubevet.report.origin import rerun_command
 from kubevet.report.record import AddOn, Origin, Step
 from kubevet.report.terminal import closing_words
 from kubevet.run.failures import what_failed
-from kubevet.run.provenance import _public
+from kubevet.run.provenance import _public, add_settings
+from kubevet.settings import validate
 
 
 def workload(name, *images):
@@ -71,6 +72,20 @@ def test_every_report_says_how_to_rerun_only_what_failed(tmp_path):
     for text in [closing_words(run, tmp_path), *((tmp_path / n).read_text() for n in names)]:
         assert command in text
     assert rerun_command(run_of(scenario())) == ""
+
+
+@pytest.mark.parametrize(
+    ("files", "start"),
+    [
+        (["-"], "cat THE_SAME_INPUT | kubevet run "),
+        (["pools", "-"], "cat THE_SAME_INPUT | kubevet run "),
+        (["gpu-pool.yaml"], "kubevet run "),
+    ],
+)
+def test_the_rerun_of_a_piped_preview_asks_for_the_same_input(files, start):
+    run = run_of(scenario(status="failed"))
+    add_settings(run.origin, validate({"preview": {"files": files}}))
+    assert rerun_command(run).startswith(start)
 
 
 def test_rows_that_share_a_line_are_rerun_by_name():
