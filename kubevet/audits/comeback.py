@@ -10,8 +10,8 @@ from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.names import HOSTNAME, POOL
 from kubevet.cluster.objects import Json, Node, Pod, dig
-from kubevet.cluster.selectors import REQUIRED, node_terms
-from kubevet.discovery.facts import ClusterFacts, group_of, group_words
+from kubevet.cluster.selectors import REQUIRED, as_requirements, node_terms
+from kubevet.discovery.facts import ClusterFacts
 from kubevet.discovery.inventory import NOT_OURS, UNFINISHED
 from kubevet.discovery.placement import may_suit_unseen_group
 from kubevet.upgrades.blockers import Blocker
@@ -37,7 +37,7 @@ class Comeback:
         self.nodes_of = defaultdict[str, list[str]](list)
         nodes = [node for node in self._nodes.values() if not node.terminating]
         self._pools = {pool.name: PoolHome(facts, pool, nodes) for pool in facts.pools}
-        self._groups = {n.name: self._group_home(n) for n in nodes if POOL not in n.labels}
+        self._groups = {n.name: GroupHome(facts, n) for n in nodes if POOL not in n.labels}
         alike = {_likeness(home): home for home in self._groups.values()}
         self._homes: list[Home] = [*self._pools.values(), *alike.values()]
         for pod in client.each(kinds.POD, labels=NOT_OURS, fields=UNFINISHED):
@@ -62,11 +62,6 @@ class Comeback:
         answers = [(home, _best(home, pod, terms, _NO_NODE)) for home in self._homes]
         has_place = any(answer.fit is Fit.YES for _, answer in answers)
         return "" if has_place or self._doubt(pod, terms, answers) else _refusals(answers)
-
-    def _group_home(self, node: Node) -> GroupHome:
-        label, _ = group_of(node, self._facts.platforms)
-        name = group_words(node, self._facts.platforms) if label else f"node {node.name}"
-        return GroupHome(self._facts, node, name, is_replaced=bool(label))
 
     def _judge(self, pod: Pod, node: Node) -> None:
         workload, terms = pod.workload_words, list(self._terms(pod))
@@ -103,9 +98,9 @@ class Comeback:
         self.stranded[workload] = Blocker(workload, f"could not come back: {why}", cure)
 
     def _terms(self, pod: Pod) -> Iterator[Term]:
-        always = [_equals(*label) for label in (pod.spec.get("nodeSelector") or {}).items()]
+        always = as_requirements(pod.spec.get("nodeSelector") or {})
         if name := self._references.node_name_of(pod):
-            always.append(_equals("metadata.name", name))
+            always += as_requirements({"metadata.name": name})
         claims = (
             dig(each, "persistentVolumeClaim", "claimName")
             for each in pod.spec.get("volumes") or []
@@ -129,7 +124,7 @@ class Comeback:
             is_operated = self._references.is_operated(pod)
             return "it is tied to its node, and its operator may move it" if is_operated else ""
         facts = self._facts
-        wanted = {a.name for a in facts.accelerators if any(map(a.has_resource, pod.requests))}
+        wanted = {each.name for each in facts.accelerators_requested_by(pod)}
         meant = [group for group in facts.groups if group.accelerators <= wanted]
         unbound = kinds.POD({"spec": pod.spec | {"nodeName": ""}})
         if may_suit_unseen_group(facts, unbound, meant):
@@ -168,17 +163,13 @@ def _doubt_about_peers(pod: Pod, node: Node, home: Home, terms: list[Term]) -> s
         *(each for each in spread if each["whenUnsatisfiable"] == "DoNotSchedule"),
     ]
     keys = sorted({each["topologyKey"] for each in rules}.intersection(node.labels) - {HOSTNAME})
-    here = [_equals(key, node.labels[key]) for key in keys]
+    here = as_requirements({key: node.labels[key] for key in keys})
     if not here:
         return ""
     same_place = [Term([*term.own, *here], term.volumes) for term in terms]
     if _best(home, pod, same_place, node).fit is Fit.YES:
         return ""
     return f"it would change its {', '.join(keys)}, which its rules about other pods may forbid"
-
-
-def _equals(key: str, value: str) -> Json:
-    return {"key": key, "operator": "In", "values": [value]}
 
 
 def _requirements(term: Json) -> list[Json]:

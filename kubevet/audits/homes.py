@@ -9,12 +9,12 @@ from functools import cached_property
 from kubevet.cluster import kinds
 from kubevet.cluster.names import ARCH, INSTANCE_TYPE, OS, POOL, ZONE
 from kubevet.cluster.objects import Json, Node, Obj, Pod
-from kubevet.cluster.quantities import GI, MI, Amounts, amounts, largest, total
-from kubevet.cluster.selectors import satisfies
+from kubevet.cluster.quantities import GI, MI, Amounts, amounts, largest
+from kubevet.cluster.selectors import satisfies, satisfies_all
 from kubevet.discovery import groups
-from kubevet.discovery.facts import ClusterFacts
+from kubevet.discovery.facts import ClusterFacts, group_of, group_words
 from kubevet.discovery.placement import taint_in_the_way
-from kubevet.discovery.pool_labels import normalised, unmet
+from kubevet.discovery.pool_labels import normalised, unmet, with_normalised_keys
 from kubevet.discovery.shapes import Device
 
 _ANY_NODE = kinds.NODE(
@@ -81,11 +81,19 @@ def _short_of(pod: Pod, offered: Amounts) -> str:
     return next((name for name, n in pod.requests.items() if n > offered.get(name, 0)), "")
 
 
+def home_name(facts: ClusterFacts, node: Node) -> str:
+    """Name the node's NodePool or node group, or the node itself if it is in neither."""
+    label, _ = group_of(node, facts.platforms)
+    return group_words(node, facts.platforms) if label else f"node {node.name}"
+
+
 class GroupHome:
     """A node group's next node is like one that it has. A fixed node is upgraded in place."""
 
-    def __init__(self, facts: ClusterFacts, node: Node, name: str, is_replaced: bool) -> None:
-        self.name, self.node = name, node
+    def __init__(self, facts: ClusterFacts, node: Node) -> None:
+        self.name, self.node = home_name(facts, node), node
+        group_label, _ = group_of(node, facts.platforms)
+        is_replaced = bool(group_label)
         own_names = (node.name, node.hostname) if is_replaced else ()
         self.labels = {k: "*" if v in own_names else v for k, v in node.labels.items()}
         self.labels["metadata.name"] = "*" if is_replaced else node.name
@@ -111,7 +119,7 @@ class PoolHome:
         self.name, self._facts, self._pool = str(pool), facts, pool
         self._provider = facts.provider_of(pool)
         self._own = {node for node in nodes if node.labels.get(POOL) == pool.name}
-        self._used = total(node.capacity | {"nodes": Decimal(1)} for node in self._own)
+        self._used = groups.counted_against_limits(self._own)
         self._limits = amounts(pool.spec.get("limits"))
         by_type = {(n.instance_type, n.labels[POOL]): n for n in nodes if POOL in n.labels}
         self._examples = [node for node in by_type.values() if self._could_launch(node)]
@@ -136,7 +144,7 @@ class PoolHome:
 
     def _meets(self, node: Node, requirements: Sequence[Json]) -> bool:
         of_instance = filter(self._is_of_instance, requirements)
-        return all(satisfies(node.labels, r | {"key": normalised(r["key"])}) for r in of_instance)
+        return satisfies_all(node.labels, with_normalised_keys(of_instance))
 
     def _could_launch(self, node: Node) -> bool:
         return self._meets(node, [*groups.requirements(self._pool), *self._of_class])
@@ -198,9 +206,8 @@ class PoolHome:
             if (wanted := pod.requests.get(name, Decimal(0))) >= most:
                 sizes = f"at most {_amount(name, most)}, too small for {_amount(name, wanted)}"
                 yield Answer(Fit.NO, f"launches nodes of {sizes}")
-        for each in self._facts.accelerators:
-            is_wanted = any(map(each.has_resource, pod.requests))
-            if is_wanted and not (
+        for each in self._facts.accelerators_requested_by(pod):
+            if not (
                 self._provider.may_launch(self._pool, Device.whole(each).shape)
                 or self._pool in self._facts.pools_with(each.name)
             ):
@@ -211,7 +218,7 @@ class PoolHome:
         if name not in self._limits:
             return Decimal("Infinity")
         is_at_home = runs_on.labels.get(POOL) == self._pool.name
-        freed = (runs_on.capacity | {"nodes": Decimal(1)}).get(name, 0) if is_at_home else 0
+        freed = groups.counted_against_limits([runs_on]).get(name, 0) if is_at_home else 0
         return self._limits[name] - self._used.get(name, 0) + freed
 
     def _has_room_for(self, node: Node, runs_on: Node) -> bool:

@@ -25,12 +25,21 @@ def satisfies(labels: Mapping[str, str], expression: Json) -> bool:
             return {"Gt": gap > 0, "Gte": gap >= 0, "Lt": gap < 0, "Lte": gap <= 0}[operator]
 
 
+def satisfies_all(labels: Mapping[str, str], expressions: Iterable[Json]) -> bool:
+    return all(satisfies(labels, each) for each in expressions)
+
+
+def as_requirements(labels: Mapping[str, str]) -> list[Json]:
+    """Write each label as an expression that only its value satisfies."""
+    return [{"key": key, "operator": "In", "values": [value]} for key, value in labels.items()]
+
+
 def selects(selector: Json | None, labels: Mapping[str, str]) -> bool:
     """An empty selector selects everything; a missing one, nothing."""
     return (
         selector is not None
         and (selector.get("matchLabels") or {}).items() <= labels.items()
-        and all(satisfies(labels, each) for each in selector.get("matchExpressions") or [])
+        and satisfies_all(labels, selector.get("matchExpressions") or [])
     )
 
 
@@ -41,8 +50,8 @@ def node_terms(pod_spec: Json) -> list[Json]:
 def wants_node(pod_spec: Json, labels: Mapping[str, str], name: str = "") -> bool:
     """Whether the pod's node selector and required affinity allow that node."""
     return (pod_spec.get("nodeSelector") or {}).items() <= labels.items() and any(
-        all(satisfies(labels, each) for each in term.get("matchExpressions") or [])
-        and all(satisfies({"metadata.name": name}, each) for each in term.get("matchFields") or [])
+        satisfies_all(labels, term.get("matchExpressions") or [])
+        and satisfies_all({"metadata.name": name}, term.get("matchFields") or [])
         for term in node_terms(pod_spec) or [{}]
     )
 

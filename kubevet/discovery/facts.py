@@ -5,7 +5,7 @@ from functools import cached_property
 
 from kubevet.cluster import autoscaler, kinds
 from kubevet.cluster.names import POOL
-from kubevet.cluster.objects import Node, Obj
+from kubevet.cluster.objects import Node, Obj, Pod
 from kubevet.cluster.selectors import selects
 from kubevet.discovery.accelerator import Accelerator
 from kubevet.discovery.extension import Extension
@@ -132,6 +132,9 @@ class ClusterFacts:
 
     def nodes_with(self, accelerator: str) -> list[Node]:
         return [node for group in self.groups for node in group.accelerated.get(accelerator, [])]
+
+    def accelerators_requested_by(self, pod: Pod) -> list[Accelerator]:
+        return [each for each in self.accelerators if any(map(each.has_resource, pod.requests))]
 
     def accelerators_on(self, node: Node) -> set[str]:
         found = {name for name, nodes in self._publishers.items() if node.name in nodes}

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
+from decimal import Decimal
 
 from kubevet.cluster.autoscaler import ScaledGroup
 from kubevet.cluster.names import DO_NOT_DISRUPT, HOSTNAME
 from kubevet.cluster.objects import Json, Node, Obj
-from kubevet.cluster.selectors import satisfies
+from kubevet.cluster.quantities import Amounts, total
+from kubevet.cluster.selectors import as_requirements, satisfies
 from kubevet.cluster.taints import is_condition, is_startup
 from kubevet.settings import parse_duration
 
@@ -82,9 +84,7 @@ def template_labels(pool: Obj) -> dict[str, str]:
 
 def requirements(pool: Obj) -> list[Json]:
     """The NodePool's labels are included, since Karpenter treats them as requirements too."""
-    labels = template_labels(pool).items()
-    fixed = [{"key": key, "operator": "In", "values": [value]} for key, value in labels]
-    return [*template(pool).get("requirements", []), *fixed]
+    return [*template(pool).get("requirements", []), *as_requirements(template_labels(pool))]
 
 
 def admits(pool: Obj, key: str, value: str) -> bool:
@@ -121,6 +121,11 @@ def most(pool: Obj, key: str) -> int | None:
         if (values := each.get("values")) and all(value.isdecimal() for value in values)
     ]
     return min(bounds, default=None)
+
+
+def counted_against_limits(nodes: Iterable[Node]) -> Amounts:
+    """Return how much of a NodePool's limits those nodes use."""
+    return total(node.capacity | {"nodes": Decimal(1)} for node in nodes)
 
 
 def consolidate_after(pool: Obj) -> float:

@@ -6,7 +6,14 @@ from itertools import product
 
 from kubevet.cluster.names import ARCH, CAPACITY_TYPE, HOSTNAME, OS, POOL
 from kubevet.cluster.objects import Json, Node, Obj, Pod
-from kubevet.cluster.selectors import node_terms, satisfies, untolerated, wants_node
+from kubevet.cluster.selectors import (
+    as_requirements,
+    node_terms,
+    satisfies,
+    satisfies_all,
+    untolerated,
+    wants_node,
+)
 from kubevet.cluster.taints import written
 from kubevet.discovery import groups
 from kubevet.discovery.accelerator import Accelerator
@@ -49,7 +56,7 @@ class Placement:
 
 def placement_of(facts: ClusterFacts, pod: Pod) -> Placement:
     found = Placement(in_unseen_group=may_suit_unseen_group(facts, pod, facts.groups))
-    devices = [a for a in facts.accelerators if any(map(a.has_resource, pod.requests))]
+    devices = facts.accelerators_requested_by(pod)
     for node in facts.inventory.team_nodes():
         if not _objection_of_node(facts, node, pod, devices):
             found.nodes.append(node)
@@ -123,8 +130,7 @@ def taint_in_the_way(pod: Pod, taints: list[Json]) -> str:
 
 def requirements_of(pod: Pod) -> list[list[Json]]:
     """List the alternatives that the pod has for a node that does not exist yet."""
-    selector = (pod.spec.get("nodeSelector") or {}).items()
-    always = [{"key": key, "operator": "In", "values": [value]} for key, value in selector]
+    always = as_requirements(pod.spec.get("nodeSelector") or {})
     terms = (term for term in node_terms(pod.spec) or [{}] if not term.get("matchFields"))
     return [[*always, *(term.get("matchExpressions") or [])] for term in terms]
 
@@ -136,13 +142,15 @@ def may_suit_unseen_group(facts: ClusterFacts, pod: Pod, among: list[groups.Grou
     nameless = any(each.room and each.name not in named for each in facts.scaled)
     # Without its status, cluster-autoscaler may have any group at all.
     hidden = bool(platforms) and not (facts.scaled or facts.pools)
-    for term in [] if pod.node else requirements_of(pod):
+    if pod.node:
+        return False
+    for term in requirements_of(pod):
         keys = {each["key"] for each in term if each["operator"] == "In"}
         if keys & {POOL, HOSTNAME}:
             continue
         on_groups = [each for each in term if each["key"] in labels]
         unseen = ({g.label: g.name} for g in among if g.unseen)
-        if nameless or hidden or any(all(satisfies(g, e) for e in on_groups) for g in unseen):
+        if nameless or hidden or any(satisfies_all(each, on_groups) for each in unseen):
             return True
         if not keys & labels and any(each.creates_groups for each in platforms):
             return True

@@ -5,11 +5,11 @@ pkg/scheduling/requirements.go.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from kubevet.cluster.names import ARCH, INSTANCE_TYPE, OS, POOL, ZONE
 from kubevet.cluster.objects import Json, Obj
-from kubevet.cluster.selectors import satisfies
+from kubevet.cluster.selectors import as_requirements, satisfies_all
 from kubevet.discovery import groups
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.discovery.platform import NodeGroupPlatform, implementing
@@ -31,6 +31,10 @@ def normalised(key: str) -> str:
     return ZONE if _DRIVERS_ZONE.fullmatch(key) else _ALIASES.get(key, key)
 
 
+def with_normalised_keys(requirements: Iterable[Json]) -> list[Json]:
+    return [each | {"key": normalised(each["key"])} for each in requirements]
+
+
 def group_labels(facts: ClusterFacts) -> set[str]:
     platforms = implementing(NodeGroupPlatform, facts.platforms)
     return {label for each in platforms for label in each.group_labels}
@@ -41,13 +45,12 @@ def unmet(facts: ClusterFacts, pool: Obj, term: Sequence[Json], limits: Sequence
 
     `limits` are further requirements that the NodePool's nodes meet.
     """
-    own = {"key": POOL, "operator": "In", "values": [pool.name]}
-    given = _by_key([own, *groups.requirements(pool), *limits])
+    given = _by_key([*as_requirements({POOL: pool.name}), *groups.requirements(pool), *limits])
     for key, wanted in _by_key(term).items():
         if key in given or is_open(facts, pool, key):
             possible = _can_all_hold([*wanted, *given.get(key, [])], key)
         else:
-            possible = all(satisfies({}, each) for each in wanted)
+            possible = satisfies_all({}, wanted)
         if not possible:
             return key
     return ""
@@ -79,4 +82,4 @@ def _can_all_hold(requirements: list[Json], key: str) -> bool:
     named = {value for each in requirements for value in each.get("values") or []}
     beside = {str(int(value) + step) for value in named if value.isdecimal() for step in (-1, 1)}
     choices = [{}, *({key: value} for value in (*named, *beside, "*"))]
-    return any(all(satisfies(labels, each) for each in requirements) for labels in choices)
+    return any(satisfies_all(labels, requirements) for labels in choices)

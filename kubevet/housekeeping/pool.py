@@ -10,7 +10,7 @@ from decimal import Decimal
 from kubevet.cluster.names import HOSTNAME, NOT_READY
 from kubevet.cluster.objects import Json, Node, Pod, dig
 from kubevet.cluster.quantities import Amounts, total
-from kubevet.cluster.selectors import node_terms, satisfies, untolerated, wants_node
+from kubevet.cluster.selectors import node_terms, satisfies_all, untolerated, wants_node
 
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 # A node has these taints while it joins or leaves, so the pool's next node will not keep them.
@@ -35,7 +35,7 @@ def belongs(pod_spec: Json, label: str, pool: str) -> bool:
         return [each for each in term.get("matchExpressions") or [] if each["key"] == label]
 
     def allows(term: Json) -> bool:
-        return all(satisfies({label: pool}, each) for each in on_label(term))
+        return satisfies_all({label: pool}, on_label(term))
 
     required = node_terms(pod_spec)
     preferred = dig(pod_spec, "affinity", "nodeAffinity", PREFERRED, default=[])

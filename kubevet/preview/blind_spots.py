@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import POOL
-from kubevet.cluster.objects import Json, Node, Obj
+from kubevet.cluster.objects import Json, Obj
 from kubevet.cluster.pod_templates import pod_parts
-from kubevet.cluster.selectors import satisfies
+from kubevet.cluster.selectors import satisfies_all
 from kubevet.cluster.taints import written
 from kubevet.discovery import groups
 from kubevet.discovery.facts import ClusterFacts
-from kubevet.discovery.pool_labels import normalised
+from kubevet.discovery.pool_labels import with_normalised_keys
 from kubevet.preview.forecast import Forecast
 
 
@@ -27,18 +27,15 @@ def of_new_nodes(forecast: Forecast) -> Iterator[str]:
                 yield f"whether anything removes the start-up taint {written(taint)} of {after}"
         old = _of_instance(facts, edit.before) if edit.before else []
         new = _of_instance(facts, after)
-        if any(each not in old for each in new) and not any(_meets(n, new) for n in nodes):
+        has_new_requirement = any(each not in old for each in new)
+        if has_new_requirement and not any(satisfies_all(node.labels, new) for node in nodes):
             yield f"whether the cloud has an instance type for {after}, as no node is of one"
 
 
 def _of_instance(facts: ClusterFacts, pool: Obj) -> list[Json]:
     provider = facts.provider_of(pool)
-    listed = (each | {"key": normalised(each["key"])} for each in groups.requirements(pool))
+    listed = with_normalised_keys(groups.requirements(pool))
     return [each for each in listed if provider and provider.chooses_instances(each["key"])]
-
-
-def _meets(node: Node, requirements: list[Json]) -> bool:
-    return all(satisfies(node.labels, each) for each in requirements)
 
 
 def of_karpenter(facts: ClusterFacts, others: list[Json]) -> Iterator[str]:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from kubevet.cluster.objects import Json, Node, Obj
-from kubevet.cluster.selectors import satisfies
+from kubevet.cluster.selectors import satisfies, satisfies_all
 from kubevet.discovery import groups
-from kubevet.discovery.pool_labels import normalised
+from kubevet.discovery.pool_labels import with_normalised_keys
 from kubevet.discovery.provider import KarpenterProvider
 from kubevet.preview.copies import hash_key, hash_of
 from kubevet.preview.fields import likeliest
@@ -55,11 +55,9 @@ class Drift:
     def is_undone(self, node_claim: Node) -> bool:
         """Say whether the change takes back what the NodeClaim has drifted from."""
         edits = filter(None, (self._edit.pool, self._class))
-        was_unmet, is_unmet = (
-            not all(satisfies(node_claim.labels, each) for each in rules)
-            for rules in (self._old_rules, self._rules)
-        )
-        return any(_restores(each, node_claim) for each in edits) or (was_unmet and not is_unmet)
+        was_met = satisfies_all(node_claim.labels, self._old_rules)
+        is_met = satisfies_all(node_claim.labels, self._rules)
+        return any(_restores(each, node_claim) for each in edits) or (is_met and not was_met)
 
     @cached_property
     def _hashed_in_pool(self) -> list[str]:
@@ -91,8 +89,7 @@ class Drift:
 
 
 def _requirements(pool: Obj) -> list[Json]:
-    listed = groups.template(pool).get("requirements", [])
-    return [each | {"key": normalised(each["key"])} for each in listed]
+    return with_normalised_keys(groups.template(pool).get("requirements", []))
 
 
 def _hashes(edit: Edit, node_claim: Node) -> tuple[str, str, str] | None:

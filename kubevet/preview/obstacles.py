@@ -1,11 +1,11 @@
 """What would stall the rollout of a change."""
 
 from collections.abc import Iterator
-from decimal import Decimal
 
 from kubevet.cluster.names import DO_NOT_DISRUPT
 from kubevet.cluster.objects import Obj
-from kubevet.cluster.quantities import amounts, total
+from kubevet.cluster.quantities import amounts
+from kubevet.discovery.groups import counted_against_limits
 from kubevet.preview.forecast import Forecast, PoolForecast, node_name
 from kubevet.preview.pace import ever_drifts
 from kubevet.upgrades import frozen, stalls
@@ -33,7 +33,7 @@ def in_pools(forecast: Forecast) -> Iterator[Blocker]:
 
 def _over_its_limits(forecast: PoolForecast, pool: Obj) -> Iterator[Blocker]:
     """Karpenter launches a replacement before it drains a node, and not beyond a limit."""
-    used = total(each.capacity | {"nodes": Decimal(1)} for each in forecast.node_claims)
+    used = counted_against_limits(forecast.node_claims)
     for name, most in amounts(pool.spec.get("limits")).items():
         if used.get(name, 0) > most and "replicas" not in pool.spec:
             trouble = f"has more {name} than its limit would allow, so no replacement could launch"

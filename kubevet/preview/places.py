@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from kubevet.audits.comeback import CURE, Comeback
-from kubevet.audits.homes import Answer, Fit
+from kubevet.audits.homes import Answer, Fit, home_name
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.names import POOL
 from kubevet.cluster.objects import Obj, Pod
 from kubevet.cluster.pod_templates import pod_parts
 from kubevet.cluster.quantities import Amounts, amounts, total
-from kubevet.discovery.facts import group_of, group_words
+from kubevet.discovery.facts import group_of
 from kubevet.discovery.inventory import NOT_OURS
 from kubevet.discovery.placement import may_grow
 from kubevet.preview.forecast import Forecast
@@ -32,7 +32,7 @@ class Room:
         }
         for node in facts.inventory.team_nodes():
             label, name = group_of(node, facts.platforms)
-            home = group_words(node, facts.platforms) if label else f"node {node.name}"
+            home = home_name(facts, node)
             if label == POOL and name not in static:
                 self._use(home, node.capacity)
             elif (label, name) not in growing:
