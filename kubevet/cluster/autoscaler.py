@@ -73,7 +73,7 @@ def find_status(client: Client) -> Obj | None:
 
 
 def why_left_behind(client: Client, status: Obj | None) -> str:
-    """Say why the status belongs to no autoscaler any more. The text is empty if it may.
+    """Say why no autoscaler writes the status any more. The text is empty if one still may.
 
     Only a clean exit deletes the ConfigMap, and each loop rewrites it. An autoscaler that is
     broken must not pass for one that was removed, and a managed one has no Deployment.
@@ -120,7 +120,8 @@ def verdicts_on(pod: Obj, events: Iterable[Event]) -> list[Event]:
 
 def declined(pod: Obj, events: Iterable[Event]) -> Event | None:
     """The autoscaler's latest event about the pod, if it says that no group will scale up."""
-    return next((e for e in verdicts_on(pod, events)[-1:] if e.reason == "NotTriggerScaleUp"), None)
+    verdicts = verdicts_on(pod, events)
+    return verdicts[-1] if verdicts and verdicts[-1].reason == "NotTriggerScaleUp" else None
 
 
 def groups_lacking(verdict: Event, resources: Iterable[str]) -> int:

@@ -21,7 +21,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.connection import Connection
 from kubevet.cluster.errors import ApiError, UnknownKind, Unreachable
 from kubevet.cluster.kubeconfig import kubeconfig_entry
-from kubevet.cluster.objects import Json, Kind, Obj, Pod, T
+from kubevet.cluster.objects import Json, Kind, Obj, Pod, T, api_root
 from kubevet.errors import KubevetError, nearest
 
 V = TypeVar("V", bound=Obj)
@@ -57,18 +57,18 @@ class Client:
 
     def contact(self) -> "Client":
         """Read the server's version. Fail within seconds if it is unreachable or refuses us."""
-        stranger = f"{self.connection.server} is not a Kubernetes API server"
+        not_kubernetes = f"{self.connection.server} is not a Kubernetes API server"
         try:
             answer = self.request("GET", "/version", patience=FIRST_CONTACT_SECONDS)
             self.version = answer["gitVersion"]
             # Anyone may read the version, but only a user whom the server knows may read this.
             self.send("GET", "/api", patience=FIRST_CONTACT_SECONDS)
         except (KeyError, TypeError):
-            raise Unreachable(f"{stranger}: it tells no version.") from None
+            raise Unreachable(f"{not_kubernetes}: it tells no version.") from None
         except ApiError as error:
             if error.status in (401, 403) or error.retryable:
                 raise
-            raise Unreachable(f"{stranger}: it answers {error.status}.") from None
+            raise Unreachable(f"{not_kubernetes}: it answers {error.status}.") from None
         return self
 
     def now(self) -> datetime:
@@ -224,12 +224,11 @@ class Client:
         self, obj: Obj, change: Json, *, part: str = "", locked: bool = False, dry_run: bool = False
     ) -> Obj:
         """Merge-patch the object with this uid; if `locked`, only at this resourceVersion."""
-        guard = {"uid": obj.uid} | ({"resourceVersion": str(obj.version)} if locked else {})
-        body = change | {"metadata": change.get("metadata", {}) | guard}
+        body = change | {"metadata": change.get("metadata", {}) | _preconditions(obj, locked)}
         path = f"{obj.path}/{part}".rstrip("/")
         options = {"content_type": "application/merge-patch+json", **_STRICT}
-        options |= {"dryRun": "All"} if dry_run else {}
-        return obj.kind(self.request("PATCH", path, body, **options))
+        dry = "All" if dry_run else None
+        return obj.kind(self.request("PATCH", path, body, dryRun=dry, **options))
 
     def rewrite(self, obj: V, change: Callable[[V], Json], *, part: str = "") -> None:
         """Patch with a change made from the object's latest version, if it is not empty."""
@@ -249,8 +248,7 @@ class Client:
 
     def delete(self, obj: Obj, *, grace: int | None = None, locked: bool = False) -> bool:
         """Delete by uid. Return False if the object is gone, replaced or, if `locked`, changed."""
-        guard = {"uid": obj.uid} | ({"resourceVersion": str(obj.version)} if locked else {})
-        body = {"preconditions": guard, "propagationPolicy": "Background"}
+        body = {"preconditions": _preconditions(obj, locked), "propagationPolicy": "Background"}
         try:
             self.send("DELETE", obj.path, body | {"gracePeriodSeconds": grace})
         except ApiError as error:
@@ -283,9 +281,8 @@ class Client:
     def served(self, api_version: str) -> list[Json]:
         """List the resources of one API version; none if the cluster lacks it."""
         if not (served := self._served.get(api_version)):
-            path = f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
             try:
-                resources = self.request("GET", path)["resources"]
+                resources = self.request("GET", api_root(api_version))["resources"]
             except ApiError as error:
                 if error.status != 404:
                     raise
@@ -319,6 +316,10 @@ class Client:
             after = answer.headers.get("Retry-After", "")
             raise ApiError(f"a watch of {path}", answer.status, answer.read(), after)
         return answer
+
+
+def _preconditions(obj: Obj, locked: bool) -> Json:
+    return {"uid": obj.uid} | ({"resourceVersion": str(obj.version)} if locked else {})
 
 
 def _url(path: str, query: dict[str, object]) -> str:

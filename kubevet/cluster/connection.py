@@ -24,7 +24,7 @@ from kubevet.cluster.proxies import set_proxy
 from kubevet.errors import KubevetError
 
 CONNECT_SECONDS = 5
-_open: "weakref.WeakSet[Connection]" = weakref.WeakSet()
+_connections: "weakref.WeakSet[Connection]" = weakref.WeakSet()
 
 
 class Connection:
@@ -37,14 +37,16 @@ class Connection:
         self.authority = b""
         """The server's CA certificates, as PEM; empty if the system's are used."""
         self._login = unquote(url.auth or "")
-        self._cluster = _anchored(cluster, "certificate-authority") | {"server": self.server}
-        self._user = _anchored(user, "client-certificate", "client-key", "tokenFile")
+        self._cluster = _with_absolute_paths(cluster, "certificate-authority") | {
+            "server": self.server
+        }
+        self._user = _with_absolute_paths(user, "client-certificate", "client-key", "tokenFile")
         self._folder = Path(user.get("folder", "."))
         self._lock = threading.Lock()
         self._renewals = 0
         self._failure: KubevetError | None = None
         self._load()
-        _open.add(self)
+        _connections.add(self)
 
     def send(
         self, method: str, url: str, body: bytes | None, headers: dict[str, str], read: float
@@ -113,8 +115,10 @@ class Connection:
         # Python's ssl reads keys only from files, which are gone again before any request.
         with tempfile.TemporaryDirectory() as private:
             document = {
-                "clusters": [{"name": "it", "cluster": _filed(self._cluster, Path(private))}],
-                "users": [{"name": "it", "user": _filed(user, Path(private))}],
+                "clusters": [
+                    {"name": "it", "cluster": _with_pem_files(self._cluster, Path(private))}
+                ],
+                "users": [{"name": "it", "user": _with_pem_files(user, Path(private))}],
                 "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
             }
             KubeConfigLoader(document, "it").load_and_set(configuration)
@@ -146,7 +150,7 @@ def _server_url(server: object) -> urllib3.util.Url:
     return url
 
 
-def _anchored(entry: Json, *path_keys: str) -> Json:
+def _with_absolute_paths(entry: Json, *path_keys: str) -> Json:
     """The entry with its file names made absolute, and its blank values dropped."""
     folder = Path(entry.get("folder", "."))
     return {
@@ -156,7 +160,7 @@ def _anchored(entry: Json, *path_keys: str) -> Json:
     }
 
 
-def _filed(entry: Json, folder: Path) -> Json:
+def _with_pem_files(entry: Json, folder: Path) -> Json:
     """The entry with its embedded PEM data in files. The loader's own files would stay behind."""
     entry = dict(entry)
     for key in ("certificate-authority", "client-certificate", "client-key"):
@@ -190,7 +194,7 @@ def _tls_context(configuration: Any) -> ssl.SSLContext:
 
 def _after_fork() -> None:
     """The parent keeps its sockets, and its locks may be held by threads that the child lacks."""
-    for connection in _open:
+    for connection in _connections:
         connection._lock = threading.Lock()
         connection._start_pool()
 

@@ -6,7 +6,7 @@ from kubevet.cluster.objects import Json, Obj
 
 
 def unless_refused(client: Client, manifest: Json) -> Obj | None:
-    """A refusal is for the scenario to find. Only a passing error is waited out."""
+    """Return None for a refusal, which the scenario will meet. Retry only transient errors."""
     try:
         return client.create(manifest, dry_run=True, patience=0)
     except Unreachable:

@@ -42,7 +42,7 @@ _QUOTED_OBJECT = re.compile(
 )
 """A refused change is quoted whole, or as a diff, with its variables and command lines."""
 _VALUE_IN_A_NAME = re.compile(r'((?:[dD]ata\[|(?:\]|\.name): Invalid value: ")[-.\w]*[=:])[^"\]]+')
-"""A slip such as `PIN:1234` makes a value part of a key or a name, which is then quoted."""
+"""A typo such as `PIN:1234` makes a value part of a key or a name, which is then quoted."""
 _WEBHOOK_DOWN = re.compile(r'failed calling webhook "([^"]+)"')
 
 

@@ -255,11 +255,11 @@ class Informer(Generic[T]):
             if event["type"] != "BOOKMARK":
                 self._take(obj, gone=event["type"] == "DELETED")
             if self._listed_ahead:
-                told = (obj.uid, event["type"] == "DELETED")
+                deletion = (obj.uid, True) if event["type"] == "DELETED" else None
                 self._listed_ahead = {
                     key: version
                     for key, version in self._listed_ahead.items()
-                    if version > obj.version and not (key == told and key[1])
+                    if version > obj.version and key != deletion
                 }
             self._position = obj.version
             self._known_until = max(self._known_until, obj.version)

@@ -29,6 +29,10 @@ def dig(data: Any, *path: str, default: Any = None) -> Any:
     return data
 
 
+def api_root(api_version: str) -> str:
+    return f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+
+
 @dataclass(frozen=True)
 class Kind(Generic[T]):
     """Where a kind of object lives in the API, and the view that reads it."""
@@ -44,7 +48,7 @@ class Kind(Generic[T]):
         return self.api_version.rpartition("/")[0]
 
     def path(self, namespace: str | None = None, name: str | None = None) -> str:
-        root = f"/apis/{self.api_version}" if self.group else f"/api/{self.api_version}"
+        root = api_root(self.api_version)
         scope = f"/namespaces/{namespace}" if namespace and self.namespaced else ""
         if name == "":
             raise KubevetError(f"The name of a {self.name} is empty.")
@@ -414,10 +418,7 @@ class Event(Obj):
 
     @property
     def from_karpenter(self) -> bool:
-        """Whether Karpenter sent this pod event.
-
-        A managed one has another source, but the same text.
-        """
+        """A managed Karpenter's pod events have another source, but the same text."""
         return self.source == "karpenter" or self.message.startswith(
             ("Failed to schedule pod", "Pod should schedule on")
         )
@@ -433,10 +434,8 @@ class Event(Obj):
 
     def about(self, obj: Obj) -> bool:
         # A kubelet gives its node's name as the uid.
-        return self.subject.get("kind") == obj.kind.name and self.subject.get("uid") in (
-            obj.uid,
-            obj.name,
-        )
+        subject = self.subject
+        return subject.get("kind") == obj.kind.name and subject.get("uid") in (obj.uid, obj.name)
 
     def __str__(self) -> str:
         count = self.raw.get("count") or self.get("series", "count", default=1)

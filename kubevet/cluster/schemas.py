@@ -4,7 +4,7 @@ from functools import cache
 
 from kubevet.cluster.client import Client
 from kubevet.cluster.errors import ApiError
-from kubevet.cluster.objects import Json, Kind, Obj, dig
+from kubevet.cluster.objects import Json, Kind, Obj, api_root, dig
 
 
 def is_omitted_zero(client: Client, obj: Obj, path: str) -> bool:
@@ -13,11 +13,9 @@ def is_omitted_zero(client: Client, obj: Obj, path: str) -> bool:
     That is true only of a number that the schema has, in a status that is up to date.
     """
     first, *rest = path.split(".")
-    if (
-        first != "status"
-        or not obj.status
-        or _type(client, obj.kind, path) not in ("integer", "number")
-    ):
+    if first != "status" or not obj.status:
+        return False
+    if _type(client, obj.kind, path) not in ("integer", "number"):
         return False
     counts_generations = _type(client, obj.kind, "status.observedGeneration")
     current = obj.status.get("observedGeneration", 0) >= obj.metadata.get("generation", 0)
@@ -27,10 +25,8 @@ def is_omitted_zero(client: Client, obj: Obj, path: str) -> bool:
 @cache
 def _schemas(client: Client, api_version: str) -> Json:
     try:
-        place = "apis" if "/" in api_version else "api"
-        return dict(
-            client.request("GET", f"/openapi/v3/{place}/{api_version}")["components"]["schemas"]
-        )
+        document = client.request("GET", f"/openapi/v3{api_root(api_version)}")
+        return dict(document["components"]["schemas"])
     except ApiError as error:
         if error.status not in (403, 404):
             raise

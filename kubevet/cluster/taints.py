@@ -12,7 +12,7 @@ _CONDITION = re.compile(
     r"node\.kubernetes\.io/|node\.cloudprovider\.|karpenter\.sh/|kubevet\.dev/|.*ClusterAutoscaler"
     r"|status-taint\.cluster-autoscaler\."
 )
-_GOING = re.compile(r"\b(maintenance|termination|draining|cordoned)\b")
+_BEING_REMOVED = re.compile(r"\b(maintenance|termination|draining|cordoned)\b")
 # Agents use keys like `node.cilium.io/agent-not-ready`. The prefixes are Kubernetes' own.
 _STARTUP = re.compile(
     r"(not-?|un)ready|uninitiali[sz]ed|startup|^readiness\.k8s\.io/|^ignore-taint\.", re.IGNORECASE
@@ -21,8 +21,8 @@ _STARTUP = re.compile(
 
 def is_condition(taint: Json) -> bool:
     """Whether it reports the node's state, such as that it is not ready or is being removed."""
-    going = _GOING.search(taint["key"]) or taint.get("value") == "unschedulable"
-    return bool(going or _CONDITION.match(taint["key"]))
+    is_being_removed = _BEING_REMOVED.search(taint["key"]) or taint.get("value") == "unschedulable"
+    return bool(is_being_removed or _CONDITION.match(taint["key"]))
 
 
 def is_startup(taint: Json) -> bool:

@@ -17,14 +17,17 @@ def called_for(client: Client, kind: Kind[Obj], resource: str, namespace: str) -
     """
     with suppress(ApiError):
         hooks = (hook for each in client.each(kind) for hook in each.raw.get("webhooks") or [])
-        near = [h for h in hooks if any(_covers(rule, resource) for rule in h.get("rules") or [])]
-        if near and (home := client.find(kinds.NAMESPACE, namespace)):
-            return [h["name"] for h in near if selects(h["namespaceSelector"], home.labels)]
+        covering = [hook for hook in hooks if _covers(hook, resource)]
+        if covering and (stored := client.find(kinds.NAMESPACE, namespace)):
+            return [h["name"] for h in covering if selects(h["namespaceSelector"], stored.labels)]
     return []
 
 
-def _covers(rule: Json, resource: str) -> bool:
+def _covers(hook: Json, resource: str) -> bool:
     parent, _, part = resource.partition("/")
     spellings = {resource, "*/*", f"{parent}/*", f"*/{part}" if part else "*"}
     wanted = {"apiGroups": {"", "*"}, "operations": {"CREATE", "*"}, "resources": spellings}
-    return all(values.intersection(rule[key]) for key, values in wanted.items())
+    return any(
+        all(values.intersection(rule[key]) for key, values in wanted.items())
+        for rule in hook.get("rules") or []
+    )

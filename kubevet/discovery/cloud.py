@@ -113,11 +113,11 @@ class Remains:
     """A cloud's answers lag, so a resource counts as deleted once two polls in a row miss it."""
 
     def __init__(self, look: Callable[[], list[Resource]], seen: list[Resource]) -> None:
-        self._look = look
+        self._poll = look
         self.latest = seen
 
     def __call__(self) -> list[Resource]:
-        now = {each.id: each for each in self._look()}
+        now = {each.id: each for each in self._poll()}
         missed_once = [each for each in self.latest if each.id not in now]
         self.latest = list(now.values())
         return [*self.latest, *missed_once]

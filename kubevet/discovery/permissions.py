@@ -48,7 +48,7 @@ BASIC = [
     *rights("get list create", "serviceaccounts"),
     *rights("get", "configmaps"),
     *rights(READ, "nodes events persistentvolumes"),
-    *rights("create", "events"),  # the janitor's record of what it has remade
+    *rights("create", "events"),  # the janitor records each stuck pod that it deletes
     *rights(OWN, "deployments statefulsets", "apps"),
     *rights(f"{READ} create delete", "daemonsets", "apps"),
     *rights(f"{READ} create", "jobs", "batch"),
@@ -143,10 +143,10 @@ def denials(client: Client, wanted: list[Right]) -> dict[Right, Denial | None]:
         spec = {"resourceAttributes": attributes}
         if right.is_for_a_url:
             spec = {"nonResourceAttributes": {"verb": right.verb, "path": right.resource}}
-        said = client.request("POST", path, {"spec": spec})["status"]
-        return (
-            None if said["allowed"] else Denial(said.get("reason", ""), said.get("denied", False))
-        )
+        status = client.request("POST", path, {"spec": spec})["status"]
+        if status["allowed"]:
+            return None
+        return Denial(status.get("reason", ""), status.get("denied", False))
 
     with ThreadPoolExecutor(8) as pool:
         return dict(zip(wanted, pool.map(review, wanted), strict=True))

@@ -218,6 +218,9 @@ class Eviction(Section):
     large_image: Name | None = None
 
 
+KubeletVersion = Annotated[str, StringConstraints(pattern=r"^v?1\.\d\d+(\.\d+)?$")]
+
+
 class Cleanup(Section):
     pool: Name | None = None
     selector: Selector | None = None
@@ -226,9 +229,7 @@ class Cleanup(Section):
     controller: bool = False
     claim_prefix: Name = "queue-"
     claim_delay: Delay = MINUTE
-    kubelet_version: Annotated[str, StringConstraints(pattern=r"^v?1\.\d\d+(\.\d+)?$")] | None = (
-        None
-    )
+    kubelet_version: KubeletVersion | None = None
 
 
 class Upgrade(Section):
