@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from itertools import chain, product
+from itertools import product
 
 from kubevet.audits.homes import Answer, Fit, GroupHome, PoolHome, Term
 from kubevet.audits.references import References
@@ -33,7 +33,7 @@ class Comeback:
         """Why the answer cannot be told, by workload."""
         self._facts, self._references = facts, References(client)
         self._nodes = {node.name: node for node in facts.inventory.team_nodes()}
-        self._volumes = dict(_volume_terms(client))
+        self._volumes = _volume_terms(client)
         self.nodes_of = defaultdict[str, list[str]](list)
         nodes = [node for node in self._nodes.values() if not node.terminating]
         self._pools = {pool.name: PoolHome(facts, pool, nodes) for pool in facts.pools}
@@ -41,7 +41,7 @@ class Comeback:
         alike = {_likeness(home): home for home in self._groups.values()}
         self._homes: list[Home] = [*self._pools.values(), *alike.values()]
         for pod in client.each(kinds.POD, labels=NOT_OURS, fields=UNFINISHED):
-            # A pod on a node that came after the list has just shown that it gets a new one.
+            # A pod whose node is newer than the list has just shown that it can get a new node.
             node = self._nodes.get(pod.node)
             if node and pod.controller and not (pod.daemon or pod.terminating):
                 self.nodes_of[pod.workload_words].append(node.name)
@@ -54,7 +54,9 @@ class Comeback:
 
     def on_one_node(self) -> list[str]:
         """Name the workloads that have several pods, and all of them on one node."""
-        return [name for name, nodes in self.nodes_of.items() if nodes[1:] and len({*nodes}) == 1]
+        return [
+            name for name, nodes in self.nodes_of.items() if len(nodes) > 1 and len(set(nodes)) == 1
+        ]
 
     def why_no_place(self, pod: Pod) -> str:
         """Say why a pod that is on no node yet would certainly get none."""
@@ -73,8 +75,8 @@ class Comeback:
         if pod.workload[0] == kinds.JOB.name and self._is_pinned(terms):
             return  # Its work is on that node, and ends with the node.
         answers = list(self._answers(pod, terms, node))
-        if answers and answers[-1][1].fit is Fit.YES:
-            about_peers = _doubt_about_peers(pod, node, answers[-1][0], terms)
+        if new_home := next((home for home, answer in answers if answer.fit is Fit.YES), None):
+            about_peers = _doubt_about_peers(pod, node, new_home, terms)
             if doubt := f"it may name {lack}, which is gone" if lack else about_peers:
                 self.unknown[workload] = doubt
         elif doubt := self._doubt(pod, terms, answers):
@@ -85,7 +87,8 @@ class Comeback:
     def _answers(self, pod: Pod, terms: list[Term], node: Node) -> Iterator[tuple[Home, Answer]]:
         """Ask the pod's own NodePool or group first, and stop at the first that would take it."""
         own = self._pools.get(node.labels.get(POOL, "")) or self._groups.get(node.name)
-        for home in chain([own] if own else [], self._homes):
+        homes = [own, *self._homes] if own else self._homes
+        for home in homes:
             answer = _best(home, pod, terms, node)
             if self._admit and answer.fit is Fit.YES and home is not own:
                 answer = self._admit(home.name, pod)
@@ -152,7 +155,10 @@ def _best(home: Home, pod: Pod, terms: list[Term], node: Node) -> Answer:
 
 
 def _doubt_about_peers(pod: Pod, node: Node, home: Home, terms: list[Term]) -> str:
-    """A pod's place among other pods is free again, if a new node can be where its node was."""
+    """Say why the pod's affinity or spread constraints might keep it off a new node.
+
+    They still hold if the new node can be in the same topology domains as the old one.
+    """
     affinity = dig(pod.spec, "affinity", "podAffinity", REQUIRED, default=[])
     if any(each["topologyKey"] == HOSTNAME for each in affinity):
         return "it must share a node with another pod"
@@ -181,15 +187,12 @@ def _likeness(home: GroupHome) -> object:
     return frozenset(home.labels.items()), str(home.taints), frozenset(sizes)
 
 
-def _volume_terms(
-    client: Client,
-) -> Iterator[tuple[tuple[str | None, str], tuple[str, list[Json]]]]:
-    """By its claim, yield each volume that only some nodes can use, with its node affinity."""
+def _volume_terms(client: Client) -> dict[tuple[str | None, str], tuple[str, list[Json]]]:
+    """Return each volume that only some nodes can use, with its node affinity, by its claim."""
+    found = {}
     for volume in client.each(kinds.VOLUME, labels=NOT_OURS):
         terms = volume.get("spec", "nodeAffinity", "required", "nodeSelectorTerms")
-        if (
-            terms
-            and (claim := volume.spec.get("claimRef"))
-            and volume.status.get("phase") != "Released"
-        ):
-            yield (claim["namespace"], claim["name"]), (str(volume), terms)
+        claim = volume.spec.get("claimRef")
+        if terms and claim and volume.status.get("phase") != "Released":
+            found[claim["namespace"], claim["name"]] = str(volume), terms
+    return found

@@ -25,7 +25,7 @@ def is_vital(deployment: Obj) -> bool:
 
 
 def down(client: Client) -> Iterator[Blocker]:
-    """A cluster that has scaled to no nodes runs none of them, and is not at fault."""
+    """Yield the vital Deployments that have no working pod, unless the cluster has no node."""
     if not client.first(kinds.NODE):
         return
     now = client.now()
@@ -33,8 +33,8 @@ def down(client: Client) -> Iterator[Blocker]:
         if each.terminating or not each.spec.get("replicas"):
             continue
         labels = ",".join(map("=".join, each.spec["selector"].get("matchLabels", {}).items()))
-        near = client.each(kinds.POD, each.namespace, labels=labels, fields=UNFINISHED)
-        pods = [pod for pod in near if selects(each.spec["selector"], pod.labels)]
+        listed = client.each(kinds.POD, each.namespace, labels=labels, fields=UNFINISHED)
+        pods = [pod for pod in listed if selects(each.spec["selector"], pod.labels)]
         if not any(pod.healthy and not _has_just_crashed(pod, now) for pod in pods):
             state = f"pod {pods[0].name} is {pods[0].summary}" if pods else "it has no pod"
             yield Blocker(each, f"has no pod that works: {state}", "Read that pod's log and events")

@@ -32,9 +32,8 @@ def unserved(client: Client) -> Iterator[Blocker]:
     dead = defaultdict[Obj, dict[str, list[str]]](dict)
     for configuration, hook in closed_webhooks(client):
         service = hook["clientConfig"].get("service")
-        if service and (
-            why := why_unserved(service["namespace"], service["name"], service["port"])
-        ):
+        why = service and why_unserved(service["namespace"], service["name"], service["port"])
+        if why:
             dead[configuration].setdefault(why, []).append(hook["name"])
     for configuration, by_cause in dead.items():
         causes = "; ".join(f"{some(names)}: {why}" for why, names in by_cause.items())

@@ -59,9 +59,9 @@ class Term:
         def about(each: Json) -> bool:
             return normalised(each["key"]) == normalised(key)
 
-        wishes = [f"{_written(each)}, which it selects" for each in self.own if about(each)]
-        wishes += [f"{_written(e)}, which its {name} needs" for name, e in self.volumes if about(e)]
-        return Answer(Fit.NO, f"gives no new node {', and '.join(wishes)}")
+        needs = [f"{_written(each)}, which it selects" for each in self.own if about(each)]
+        needs += [f"{_written(e)}, which its {name} needs" for name, e in self.volumes if about(e)]
+        return Answer(Fit.NO, f"gives no new node {', and '.join(needs)}")
 
 
 def _written(requirement: Json) -> str:
@@ -152,13 +152,14 @@ class PoolHome:
     def answer(self, pod: Pod, term: Term, runs_on: Node) -> Answer:
         if refusal := next(self._refusals(pod, term, runs_on), None):
             return refusal
-        is_at_home = runs_on.labels.get(POOL) == self._pool.name
-        if is_at_home and self._could_launch(runs_on) and self._has_room_for(runs_on, runs_on):
-            suits = self._meets(runs_on, term.requirements)
-            if suits and not pod.resource_claims:
-                return Answer(Fit.YES)
         if pod.resource_claims:
             return Answer(Fit.UNKNOWN, "may or may not launch a node for a ResourceClaim")
+        is_at_home = runs_on.labels.get(POOL) == self._pool.name
+        can_relaunch = (
+            is_at_home and self._could_launch(runs_on) and self._has_room_for(runs_on, runs_on)
+        )
+        if can_relaunch and self._meets(runs_on, term.requirements):
+            return Answer(Fit.YES)
         for node in (*self._examples, _ANY_NODE):
             suits = self._meets(node, term.requirements) and not _short_of(pod, node.allocatable)
             if suits and self._has_room_for(node, runs_on):
@@ -171,8 +172,8 @@ class PoolHome:
             yield Answer(Fit.NO, why)
         if key := unmet(self._facts, pool, term.requirements, self._of_class):
             yield term.lacking(key)
-        if key := self._excluded_types(term):
-            yield term.lacking(key)
+        if self._excludes_named_types(term):
+            yield term.lacking(INSTANCE_TYPE)
         if (ready := pool.condition("Ready")).status == "False":
             yield Answer(Fit.NO, f"launches nothing, as it has {ready}")
         if pool.spec.get("replicas") == 0:
@@ -185,18 +186,16 @@ class PoolHome:
                 limit = _amount(name, self._limits[name])
                 yield Answer(Fit.NO, f"has no room under its limit of {limit}")
 
-    def _excluded_types(self, term: Term) -> str:
+    def _excludes_named_types(self, term: Term) -> bool:
         """The pod may name instance types that the NodePool excludes by family or size."""
+        if not self._provider:
+            return False
         for each in term.own:
-            if (
-                self._provider
-                and normalised(each["key"]) == INSTANCE_TYPE
-                and each["operator"] == "In"
-            ):
+            if normalised(each["key"]) == INSTANCE_TYPE and each["operator"] == "In":
                 implied = (self._provider.labels_of_type(name).items() for name in each["values"])
                 if not any(all(groups.admits(self._pool, *label) for label in e) for e in implied):
-                    return INSTANCE_TYPE
-        return ""
+                    return True
+        return False
 
     def _too_small(self, pod: Pod, runs_on: Node) -> Iterator[Answer]:
         if not self._provider or (runs_on in self._own and self._could_launch(runs_on)):

@@ -5,7 +5,7 @@ The rules are those of kubernetes-sigs/karpenter v1.14.0, in pkg/controllers/dis
 
 from collections import Counter
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from kubevet.audits.usage import Usage, usage_by_node
 from kubevet.cluster import kinds
@@ -35,7 +35,7 @@ class Idleness:
         self.judged = 0
         self._now, self._timeouts = client.now(), settings.timeouts
         self._pools = {pool.name: pool for pool in facts.pools}
-        self._said = {
+        self._events = {
             event.subject.get("name"): event.message
             for reason in ("Unconsolidatable", "DisruptionBlocked")
             for event in client.each(kinds.EVENT, "default", fields=f"reason={reason}")
@@ -45,10 +45,10 @@ class Idleness:
         usage = usage_by_node(client)
         listed = client.each(kinds.NODE_CLAIM, labels=TEAMS_NODES)
         node_claims = {each.status.get("nodeName"): each for each in listed}
-        self._shrinking = {c.labels.get(POOL) for c in node_claims.values() if c.terminating}
+        self._shrinking_pools = {c.labels.get(POOL) for c in node_claims.values() if c.terminating}
         scaled = {(group.label, group.name): group for group in facts.groups if group.scaled}
         deadline = timedelta(seconds=self._timeouts.seconds("group_scale_down"))
-        self._new = {
+        self._new_nodes = {
             node.name
             for node in facts.inventory.team_nodes()
             if self._now - node.created < deadline and group_of(node, facts.platforms) in scaled
@@ -56,50 +56,45 @@ class Idleness:
         for node in client.each(kinds.NODE, labels=TEAMS_NODES):
             if leaving(node) or node.parked:
                 continue
-            pool, node_claim = (
-                self._pools.get(node.labels.get(POOL, "")),
-                node_claims.get(node.name),
-            )
+            pool = self._pools.get(node.labels.get(POOL, ""))
+            node_claim = node_claims.get(node.name)
             if pool and node_claim and not node_claim.terminating:
-                self._of_pool(node, node_claim, pool, usage[node.name])
+                self._judge_pool_node(node, node_claim, pool, usage[node.name])
             elif group := scaled.get(group_of(node, facts.platforms)):
-                self._of_group(node, group, usage[node.name])
+                self._judge_group_node(node, group, usage[node.name])
 
-    def _of_pool(self, node: Node, node_claim: Node, pool: Obj, usage: Usage) -> None:
+    def _judge_pool_node(self, node: Node, node_claim: Node, pool: Obj, usage: Usage) -> None:
         self.judged += 1
-        said = self._said.get(node.name, "")
-        reason = self._kept_on_purpose(node, pool) or usage.holder
-        if usage.tenants:
+        event = self._events.get(node.name, "")
+        reason = self._kept_on_purpose(node, pool) or usage.undisruptable
+        if usage.workload_pods:
             if pool.get("spec", "disruption", "consolidationPolicy") == "WhenEmpty":
                 reason = reason or f"{pool} removes only empty nodes"
-            self._if_underused(node, usage, reason or said or self._said.get(pool.name, ""))
+            self._note_if_underused(node, usage, reason or event or self._events.get(pool.name, ""))
             return
         initialized = node_claim.condition("Initialized")
         last_pod = node_claim.status.get("lastPodEventTime")
-        since = max(
-            initialized.since or node_claim.created,
-            datetime.fromisoformat(last_pod) if last_pod else datetime.min.replace(tzinfo=UTC),
-        )
+        since = initialized.since or node_claim.created
+        if last_pod:
+            since = max(since, datetime.fromisoformat(last_pod))
         deadline = "scale_down" if initialized.true else "driver_install"
         allowed = groups.consolidate_after(pool) + self._timeouts.seconds(deadline)
-        if "buffer pods" in said:
+        if "buffer pods" in event:
             reason = "it holds a capacity buffer"
         elif (self._now - since).total_seconds() <= allowed:
             reason = reason or "its delay has not passed, or passed only a moment ago"
-        elif pool.name in self._shrinking and initialized.true:
+        elif pool.name in self._shrinking_pools and initialized.true:
             reason = reason or f"{pool} is removing other nodes first"
         if reason:
             self.empty.append(f"{node.name} ({reason})")
         elif not initialized.true:
             trouble = f"is empty, and Karpenter never removes it while it has {initialized}"
-            self._is_overdue(
-                node, trouble, "Mend what keeps it from starting, and delete its NodeClaim"
-            )
+            cure = "Mend what keeps it from starting, and delete its NodeClaim"
+            self.overdue.append(Blocker(node, trouble, cure))
         else:
-            trouble = (
-                f"has been empty for {stalls.in_words(self._now - since)}, past the delay of {pool}"
-            )
-            self._is_overdue(node, trouble + (f" ({said})" if said else ""), "Read Karpenter's log")
+            age, why = stalls.in_words(self._now - since), f" ({event})" if event else ""
+            trouble = f"has been empty for {age}, past the delay of {pool}{why}"
+            self.overdue.append(Blocker(node, trouble, "Read Karpenter's log"))
 
     def _kept_on_purpose(self, node: Node, pool: Obj) -> str:
         if why := groups.why_nodes_stay(pool):
@@ -114,10 +109,10 @@ class Idleness:
                     return f"{pool} has a scheduled budget of 0 nodes"
         return ""
 
-    def _of_group(self, node: Node, group: groups.Group, usage: Usage) -> None:
+    def _judge_group_node(self, node: Node, group: groups.Group, usage: Usage) -> None:
         """cluster-autoscaler shows neither its delay nor when a node became empty.
 
-        Its mark shows since when it has wanted to remove one.
+        Its soft taint shows since when it has wanted to remove the node.
         """
         self.judged += 1
         reason = ""
@@ -125,32 +120,29 @@ class Idleness:
             reason = f"it is marked {SCALE_DOWN_DISABLED}"
         elif all(each.at_minimum for each in group.scaled):
             reason = f"{group} is at its minimum size"
-        if usage.tenants:
-            self._if_underused(node, usage, reason or usage.unmovable)
+        if usage.workload_pods:
+            self._note_if_underused(node, usage, reason or usage.unmovable)
             return
-        if not reason and self._new - {node.name}:
+        if not reason and self._new_nodes - {node.name}:
             reason = "each scale-up pauses scale-down, and there was one lately"
         marks = (each.get("value", "") for each in node.taints if each["key"] == UNNEEDED)
         ages = (self._now.timestamp() - int(mark) for mark in marks if mark.isdecimal())
-        if not reason and (age := max(ages, default=0)) > self._timeouts.seconds(
-            "group_scale_down"
-        ):
-            self._is_overdue(
-                node,
-                f"is empty, and marked unneeded for {stalls.in_words(timedelta(seconds=age))}",
+        age = max(ages, default=0)
+        if reason:
+            self.empty.append(f"{node.name} ({reason})")
+        elif age > self._timeouts.seconds("group_scale_down"):
+            trouble = f"is empty, and marked unneeded for {stalls.in_words(timedelta(seconds=age))}"
+            cure = (
                 "Read cluster-autoscaler's log. If its delays are that long, raise "
-                "timeouts.group_scale_down",
+                "timeouts.group_scale_down"
             )
+            self.overdue.append(Blocker(node, trouble, cure))
+        elif node.tainted(UNNEEDED):
+            self.empty.append(f"{node.name} (cluster-autoscaler has marked it for removal)")
         else:
-            state = (
-                "has marked it for removal" if node.tainted(UNNEEDED) else "has not marked it yet"
-            )
-            self.empty.append(f"{node.name} ({reason or f'cluster-autoscaler {state}'})")
+            self.empty.append(f"{node.name} (cluster-autoscaler has not marked it yet)")
 
-    def _is_overdue(self, node: Node, trouble: str, cure: str) -> None:
-        self.overdue.append(Blocker(node, trouble, cure))
-
-    def _if_underused(self, node: Node, usage: Usage, reason: str) -> None:
+    def _note_if_underused(self, node: Node, usage: Usage, reason: str) -> None:
         if (share := usage.share_of(node)) < _UNDERUSED:
             self.underused.append(f"{node.name} ({share:.0%}; {reason or 'no reason is shown'})")
 

@@ -32,7 +32,9 @@ class References:
                 if each.has_custom_controller:
                     self._operated.add(str(each))
         claims = client.each(kinds.VOLUME_CLAIM, accept=METADATA_ONLY)
-        self._going = {(each.namespace, each.name) for each in claims if each.terminating}
+        self._terminating_claims = {
+            (each.namespace, each.name) for each in claims if each.terminating
+        }
         self._client = client
 
     def successor_of(self, pod: Pod) -> Pod:
@@ -60,7 +62,7 @@ class References:
         template = self._templates.get(pod.workload_words)
         for claim in pod.volume_claims:
             # A claim that is named for its pod is made again with the next one.
-            if (pod.namespace, claim) in self._going and pod.name not in claim:
+            if (pod.namespace, claim) in self._terminating_claims and pod.name not in claim:
                 return f"{kinds.VOLUME_CLAIM.name} {pod.namespace}/{claim}", template is not None
         for field, kind in _REFERRED.items():
             if not (name := (pod.spec if template is None else template).get(field)):

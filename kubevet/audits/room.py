@@ -60,8 +60,10 @@ def reckoned_by_node(client: Client) -> dict[str, Amounts]:
 def smaller_than_reckoned(
     client: Client, facts: ClusterFacts, reckoned: dict[str, Amounts]
 ) -> Iterator[Blocker]:
+    if not reckoned:
+        return
     reported = set()
-    for node in client.each(kinds.NODE, labels=TEAMS_NODES) if reckoned else ():
+    for node in client.each(kinds.NODE, labels=TEAMS_NODES):
         source = group_words(node, facts.platforms)
         short = _shortfalls(node, reckoned.get(node.name, {}))
         if short and (source, node.instance_type) not in reported:
@@ -77,10 +79,10 @@ def smaller_than_reckoned(
 
 
 def _shortfalls(node: Node, reckoned: Amounts) -> list[str]:
-    return [
-        f"{node.status['allocatable'][name]} {name}, {1 - offered / wanted:.0%} less than "
-        "Karpenter reckoned with"
-        for name, margin in _MARGINS.items()
-        if (wanted := reckoned.get(name)) and (offered := node.allocatable.get(name))
-        if offered < wanted * (1 - margin)
-    ]
+    found = []
+    for name, margin in _MARGINS.items():
+        wanted, offered = reckoned.get(name), node.allocatable.get(name)
+        if wanted and offered and offered < wanted * (1 - margin):
+            written, gap = node.status["allocatable"][name], 1 - offered / wanted
+            found.append(f"{written} {name}, {gap:.0%} less than Karpenter reckoned with")
+    return found

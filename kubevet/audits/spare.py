@@ -22,7 +22,7 @@ class SpareCapacity:
         self._client = client
         self._priorities = {c.name: c.raw["value"] for c in client.each(kinds.PRIORITY_CLASS)}
         deployments = client.each(kinds.DEPLOYMENT, labels=NOT_OURS)
-        self._placeholders = [each for each in deployments if self._holds_a_place(each)]
+        self._placeholders = [each for each in deployments if self._is_placeholder(each)]
         pools = client.each(kinds.NODE_POOL, labels=NOT_OURS)
         self._static = [p for p in pools if p.spec.get("replicas") and not p.terminating]
         served = next(filter(client.serves, _BUFFERS), None)
@@ -36,7 +36,7 @@ class SpareCapacity:
         name = pod_template(deployment).spec.get("priorityClassName", "")
         return int(self._priorities.get(name, 0))
 
-    def _holds_a_place(self, deployment: Obj) -> bool:
+    def _is_placeholder(self, deployment: Obj) -> bool:
         is_idle = all(map(_is_idle, pod_template(deployment).spec["containers"]))
         return is_idle and self._priority(deployment) < 0 and bool(deployment.spec["replicas"])
 

@@ -16,13 +16,13 @@ _BASICS = ("cpu", "memory")
 
 @dataclass(slots=True)
 class Usage:
-    tenants: int = 0
+    workload_pods: int = 0
     """How many of its pods are neither a DaemonSet's nor static."""
     requested: dict[str, Decimal] = field(default_factory=dict)
-    holder: str = ""
-    """A pod that asks every autoscaler to keep its node."""
+    undisruptable: str = ""
+    """This names a pod that is marked do-not-disrupt, if the node has one."""
     unmovable: str = ""
-    """A pod that cluster-autoscaler does not move by default."""
+    """This names a pod that cluster-autoscaler does not move by default, and says why."""
 
     def share_of(self, node: Node) -> Decimal:
         """Return the largest share that is requested of its CPUs, its memory or a device."""
@@ -34,11 +34,11 @@ class Usage:
         for name, amount in pod.requests.items():
             self.requested[name] = self.requested.get(name, 0) + amount
         if pod.annotations.get(DO_NOT_DISRUPT) == "true":
-            self.holder = f"pod {pod.qualified} is marked {DO_NOT_DISRUPT}"
+            self.undisruptable = f"pod {pod.qualified} is marked {DO_NOT_DISRUPT}"
         elif pod.annotations.get(SAFE_TO_EVICT) == "false":
             self.unmovable = f"pod {pod.qualified} is marked not safe to evict"
         if not pod.daemon:
-            self.tenants += 1
+            self.workload_pods += 1
             self.unmovable = self.unmovable or _why_unmovable(pod)
 
 

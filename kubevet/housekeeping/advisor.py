@@ -75,9 +75,9 @@ def advise(
             members[pod.node].host(pod)
         elif not pod.node and not pod.terminating and belongs(pod.spec, label, pool):
             waiting += waits_for_node(pod)
-            said = pod.condition("PodScheduled").message
+            message = pod.condition("PodScheduled").message
             unbound.append(
-                (pod.namespace or "", pod.name, owner, Shape.of(pod), obstacle(pod), said)
+                (pod.namespace or "", pod.name, owner, Shape.of(pod), obstacle(pod), message)
             )
             continue
         elif not belongs(pod.spec, label, pool):
@@ -87,10 +87,10 @@ def advise(
 
     pending, unmet = [], []
     verdict = cache(lambda shape: judge(shape, joined))
-    for home, name, owner, shape, blocked, said in unbound:
+    for pod_namespace, name, owner, shape, blocked, message in unbound:
         short, reason = (False, blocked) if blocked else verdict(shape)
-        pending.append(Pending(home, name, short, reason or said))
-        states[owner].add(WAITING if short else f"pending: {reason or said}")
+        pending.append(Pending(pod_namespace, name, short, reason or message))
+        states[owner].add(WAITING if short else f"pending: {reason or message}")
         if short:
             unmet.append({resource: PENDING_WEIGHT * amount for resource, amount in shape.demand})
 

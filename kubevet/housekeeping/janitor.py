@@ -106,11 +106,13 @@ class _Pass:
         for pod in self.client.each(POD, self.janitor.namespace):
             self.used |= used_by(pod)
             if missing := stuck_for(pod):
-                yield _despite_refusal(pod, partial(self.tend_pod, pod, missing))
+                yield _reporting_refusal(pod, partial(self.tend_pod, pod, missing))
         for volume_claim in self.client.each(VOLUME_CLAIM, self.janitor.namespace):
             matches = volume_claim.name.startswith(self.janitor.claim_prefix)
             if matches and not volume_claim.terminating:
-                yield _despite_refusal(volume_claim, partial(self.tend_volume_claim, volume_claim))
+                yield _reporting_refusal(
+                    volume_claim, partial(self.tend_volume_claim, volume_claim)
+                )
 
     def tend_pod(self, pod: Pod, missing: str) -> Action | None:
         why = f"its claim {missing} is missing"
@@ -158,18 +160,18 @@ class _Pass:
     def tend_volume_claim(self, volume_claim: Obj) -> Action | None:
         janitor, now = self.janitor, self.now()
         if self.needed(volume_claim):
-            return self.spare(volume_claim)
-        ripe = due(volume_claim, self.used, janitor.claim_prefix, janitor.delay, now)
+            return self.keep_needed(volume_claim)
+        is_due = due(volume_claim, self.used, janitor.claim_prefix, janitor.delay, now)
         # Without --yes no PVC is marked, so report now what would later stop the deletion.
-        if (ripe or not janitor.act) and (policy := self.destructive_policy(volume_claim)):
+        if (is_due or not janitor.act) and (policy := self.destructive_policy(volume_claim)):
             volume = volume_of(volume_claim)
             risk = f"its volume {volume} would be destroyed (reclaim policy {policy})"
             return _action("keep", volume_claim, f"{risk}; that needs --destroy-volumes")
         since = detached_since(volume_claim, now)
         unused = "no pod uses it" if not since else f"no pod has used it since {timestamp(since)}"
-        if ripe:
-            if self.taken(volume_claim):
-                return self.spare(volume_claim)
+        if is_due:
+            if self.needed_after_relisting(volume_claim):
+                return self.keep_needed(volume_claim)
             return self.delete(volume_claim, unused)
         why = f"{unused}; it goes after {format_duration(janitor.delay)} of that"
         if since:
@@ -210,7 +212,7 @@ class _Pass:
                 if not self.in_sandbox:
                     self._unreadable.append(f"{kind.plural}.{kind.group}".rstrip("."))
 
-    def taken(self, volume_claim: Obj) -> bool:
+    def needed_after_relisting(self, volume_claim: Obj) -> bool:
         """Whether a pod or workload has begun to use the PVC, which no precondition can detect."""
         if self.janitor.act and not self.deletions_covered:
             self._wanted = None
@@ -222,7 +224,7 @@ class _Pass:
         self.deletions_covered -= 1
         return self.needed(volume_claim)
 
-    def spare(self, volume_claim: Obj) -> Action | None:
+    def keep_needed(self, volume_claim: Obj) -> Action | None:
         used = volume_claim.name in self.used
         why = "a pod uses it again" if used else f"{self.wanted_by(volume_claim)} still wants it"
         if DETACHED in volume_claim.annotations:
@@ -252,7 +254,7 @@ def _action(verb: str, obj: Obj, why: str, *, done: bool = False, error: str = "
     return Action(verb, obj.kind.name, obj.qualified, why, done, error)
 
 
-def _despite_refusal(obj: Obj, tend: Callable[[], Action | None]) -> Action | None:
+def _reporting_refusal(obj: Obj, tend: Callable[[], Action | None]) -> Action | None:
     try:
         return tend()
     except (ApiError, _MissingRights) as error:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 
-from kubevet.cluster.names import HOSTNAME, NOT_READY
+from kubevet.cluster.autoscaler import TO_BE_DELETED
+from kubevet.cluster.names import HOSTNAME, NOT_READY, UNREGISTERED
 from kubevet.cluster.objects import Json, Node, Pod, dig
 from kubevet.cluster.quantities import Amounts, total
 from kubevet.cluster.selectors import node_terms, satisfies_all, untolerated, wants_node
@@ -18,9 +19,9 @@ TRANSIENT_TAINTS = {
     NOT_READY,
     "node.kubernetes.io/unreachable",
     "node.cloudprovider.kubernetes.io/uninitialized",
-    "karpenter.sh/unregistered",
+    UNREGISTERED,
     "karpenter.sh/disrupted",
-    "ToBeDeletedByClusterAutoscaler",
+    TO_BE_DELETED,
 }
 # The scheduler rejects a pod with such a message before it looks at any node.
 _CLAIM_TROUBLE = re.compile(r"persistentvolumeclaim|resourceclaim", re.IGNORECASE)
@@ -53,8 +54,8 @@ def demand(pod: Pod) -> Amounts:
 def obstacle(pod: Pod) -> str:
     """What keeps an unbound pod waiting however large the pool is; empty if nothing does."""
     verdict = pod.condition("PodScheduled")
-    if gates := pod.spec.get("schedulingGates"):
-        return f"held by the scheduling gate {', '.join(gate['name'] for gate in gates)}"
+    if pod.gates:
+        return f"held by the scheduling gate {', '.join(pod.gates)}"
     if not pod.unschedulable:
         return verdict.message or f"{pod.spec.get('schedulerName')} has given no verdict yet"
     if _CLAIM_TROUBLE.search(verdict.message):
@@ -66,10 +67,8 @@ def obstacle(pod: Pod) -> str:
 
 def waits_for_node(pod: Pod) -> bool:
     """Whether an unbound pod may yet run on a node that is there, once that has started up."""
-    held = pod.spec.get("schedulingGates") or _CLAIM_TROUBLE.search(
-        pod.condition("PodScheduled").message
-    )
-    return not (held or pod.daemon)
+    lacks_a_claim = _CLAIM_TROUBLE.search(pod.condition("PodScheduled").message)
+    return not (pod.gates or lacks_a_claim or pod.daemon)
 
 
 def _pinned(pod_spec: Json) -> bool:

@@ -19,7 +19,7 @@ WORKLOADS = (
 
 
 def unknown_owner(obj: Obj) -> str | None:
-    """Name an owner whose wishes cannot be read from a pod template, such as a database."""
+    """Name an owner that has no pod template to show which PVCs it needs, such as a database."""
     known = {(kind.api_version, kind.name) for kind in (kinds.POD, *WORKLOADS)}
     for owner in obj.metadata.get("ownerReferences", []):
         if (owner["apiVersion"], owner["kind"]) not in known:
@@ -74,7 +74,7 @@ def _retired(workload: Obj) -> bool:
     """Whether it is a finished Job, or an old ReplicaSet that its Deployment keeps as history."""
     if workload.kind is kinds.JOB:
         return workload.condition("Complete").true or workload.condition("Failed").true
-    revision = (
+    is_revision = (
         workload.kind is kinds.REPLICA_SET and workload.controller.get("kind") == "Deployment"
     )
-    return revision and workload.spec.get("replicas") == 0
+    return is_revision and workload.spec.get("replicas") == 0
