@@ -70,7 +70,10 @@ class Copies:
             return {each.uid: each for watch in watches for each in watch()}
 
         def objection(now: dict[str, Obj], may_be_stuck: bool = False) -> str | None:
-            lacking = (_lacking(c, _as_in(now, answer), may_be_stuck) for c, answer in made.items())
+            lacking = (
+                _why_unanswered(c, _refreshed(now, answer), may_be_stuck)
+                for c, answer in made.items()
+            )
             return next(filter(None, lacking), None)
 
         try:
@@ -81,7 +84,7 @@ class Copies:
             if silent := objection(now, may_be_stuck=True):
                 why = f"Karpenter has not answered: {silent} ({unmet.how})"
                 raise Inconclusive(f"{why}; check that it runs") from None
-        answers = {change: _as_in(now, answer) for change, answer in made.items()}
+        answers = {change: _refreshed(now, answer) for change, answer in made.items()}
         for change, answer in answers.items():
             _require_faithful(change, answer)
         return answers
@@ -114,10 +117,8 @@ class Copies:
         values = {"name": self._name(), "template": template}
         (admitted,) = self._box.dry_run_template("node-pool-copy", **values)
         stored = groups.template(admitted)
-        is_guarded = INVALID in stored["requirements"] or guard == {
-            "nodeClassRef": stored["nodeClassRef"]
-        }
-        if not is_guarded:
+        lacks_class = stored["nodeClassRef"] == guard.get("nodeClassRef")
+        if not (INVALID in stored["requirements"] or lacks_class):
             raise NotAllowed(
                 f"admission would let kubevet's copy of {pool} launch nodes, so none was made; "
                 "exempt it by the label kubevet.dev/run"
@@ -125,21 +126,20 @@ class Copies:
         return self._box.apply("node-pool-copy", **values)[0]
 
 
-def _as_in(now: dict[str, Obj], answer: Answer) -> Answer:
+def _refreshed(now: dict[str, Obj], answer: Answer) -> Answer:
     copies = (answer.judged, answer.hashed, answer.control)
     return Answer(*(each and now.get(each.uid, each) for each in copies))
 
 
-def _lacking(change: Change, answer: Answer, may_be_stuck: bool) -> str:
+def _why_unanswered(change: Change, answer: Answer, may_be_stuck: bool) -> str:
     """Karpenter leaves a class Unknown on many errors, as for bad user data or an unknown alias.
 
     With `may_be_stuck` that is an answer too, if it has settled other conditions of the class.
     """
     is_pool = change.subject.kind is kinds.NODE_POOL
-    has_hash = is_pool or (change.before and hash_key(change.before))
-    for copy in filter(None, (answer.hashed, answer.control) if has_hash else ()):
-        if not hash_key(copy):
-            return f"a copy of {change.subject} has no hash"
+    needs_hash = is_pool or (change.before and hash_key(change.before))
+    if needs_hash and any(not hash_key(copy) for copy in (answer.hashed, answer.control) if copy):
+        return f"a copy of {change.subject} has no hash"
     for copy in filter(None, [answer.judged] if is_pool else [answer.judged, answer.control]):
         is_begun = copy is answer.judged and any(e.true for e in copy.conditions.values())
         condition = copy.condition(VALID if is_pool else "Ready")

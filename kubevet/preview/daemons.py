@@ -19,7 +19,7 @@ _VITAL = "system-node-critical"
 
 
 @dataclass(frozen=True)
-class Sketch:
+class NodeModel:
     """What a DaemonSet sees of a node."""
 
     labels: dict[str, str] = field(default_factory=dict)
@@ -54,23 +54,27 @@ def lost_daemons(forecast: Forecast) -> Iterator[tuple[Blocker, bool]]:
             yield Blocker(daemon_set, trouble, "Change the DaemonSet first"), is_vital
 
 
-def _lost_by_added(forecast: Forecast, pool: Obj) -> tuple[dict[Obj, Sketch], bool]:
+def _lost_by_added(forecast: Forecast, pool: Obj) -> tuple[dict[Obj, NodeModel], bool]:
     """Compare an added NodePool with those that have the same OS and accelerators.
 
     Return the DaemonSets that all of those have and it lacks, and whether all of those are removed.
     """
+    before, after = forecast.before, forecast.after
     peers = [
         each
         for each in forecast.pools
-        if each.edit.before
-        and _kind_of(forecast.before, each.edit.before) == _kind_of(forecast.after, pool)
+        if (old := each.edit.before)
+        and _os_of(before, old) == _os_of(after, pool)
+        and _accelerators_of(before, old) == _accelerators_of(after, pool)
     ]
-    by_peer = [_lost(forecast, pool, _models(forecast, each)[0]) for each in peers]
-    lost = {k: v for its in by_peer[:1] for k, v in its.items() if all(k in e for e in by_peer)}
+    if not peers:
+        return {}, True
+    first, *others = (_lost(forecast, pool, _models(forecast, each)[0]) for each in peers)
+    lost = {key: node for key, node in first.items() if all(key in each for each in others)}
     return lost, not any(each.edit.after for each in peers)
 
 
-def _lost(forecast: Forecast, pool: Obj, model: Sketch) -> dict[Obj, Sketch]:
+def _lost(forecast: Forecast, pool: Obj, model: NodeModel) -> dict[Obj, NodeModel]:
     facts = forecast.after
     node = _next_node(facts, pool, model)
     gained = [d for d in facts.daemon_sets if node.gets(d) and not model.gets(d)]
@@ -85,37 +89,43 @@ def _lost(forecast: Forecast, pool: Obj, model: Sketch) -> dict[Obj, Sketch]:
     }
 
 
-def _models(forecast: Forecast, of: PoolForecast) -> list[Sketch]:
-    """Sketch the node that the NodePool would launch today, and one that is to be replaced.
+def _models(forecast: Forecast, of: PoolForecast) -> list[NodeModel]:
+    """Model the node that the NodePool would launch today, and one that is to be replaced.
 
-    If that has drifted already, it may have what the NodePool's template no longer gives.
+    A node that has drifted already may have what the NodePool's template no longer gives.
     """
-    facts, pool, launched = forecast.before, of.edit.before, Sketch()
+    facts, pool, launched = forecast.before, of.edit.before, NodeModel()
     assert pool
     if node_claim := next(iter(of.replaced or of.node_claims), None):
         joined = (n for n in facts.inventory.team_nodes() if n.name == node_name(node_claim))
         given = [key for key in node_claim.labels if not is_open(facts, pool, key)]
-        launched = Sketch(next(joined, node_claim).labels, node_claim.spec.get("taints", []), given)
-    return [_next_node(facts, pool, launched), *([launched] if of.replaced else [])]
+        launched = NodeModel(
+            next(joined, node_claim).labels, node_claim.spec.get("taints", []), given
+        )
+    todays = _next_node(facts, pool, launched)
+    return [todays, launched] if of.replaced else [todays]
 
 
-def _next_node(facts: ClusterFacts, pool: Obj, like: Sketch) -> Sketch:
+def _next_node(facts: ClusterFacts, pool: Obj, like: NodeModel) -> NodeModel:
     required = {each["key"] for each in groups.requirements(pool)}
     labels = {k: v for k, v in like.labels.items() if k in required or k not in like.given}
-    labels |= {OS: _kind_of(facts, pool)[0], POOL: pool.name}
+    labels |= {OS: _os_of(facts, pool), POOL: pool.name}
     for each in groups.requirements(pool):
         key, values = each["key"], each.get("values", []) if each["operator"] == "In" else []
         if values and not (key in labels and groups.admits(pool, key, labels[key])):
             labels[key] = next((v for v in values if groups.admits(pool, key, v)), values[0])
     given = {key for key in required if not is_open(facts, pool, key)}
-    return Sketch(labels, groups.template(pool).get("taints", []), given)
+    return NodeModel(labels, groups.template(pool).get("taints", []), given)
 
 
-def _kind_of(facts: ClusterFacts, pool: Obj) -> tuple[str, set[str]]:
-    """Return its nodes' operating system, and their accelerators."""
+def _os_of(facts: ClusterFacts, pool: Obj) -> str:
     is_windows = facts.class_of(pool, "windows") or not groups.admits(pool, OS, "linux")
+    return "windows" if is_windows else "linux"
+
+
+def _accelerators_of(facts: ClusterFacts, pool: Obj) -> set[str]:
     own = (group for group in facts.groups if group.pool and group.name == pool.name)
-    return "windows" if is_windows else "linux", {a for group in own for a in group.accelerators}
+    return {name for group in own for name in group.accelerators}
 
 
 def _has_built_in_plugin(facts: ClusterFacts, pool: Obj) -> bool:
@@ -123,7 +133,7 @@ def _has_built_in_plugin(facts: ClusterFacts, pool: Obj) -> bool:
     if not (provider and node_class):
         return False
     system = provider.system(node_class)
-    return any(provider.has_built_in_plugin(system, each) for each in _kind_of(facts, pool)[1])
+    return any(provider.has_built_in_plugin(system, each) for each in _accelerators_of(facts, pool))
 
 
 def _offers_devices(daemon_set: Obj) -> bool:

@@ -7,6 +7,7 @@ pkg/controllers/nodeclaim/disruption/drift.go. Each provider adds its own.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from kubevet.cluster.objects import Json, Node, Obj
 from kubevet.cluster.selectors import satisfies, satisfies_all
@@ -33,10 +34,10 @@ class Drift:
         assert edit.before
         assert edit.after
         self._edit, self._provider = edit, provider
-        self._old_rules, self._rules = (_requirements(each) for each in (edit.before, edit.after))
-        changes = edit.node_class.change if edit.node_class else None
+        self._old_rules, self._rules = _requirements(edit.before), _requirements(edit.after)
+        is_class_edited = edit.node_class and edit.node_class.change.is_real
         is_same_class = groups.class_name(edit.before) == groups.class_name(edit.after)
-        self._class = edit.node_class if is_same_class and changes and changes.is_real else None
+        self._class = edit.node_class if is_same_class and is_class_edited else None
 
     def causes(self, node_claim: Node, subnet: str = "") -> Iterator[Cause]:
         """`subnet` is that of its instance, if the cloud has been asked."""
@@ -92,21 +93,29 @@ def _requirements(pool: Obj) -> list[Json]:
     return with_normalised_keys(groups.template(pool).get("requirements", []))
 
 
-def _hashes(edit: Edit, node_claim: Node) -> tuple[str, str, str] | None:
-    """Return the live, the proposed and the NodeClaim's hash, if Karpenter would compare them."""
+class _Hashes(NamedTuple):
+    live: str
+    proposed: str
+    of_node_claim: str
+
+
+def _hashes(edit: Edit, node_claim: Node) -> _Hashes | None:
+    """Return None if Karpenter would not compare the hashes."""
     live = edit.change.before
     if not (live and (key := hash_key(live)) and edit.answer.hash):
         return None
     version, own = f"{key}-version", node_claim.annotations.get(key)
     is_comparable = node_claim.annotations.get(version) == live.annotations.get(version)
-    return (hash_of(live), edit.answer.hash, own) if own and is_comparable else None
+    return _Hashes(hash_of(live), edit.answer.hash, own) if own and is_comparable else None
 
 
 def _outdates(edit: Edit, node_claim: Node) -> bool:
     hashes = _hashes(edit, node_claim)
-    return bool(hashes and hashes[1] not in (hashes[0], hashes[2]))
+    return bool(hashes and hashes.proposed not in (hashes.live, hashes.of_node_claim))
 
 
 def _restores(edit: Edit, node_claim: Node) -> bool:
     hashes = _hashes(edit, node_claim)
-    return bool(hashes and hashes[0] != hashes[1] == hashes[2])
+    return bool(
+        hashes and hashes.proposed != hashes.live and hashes.proposed == hashes.of_node_claim
+    )

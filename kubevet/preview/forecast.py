@@ -14,7 +14,7 @@ from kubevet.discovery.inventory import TEAMS_NODES, ApiInventory
 from kubevet.errors import Inconclusive, NotNow
 from kubevet.platforms.clouds import cloud_of
 from kubevet.preview.copies import VALID, Copies
-from kubevet.preview.drift import Drift
+from kubevet.preview.drift import Cause, Drift
 from kubevet.preview.load import Load
 from kubevet.preview.pace import ever_drifts
 from kubevet.preview.pools import PoolEdit, pool_edits
@@ -23,7 +23,7 @@ from kubevet.scenario.session import Session
 from kubevet.upgrades.proposal import proposal_for
 
 REMOVAL = "its NodePool is removed"
-RELEASE = "spec.disruption.budgets (it has drifted already)"
+UNBLOCKED = "spec.disruption.budgets (it has drifted already)"
 
 
 def node_name(node_claim: Node) -> str:
@@ -103,20 +103,21 @@ class Forecast:
             found.replaced = {each: [REMOVAL] for each in node_claims}
         elif edit.before:
             drift, now = Drift(edit, self.before.provider_of(edit.after)), self.now
-            is_released = ever_drifts(edit.after, now) and not ever_drifts(edit.before, now)
+            is_unblocked = ever_drifts(edit.after, now) and not ever_drifts(edit.before, now)
             causes = {each: list(drift.causes(each)) for each in node_claims}
-            unsure = [c for c, its in causes.items() if its and not any(e.is_certain for e in its)]
-            causes |= {c: list(drift.causes(c, subnet)) for c, subnet in self._subnets(unsure)}
-            for each, its in causes.items():
+            unsure = [each for each in node_claims if _are_all_uncertain(causes[each])]
+            for each, subnet in self._subnets(unsure):
+                causes[each] = list(drift.causes(each, subnet))
+            for each in node_claims:
                 has_drifted = each.condition("Drifted").true and not drift.is_undone(each)
-                if certain := [cause.field for cause in its if cause.is_certain]:
+                if certain := [cause.field for cause in causes[each] if cause.is_certain]:
                     found.replaced[each] = [*dict.fromkeys(certain)]
-                elif has_drifted and is_released:
-                    found.replaced[each] = [RELEASE]
+                elif has_drifted and is_unblocked:
+                    found.replaced[each] = [UNBLOCKED]
                 elif has_drifted:
                     found.drifted += 1
-                elif its:
-                    found.doubtful[each] = [cause.field for cause in its]
+                elif causes[each]:
+                    found.doubtful[each] = [cause.field for cause in causes[each]]
         return found
 
     def _subnets(self, node_claims: list[Node]) -> list[tuple[Node, str]]:
@@ -126,6 +127,10 @@ class Forecast:
         cloud = cloud_of(self._session)
         by_id = {cloud.id_of(each): each for each in node_claims}
         return [(by_id[each.id], each.subnet) for each in cloud.find(by_id.keys() - {""})]
+
+
+def _are_all_uncertain(causes: list[Cause]) -> bool:
+    return bool(causes) and not any(each.is_certain for each in causes)
 
 
 def _as_it_would_be(pool: Obj, edit: PoolEdit) -> Obj:

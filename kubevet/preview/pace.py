@@ -30,7 +30,8 @@ def pace(pool: Obj, nodes: int, replaced: int, now: datetime) -> str:
         if "Drifted" in (each.get("reasons") or ["Drifted"])
     ]
     always = (_allowed(each, nodes) for each in budgets if "schedule" not in each)
-    if not ((most := min([replaced, *always])) and ever_drifts(pool, now)):
+    most = min([replaced, *always])
+    if not (most and ever_drifts(pool, now)):
         return "never, under a budget of 0"
     rounds = math.ceil(replaced / most)
     usually = "all at once" if rounds == 1 else f"{most} at a time, in {rounds} rounds"

@@ -42,7 +42,7 @@ class Room:
 
     def take(self, home: str, pod: Pod) -> Answer:
         wanted, left = pod.requests | ONE_POD, self._left.get(home, {})
-        if short := [name for name in left if 0 < wanted.get(name, 0) > left[name]]:
+        if short := [name for name in left if wanted.get(name, 0) > max(left[name], 0)]:
             return Answer(Fit.NO, f"would run out of {short[0]}, and cannot grow")
         self._use(home, wanted)
         return Answer(Fit.YES)
@@ -56,23 +56,23 @@ class Room:
 def homeless(client: Client, forecast: Forecast) -> tuple[list[Blocker], dict[str, str]]:
     """Return the stranded workloads, and why the answer is unknown for others.
 
-    One that has no place even today counts only if the change replaces a node of its.
+    A workload that has no place even today counts only if the change replaces one of its nodes.
     """
     if not forecast.touched:
         return [], {}
     after = Comeback(client, forecast.after, Room(forecast).take)
-    resting = [(w, pod, why) for w, pod in _at_rest(client) if (why := after.why_no_place(pod))]
-    if not (after.stranded or after.unknown or resting):
+    idle = [(w, pod, why) for w, pod in _without_pods(client) if (why := after.why_no_place(pod))]
+    if not (after.stranded or after.unknown or idle):
         return [], {}
     before = Comeback(client, forecast.before)
     moved = {
         w for w, nodes in after.nodes_of.items() if forecast.replaced_nodes.intersection(nodes)
     }
-    as_ever = before.stranded.keys() - moved
-    stranded = [each for name, each in after.stranded.items() if name not in as_ever]
-    as_ever = (before.unknown.keys() | before.stranded.keys()) - moved
-    unknown = {name: why for name, why in after.unknown.items() if name not in as_ever}
-    for workload, pod, why in resting:
+    stranded_already = before.stranded.keys() - moved
+    stranded = [each for name, each in after.stranded.items() if name not in stranded_already]
+    doubted_already = stranded_already | (before.unknown.keys() - moved)
+    unknown = {name: why for name, why in after.unknown.items() if name not in doubted_already}
+    for workload, pod, why in idle:
         if before.why_no_place(pod):
             continue
         if workload.kind is kinds.CRON_JOB and not workload.spec.get("suspend"):
@@ -82,7 +82,7 @@ def homeless(client: Client, forecast: Forecast) -> tuple[list[Blocker], dict[st
     return stranded, unknown
 
 
-def _at_rest(client: Client) -> Iterator[tuple[Obj, Pod]]:
+def _without_pods(client: Client) -> Iterator[tuple[Obj, Pod]]:
     """Yield the CronJobs and the workloads that are scaled to zero, each with its next pod."""
     for kind in (kinds.CRON_JOB, kinds.DEPLOYMENT, kinds.STATEFUL_SET):
         for each in client.each(kind, labels=NOT_OURS):
