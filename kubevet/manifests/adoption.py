@@ -19,6 +19,7 @@ from kubevet.manifests.manifest import (
     refuse_existing,
     require_affordable,
     titled,
+    titled_in,
 )
 from kubevet.manifests.network_policies import Homes
 from kubevet.notes import NoteKind
@@ -47,7 +48,7 @@ def start_manifest(box: Sandbox, path: str, name: str, part: str = "") -> list[s
         as_written.require_deployable(box, manifest)
         require_affordable(manifest, needs)
         for each in manifest.objects:
-            require_allowed_fields(each, allow, f"the {titled(each)} in {path!r}")
+            require_allowed_fields(each, allow, titled_in(manifest, each))
         if not box.node_set.exclusive:
             box.budget.add_manifest(manifest.objects, path)
         manifest.changes = [*manifest.changes, *dependencies.complete(box, manifest, others)]
@@ -55,8 +56,7 @@ def start_manifest(box: Sandbox, path: str, name: str, part: str = "") -> list[s
     except MALFORMED as error:
         raise KubevetError(f"The manifest {path!r} has a malformed field: {error}") from None
     # An earlier manifest may have brought the same copy from the real namespace.
-    keys = ((each["kind"], each["metadata"]["name"]) for each in manifest.objects)
-    manifest.objects = list(compress(manifest.objects, [key not in box.made for key in keys]))
+    manifest.objects = [each for each in manifest.objects if not _is_made(box, each)]
     _require_copy_admitted(box, manifest)
     box.admission.teams_own = True
     for each in manifest.workloads:  # A Job may end and be deleted before any step looks.
@@ -72,6 +72,10 @@ def start_manifest(box: Sandbox, path: str, name: str, part: str = "") -> list[s
     return [name]
 
 
+def _is_made(box: Sandbox, obj: Json) -> bool:
+    return (obj["kind"], obj["metadata"]["name"]) in box.made
+
+
 def _names(box: Sandbox, manifest: Manifest, name: str, part: str) -> list[str]:
     """Name each workload for the label on its pods, and refuse what the scenario has already."""
     own = [each["metadata"]["name"] for each in manifest.workloads]
@@ -83,7 +87,7 @@ def _names(box: Sandbox, manifest: Manifest, name: str, part: str) -> list[str]:
         if find_workloads(box, each) or names.count(each) > 1:
             raise KubevetError(f"This scenario would have two workloads named {each!r}.")
     for obj in manifest.objects:
-        if (obj["kind"], obj["metadata"]["name"]) in box.made:
+        if _is_made(box, obj):
             raise KubevetError(
                 f"The manifest {manifest.path!r} has the {titled(obj)}, as an earlier step did."
             )
@@ -98,7 +102,8 @@ def _require_copy_admitted(box: Sandbox, manifest: Manifest) -> None:
         for each, count in ((obj, 0), *pods_of(obj)):
             try:
                 stored = as_written.dry_run(box, each)
-                admitted += [(kinds.POD(stored), count)] if count else []
+                if count:
+                    admitted.append((kinds.POD(stored), count))
             except ApiError as error:
                 if is_rule(error.message):
                     raise NotAllowed(
@@ -121,10 +126,10 @@ class _Adoption:
         homes = {self._home_of(each) for each in made}
         self.homes = Homes({n: self._labels_of(n, written) for n in homes}, box.namespace)
         self.fenced = fence.EGRESS not in box.settings.workloads.allow
-        policies = filter(network_policies.is_policy, made)
         self.own_egress = [
-            (self._home_of(each), dig(each, "spec", "podSelector", default={}))
-            for each in deepcopy([*filter(network_policies.limits_egress, policies)])
+            (self._home_of(each), deepcopy(dig(each, "spec", "podSelector", default={})))
+            for each in made
+            if network_policies.is_policy(each) and network_policies.limits_egress(each)
         ]
 
     def _home_of(self, obj: Json) -> str:
@@ -179,7 +184,8 @@ class _Adoption:
         for key in ("priority", "preemptionPolicy"):
             spec.pop(key, None)
         if not self.priorities.differ:
-            yield from ["the priority class was taken off"] if had_class else []
+            if had_class:
+                yield "the priority class was taken off"
             return
         name = spec["priorityClassName"] = f"{box.name}-rank{rank.value}-{rank.preempts}".lower()
         if (kinds.PRIORITY_CLASS.name, name) not in box.made:

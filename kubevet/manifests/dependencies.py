@@ -41,10 +41,14 @@ def complete(box: Sandbox, manifest: Manifest, others: list[Manifest]) -> Iterat
                     written_in.add(home)
                     yield f"{stored} was copied"
                 elif stored or manifest.opt_ins:
-                    raise _not_at_hand(what, manifest, exists=bool(stored))
-        for policy in _governing(box, workload, home) if home else []:
-            if not homes[title := f"{policy.kind.name} {policy.name}"]:
-                manifest.objects.insert(0, copy := _copy_of(policy))
+                    raise _unavailable(what, manifest, exists=bool(stored))
+        if not home:
+            continue
+        for policy in _governing(box, workload, home):
+            title = f"{policy.kind.name} {policy.name}"
+            if not homes[title]:
+                copy = _copy_of(policy)
+                manifest.objects.insert(0, copy)
                 homes[title].add(home)
                 yield f"{policy} was copied{fit_budget(copy, policy, manifest)}"
 
@@ -70,7 +74,7 @@ def _require_class(box: Sandbox, manifest: Manifest, name: str) -> None:
     kind = kinds.STORAGE_CLASS
     left_out = f"{kind.name} {name}" in map(titled, manifest.left_out)
     if left_out and not box.client.find(kind, name):
-        raise _not_at_hand(f"a claim needs the {kind.name} {name}", manifest, exists=False)
+        raise _unavailable(f"a claim needs the {kind.name} {name}", manifest, exists=False)
 
 
 def _governing(box: Sandbox, workload: Json, home: str) -> Iterator[Obj]:
@@ -82,7 +86,7 @@ def _governing(box: Sandbox, workload: Json, home: str) -> Iterator[Obj]:
                 yield each
 
 
-def _not_at_hand(what: str, manifest: Manifest, *, exists: bool) -> NotAllowed:
+def _unavailable(what: str, manifest: Manifest, *, exists: bool) -> NotAllowed:
     if exists:
         return NotAllowed(f"{what}, which kubevet does not copy; add one to {manifest.path}")
     return NeedsSetting(

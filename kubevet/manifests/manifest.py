@@ -76,9 +76,8 @@ def read_manifest(folder: Path, path: str, allowed: Collection[str] = ()) -> Man
     every = objects_in(folder, path)
     every = [as_applied(each) for each in every if not is_made_by_the_cluster(each, every)]
     # Of an object that is written twice, the last version stays, as with kubectl.
-    every = [
-        *{(titled(e), e["metadata"].get("namespace"), e["apiVersion"]): e for e in every}.values()
-    ]
+    last = {(titled(e), e["metadata"].get("namespace"), e["apiVersion"]): e for e in every}
+    every = list(last.values())
     written = list(filter(_is_installed, every))
     wanted = [each for each in written if each["kind"] not in _REPLACED]
     for each in wanted:
@@ -93,7 +92,7 @@ def read_manifest(folder: Path, path: str, allowed: Collection[str] = ()) -> Man
     if not any(map(_is_workload, kept)):
         has = ", ".join(map(titled, every[:8])) or "nothing"
         raise KubevetError(f"{what} has no workload ({', '.join(WORKLOADS)}). It has {has}.")
-    # Otherwise a pod could come before its policy.
+    # Whatever has pods comes last, so that no pod starts before its NetworkPolicy exists.
     objects = deepcopy(sorted(kept, key=lambda each: (_is_workload(each), any(pod_parts(each)))))
     left_out = [each for each in every if each not in kept]
     changes = [f"the {titled(e)} was left out" for e in left_out if e["kind"] not in _REPLACED]
@@ -177,7 +176,7 @@ def can_be_made(manifest: Manifest, needs: Needs) -> None:
         raise NotAllowed(f"the manifest {manifest.path!r} needs the right to {listed}")
     refuse_existing(cluster, manifest)
     for each in manifest.objects:
-        require_own_storage(each, manifest.written, needs, _in(manifest, each))
+        require_own_storage(each, manifest.written, needs, titled_in(manifest, each))
     with suppress(*MALFORMED):  # The step checks this again, once the server has named the field.
         require_affordable(manifest, needs)
     if not all(kind.namespaced for kind in its_kinds):
@@ -188,15 +187,17 @@ def can_be_made(manifest: Manifest, needs: Needs) -> None:
 
 def require_affordable(manifest: Manifest, needs: Needs) -> None:
     facts, settings = needs.facts, needs.settings
-    for obj in manifest.objects if can_grow(facts, settings) else []:
-        for pod in (with_defaults(each, manifest.objects) for each in pod_parts(obj)):
-            require_small_pod(facts, settings, pod, _in(manifest, obj))
-            if not needs.node_needs:
-                require_affordable_place(facts, settings, pod)
+    if can_grow(facts, settings):
+        for obj in manifest.objects:
+            for template in pod_parts(obj):
+                pod = with_defaults(template, manifest.objects)
+                require_small_pod(facts, settings, pod, titled_in(manifest, obj))
+                if not needs.node_needs:
+                    require_affordable_place(facts, settings, pod)
     for obj in manifest.objects:
-        require_small_claim(settings, obj, _in(manifest, obj))
+        require_small_claim(settings, obj, titled_in(manifest, obj))
     require_small_disks(manifest.objects, settings, f"the manifest {manifest.path!r}")
 
 
-def _in(manifest: Manifest, obj: Json) -> str:
+def titled_in(manifest: Manifest, obj: Json) -> str:
     return f"the {titled(obj)} in {manifest.path!r}"

@@ -49,7 +49,8 @@ class Homes:
 
     def move_in(self, policy: Json, home: str, *, fenced: bool) -> None:
         spec = policy["spec"] = policy.get("spec") or {}
-        types = spec.get("policyTypes") or ["Ingress", *["Egress"] * limits_egress(policy)]
+        implied = ["Ingress", "Egress"] if limits_egress(policy) else ["Ingress"]
+        types = spec.get("policyTypes") or implied
         spec |= {"podSelector": self._among([home], spec.get("podSelector")), "policyTypes": types}
         for rule, key in _rules(policy):
             rule[key] = [each for peer in rule[key] for each in self._peers(peer, home)]

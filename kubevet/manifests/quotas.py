@@ -20,8 +20,9 @@ def needed(workload: Json, pods: Iterable[tuple[Pod, int]]) -> Amounts:
 def growth(client: Client, workload: Json) -> Amounts:
     """Return what the workload needs beyond its deployed version, by their pod templates."""
     kind, metadata = client.kind_of(workload), workload["metadata"]
-    is_replicated = kind in (kinds.DEPLOYMENT, kinds.STATEFUL_SET)
-    if not (is_replicated and (old := client.find(kind, metadata["name"], metadata["namespace"]))):
+    if kind not in (kinds.DEPLOYMENT, kinds.STATEFUL_SET):
+        return {}
+    if not (old := client.find(kind, metadata["name"], metadata["namespace"])):
         return {}
     before, after = (
         needed(each, ((kinds.POD(pod), count) for pod, count in pods_of(each)))

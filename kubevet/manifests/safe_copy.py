@@ -75,9 +75,10 @@ def _make_ours(value: Any) -> None:
 
 def _hide_from_add_ons(box: Sandbox, metadata: Json) -> None:
     """An annotation that switches an add-on off stays, and no check depends on being scraped."""
+    if "annotations" in box.settings.workloads.allow:
+        return
     annotations = metadata.get("annotations", {})
-    keys = [] if "annotations" in box.settings.workloads.allow else list(annotations)
-    for key in keys:
+    for key in list(annotations):
         if not (_FOR_KUBERNETES.fullmatch(key) or annotations[key] in ("false", "disabled")):
             del annotations[key]
             if not key.startswith("prometheus.io/"):
@@ -168,6 +169,8 @@ def _place(box: Sandbox, pod: Json) -> Iterator[str]:
         node_set.limit_launches(spec, is_tiny=False)
     elif why := node_set.why_unfit(kinds.POD(pod)):
         raise KubevetError(why)
-    if repelled := dig(ours, "affinity", "podAntiAffinity", REQUIRED):
+    if anti_affinity := dig(ours, "affinity", "podAntiAffinity", REQUIRED):
         theirs = affinity.get("podAntiAffinity") or {}
-        affinity["podAntiAffinity"] = theirs | {REQUIRED: [*theirs.get(REQUIRED, []), *repelled]}
+        affinity["podAntiAffinity"] = theirs | {
+            REQUIRED: [*theirs.get(REQUIRED, []), *anti_affinity]
+        }
