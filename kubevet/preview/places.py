@@ -42,7 +42,7 @@ class Room:
 
     def take(self, home: str, pod: Pod) -> Answer:
         wanted, left = pod.requests | ONE_POD, self._left.get(home, {})
-        if short := [name for name in left if wanted.get(name, 0) > max(left[name], 0)]:
+        if short := [name for name in left if wanted.get(name, 0) > max(left[name], Decimal(0))]:
             return Answer(Fit.NO, f"would run out of {short[0]}, and cannot grow")
         self._use(home, wanted)
         return Answer(Fit.YES)
