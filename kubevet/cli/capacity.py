@@ -10,6 +10,7 @@ from kubevet.cluster.client import connect
 from kubevet.cluster.names import POOL
 from kubevet.cluster.quantities import GI
 from kubevet.housekeeping.advisor import Advice, advise
+from kubevet.report.text import aligned, counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,7 +46,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _lines(advice: Advice, label: str) -> Iterator[str]:
-    nodes = f"{advice.nodes} node{'s' * (advice.nodes != 1)}"
+    nodes = counted(advice.nodes, "node")
     yield f"Pool {advice.pool} has {nodes}; its target is {advice.target}."
     if not (advice.nodes or advice.pending or advice.jobs):
         yield f"Nothing has or asks for {label}={advice.pool}. Are --pool and --label right?"
@@ -68,10 +69,8 @@ def _lines(advice: Advice, label: str) -> Iterator[str]:
 
 def _table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
     if rows:
-        widths = [max(map(len, column)) for column in zip(heading, *rows, strict=True)]
         yield ""
-        for row in (heading, *rows):
-            yield "  ".join(map(str.ljust, row, widths)).rstrip()
+        yield from aligned([heading, *rows])
 
 
 def _amount(resource: str, amount: Decimal) -> str:

@@ -58,9 +58,8 @@ def execute(arguments: Namespace) -> int:
         return 0
     print(json.dumps(answer, indent=2) if arguments.json else printable("\n".join(_text(answer))))
     if arguments.write:
-        _write(
-            arguments.write, written, sorted({*settings.expect, *answer["capabilities"]}), answer
-        )
+        expect = sorted({*settings.expect, *answer["capabilities"]})
+        _write(arguments.write, written, expect, answer)
         print(f"\nWrote {arguments.write}.", file=sys.stderr if arguments.json else sys.stdout)
     failing = any(each["will"] == "fail" for each in answer["scenarios"])
     cloud = answer["cloud"] or {}
@@ -151,7 +150,8 @@ def _write(path: Path, written: dict[str, Any], expect: list[str], answer: Answe
     # The file is meant to be committed.
     secret = [key for key, v in written.items() if isinstance(v, str) and scrubbed(v) != v]
     rest = {key: value for key, value in written.items() if key not in ("expect", *secret)}
-    for section, _, name in (key.partition(".") for key in PATHS):
+    for key in PATHS:
+        section, name = key.split(".")
         if name in rest.get(section, {}):
             rest[section] = rest[section] | {name: str(Path(rest[section][name]).absolute())}
     shared = {key: rest.pop(key) for key in ("context", "reports", "fail_on") if key in rest}

@@ -32,7 +32,8 @@ def written_settings(arguments: Namespace) -> dict[str, Any]:
         defines[key.strip()] = value
     if getattr(arguments, "context", None) is not None:
         defines["context"] = arguments.context
-    written = read_settings(defines, tables := list[str]())
+    tables: list[str] = []
+    written = read_settings(defines, tables)
     if tables:
         from kubevet.target import check_tables
 

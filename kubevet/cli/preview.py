@@ -48,12 +48,13 @@ def execute(arguments: Namespace) -> int:
     paths = [*arguments.paths, *arguments.others]
     if not (paths or any(each.startswith("preview.") for each in arguments.defines)):
         raise BadUsage("name the files of the proposed change, as in: kubevet preview pools/")
-    if arguments.context[1:]:
+    if len(arguments.context) > 1:
         raise BadUsage("a change is previewed on one cluster; give --context once")
     if arguments.tags and not arguments.rehearse:
         raise BadUsage("--tags chooses scenarios that launch nodes, so it needs --rehearse")
-    tags = ["@preview", *["@rehearsal"] * arguments.rehearse]
-    tags += [f"({arguments.tags})"] if arguments.tags else []
+    tags = ["@preview", "@rehearsal"] if arguments.rehearse else ["@preview"]
+    if arguments.tags:
+        tags.append(f"({arguments.tags})")
     defines = [
         *arguments.defines,
         f"preview.files={json.dumps(paths) if paths else ''}",

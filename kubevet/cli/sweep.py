@@ -48,8 +48,8 @@ def execute(arguments: Namespace) -> int:
     retained = retained_volumes(client, arguments.run)
     if retained:
         print(*retained, sep="\n")
-    if retained and not due:
-        return int(arguments.yes)
+        if not due:
+            return int(arguments.yes)
     if not due:
         print(f"Run {arguments.run} has left nothing." if arguments.run else "Nothing to sweep.")
         return 0

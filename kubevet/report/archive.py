@@ -24,24 +24,25 @@ def keep(run: Run, folder: Path, most: int) -> None:
     copy = history / f"{started}Z-{run.id}"
     try:
         history.mkdir(exist_ok=True)
-        for path in list(_rivals(run, history))[most - 1 :]:
+        for path in list(_copies_like(run, history))[most - 1 :]:
             shutil.rmtree(path)
         # The record comes last, so that a copy that was cut short is not taken for a run.
         for name in (*evidence_of(run, folder), *MARKS.keys() - {INDEX}):
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(folder / name, copy / name)
-        page, matrix = copy / "report.html", is_in_a_matrix(folder, run) and f"../../../{INDEX}"
-        text = placed(page.read_text(encoding="utf-8"), matrix or "", latest="../../report.html")
+        page = copy / "report.html"
+        matrix = f"../../../{INDEX}" if is_in_a_matrix(folder, run) else ""
+        text = placed(page.read_text(encoding="utf-8"), matrix, latest="../../report.html")
         page.write_text(text, encoding="utf-8")
         shutil.copyfile(folder / RECORD, copy / RECORD)
     except OSError as error:
         raise cannot_write(history, error.strerror) from None
 
 
-def _rivals(run: Run, history: Path) -> Iterator[Path]:
-    """The copies that share the run's allowance, the newest first.
+def _copies_like(run: Run, history: Path) -> Iterator[Path]:
+    """The copies that count towards `keep_runs` together with this run, the newest first.
 
-    Each cluster has one for its complete runs, and one for the others. A copy that was cut short
+    Each cluster's complete runs are counted apart from its others. A copy that was cut short
     is deleted, and one that cannot be read is left alone.
     """
     for path in sorted(history.iterdir(), reverse=True):

@@ -61,7 +61,8 @@ def compare(run: Run, baseline: Run | None) -> Comparison | None:
     groups: dict[str, list[Change]] = {heading: [] for heading in _HEADINGS}
     for now in run.scenarios:
         if found := _outcome(earlier.get(now.key), now):
-            groups[found[0]].append(Change(now.name, found[1], now))
+            heading, detail = found
+            groups[heading].append(Change(now.name, detail, now))
     pairs = [(earlier[now.key], now) for now in run.scenarios if now.key in earlier]
     if not baseline.error:
         groups["What it ran on"] = [

@@ -1,4 +1,4 @@
-"""What a run shows for five requirements of Kubernetes AI Conformance. It certifies nothing."""
+"""What a run shows for some requirements of Kubernetes AI Conformance. It certifies nothing."""
 
 from dataclasses import dataclass
 

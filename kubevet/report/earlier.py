@@ -13,6 +13,7 @@ from kubevet.report.files import (
     MARKS,
     RECORD,
     cannot_write,
+    context_folder,
     folder_for,
     is_foreign,
     is_in_a_matrix,
@@ -68,7 +69,8 @@ def held(run: Run, folder: Path) -> Path:
 def hold(run: Run, folder: Path) -> None:
     """Store the record in `standing/`, if it has any result."""
     if run.earlier or any(each.status != "interrupted" for each in run.scenarios):
-        (copy := held(run, folder)).parent.mkdir(parents=True, exist_ok=True)
+        copy = held(run, folder)
+        copy.parent.mkdir(parents=True, exist_ok=True)
         draft = copy.with_suffix(".draft")
         draft.write_text(run.model_dump_json(), encoding="utf-8")
         draft.replace(copy)
@@ -83,8 +85,9 @@ def hold_if_another(run: Run, folder: Path) -> None:
 
 def runs_before(run: Run, folder: Path) -> dict[Path, Run]:
     """The records in a reports folder that give the standing of the run's cluster."""
-    own = folder_for(run.origin.settings.get("context") or run.target.name)
-    folders = [folder, folder / own, *([folder.parent] if is_in_a_matrix(folder, run) else [])]
+    folders = [folder, folder / context_folder(run)]
+    if is_in_a_matrix(folder, run):
+        folders.append(folder.parent)
 
     def among(*patterns: str) -> dict[Path, Run]:
         places = (path for each in folders for pattern in patterns for path in each.glob(pattern))
@@ -104,7 +107,7 @@ def is_same_cluster(one: Run, other: Run) -> bool:
 
 
 def release(records: Iterable[Path], folder: Path) -> None:
-    """Delete those in the folder's `standing/`, since its own record now has their results."""
+    """Delete the records that are in `standing/`, since the new record has their results."""
     for path in (each for each in records if each.parent.parent == folder / STANDING):
         with suppress(OSError):
             path.unlink()

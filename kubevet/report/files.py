@@ -93,10 +93,14 @@ def folder_for(cluster: str) -> str:
     return f"{plain or 'cluster'}-{sha256(os.fsencode(cluster)).hexdigest()[:6]}"
 
 
+def context_folder(run: Run) -> str:
+    """The name of the folder that a run on several clusters gives to this run's context."""
+    return folder_for(run.origin.settings.get("context") or run.target.name)
+
+
 def is_in_a_matrix(folder: Path, run: Run) -> bool:
-    """Whether this is the folder that a run on several clusters gave to the run's context."""
-    context, index = run.origin.settings.get("context") or run.target.name, folder.parent / INDEX
-    return folder.name == folder_for(context) and index.is_file() and not is_foreign(index)
+    index = folder.parent / INDEX
+    return folder.name == context_folder(run) and index.is_file() and not is_foreign(index)
 
 
 def cannot_write(folder: Path, cause: str | None, option: str = OPTION) -> KubevetError:

@@ -112,7 +112,9 @@ def _agree(one: Facts, other: Facts) -> bool:
 
 def gather(places: Iterable[Path]) -> tuple[list[History], list[str]]:
     """The runs in and below the folders, and a message for each path that could not be read."""
-    histories, problems, unknown = dict[str, History](), list[str](), list[tuple[bool, Path]]()
+    histories: dict[str, History] = {}
+    problems: list[str] = []
+    without_uid: list[tuple[bool, Path]] = []  # Those that name a server sort first.
     for path in (path for place in places for path in _records(place, problems)):
         try:
             run = read_run(path, "record")
@@ -123,17 +125,19 @@ def gather(places: Iterable[Path]) -> tuple[list[History], list[str]]:
             uid = "" if run.target.embedded else key
             histories.setdefault(key, History(uid)).add(run, path)
         else:
-            unknown.append((not run.target.server, path))
+            without_uid.append((not run.target.server, path))
     found = list(histories.values())
-    for _, path in sorted(unknown):
+    for _, path in sorted(without_uid):
         run = read_run(path, "record")
-        if not (history := _home_of(run, path, found)):
-            found.append(history := History())
+        history = _history_of(run, path, found)
+        if not history:
+            history = History()
+            found.append(history)
         history.add(run, path)
     return found, list(dict.fromkeys(map(printable, problems)))
 
 
-def _home_of(run: Run, path: Path, histories: list[History]) -> History | None:
+def _history_of(run: Run, path: Path, histories: list[History]) -> History | None:
     """The cluster of a run that learnt no uid, if its name, server and folder leave no doubt."""
     server = run.target.server
     named = [

@@ -33,8 +33,7 @@ def _blocks(run: Run, comparison: Comparison | None) -> Iterator[str]:
     yield table(["Family", "Result", "Scenarios"], rows)
     yield f"**{counts(results).capitalize()}** in {format_duration(run.seconds)}."
     yield bullets(verdict.fine_print(run))
-    for problem in verdict.problems(run):
-        yield f"### {problem.title}\n\n{fenced(bounded(problem.text, 4000))}"
+    yield from _problems(run)
     if comparison:
         yield f"### What changed\n\n{escaped(comparison.against)}"
         for title, lines in comparison.lines.items():
@@ -56,8 +55,7 @@ def _comment(run: Run) -> Iterator[str]:
     """A preview reads as a pull request's comment: the answer, what is wrong, and the nodes."""
     yield preview_markdown.heading(run)
     yield preview_markdown.checks(run)
-    for problem in verdict.problems(run):
-        yield f"### {problem.title}\n\n{fenced(bounded(problem.text, 4000))}"
+    yield from _problems(run)
     yield from preview_markdown.failures(run)
     yield from preview_markdown.pools(run)
     yield from _upgrade(run)
@@ -65,6 +63,11 @@ def _comment(run: Run) -> Iterator[str]:
     yield folded(
         "Cluster, command and settings", f"{bullets(verdict.fine_print(run))}\n\n{_origin(run)}"
     )
+
+
+def _problems(run: Run) -> Iterator[str]:
+    for problem in verdict.problems(run):
+        yield f"### {problem.title}\n\n{fenced(bounded(problem.text, 4000))}"
 
 
 def _failures(run: Run) -> Iterator[str]:
@@ -143,5 +146,5 @@ def _origin(run: Run) -> str:
         *(f"{name}: {version}" for name, version in origin.add_ons(run).items()),
         *(f"{key} = {text}" for key, text in origin.chosen_settings(run).items()),
     ]
-    command = run.origin.command and fenced(bounded(shlex.join(run.origin.command), 2000))
-    return "\n\n".join(filter(None, [command or "", bullets(few(lines, 60))]))
+    command = fenced(bounded(shlex.join(run.origin.command), 2000)) if run.origin.command else ""
+    return "\n\n".join(filter(None, [command, bullets(few(lines, 60))]))

@@ -14,7 +14,7 @@ from kubevet.report.html import render
 from kubevet.report.markdown import heading
 from kubevet.report.markup import MARKS, bullets, escaped, fitted, table
 from kubevet.report.matrix import Matrix, Row, broken_promise, readable, row_of
-from kubevet.report.text import few, one_line, printable
+from kubevet.report.text import aligned, few, one_line, printable
 
 
 def write_matrix(
@@ -87,8 +87,6 @@ def matrix_words(matrix: Matrix, out: Path) -> str:
     for row in matrix.rows:
         states = (row.family(tag).state for tag in matrix.columns)
         lines.append([one_line(row.name, 100), *states, row.verdict.word])
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    grid = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
     found = matrix.verdict
     broken = [
         f"{row.name}: {one_line(line)}"
@@ -96,6 +94,6 @@ def matrix_words(matrix: Matrix, out: Path) -> str:
         if verdict.EXIT_STATUSES[row.verdict.word]
         for line in _broken(row) or [f"{row.verdict.headline}."]
     ]
-    parts = [few(broken, 20), grid, [f"Report: {printable(str(out / INDEX))}"]]
+    parts = [few(broken, 20), aligned(lines), [f"Report: {printable(str(out / INDEX))}"]]
     ending = f"{found.word.upper()}: {found.headline}."
     return "\n\n".join([*("\n".join(part) for part in parts if part), ending])

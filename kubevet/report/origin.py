@@ -30,20 +30,18 @@ def add_ons(run: Run) -> dict[str, str]:
     return {f"{each.role} {each.name}": each.version for each in run.add_ons or []}
 
 
-def to_rerun(run: Run) -> list[Scenario]:
-    return [each for each in run.scenarios if each.red or each.objected]
-
-
 def rerun_command(run: Run, scenarios: Sequence[Scenario] = ()) -> str:
     """The command that reruns `scenarios`, by default the failed ones. Empty if there are none."""
-    if not (scenarios := scenarios or to_rerun(run)):
+    scenarios = scenarios or [each for each in run.scenarios if each.red or each.objected]
+    if not scenarios:
         return ""
-    named = [] if run.target.embedded else run.target.options or ["--context", run.target.name]
+    named = [] if run.target.embedded else run.target.selecting_options
     files = [str(PurePosixPath(run.origin.suite, each.file)) for each in scenarios]
-    joined = run.origin.settings.get("with_shipped") == "true"
-    if borrowed := joined and any(each.suite == SHIPPED for each in scenarios):
+    with_shipped = run.origin.settings.get("with_shipped") == "true"
+    has_shipped = with_shipped and any(each.suite == SHIPPED for each in scenarios)
+    if has_shipped:
         files = [str(PurePosixPath(run.origin.suite, "features"))]  # ours are not in that folder
-    if borrowed or any(tag.startswith("each.") for each in scenarios for tag in each.tags):
+    if has_shipped or any(each.is_row for each in scenarios):
         # The rows that a cluster gives to an outline share one line.
         written = (each.name.partition(" -- ")[0] for each in scenarios)
         names = "|".join(re.sub(r"[][\\.^$*+?{}|()]", r"\\\g<0>", name) for name in written)

@@ -1,7 +1,5 @@
 """What a preview has found, in the words that every format uses."""
 
-from collections import Counter
-
 from kubevet.report.record import PoolChange, Replaced, Run
 from kubevet.report.text import counted, few
 
@@ -20,7 +18,8 @@ def answer(pools: list[PoolChange]) -> str:
     replaced, nodes = [n for each in pools for n in each.replaced], sum(p.nodes for p in pools)
     if replaced:
         held = [counted(sum(each.pods for each in replaced), "pod")]
-        held += [counted(gpus, "GPU")] if (gpus := sum(each.gpus for each in replaced)) else []
+        if gpus := sum(each.gpus for each in replaced):
+            held.append(counted(gpus, "GPU"))
         words = f"replaces {len(replaced)} of {counted(nodes, 'node')}, with {' and '.join(held)}"
     else:
         words = "replaces no node"
@@ -54,6 +53,13 @@ def causes(node: Replaced) -> str:
     return "; ".join(few(node.causes, 6))
 
 
+def nodes_by_cause(pool: PoolChange) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for each in pool.replaced:
+        found.setdefault(causes(each), []).append(each.node)
+    return found
+
+
 def lines(pools: list[PoolChange]) -> list[str]:
     """The pools and their nodes, for a terminal."""
     found = []
@@ -65,7 +71,6 @@ def lines(pools: list[PoolChange]) -> list[str]:
         found.append(
             f"NodePool {name} is {state}. Nodes replaced: {replaced}{pace and f', {pace}'}."
         )
-        for cause in Counter(map(causes, pool.replaced)):
-            names = [each.node for each in pool.replaced if causes(each) == cause]
+        for cause, names in nodes_by_cause(pool).items():
             found += [f"  {cause}", f"    {', '.join(few(names, 6))}"]
     return found

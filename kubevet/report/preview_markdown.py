@@ -16,10 +16,10 @@ _FOR_MESSAGES = 16_000
 def heading(run: Run) -> str:
     found, pools = verdict.verdict(run), preview.pools_of(run)
     words = preview.answer(pools) if pools else found.sentence
-    on_lab = " On kubevet's lab, which says nothing about a real cluster." * run.target.embedded
-    return f"## {MARKS[found.tone]} {found.word}: {words[0].lower()}{words[1:]}\n\n" + (
-        on_lab.strip() or f"On the cluster {escaped(run.target.name)}."
-    )
+    where = f"On the cluster {escaped(run.target.name)}."
+    if run.target.embedded:
+        where = "On kubevet's lab, which says nothing about a real cluster."
+    return f"## {MARKS[found.tone]} {found.word}: {words[0].lower()}{words[1:]}\n\n{where}"
 
 
 def checks(run: Run) -> str:
@@ -38,8 +38,7 @@ def checks(run: Run) -> str:
 def failures(run: Run) -> Iterator[str]:
     found = verdict.failures(run)
     for each in found:
-        lists_objects = each.objects and each.diagnosis and not each.accepted
-        if lists_objects and each.diagnosis:
+        if each.objects and each.diagnosis and not each.accepted:
             body = bullets(few(each.diagnosis.mismatch.splitlines()[2:], 20))
         else:
             room = max(_FOR_MESSAGES // len(found), 300)
@@ -67,8 +66,7 @@ def pools(run: Run) -> Iterator[str]:
 
 
 def _names(pool: PoolChange) -> Iterator[str]:
-    for cause in dict.fromkeys(map(preview.causes, pool.replaced)):
-        names = [each.node for each in pool.replaced if preview.causes(each) == cause]
+    for cause, names in preview.nodes_by_cause(pool).items():
         yield folded(f"{len(names)} replaced", f"{escaped(cause)}\n\n{fenced(' '.join(names))}")
 
 

@@ -300,6 +300,11 @@ class Scenario(Model):
         return self.status in ("failed", "error")
 
     @property
+    def is_row(self) -> bool:
+        """Whether the cluster supplies it, as the row of an outline."""
+        return any(tag.startswith("each.") for tag in self.tags)
+
+    @property
     def is_proposed(self) -> bool:
         return self.on_candidate or PREVIEW in self.tags
 
@@ -354,6 +359,10 @@ class Target(Model):
     """The options that select this cluster, if `--context NAME` is not enough."""
     embedded: bool = False
     """Whether the run started its own lab, in which case it says nothing about a real cluster."""
+
+    @property
+    def selecting_options(self) -> list[str]:
+        return self.options or ["--context", self.name]
 
 
 class AddOn(Model):

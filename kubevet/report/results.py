@@ -32,7 +32,7 @@ def result_of(run: Run, feature: str, scenario: Scenario) -> Result:
         accepted=scenario.accepted,
         since=at if scenario.red else None,
         version=run.target.version,
-        is_row=any(tag.startswith("each.") for tag in scenario.tags),
+        is_row=scenario.is_row,
         planned_skip=scenario.planned_skip,
         regressed=scenario.regressed,
         objected=scenario.objected,

@@ -143,7 +143,7 @@ class Standing:
             self._under_acceptance(replace(trail.current(self._version[1]), suite=suite), day)
             for (suite, _), trail in self._by_suite().items()
         ]
-        found = [each for each in found if not self._is_over(each, found)]
+        found = [each for each in found if not self._has_left_its_suite(each, found)]
         if not self._suites:
             for family in dict.fromkeys(each.family for each in self._older):
                 whole = [each for each in self._older if each.family == family]
@@ -165,7 +165,7 @@ class Standing:
     def to_carry(self, run: Run) -> list[Result]:
         """What the run's record needs beside its own results, to give this standing by itself.
 
-        A promise's last pass goes too, or an older record could bring back what that has cleared.
+        A promise's last pass is included, or an older record could revive a failure from before it.
         """
         current, trails = self.results(run.started.date()), self._by_suite()
         named = [each for each in current if each.file]
@@ -199,9 +199,8 @@ class Standing:
                 return replace(result, outcome="inconclusive", accepted=None)
             return result
         accepted = result.accepted if result.accepted and result.accepted.until >= day else None
-        if (listing := self._suites.get(result.suite)) and listing.at > (
-            result.weighed or result.at
-        ):
+        listing = self._suites.get(result.suite)
+        if listing and listing.at > (result.weighed or result.at):
             accepted = accepting(listing.accept, result.name, result.objects, day)
             result = replace(result, weighed=listing.at)
         red = "failed" if result.status == "failed" else "in error"
@@ -209,12 +208,12 @@ class Standing:
             result, accepted=accepted, outcome="failed and accepted" if accepted else red
         )
 
-    def _is_over(self, result: Result, others: list[Result]) -> bool:
-        """Whether the promise has left its suite, with nothing to answer for."""
+    def _has_left_its_suite(self, result: Result, others: list[Result]) -> bool:
+        """Whether the suite no longer has the promise, and no open failure of it remains."""
         listing = self._suites.get(result.suite)
         if not listing or listing.at < result.at or result.key in listing.keys:
             return False
-        heirs = [
+        successors = [
             each
             for each in others
             if result.is_row and each.key in listing.keys and is_row_of(each.key, result.key)
@@ -222,9 +221,11 @@ class Standing:
         if result.objected and not result.red:  # its NodePool or node group is lost
             accepted = accepting(listing.accept, result.name, (), listing.at.date())
             renamed = any(is_row_of(result.key, e.key) and e.effect == "holds" for e in others)
-            return bool(accepted or heirs or renamed)
-        judged = (each.at > result.at and (each.red or each.status == "passed") for each in heirs)
-        if not result.red or (heirs and all(judged)):
+            return bool(accepted or successors or renamed)
+        judged = (
+            each.at > result.at and (each.red or each.status == "passed") for each in successors
+        )
+        if not result.red or (successors and all(judged)):
             return True
         # A failure that can never pass again ends with its acceptance.
         was_accepted = accepting(listing.accept, result.name, result.objects, date.min)

@@ -45,6 +45,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Lay the rows out as a table for a terminal."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
 def tidied(run: Run) -> Run:
     """A copy in which every string is printable and bounded."""
     return Run.model_validate(_tidied(run.model_dump(), SHORT))

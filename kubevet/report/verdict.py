@@ -57,7 +57,7 @@ def verdict(run: Run) -> Verdict:
 
 
 def verdict_on_standing(results: list[Result], last: Run) -> Verdict:
-    """The verdict on a cluster. Its last run counts beyond its results, if that went wrong."""
+    """The verdict on a cluster. It also counts what went wrong in the last run as a whole."""
     failure = _failures(results) or _left_behind(last)
     objected = sum(each.objected for each in results)
     if not failure and (objected or last.failed_on):
@@ -226,5 +226,4 @@ def lead(run: Run) -> list[str]:
 
 
 def sweep_command(run: Run) -> str:
-    options = run.target.options or ["--context", run.target.name]
-    return shlex.join(["kubevet", "sweep", *options, "--run", run.id])
+    return shlex.join(["kubevet", "sweep", *run.target.selecting_options, "--run", run.id])
