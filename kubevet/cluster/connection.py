@@ -37,9 +37,8 @@ class Connection:
         self.authority = b""
         """The server's CA certificates, as PEM; empty if the system's are used."""
         self._login = unquote(url.auth or "")
-        self._cluster = _with_absolute_paths(cluster, "certificate-authority") | {
-            "server": self.server
-        }
+        self._cluster = _with_absolute_paths(cluster, "certificate-authority")
+        self._cluster["server"] = self.server
         self._user = _with_absolute_paths(user, "client-certificate", "client-key", "tokenFile")
         self._folder = Path(user.get("folder", "."))
         self._lock = threading.Lock()
@@ -114,10 +113,9 @@ class Connection:
         configuration = Configuration()
         # Python's ssl reads keys only from files, which are gone again before any request.
         with tempfile.TemporaryDirectory() as private:
+            cluster = _with_pem_files(self._cluster, Path(private))
             document = {
-                "clusters": [
-                    {"name": "it", "cluster": _with_pem_files(self._cluster, Path(private))}
-                ],
+                "clusters": [{"name": "it", "cluster": cluster}],
                 "users": [{"name": "it", "user": _with_pem_files(user, Path(private))}],
                 "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
             }

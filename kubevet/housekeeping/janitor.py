@@ -110,9 +110,8 @@ class _Pass:
         for volume_claim in self.client.each(VOLUME_CLAIM, self.janitor.namespace):
             matches = volume_claim.name.startswith(self.janitor.claim_prefix)
             if matches and not volume_claim.terminating:
-                yield _reporting_refusal(
-                    volume_claim, partial(self.tend_volume_claim, volume_claim)
-                )
+                tend = partial(self.tend_volume_claim, volume_claim)
+                yield _reporting_refusal(volume_claim, tend)
 
     def tend_pod(self, pod: Pod, missing: str) -> Action | None:
         why = f"its claim {missing} is missing"

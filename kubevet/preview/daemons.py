@@ -99,9 +99,8 @@ def _models(forecast: Forecast, of: PoolForecast) -> list[NodeModel]:
     if node_claim := next(iter(of.replaced or of.node_claims), None):
         joined = (n for n in facts.inventory.team_nodes() if n.name == node_name(node_claim))
         given = [key for key in node_claim.labels if not is_open(facts, pool, key)]
-        launched = NodeModel(
-            next(joined, node_claim).labels, node_claim.spec.get("taints", []), given
-        )
+        labels = next(joined, node_claim).labels
+        launched = NodeModel(labels, node_claim.spec.get("taints", []), given)
     todays = _next_node(facts, pool, launched)
     return [todays, launched] if of.replaced else [todays]
 
