@@ -1,15 +1,13 @@
 """Faults that only reading the team's own workloads, nodes and controllers shows."""
 
 from collections.abc import Callable
-from copy import deepcopy
-from datetime import UTC, datetime, timedelta
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import POOL
-from kubevet.cluster.objects import Json, Node, Obj, timestamp
+from kubevet.cluster.objects import Json, Node, Obj
 from kubevet.lab import catalog
 from kubevet.lab.faults.fault import Fault, Wrapper, kubelets_with, once
-from kubevet.lab.faults.upgrades import forgotten_node_claim
+from kubevet.lab.faults.seeding import backdated, editing, forgotten_node_claim, new, workload
 from kubevet.lab.platforms import CLUSTER_VERSION
 from kubevet.lab.standins import cloud, evictions, seed
 from kubevet.lab.standins.world import World, holds, with_conditions
@@ -22,14 +20,10 @@ _OLD_API = "storage.k8s.io/v1alpha1"
 
 def _changed(name: str, change: Callable[[Json], object]) -> Wrapper:
     """Seeds the workload of that name with a change to its first container."""
-
-    def objects(real: Wrapper, *arguments: object) -> list[Json]:
-        found: list[Json] = deepcopy(real(*arguments))
-        for each in (e for e in found if e["metadata"]["name"] == name and "spec" in e):
-            change(each["spec"]["template"]["spec"]["containers"][0])
-        return found
-
-    return objects
+    return editing(
+        lambda each: each["metadata"]["name"] == name and "spec" in each,
+        lambda each: change(each["spec"]["template"]["spec"]["containers"][0]),
+    )
 
 
 def _forgotten_node(world: World, memory: str = "") -> Node:
@@ -37,11 +31,9 @@ def _forgotten_node(world: World, memory: str = "") -> Node:
     machine = cloud.Machine(catalog.TYPES["m5.large"], labels={POOL: "default"})
     node = kinds.NODE(world.create(cloud.node_manifest(machine, world.client.version)).raw)
     node_claim = forgotten_node_claim(world, "default-7hq9d")
-    since = {"lastTransitionTime": timestamp(datetime.now(UTC) - timedelta(days=3))}
-    conditions = with_conditions(node_claim, holds("Initialized"), holds("Ready")) or []
     status = {
         "nodeName": node.name,
-        "conditions": [each | since for each in conditions],
+        "conditions": backdated(3, holds("Initialized"), holds("Ready")),
         "allocatable": machine.type.allocatable | ({"memory": memory} if memory else {}),
     }
     world.set_status(node_claim, status)
@@ -52,20 +44,9 @@ def _stranded_ledger(world: World) -> None:
     """The pod runs on an old node, whose label the NodePool no longer gives."""
     node = _forgotten_node(world)
     world.patch(node, {"metadata": {"labels": {"team": "ledger"}}}, locked=False)
-    labels = {"app": "ledger"}
     containers = [{"name": "ledger", "image": "registry.lab.invalid/ledger:1"}]
     pod = {"nodeSelector": {POOL: "default", "team": "ledger"}, "containers": containers}
-    world.create(
-        {
-            "apiVersion": kinds.DEPLOYMENT.api_version,
-            "kind": kinds.DEPLOYMENT.name,
-            "metadata": {"name": "ledger", "namespace": "shop"},
-            "spec": {
-                "selector": {"matchLabels": labels},
-                "template": {"metadata": {"labels": labels}, "spec": pod},
-            },
-        }
-    )
+    world.create(workload(kinds.DEPLOYMENT, "ledger", pod))
 
 
 def _replacements(world: World) -> None:
@@ -96,8 +77,7 @@ def _sick_gpu(world: World) -> None:
 
 
 def _not_upgradeable(world: World) -> None:
-    head = {"apiVersion": CLUSTER_VERSION.api_version, "kind": CLUSTER_VERSION.name}
-    version = world.create(head | {"metadata": {"name": "version"}, "spec": {}})
+    version = world.create(new(CLUSTER_VERSION, {"name": "version"}, spec={}))
     said = ("Upgradeable", "False", "AdminAckRequired", "The next version removes several APIs")
     world.set_status(version, {"conditions": with_conditions(version, said)})
 
@@ -110,23 +90,16 @@ def _metrics_api() -> list[Json]:
         "groupPriorityMinimum": 100,
         "versionPriority": 100,
     }
-    head = {"apiVersion": kinds.API_SERVICE.api_version, "kind": kinds.API_SERVICE.name}
-    return [head | {"metadata": {"name": "v1beta1.metrics.k8s.io"}, "spec": spec}]
+    return [new(kinds.API_SERVICE, {"name": "v1beta1.metrics.k8s.io"}, spec=spec)]
 
 
 def _large_daemon() -> list[Json]:
-    labels = {"app": "scanner"}
     container = {"name": "scanner", "image": "registry.lab.invalid/scanner:1"}
     pod = {
         "nodeSelector": {"eks.amazonaws.com/nodegroup": "system"},
         "containers": [container | {"resources": {"requests": {"cpu": "4"}}}],
     }
-    spec = {
-        "selector": {"matchLabels": labels},
-        "template": {"metadata": {"labels": labels}, "spec": pod},
-    }
-    head = {"apiVersion": kinds.DAEMON_SET.api_version, "kind": kinds.DAEMON_SET.name}
-    return [head | {"metadata": {"name": "scanner", "namespace": "kube-system"}, "spec": spec}]
+    return [workload(kinds.DAEMON_SET, "scanner", pod, "kube-system")]
 
 
 def _scanner_waits(_: Wrapper, world: World) -> bool:

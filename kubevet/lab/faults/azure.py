@@ -1,13 +1,13 @@
 """How launches fail on Azure. The words are those of Azure/karpenter-provider-azure 352646f."""
 
 import time
-from copy import deepcopy
 
 from kubevet.accelerators.names import NVIDIA_GPU
 from kubevet.cluster.names import POOL
 from kubevet.cluster.objects import Json, Node
 from kubevet.lab.catalog import InstanceType
 from kubevet.lab.faults.fault import Fault, Wrapper, always
+from kubevet.lab.faults.seeding import editing, is_pool
 from kubevet.lab.standins import cloud, node_claims, providers, seed
 from kubevet.lab.standins.cloud import Machine
 
@@ -41,13 +41,10 @@ def _no_quota_for_gpus(_: Wrapper, type: InstanceType) -> bool:
     return NVIDIA_GPU not in type.devices
 
 
-def _gpu_pool_admits_family_d(real: Wrapper, *arguments: object) -> list[Json]:
-    found: list[Json] = deepcopy(real(*arguments))
-    for pool in (each for each in found if each["kind"] == "NodePool"):
-        for requirement in pool["spec"]["template"]["spec"]["requirements"]:
-            if requirement.get("values") == ["N"]:
-                requirement["values"] = ["D", "N"]
-    return found
+def _admit_family_d(pool: Json) -> None:
+    for requirement in pool["spec"]["template"]["spec"]["requirements"]:
+        if requirement.get("values") == ["N"]:
+            requirement["values"] = ["D", "N"]
 
 
 def _never_joins(real: Wrapper, machine: Machine) -> object:
@@ -73,7 +70,10 @@ FAULTS = [
     Fault(
         "azure-quota-leaves-others",
         "The quota for GPU sizes is used up, and the GPU pool admits ordinary sizes too",
-        {providers.has_quota_for: _no_quota_for_gpus, seed.objects: _gpu_pool_admits_family_d},
+        {
+            providers.has_quota_for: _no_quota_for_gpus,
+            seed.objects: editing(is_pool, _admit_family_d),
+        },
     ),
     Fault(
         "azure-quota-refuses",

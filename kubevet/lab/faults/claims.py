@@ -5,6 +5,7 @@ from copy import deepcopy
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Json, Obj, Pod
 from kubevet.lab.faults.fault import Fault, Wrapper, always
+from kubevet.lab.faults.seeding import is_plugin, without
 from kubevet.lab.standins import claim_driver, fitting, seed
 from kubevet.lab.standins.endpoints import admission_patch
 from kubevet.lab.standins.world import World
@@ -31,26 +32,22 @@ def _new_node_would_do(_: Wrapper, pod: Pod, node: str) -> bool:
 
 def _plugin_reaches_claimed(real: Wrapper, *arguments: object) -> list[Json]:
     found: list[Json] = real(*arguments)
-    plugins = [deepcopy(each) for each in found if "device-plugin" in each["metadata"]["name"]]
-    if any("dra-driver" in each["metadata"]["name"] for each in found):
-        driver = next(each for each in found if "dra-driver" in each["metadata"]["name"])
-        selector = driver["spec"]["template"]["spec"]["nodeSelector"]
-        for plugin in plugins:
-            plugin["metadata"]["name"] += "-old"
-            plugin["spec"]["template"]["spec"] |= {"affinity": {}, "nodeSelector": selector}
-        return [*found, *plugins]
-    return found
+    driver = next((each for each in found if "dra-driver" in each["metadata"]["name"]), None)
+    if not driver:
+        return found
+    selector = driver["spec"]["template"]["spec"]["nodeSelector"]
+    plugins = [deepcopy(each) for each in found if is_plugin(each)]
+    for plugin in plugins:
+        plugin["metadata"]["name"] += "-old"
+        plugin["spec"]["template"]["spec"] |= {"affinity": {}, "nodeSelector": selector}
+    return [*found, *plugins]
 
 
 FAULTS = [
     Fault(
         "device-class-missing",
         "The DRA driver publishes GPUs, and no DeviceClass selects them",
-        {
-            seed.objects: lambda real, *given: [
-                m for m in real(*given) if m["kind"] != "DeviceClass"
-            ]
-        },
+        {seed.objects: without(lambda each: each["kind"] == "DeviceClass")},
     ),
     Fault(
         "claim-driver-dead",

@@ -1,7 +1,6 @@
 """Faults in removing nodes and volumes."""
 
 import uuid
-from copy import deepcopy
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
@@ -10,6 +9,7 @@ from kubevet.accelerators.names import NVIDIA_GPU
 from kubevet.cluster import kinds, names
 from kubevet.cluster.objects import Json, Node, Obj
 from kubevet.lab.faults.fault import Fault, Wrapper, always
+from kubevet.lab.faults.seeding import editing, is_pool, without
 from kubevet.lab.standins import (
     autoscaler,
     cloud,
@@ -80,7 +80,7 @@ class NodeClaimDeleter(Controller):
                 self.world.client.delete(node_claim)
 
 
-class BadLuck(Controller):
+class EmptyNodeDies(Controller):
     """The first time that a node loses its last pod, an instance dies."""
 
     watches = (kinds.POD,)
@@ -103,23 +103,15 @@ class BadLuck(Controller):
             self._struck = True
 
 
-class OlderNodeDies(BadLuck):
+class OlderNodeDies(EmptyNodeDies):
     def victim(self, emptied: Node, nodes: list[Node]) -> Node:
         group = emptied.annotations.get(cloud.GROUP)
         peers = (node for node in nodes if node.annotations.get(cloud.GROUP) == group)
         return min(peers, key=lambda node: node.created)
 
 
-def _without_deployments(real: Wrapper, *arguments: object) -> list[Json]:
-    """Their pods would move from a dead node to the empty one, which is then rightly kept."""
-    return [each for each in real(*arguments) if each["kind"] != "Deployment"]
-
-
-def _patient_pools(real: Wrapper, *arguments: object) -> list[Json]:
-    found: list[Json] = deepcopy(real(*arguments))
-    for pool in (each for each in found if each["kind"] == "NodePool"):
-        pool["spec"]["disruption"] = pool["spec"]["disruption"] | {"consolidateAfter": "9s"}
-    return found
+def _keep_empty_nodes_longer(pool: Json) -> None:
+    pool["spec"]["disruption"] = pool["spec"]["disruption"] | {"consolidateAfter": "9s"}
 
 
 def _endless_gpus(real: Wrapper, group: Group, size: int) -> object:
@@ -146,14 +138,15 @@ FAULTS = [
     Fault(
         "older-node-dies",
         "Scale-down is broken, and an older node of the group dies while a new one is empty",
-        {**_NO_SCALE_DOWN, seed.objects: _without_deployments},
+        # A Deployment's pods would move from the dead node to the empty one, and rightly keep it.
+        {**_NO_SCALE_DOWN, seed.objects: without(lambda each: each["kind"] == "Deployment")},
         extra_controller=OlderNodeDies,
     ),
     Fault(
         "empty-node-dies",
         "Scale-down is broken, and a node dies once it is empty",
         _NO_SCALE_DOWN,
-        extra_controller=BadLuck,
+        extra_controller=EmptyNodeDies,
     ),
     Fault(
         "threshold-is-zero",
@@ -179,7 +172,7 @@ FAULTS = [
     Fault(
         "patient-pools",
         "The team's NodePools keep an empty node for longer than timeouts.scale_down",
-        {seed.objects: _patient_pools},
+        {seed.objects: editing(is_pool, _keep_empty_nodes_longer)},
         settings={"timeouts": {"scale_down": "8s"}},
     ),
     Fault(

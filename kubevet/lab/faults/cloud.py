@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from kubevet.lab import catalog
-from kubevet.lab.faults.fault import Fault, Wrapper, always
+from kubevet.lab.faults.fault import Fault, Wrapper, always, once
 from kubevet.lab.standins import accounting, branches
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.inventory import BRANCH, Resource, new_id
-from kubevet.lab.standins.world import Controller
+from kubevet.lab.standins.world import World
 from kubevet.platforms.eks.names import CLAIM_NAMESPACE_TAG, CREATED_TAG
 
 
@@ -22,17 +22,11 @@ def _is_part(prefix: str) -> Callable[[Resource], object]:
     return lambda each: each.id.startswith(prefix) and each.instance and not each.description
 
 
-class _LastWeeksLeaks(Controller):
-    period = 3600
-
-    def catch_up(self) -> None:
-        then = time.time() - 7 * 86400
-        tags = accounting.TAGS | {CREATED_TAG: datetime.fromtimestamp(then, UTC).isoformat()}
-        for sort in ("i", "eni", "vol"):
-            self.world.inventory.put(Resource(new_id(sort, "orphan"), tags, created=then))
-
-    def reconcile(self) -> None:
-        pass
+def _last_weeks_leaks(world: World) -> None:
+    then = time.time() - 7 * 86400
+    tags = accounting.TAGS | {CREATED_TAG: datetime.fromtimestamp(then, UTC).isoformat()}
+    for sort in ("i", "eni", "vol"):
+        world.inventory.put(Resource(new_id(sort, "orphan"), tags, created=then))
 
 
 FAULTS = [
@@ -66,6 +60,6 @@ FAULTS = [
     Fault(
         "orphans-in-cloud",
         "An instance, an interface and a disk were left behind last week",
-        extra_controller=_LastWeeksLeaks,
+        extra_controller=once(_last_weeks_leaks),
     ),
 ]

@@ -1,12 +1,12 @@
 """Faults in what a promise depends on: a class, a webhook, a controller, a certificate."""
 
 import time
-from copy import deepcopy
 
 from kubevet.accelerators.names import NVIDIA_GPU
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Json, Node, Obj
 from kubevet.lab.faults.fault import Fault, Wrapper, always
+from kubevet.lab.faults.seeding import editing, is_plugin
 from kubevet.lab.standins import device_plugins, endpoints, node_pools, programs, seed
 from kubevet.lab.standins.world import World
 
@@ -23,11 +23,8 @@ def _class_fails_validation(real: Wrapper, node_class: Obj) -> object:
     ]
 
 
-def _plugin_has_a_runtime_class(real: Wrapper, *arguments: object) -> list[Json]:
-    found: list[Json] = deepcopy(real(*arguments))
-    for manifest in (each for each in found if "device-plugin" in each["metadata"]["name"]):
-        manifest["spec"]["template"]["spec"]["runtimeClassName"] = "nvidia"
-    return found
+def _name_a_runtime_class(plugin: Json) -> None:
+    plugin["spec"]["template"]["spec"]["runtimeClassName"] = "nvidia"
 
 
 def _webhook_with_no_service() -> list[Json]:
@@ -51,7 +48,7 @@ def _certificate_comes_late(_: Wrapper, node: Node) -> bool:
     return time.time() - node.created.timestamp() > CERTIFICATE_SECONDS
 
 
-def _held(group: str, resource: str) -> list[Json]:
+def _queue_webhook(group: str, resource: str) -> list[Json]:
     configuration = seed.webhook(f"queue-{resource}", group, resource, "CREATE")
     ours = {"key": "kubevet.dev/run", "operator": "Exists"}
     configuration["webhooks"][0]["objectSelector"] = {"matchExpressions": [ours]}
@@ -81,7 +78,7 @@ FAULTS = [
     Fault(
         "runtime-class-missing",
         "The device plugin names a RuntimeClass that does not exist",
-        {seed.objects: _plugin_has_a_runtime_class},
+        {seed.objects: editing(is_plugin, _name_a_runtime_class)},
     ),
     Fault(
         "webhook-down",
@@ -110,12 +107,12 @@ FAULTS = [
         "queue-holds-all",
         "A queue gates every pod and suspends every Job",
         {endpoints.admission_patch: _queued},
-        manifests=lambda: [*_held("", "pods"), *_held("batch", "jobs")],
+        manifests=lambda: [*_queue_webhook("", "pods"), *_queue_webhook("batch", "jobs")],
     ),
     Fault(
         "queue-gates-pods",
         "A queue gates every pod",
         {endpoints.admission_patch: _queued},
-        manifests=lambda: _held("", "pods"),
+        manifests=lambda: _queue_webhook("", "pods"),
     ),
 ]

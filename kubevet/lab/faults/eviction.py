@@ -4,14 +4,13 @@ from dataclasses import replace
 
 from kubevet.cluster.names import MEMORY_PRESSURE
 from kubevet.cluster.objects import Json, Node, Pod
-from kubevet.lab.faults.fault import Fault, Wrapper, always, kubelets_with
+from kubevet.lab.faults.fault import Fault, Wrapper, always, kubelets_with, pods_tolerating
 from kubevet.lab.standins import cloud, disk_pressure, evictions, kubelet, seed, traffic
 from kubevet.lab.standins.endpoints import admission_patch
 from kubevet.lab.standins.evictions import Usage
 from kubevet.lab.standins.lifecycle import Run
+from kubevet.lab.standins.node_groups import STOPPED
 from kubevet.lab.standins.world import World
-
-SILENT = ("Ready", "Unknown", "NodeStatusUnknown", "Kubelet stopped posting node status.")
 
 
 def _punishes_a_neighbour(real: Wrapper, runs: list[tuple[Pod, Run]]) -> object:
@@ -28,20 +27,12 @@ def _largest_request_first(_: Wrapper, usages: list[Usage]) -> list[Usage]:
 
 
 def _silent_for_a_while(real: Wrapper, node: Node, since_breach: float) -> object:
-    return [*real(node, since_breach), SILENT if since_breach < 30 else kubelet.readiness(node)]
+    return [*real(node, since_breach), STOPPED if since_breach < 30 else kubelet.readiness(node)]
 
 
 def _rejects_best_effort(real: Wrapper, pod: Pod, node: Node) -> object:
     refused = pod.status.get("qosClass") == "BestEffort" and not pod.controller
     return ("Evicted", "The node had condition: [MemoryPressure]. ") if refused else real(pod, node)
-
-
-def _adds_toleration(real: Wrapper, world: World, request: Json) -> object:
-    toleration = {"key": MEMORY_PRESSURE, "operator": "Exists"}
-    return [
-        *real(world, request),
-        {"op": "add", "path": "/spec/tolerations/-", "value": toleration},
-    ]
 
 
 def _budgets(fault: str, summary: str, rewrite: Wrapper, *operations: str) -> Fault:
@@ -100,7 +91,7 @@ FAULTS = [
     Fault(
         "pressure-tolerated",
         "A webhook lets every pod tolerate memory pressure",
-        {admission_patch: _adds_toleration},
+        {admission_patch: pods_tolerating(MEMORY_PRESSURE)},
     ),
     Fault(
         "never-recovers",

@@ -1,12 +1,15 @@
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from kubevet.accelerators.names import NVIDIA_GPU
 from kubevet.cluster.objects import Json
+from kubevet.lab.standins.cloud import Machine
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.world import Controller, World
 
 Wrapper = Callable[..., Any]
+NETWORK_NOT_READY = ("Ready", "False", "KubeletNotReady", "cni plugin not initialized")
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,25 @@ def always(value: object) -> Wrapper:
 def kubelets_with(**changes: object) -> Wrapper:
     """Wrap `evictions.configuration`, so that every kubelet has these settings."""
     return lambda real, node: real(node) | changes
+
+
+def gpu_nodes_with(labels: Json, **traits: Any) -> Wrapper:
+    """Wrap `cloud.boot`, so that every GPU node gets those labels and image traits."""
+
+    def boot(real: Wrapper, machine: Machine) -> object:
+        if NVIDIA_GPU not in machine.type.devices:
+            return real(machine)
+        image = replace(machine.image, **traits)
+        return real(replace(machine, labels=machine.labels | labels, image=image))
+
+    return boot
+
+
+def pods_tolerating(key: str) -> Wrapper:
+    """Wrap `admission_patch`, so that every pod tolerates the taints with that key."""
+    toleration = {"key": key, "operator": "Exists"}
+    added = {"op": "add", "path": "/spec/tolerations/-", "value": toleration}
+    return lambda real, world, request: [*real(world, request), added]
 
 
 def once(act: Callable[[World], object]) -> type[Controller]:

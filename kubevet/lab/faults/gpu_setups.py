@@ -6,9 +6,8 @@ from kubevet.accelerators.names import NVIDIA_GPU
 from kubevet.cluster.objects import Obj
 from kubevet.cluster.quantities import Amounts
 from kubevet.lab.catalog import InstanceType
-from kubevet.lab.faults.fault import Fault, Wrapper
+from kubevet.lab.faults.fault import Fault, Wrapper, gpu_nodes_with
 from kubevet.lab.standins import cloud, node_claims, programs, provisioner
-from kubevet.lab.standins.cloud import Machine
 from kubevet.lab.standins.programs import Surroundings
 
 SHARES = 4
@@ -22,16 +21,6 @@ def _overlaid(type: InstanceType) -> dict[str, int]:
 
 def _limits_count_shares(real: Wrapper, pool: Obj, used: Amounts, type: InstanceType) -> object:
     return real(pool, used, replace(type, devices=_overlaid(type)))
-
-
-def _under_mps(label: str, value: str) -> Wrapper:
-    def boot(real: Wrapper, machine: Machine) -> object:
-        if NVIDIA_GPU not in machine.type.devices:
-            return real(machine)
-        image = replace(machine.image, shares=SHARES)
-        return real(replace(machine, labels=machine.labels | {label: value}, image=image))
-
-    return boot
 
 
 def _needs_host_ipc(real: Wrapper, given: Surroundings, index: int = 0) -> object:
@@ -56,11 +45,17 @@ FAULTS = [
     Fault(
         "mps-serves-one-user",
         "MPS shares the GPUs, and its server belongs to root, as which the team's pods run",
-        {cloud.boot: _under_mps(MPS_CAPABLE, "true"), programs.cuda_error: _another_user_is_served},
+        {
+            cloud.boot: gpu_nodes_with({MPS_CAPABLE: "true"}, shares=SHARES),
+            programs.cuda_error: _another_user_is_served,
+        },
     ),
     Fault(
         "mps-needs-host-ipc",
         "GKE's MPS shares the GPUs, and serves only pods with hostIPC",
-        {cloud.boot: _under_mps(GKE_STRATEGY, "mps"), programs.cuda_error: _needs_host_ipc},
+        {
+            cloud.boot: gpu_nodes_with({GKE_STRATEGY: "mps"}, shares=SHARES),
+            programs.cuda_error: _needs_host_ipc,
+        },
     ),
 ]

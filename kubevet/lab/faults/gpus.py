@@ -1,25 +1,10 @@
 """Faults in how GPUs are shared, and in their drivers, health and metrics."""
 
-from dataclasses import replace
-
 from kubevet.accelerators.names import NVIDIA_GPU
-from kubevet.cluster.objects import Json, Node, Pod
-from kubevet.lab.faults.fault import Fault, Wrapper, always
+from kubevet.cluster.objects import Node, Pod
+from kubevet.lab.faults.fault import Fault, Wrapper, always, gpu_nodes_with
 from kubevet.lab.standins import cloud, programs
-from kubevet.lab.standins.cloud import Machine
 from kubevet.lab.standins.programs import Surroundings
-
-
-def _booting_with(labels: Json, **traits: object) -> Wrapper:
-    """Wrap `cloud.boot` so that every GPU node gets those labels and image traits."""
-
-    def boot(real: Wrapper, machine: Machine) -> object:
-        if NVIDIA_GPU not in machine.type.devices:
-            return real(machine)
-        image = replace(machine.image, **traits)  # type: ignore[arg-type]
-        return real(replace(machine, labels=machine.labels | labels, image=image))
-
-    return boot
 
 
 def _first_device(real: Wrapper, node: Node, resource: str, _: int) -> object:
@@ -42,13 +27,13 @@ FAULTS = [
     Fault(
         "gpus-shared",
         "Time-slicing hands one GPU to several pods, where the team wants none shared",
-        {cloud.boot: _booting_with({"nvidia.com/gpu.replicas": "4"}, shares=4)},
+        {cloud.boot: gpu_nodes_with({"nvidia.com/gpu.replicas": "4"}, shares=4)},
         settings={"gpu": {"shares": 1}},
     ),
     Fault(
         "fewer-shares",
         "Nodes offer each GPU fewer times than their labels say",
-        {cloud.boot: _booting_with({"nvidia.com/gpu.replicas": "8"})},
+        {cloud.boot: gpu_nodes_with({"nvidia.com/gpu.replicas": "8"})},
     ),
     Fault(
         "gpu-admits-one-process",
@@ -68,22 +53,22 @@ FAULTS = [
     Fault(
         "driver-too-old",
         "The node image has a driver that is too old for the team's CUDA",
-        {cloud.boot: _booting_with({}, gpu_driver="550.163.01")},
+        {cloud.boot: gpu_nodes_with({}, gpu_driver="550.163.01")},
     ),
     Fault(
         "driver-library-missing",
         "The node image has NVIDIA's runtime, but not the driver's library",
-        {cloud.boot: _booting_with({}, has_gpu_library=False)},
+        {cloud.boot: gpu_nodes_with({}, has_gpu_library=False)},
     ),
     Fault(
         "runtime-ignores-mounts",
         "The device plugin hands over GPUs as mounts, and the runtime is not set up for that",
-        {cloud.boot: _booting_with({}, gpus_shown="all")},
+        {cloud.boot: gpu_nodes_with({}, gpus_shown="all")},
     ),
     Fault(
         "driver-label-stale",
         "Nodes advertise the driver that they had before an upgrade",
-        {cloud.boot: _booting_with({"nvidia.com/cuda.driver-version.full": "570.172.08"})},
+        {cloud.boot: gpu_nodes_with({"nvidia.com/cuda.driver-version.full": "570.172.08"})},
     ),
     Fault(
         "gpu-memory-errors",

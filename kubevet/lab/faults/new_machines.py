@@ -1,16 +1,15 @@
 """Faults that show only on a full node, in one zone, or in Karpenter's choice of a node."""
 
 from dataclasses import fields, replace
-from datetime import UTC, datetime, timedelta
 
 from kubevet.cluster.names import CAPACITY_TYPE, POOL, ZONE
-from kubevet.cluster.objects import Node, timestamp
+from kubevet.cluster.objects import Node
 from kubevet.cluster.quantities import quantity
 from kubevet.lab import catalog
 from kubevet.lab.faults.fault import Fault, Wrapper, always, once
-from kubevet.lab.faults.upgrades import forgotten_node_claim
+from kubevet.lab.faults.seeding import backdated, forgotten_node_claim
 from kubevet.lab.standins import cloud, consolidation, node_claims, providers, provisioner, vpc
-from kubevet.lab.standins.world import World, holds, with_conditions
+from kubevet.lab.standins.world import World, holds
 
 
 def _overestimates(real: Wrapper, type: catalog.InstanceType) -> object:
@@ -46,9 +45,7 @@ def _no_role_for_spot(real: Wrapper, node_claim: Node) -> object:
 def _launched_days_ago(world: World) -> None:
     node_claim = forgotten_node_claim(world, "default-9zt4m")
     unjoined = "Registered", "Unknown", "NodeNotFound", "Node not registered with cluster"
-    since = {"lastTransitionTime": timestamp(datetime.now(UTC) - timedelta(days=2))}
-    conditions = with_conditions(node_claim, holds("Launched"), unjoined) or []
-    world.set_status(node_claim, {"conditions": [each | since for each in conditions]})
+    world.set_status(node_claim, {"conditions": backdated(2, holds("Launched"), unjoined)})
 
 
 FAULTS = [

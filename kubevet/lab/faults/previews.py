@@ -5,35 +5,22 @@ from kubevet.cluster.names import POOL
 from kubevet.cluster.objects import Json, Obj
 from kubevet.lab.faults.fault import Fault, Wrapper
 from kubevet.lab.faults.rules import rule
+from kubevet.lab.faults.seeding import budget, workload
 from kubevet.lab.standins import node_pools
 
 
 def _on_the_batch_pool(*tolerated: str) -> Json:
-    labels = {"app": "reports"}
     pod = {
         "nodeSelector": {POOL: "batch"},
         "tolerations": [{"key": key, "operator": "Exists"} for key in tolerated],
         "containers": [{"name": "main", "image": "registry.lab.invalid/reports:1"}],
     }
-    return {
-        "apiVersion": kinds.DEPLOYMENT.api_version,
-        "kind": kinds.DEPLOYMENT.name,
-        "metadata": {"name": "reports", "namespace": "shop"},
-        "spec": {
-            "selector": {"matchLabels": labels},
-            "template": {"metadata": {"labels": labels}, "spec": pod},
-        },
-    }
+    return workload(kinds.DEPLOYMENT, "reports", pod)
 
 
 def _under_a_budget() -> list[Json]:
-    budget = {
-        "apiVersion": kinds.BUDGET.api_version,
-        "kind": kinds.BUDGET.name,
-        "metadata": {"name": "reports", "namespace": "shop"},
-        "spec": {"selector": {"matchLabels": {"app": "reports"}}, "minAvailable": 1},
-    }
-    return [_on_the_batch_pool("workload", "cost-center"), budget]
+    strict = budget({"name": "reports"}, {"app": "reports"}, minAvailable=1)
+    return [_on_the_batch_pool("workload", "cost-center"), strict]
 
 
 def _no_private_subnet(real: Wrapper, node_class: Obj) -> object:

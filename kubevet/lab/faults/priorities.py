@@ -5,25 +5,24 @@ from functools import partial
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Json
 from kubevet.lab.faults.fault import Fault, Wrapper
+from kubevet.lab.faults.rules import EXEMPT, NOT_EXEMPT
+from kubevet.lab.faults.seeding import new, workload
 from kubevet.lab.standins import endpoints, seed
 from kubevet.lab.standins.world import World
 
 _IMPOSED = "non-production"
-_EXEMPT = ["kube-system", "shop"]
 
 
 def _priority_class(name: str, value: int, policy: str) -> Json:
-    head = {"apiVersion": kinds.PRIORITY_CLASS.api_version, "kind": kinds.PRIORITY_CLASS.name}
-    return head | {"metadata": {"name": name}, "value": value, "preemptionPolicy": policy}
+    return new(kinds.PRIORITY_CLASS, {"name": name}, value=value, preemptionPolicy=policy)
 
 
 def _policy_engine() -> list[Json]:
     configuration = seed.webhook("policy-engine", "", "pods", "CREATE")
-    others = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": _EXEMPT}
     configuration["webhooks"][0] |= {
         "name": "mutate.kyverno.svc-fail",
         "reinvocationPolicy": "IfNeeded",
-        "namespaceSelector": {"matchExpressions": [others]},
+        "namespaceSelector": NOT_EXEMPT,
     }
     return [_priority_class(_IMPOSED, 100, "PreemptLowerPriority"), configuration]
 
@@ -31,7 +30,7 @@ def _policy_engine() -> list[Json]:
 def _imposes_class(dropped: list[str], real: Wrapper, world: World, request: Json) -> list[Json]:
     """The API server has filled in the `dropped` fields, from the class that the pod came with."""
     changes = list(real(world, request))
-    if request["namespace"] not in _EXEMPT:
+    if request["namespace"] not in EXEMPT:
         present = (each for each in dropped if each in request["object"]["spec"])
         changes += [{"op": "remove", "path": f"/spec/{each}"} for each in present]
         changes.append({"op": "add", "path": "/spec/priorityClassName", "value": _IMPOSED})
@@ -39,17 +38,10 @@ def _imposes_class(dropped: list[str], real: Wrapper, world: World, request: Jso
 
 
 def _balloons() -> list[Json]:
-    labels, requests = {"app": "balloon"}, {"cpu": "1500m", "memory": "4Gi"}
-    image = "registry.lab.invalid/pause:1"
-    container = {"name": "pause", "image": image, "resources": {"requests": requests}}
+    resources = {"requests": {"cpu": "1500m", "memory": "4Gi"}}
+    container = {"name": "pause", "image": "registry.lab.invalid/pause:1", "resources": resources}
     pod = {"priorityClassName": "balloon", "containers": [container]}
-    spec = {
-        "replicas": 6,
-        "selector": {"matchLabels": labels},
-        "template": {"metadata": {"labels": labels}, "spec": pod},
-    }
-    metadata = {"name": "balloon", "namespace": "shop"}
-    deployment = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}
+    deployment = workload(kinds.DEPLOYMENT, "balloon", pod, replicas=6)
     return [_priority_class("balloon", -10, "Never"), deployment]
 
 

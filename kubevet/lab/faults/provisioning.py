@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kubevet.cluster.names import POOL
 from kubevet.cluster.objects import Json, Node
-from kubevet.lab.faults.fault import Fault, Wrapper, always
+from kubevet.lab.faults.fault import NETWORK_NOT_READY, Fault, Wrapper, always
 from kubevet.lab.faults.rules import rule
 from kubevet.lab.standins import autoscaler, cloud, kubelet, node_claims, provisioner
 from kubevet.lab.standins.cloud import Machine
@@ -19,8 +19,7 @@ def _without_startup_taint(real: Wrapper, machine: Machine) -> object:
 
 
 def _network_never_ready(real: Wrapper, node: Node) -> object:
-    broken = ("Ready", "False", "KubeletNotReady", "cni plugin not initialized")
-    return broken if POOL in node.labels else real(node)
+    return NETWORK_NOT_READY if POOL in node.labels else real(node)
 
 
 def _cost_centre_policy() -> list[Json]:

@@ -8,6 +8,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.objects import Json, Node, Obj, Pod, timestamp
 from kubevet.lab import catalog
 from kubevet.lab.faults.fault import Fault, Wrapper, always, once
+from kubevet.lab.faults.seeding import without
 from kubevet.lab.standins import accounting, device_plugins, fitting, seed, volumes, vpc
 from kubevet.lab.standins.inventory import new_id
 from kubevet.lab.standins.world import SCENERY, World
@@ -80,11 +81,7 @@ FAULTS = [
     Fault(
         "interface-unguarded",
         "Nothing validates the annotation that names a pod's interface",
-        {
-            seed.objects: lambda real, *given: [
-                each for each in real(*given) if each["metadata"]["name"] != "interface-guard"
-            ]
-        },
+        {seed.objects: without(lambda each: each["metadata"]["name"] == "interface-guard")},
     ),
     Fault(
         "volume-limit-overstated",

@@ -1,13 +1,13 @@
 """A team's NodePools and budgets that stop a rollout, and budgets that only seem to."""
 
 import uuid
-from copy import deepcopy
 from functools import partial
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import DO_NOT_DISRUPT, POOL
 from kubevet.cluster.objects import Json
 from kubevet.lab.faults.fault import Fault, Wrapper, once
+from kubevet.lab.faults.seeding import TEAM, budget, editing, is_gpu_pool, new
 from kubevet.lab.platforms import CONFIG_POOL
 from kubevet.lab.standins import seed
 from kubevet.lab.standins.world import World, with_conditions
@@ -35,42 +35,26 @@ _INSTANCE_MANAGER = {
 }
 
 
-def _is_gpu_pool(manifest: Json) -> bool:
-    return (manifest["kind"], manifest["metadata"]["name"]) == ("NodePool", "gpu")
+def _mark_its_nodes(pool: Json) -> None:
+    pool["spec"]["template"].setdefault("metadata", {})["annotations"] = {DO_NOT_DISRUPT: "true"}
 
 
-def _gpu_nodes_marked(real: Wrapper, *arguments: object) -> list[Json]:
-    found: list[Json] = deepcopy(real(*arguments))
-    for pool in filter(_is_gpu_pool, found):
-        metadata = pool["spec"]["template"].setdefault("metadata", {})
-        metadata["annotations"] = {DO_NOT_DISRUPT: "true"}
-    return found
-
-
-def _gpu_pool_static_and_full(real: Wrapper, *arguments: object) -> list[Json]:
-    found: list[Json] = deepcopy(real(*arguments))
-    for pool in filter(_is_gpu_pool, found):
-        pool["spec"].pop("weight", None)
-        pool["spec"] |= {"replicas": 1, "limits": {"nodes": 1}}
-    return found
+def _make_static_and_full(pool: Json) -> None:
+    pool["spec"].pop("weight", None)
+    pool["spec"] |= {"replicas": 1, "limits": {"nodes": 1}}
 
 
 def _with_marked_pod(restarts: str, real: Wrapper, *arguments: object) -> list[Json]:
-    """The pod is on a node of a NodePool, and none of the lab's has a terminationGracePeriod."""
-    found: list[Json] = real(*arguments)
-    home = {"name": "ledger", "namespace": "shop"}
-    pod = {
-        "apiVersion": "v1",
-        "kind": "Pod",
-        "metadata": home | {"annotations": {DO_NOT_DISRUPT: "true"}},
-        "spec": {
-            "serviceAccountName": "ledger",
-            "restartPolicy": restarts,
-            "nodeSelector": {POOL: "default"},
-            "containers": [{"name": "ledger", "image": "registry.lab.invalid/ledger:1"}],
-        },
+    """The pod runs in a NodePool, and no NodePool of the lab has a terminationGracePeriod."""
+    home: Json = {"name": "ledger", "namespace": TEAM}
+    spec = {
+        "serviceAccountName": "ledger",
+        "restartPolicy": restarts,
+        "nodeSelector": {POOL: "default"},
+        "containers": [{"name": "ledger", "image": "registry.lab.invalid/ledger:1"}],
     }
-    return [*found, {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": home}, pod]
+    pod = new(kinds.POD, home | {"annotations": {DO_NOT_DISRUPT: "true"}}, spec=spec)
+    return [*real(*arguments), new(kinds.SERVICE_ACCOUNT, home), pod]
 
 
 def _with_database(instances: int, real: Wrapper, *arguments: object) -> list[Json]:
@@ -82,53 +66,37 @@ def _with_database(instances: int, real: Wrapper, *arguments: object) -> list[Js
     nodes = [each["metadata"]["name"] for each in found if each["kind"] == "Node"]
 
     def owned(name: str, **more: object) -> Json:
-        return {"name": name, "namespace": "shop", "ownerReferences": [_DATABASE], **more}
+        return {"name": name, "namespace": TEAM, "ownerReferences": [_DATABASE], **more}
 
     def labels(role: str) -> Json:
         return {"cnpg.io/cluster": "orders", "cnpg.io/instanceRole": role}
 
     containers = [{"name": "postgres", "image": "registry.lab.invalid/postgresql:17"}]
-    account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": owned("orders")}
     pods = [
-        {
-            "apiVersion": "v1",
-            "kind": "Pod",
-            "metadata": owned(f"orders-{n + 1}", labels=labels("replica" if n else "primary")),
-            "spec": {"nodeName": node, "serviceAccountName": "orders", "containers": containers},
-        }
+        new(
+            kinds.POD,
+            owned(f"orders-{n + 1}", labels=labels("replica" if n else "primary")),
+            spec={"nodeName": node, "serviceAccountName": "orders", "containers": containers},
+        )
         for n, node in enumerate(nodes[:instances])
     ]
-    budget = {
-        "apiVersion": kinds.BUDGET.api_version,
-        "kind": kinds.BUDGET.name,
-        "metadata": owned("orders-primary"),
-        "spec": {"selector": {"matchLabels": labels("primary")}, "minAvailable": 1},
-    }
-    return [*found, account, *pods, budget]
+    strict = budget(owned("orders-primary"), labels("primary"), minAvailable=1)
+    return [*found, new(kinds.SERVICE_ACCOUNT, owned("orders")), *pods, strict]
 
 
 def _with_virtual_machine(real: Wrapper, *arguments: object) -> list[Json]:
     """KubeVirt's budget refuses each eviction, while its webhook starts a live migration."""
-    owned: Json = {"namespace": "shop", "ownerReferences": [_VIRTUAL_MACHINE]}
+    owned: Json = {"namespace": TEAM, "ownerReferences": [_VIRTUAL_MACHINE]}
     labels = {"kubevirt.io/created-by": _VIRTUAL_MACHINE["uid"]}
     containers = [{"name": "compute", "image": "registry.lab.invalid/virt-launcher:v1.4.0"}]
-    account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": owned | {"name": "ledger"}}
-    pod = {
-        "apiVersion": "v1",
-        "kind": "Pod",
-        "metadata": owned | {"name": "virt-launcher-ledger", "labels": labels},
-        "spec": {"serviceAccountName": "ledger", "containers": containers},
-    }
-    budget = {
-        "apiVersion": kinds.BUDGET.api_version,
-        "kind": kinds.BUDGET.name,
-        "metadata": owned | {"name": "kubevirt-disruption-budget-65cct"},
-        "spec": {"selector": {"matchLabels": labels}, "minAvailable": 1},
-    }
+    account = new(kinds.SERVICE_ACCOUNT, owned | {"name": "ledger"})
+    spec = {"serviceAccountName": "ledger", "containers": containers}
+    pod = new(kinds.POD, owned | {"name": "virt-launcher-ledger", "labels": labels}, spec=spec)
+    strict = budget(owned | {"name": "kubevirt-disruption-budget-65cct"}, labels, minAvailable=1)
     validator = seed.webhook("virt-api-validator", "", "pods/eviction", "*")
     validator["kind"] = kinds.VALIDATING_WEBHOOKS.name
     validator["webhooks"][0]["name"] = "virt-launcher-eviction-interceptor.kubevirt.io"
-    return [*real(*arguments), account, pod, budget, validator]
+    return [*real(*arguments), account, pod, strict, validator]
 
 
 def _with_storage_agents(most: int, real: Wrapper, *arguments: object) -> list[Json]:
@@ -136,33 +104,21 @@ def _with_storage_agents(most: int, real: Wrapper, *arguments: object) -> list[J
     found: list[Json] = real(*arguments)
     nodes = [each["metadata"]["name"] for each in found if each["kind"] == "Node"]
     containers = [{"name": "manager", "image": "registry.lab.invalid/instance-manager:1"}]
-    account = {"name": "longhorn", "namespace": "shop"}
-    added: list[Json] = [{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": account}]
+    added = [new(kinds.SERVICE_ACCOUNT, {"name": "longhorn", "namespace": TEAM})]
     for number, node in enumerate(nodes[:most]):
-        metadata = {"name": f"instance-manager-{number}", "namespace": "shop"}
+        metadata: Json = {"name": f"instance-manager-{number}", "namespace": TEAM}
         labels = {"longhorn.io/component": "instance-manager", "longhorn.io/node": node}
         owner = _INSTANCE_MANAGER | {"name": metadata["name"], "uid": str(uuid.uuid4())}
-        pod = {
-            "apiVersion": "v1",
-            "kind": "Pod",
-            "metadata": metadata | {"labels": labels, "ownerReferences": [owner]},
-            "spec": {"nodeName": node, "serviceAccountName": "longhorn", "containers": containers},
-        }
-        budget = {
-            "apiVersion": kinds.BUDGET.api_version,
-            "kind": kinds.BUDGET.name,
-            "metadata": metadata,
-            "spec": {"selector": {"matchLabels": labels}, "minAvailable": 1},
-        }
-        added += [pod, budget]
+        spec = {"nodeName": node, "serviceAccountName": "longhorn", "containers": containers}
+        pod = new(kinds.POD, metadata | {"labels": labels, "ownerReferences": [owner]}, spec=spec)
+        added += [pod, budget(metadata, labels, minAvailable=1)]
     return [*found, *added]
 
 
 def _paused_pool(world: World) -> None:
     """Create the workers' MachineConfigPool, as it is after a change that came during a pause."""
-    head = {"apiVersion": CONFIG_POOL.api_version, "kind": CONFIG_POOL.name}
     spec = {"paused": True, "configuration": {"name": "rendered-worker-2"}}
-    pool = world.create(head | {"metadata": {"name": "worker"}, "spec": spec})
+    pool = world.create(new(CONFIG_POOL, {"name": "worker"}, spec=spec))
     states = [(type, "False", "", "") for type in ("Updated", "Updating", "Degraded")]
     status = {
         "configuration": {"name": "rendered-worker-1"},
@@ -174,20 +130,20 @@ def _paused_pool(world: World) -> None:
 
 
 def _shop_runs(_: Wrapper, world: World) -> bool:
-    """The usual count of pods knows only Deployments and DaemonSets."""
-    return all(pod.healthy for pod in world.all(kinds.POD) if pod.namespace == "shop")
+    """This replaces `seed.settled`, which expects only the pods of Deployments and DaemonSets."""
+    return all(pod.healthy for pod in world.all(kinds.POD) if pod.namespace == TEAM)
 
 
 FAULTS = [
     Fault(
         "pool-marks-its-nodes",
         "The GPU pool's template marks every node do-not-disrupt",
-        {seed.objects: _gpu_nodes_marked},
+        {seed.objects: editing(is_gpu_pool, _mark_its_nodes)},
     ),
     Fault(
         "static-pool-has-no-room",
         "A static pool's node limit equals its replicas, so that it can launch no replacement",
-        {seed.objects: _gpu_pool_static_and_full},
+        {seed.objects: editing(is_gpu_pool, _make_static_and_full)},
     ),
     Fault(
         "server-keeps-its-node",

@@ -2,17 +2,22 @@
 
 from kubevet.cluster.objects import Json
 
-_EXEMPT = ["kube-system", "shop"]
+EXEMPT = ["kube-system", "shop"]
+"""Admission leaves the lab's own workloads alone."""
+NOT_EXEMPT = {
+    "matchExpressions": [
+        {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": EXEMPT}
+    ]
+}
 
 
 def rule(name: str, resources: str, expression: str, message: str) -> list[Json]:
     """A policy and its binding, which refuse new objects for which the CEL expression is false."""
     every = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE"]}
-    others = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": _EXEMPT}
     policy = {
         "matchConstraints": {
             "resourceRules": [every | {"resources": resources.split()}],
-            "namespaceSelector": {"matchExpressions": [others]},
+            "namespaceSelector": NOT_EXEMPT,
         },
         "validations": [{"expression": expression, "message": message}],
     }

@@ -1,42 +1,26 @@
 """Faults in what the team has set up for its GPUs: the plugin, the pool and its nodes."""
 
 from collections.abc import Callable
-from copy import deepcopy
 from dataclasses import replace
 
 from kubevet.accelerators.names import NVIDIA_GPU
 from kubevet.cluster.names import INITIALIZED, POOL
 from kubevet.cluster.objects import Json, Node, Obj
 from kubevet.lab import catalog
-from kubevet.lab.faults.fault import Fault, Wrapper
+from kubevet.lab.faults.fault import Fault, Wrapper, pods_tolerating
+from kubevet.lab.faults.seeding import editing, is_gpu_pool, is_plugin, without
 from kubevet.lab.images import PINNED
 from kubevet.lab.standins import cloud, consolidation, kubelet, seed
 from kubevet.lab.standins.cloud import Machine
 from kubevet.lab.standins.endpoints import admission_patch
-from kubevet.lab.standins.world import World
 from kubevet.platforms.eks.names import INSTANCE
 
 EFS_TAINT = {"key": "efs.csi.aws.com/agent-not-ready", "effect": "NoExecute"}
 
 
-def _is_plugin(manifest: Json) -> bool:
-    return "device-plugin" in manifest["metadata"]["name"]
-
-
-def _is_gpu_pool(manifest: Json) -> bool:
-    return (manifest["kind"], manifest["metadata"]["name"]) == ("NodePool", "gpu")
-
-
 def _template_with(chosen: Callable[[Json], bool], **fields: object) -> Wrapper:
     """Seeds the chosen objects with those fields in their template's spec."""
-
-    def objects(real: Wrapper, *arguments: object) -> list[Json]:
-        found: list[Json] = deepcopy(real(*arguments))
-        for manifest in filter(chosen, found):
-            manifest["spec"]["template"]["spec"] |= fields
-        return found
-
-    return objects
+    return editing(chosen, lambda each: each["spec"]["template"]["spec"].update(fields))
 
 
 def _efs_agent_is_awaited(real: Wrapper, machine: Machine) -> object:
@@ -49,14 +33,6 @@ def _node_without_driver(real: Wrapper, *arguments: object) -> list[Json]:
     image = PINNED[catalog.STANDARD_IMAGE]
     machine = Machine(catalog.TYPES["g6.xlarge"], image, labels, [cloud.GPU_TAINT])
     return [*real(*arguments), cloud.node_manifest(machine, "v1.34.3", "gpu-without-driver")]
-
-
-def _tolerates_gpus(real: Wrapper, world: World, request: Json) -> list[Json]:
-    toleration = {"key": NVIDIA_GPU, "operator": "Exists"}
-    return [
-        *real(world, request),
-        {"op": "add", "path": "/spec/tolerations/-", "value": toleration},
-    ]
 
 
 def _has_gpus(node: Node) -> bool:
@@ -72,7 +48,7 @@ FAULTS = [
     Fault(
         "plugin-deleted",
         "The cluster has a GPU pool, and no device plugin",
-        {seed.objects: lambda real, *given: [m for m in real(*given) if not _is_plugin(m)]},
+        {seed.objects: without(is_plugin)},
         "aws/karpenter-provider-aws#1914",
     ),
     Fault(
@@ -80,7 +56,7 @@ FAULTS = [
         "The device plugin selects a node label that nothing sets",
         {
             seed.objects: _template_with(
-                _is_plugin, nodeSelector={"feature.node.kubernetes.io/pci-10de.present": "true"}
+                is_plugin, nodeSelector={"feature.node.kubernetes.io/pci-10de.present": "true"}
             )
         },
         "aws/karpenter-provider-aws#3862",
@@ -89,7 +65,7 @@ FAULTS = [
         "startup-taint-stays",
         "GPU nodes wait for an agent that never comes to remove their start-up taint",
         {
-            seed.objects: _template_with(_is_gpu_pool, startupTaints=[EFS_TAINT]),
+            seed.objects: _template_with(is_gpu_pool, startupTaints=[EFS_TAINT]),
             cloud.boot: _efs_agent_is_awaited,
         },
     ),
@@ -98,7 +74,7 @@ FAULTS = [
         "The GPU pool asks for an instance family that the region lacks",
         {
             seed.objects: _template_with(
-                _is_gpu_pool,
+                is_gpu_pool,
                 requirements=[{"key": f"{INSTANCE}family", "operator": "In", "values": ["g7e"]}],
             )
         },
@@ -122,12 +98,12 @@ FAULTS = [
     Fault(
         "gpu-pool-untainted",
         "No taint keeps ordinary pods off the GPU pool",
-        {seed.objects: _template_with(_is_gpu_pool, taints=[])},
+        {seed.objects: _template_with(is_gpu_pool, taints=[])},
     ),
     Fault(
         "gpu-taint-tolerated",
         "A webhook lets every pod tolerate the GPU taint",
-        {admission_patch: _tolerates_gpus},
+        {admission_patch: pods_tolerating(NVIDIA_GPU)},
     ),
     Fault(
         "idle-gpus-stay",

@@ -1,14 +1,12 @@
 """Faults in replacing nodes, and a team's objects that would block a replacement."""
 
 import math
-from copy import deepcopy
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
 
-from kubevet.cluster import kinds
 from kubevet.cluster.names import POOL
-from kubevet.cluster.objects import Json, Node, Obj, timestamp
-from kubevet.lab.faults.fault import Fault, Wrapper, always, once
+from kubevet.cluster.objects import Json, Node, Obj
+from kubevet.lab.faults.fault import NETWORK_NOT_READY, Fault, Wrapper, always, once
+from kubevet.lab.faults.seeding import backdated, budget, editing, forgotten_node_claim, is_gpu_pool
 from kubevet.lab.standins import (
     cloud,
     drift,
@@ -37,80 +35,54 @@ def _bad_kernel_after_a_change(real: Wrapper, node_claim: Node, node_class: Obj)
     return replace(image, kernel=BAD_KERNEL) if _came_after_a_change(node_claim) else image
 
 
-def _not_ready_on_it(real: Wrapper, node: Node) -> object:
-    broken = ("Ready", "False", "KubeletNotReady", "cni plugin not initialized")
-    return broken if cloud.image_on(node).kernel == BAD_KERNEL else real(node)
+def _has_bad_kernel(node: Node) -> bool:
+    return cloud.image_on(node).kernel == BAD_KERNEL
 
 
-def _no_cuda_on_it(real: Wrapper, given: Surroundings, index: int = 0) -> object:
-    broken = cloud.image_on(given.node).kernel == BAD_KERNEL
-    return (
-        "system has unsupported display driver / cuda driver combination"
-        if broken
-        else real(given, index)
-    )
+def _never_ready(real: Wrapper, node: Node) -> object:
+    return NETWORK_NOT_READY if _has_bad_kernel(node) else real(node)
 
 
-def _no_driver_on_it(real: Wrapper, world: World, node: Node) -> object:
-    return "" if cloud.image_on(node).kernel == BAD_KERNEL else real(world, node)
+def _cuda_fails(real: Wrapper, given: Surroundings, index: int = 0) -> object:
+    error = "system has unsupported display driver / cuda driver combination"
+    return error if _has_bad_kernel(given.node) else real(given, index)
 
 
-def _budget(name: str, **spec: object) -> Json:
-    return {
-        "apiVersion": kinds.BUDGET.api_version,
-        "kind": kinds.BUDGET.name,
-        "metadata": {"name": name, "namespace": "shop"},
-        "spec": {"selector": {"matchLabels": {"app": "storefront"}}, **spec},
-    }
+def _no_storage_driver(real: Wrapper, world: World, node: Node) -> object:
+    return "" if _has_bad_kernel(node) else real(world, node)
 
 
-def _gpu_pool_frozen(real: Wrapper, *arguments: object) -> list[Json]:
-    found: list[Json] = deepcopy(real(*arguments))
-    for each in found:
-        if (each["kind"], each["metadata"]["name"]) == ("NodePool", "gpu"):
-            budgets = [{"nodes": "0", "reasons": ["Drifted"]}, {"nodes": "100%"}]
-            each["spec"].setdefault("disruption", {})["budgets"] = budgets
-    return found
+def _storefront_budget(name: str, **spec: object) -> Json:
+    return budget({"name": name}, {"app": "storefront"}, **spec)
 
 
-def forgotten_node_claim(world: World, name: str) -> Obj:
-    """Create a NodeClaim in the NodePool `default`. No stand-in knows its NodeClass."""
-    reference = {"group": "lab.kubevet.dev", "kind": "Forgotten", "name": "old"}
-    return world.create(
-        {
-            "apiVersion": kinds.NODE_CLAIM.api_version,
-            "kind": kinds.NODE_CLAIM.name,
-            "metadata": {"name": name, "labels": {POOL: "default"}},
-            "spec": {"nodeClassRef": reference, "requirements": []},
-        }
-    )
+def _forbid_drift(pool: Json) -> None:
+    budgets = [{"nodes": "0", "reasons": ["Drifted"]}, {"nodes": "100%"}]
+    pool["spec"].setdefault("disruption", {})["budgets"] = budgets
 
 
 def _drifted_days_ago(world: World) -> None:
     node_claim = forgotten_node_claim(world, "default-4xk2p")
-    since = timestamp(datetime.now(UTC) - timedelta(days=9))
-    conditions = [
-        {"type": type, "status": "True", "reason": why, "message": why, "lastTransitionTime": since}
-        for type, why in (("Ready", "Ready"), ("Drifted", "AMIDrift"))
-    ]
-    world.set_status(node_claim, {"conditions": conditions})
+    ready = "Ready", "True", "Ready", "Ready"
+    drifted = "Drifted", "True", "AMIDrift", "AMIDrift"
+    world.set_status(node_claim, {"conditions": backdated(9, ready, drifted)})
 
 
 FAULTS = [
     Fault(
         "candidate-never-ready",
         "Once a pool has changed, its new nodes join but never become Ready",
-        {node_claims.image_for: _bad_kernel_after_a_change, kubelet.readiness: _not_ready_on_it},
+        {node_claims.image_for: _bad_kernel_after_a_change, kubelet.readiness: _never_ready},
     ),
     Fault(
         "candidate-cannot-compute",
         "Once a pool has changed, the driver on its new nodes does not suit CUDA",
-        {node_claims.image_for: _bad_kernel_after_a_change, programs.cuda_error: _no_cuda_on_it},
+        {node_claims.image_for: _bad_kernel_after_a_change, programs.cuda_error: _cuda_fails},
     ),
     Fault(
         "candidate-cannot-mount",
         "Once a pool has changed, the storage driver does not register on its new nodes",
-        {node_claims.image_for: _bad_kernel_after_a_change, volumes.driver_on: _no_driver_on_it},
+        {node_claims.image_for: _bad_kernel_after_a_change, volumes.driver_on: _no_storage_driver},
     ),
     Fault(
         "drift-unnoticed",
@@ -144,7 +116,7 @@ FAULTS = [
     Fault(
         "freeze-ignored",
         "Karpenter takes no scheduled budget for active",
-        {drift.is_active: lambda _, budget: "schedule" not in budget},
+        {drift.is_active: lambda _, written: "schedule" not in written},
     ),
     Fault(
         "freeze-never-ends",
@@ -184,19 +156,21 @@ FAULTS = [
     Fault(
         "budget-allows-nothing",
         "A team's disruption budget demands all of its replicas",
-        manifests=lambda: [_budget("storefront", minAvailable=2)],
+        manifests=lambda: [_storefront_budget("storefront", minAvailable=2)],
         must_settle=True,
     ),
     Fault(
         "budgets-overlap",
         "Two disruption budgets select the same pods",
-        manifests=lambda: [_budget(name, maxUnavailable=1) for name in ("front", "shop-wide")],
+        manifests=lambda: [
+            _storefront_budget(name, maxUnavailable=1) for name in ("front", "shop-wide")
+        ],
         must_settle=True,
     ),
     Fault(
         "pool-never-drifts",
         "The GPU pool has a budget of 0 for drift",
-        {seed.objects: _gpu_pool_frozen},
+        {seed.objects: editing(is_gpu_pool, _forbid_drift)},
     ),
     Fault(
         "rollout-forgotten",

@@ -9,13 +9,14 @@ from kubevet.cluster.names import HOSTNAME, INSTANCE_TYPE
 from kubevet.cluster.objects import Json, Obj, dig
 from kubevet.cluster.quantities import GI, quantity
 from kubevet.lab.catalog import ZONE_LABEL
-from kubevet.lab.faults.fault import Fault, Wrapper, always
+from kubevet.lab.faults.fault import Fault, Wrapper, always, once
+from kubevet.lab.faults.seeding import is_pool, new
 from kubevet.lab.platforms import LabPlatform
 from kubevet.lab.standins import cloud, seed, volumes
 from kubevet.lab.standins.cloud import Machine
 from kubevet.lab.standins.endpoints import admission_patch
 from kubevet.lab.standins.topology import PREFERRED
-from kubevet.lab.standins.world import Controller, World
+from kubevet.lab.standins.world import World
 
 _STARTING_SECONDS = 8
 _AUTO_DRIVER = "ebs.csi.eks.amazonaws.com"
@@ -46,7 +47,7 @@ def _spreading(*, unless_it_has_rules: bool) -> Wrapper:
 def _with_static_pool(real: Wrapper, *arguments: object) -> list[Json]:
     """The static NodePool is like the first other one, and sorts before it."""
     found: list[Json] = real(*arguments)
-    pool = deepcopy(next(each for each in found if each["kind"] == "NodePool"))
+    pool = deepcopy(next(filter(is_pool, found)))
     pool["metadata"] = {"name": "baseline"}
     pool["spec"] = {"replicas": 3, "template": pool["spec"]["template"]}
     return [*found, pool]
@@ -67,22 +68,17 @@ def _with_agents(
     return [*real(platform, components, version), *agents]
 
 
-class SlowCloud(Controller):
-    period = 60
-
-    def reconcile(self) -> None:
-        self.world.launch_delay = _STARTING_SECONDS
+def _slow_the_cloud(world: World) -> None:
+    world.launch_delay = _STARTING_SECONDS
 
 
 def _in_tree_class() -> list[Json]:
-    head = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "gp2"}}
-    binding = {"volumeBindingMode": "WaitForFirstConsumer"}
-    return [head | binding | {"provisioner": volumes.IN_TREE_EBS}]
+    fields = {"provisioner": volumes.IN_TREE_EBS, "volumeBindingMode": "WaitForFirstConsumer"}
+    return [new(kinds.STORAGE_CLASS, {"name": "gp2"}, **fields)]
 
 
 def _beside_auto_modes_driver() -> list[Json]:
-    head = {"apiVersion": kinds.CSI_DRIVER.api_version, "kind": kinds.CSI_DRIVER.name}
-    return [*_in_tree_class(), head | {"metadata": {"name": _AUTO_DRIVER}, "spec": {}}]
+    return [*_in_tree_class(), new(kinds.CSI_DRIVER, {"name": _AUTO_DRIVER}, spec={})]
 
 
 _IN_TREE = Fault(
@@ -122,7 +118,7 @@ FAULTS = [
     Fault(
         "launch-outlasts-volume-move",
         "A node takes longer to start than a volume may take to move",
-        extra_controller=SlowCloud,
+        extra_controller=once(_slow_the_cloud),
         settings={"timeouts": {"volume_move": f"{_STARTING_SECONDS - 1}s"}},
     ),
     Fault(
