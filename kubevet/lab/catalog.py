@@ -113,7 +113,7 @@ _OTHERS = [
 ]
 TYPES = {each.name: each for each in (*AWS, *AZURE, *_OTHERS)}
 
-ZONE_LABEL = "topology.kubernetes.io/zone"
+ZONE_LABEL = names.ZONE
 ZONES = {
     "aws": ("us-east-1a", "us-east-1b", "us-east-1c"),
     "azure": ("eastus-1", "eastus-2", "eastus-3"),

@@ -1,4 +1,4 @@
-"""The kinds of Kueue's that a lab platform may serve."""
+"""Kueue's custom resources, which a lab platform may serve."""
 
 from kubevet.cluster.objects import Kind, Obj
 

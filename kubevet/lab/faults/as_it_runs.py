@@ -10,7 +10,7 @@ from kubevet.lab.faults.fault import Fault, Wrapper, kubelets_with, once
 from kubevet.lab.faults.seeding import backdated, editing, forgotten_node_claim, new, workload
 from kubevet.lab.platforms import CLUSTER_VERSION
 from kubevet.lab.standins import cloud, evictions, seed
-from kubevet.lab.standins.world import World, holds, with_conditions
+from kubevet.lab.standins.world import Verdict, World, holds, with_conditions
 from kubevet.platforms.eks.names import HARDWARE_READY, POD_ENI
 
 _BY_PREFIX = {"name": "ENABLE_PREFIX_DELEGATION", "value": "true"}
@@ -59,7 +59,7 @@ def _replacements(world: World) -> None:
         )
 
 
-def _set_condition(world: World, obj: Obj | None, condition: tuple[str, str, str, str]) -> None:
+def _set_condition(world: World, obj: Obj | None, condition: Verdict) -> None:
     assert obj
     world.client.rewrite(
         obj, lambda now: {"status": {"conditions": with_conditions(now, condition)}}, part="status"

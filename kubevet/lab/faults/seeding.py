@@ -8,7 +8,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.names import POOL
 from kubevet.cluster.objects import Json, Kind, Obj, timestamp
 from kubevet.lab.faults.fault import Wrapper
-from kubevet.lab.standins.world import World
+from kubevet.lab.standins.world import Verdict, World
 
 TEAM = "shop"
 """The namespace of the team's own workloads."""
@@ -69,7 +69,7 @@ def forgotten_node_claim(world: World, name: str) -> Obj:
     return world.create(new(kinds.NODE_CLAIM, metadata, spec=spec))
 
 
-def backdated(days: int, *conditions: tuple[str, str, str, str]) -> list[Json]:
+def backdated(days: int, *conditions: Verdict) -> list[Json]:
     """Conditions that last changed so many days ago."""
     since = timestamp(datetime.now(UTC) - timedelta(days=days))
     keys = ("type", "status", "reason", "message", "lastTransitionTime")

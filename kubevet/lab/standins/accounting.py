@@ -48,10 +48,8 @@ class Accounting(Controller):
                 tags = TAGS | {k: v for k, v in machine.labels.items() if k == names.POOL}
                 if machine.kind is kinds.NODE_CLAIM and (node_class := class_of(world, machine)):
                     tags |= node_class.spec.get("tags", {})
-                zone, subnet = (
-                    machine.labels.get(names.ZONE, ""),
-                    machine.annotations.get(SUBNET, ""),
-                )
+                zone = machine.labels.get(names.ZONE, "")
+                subnet = machine.annotations.get(SUBNET, "")
                 due[id] = [
                     Resource(id, tags, zone=zone, subnet=subnet),
                     Resource(new_id("eni", id), tags, id),

@@ -8,6 +8,7 @@ import yaml
 
 from kubevet.cluster import kinds
 from kubevet.cluster.autoscaler import SOURCE, STATUS
+from kubevet.cluster.manifests import pod_template
 from kubevet.cluster.names import POOL
 from kubevet.cluster.objects import Json, Obj, Pod
 from kubevet.cluster.selectors import node_terms, untolerated, wants_node
@@ -52,7 +53,7 @@ def objection(
     if lacking := next(short, None):
         return f"Insufficient {lacking}"
     # For a group with no node to copy, the autoscaler derives DaemonSet pods from their templates.
-    daemons = [] if size else [kinds.POD(each.spec["template"]) for each in daemon_sets]
+    daemons = [] if size else [pod_template(each) for each in daemon_sets]
     if any(node.suits(each) and fitting.repels(pod, each) for each in daemons):
         return "node(s) didn't match pod anti-affinity rules"
     if not topology.allows(pod, node, around, preferences=False):
@@ -61,6 +62,7 @@ def objection(
 
 
 def insists_on(pod: Pod, group: Group) -> bool:
+    """Whether the pod selects the group by one of its own labels, so that no NodePool would do."""
     labels = group.template().labels
     without = {key: value for key, value in labels.items() if key not in group.machine.labels}
     in_a_pool = without | {POOL: "any"}

@@ -89,7 +89,7 @@ def hardware(node: Node) -> InstanceType | None:
 
 @decision
 def has_real_kubelet(node: Node) -> bool:
-    """The stand-ins for what runs on a node leave such a node alone."""
+    """Whether a real kubelet serves the node, in which case the stand-in one leaves it alone."""
     return False
 
 

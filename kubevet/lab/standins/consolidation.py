@@ -57,22 +57,24 @@ def obstacle(pool: Obj, pods: list[Pod], budgets: list[Obj]) -> str | None:
     return protection(pods, budgets)
 
 
+def budgets_over(pod: Pod, budgets: list[Obj]) -> list[Obj]:
+    near = (each for each in budgets if each.namespace == pod.namespace)
+    return [each for each in near if selects(each.spec.get("selector"), pod.labels)]
+
+
 def protection(pods: list[Pod], budgets: list[Obj]) -> str | None:
     for pod in pods:
         if pod.annotations.get(names.DO_NOT_DISRUPT) == "true":
             return f'Pod has "{names.DO_NOT_DISRUPT}" annotation (Pod={pod.qualified})'
-        for budget in budgets:
-            covers = budget.namespace == pod.namespace and selects(
-                budget.spec.get("selector"), pod.labels
-            )
-            if covers and not budget.status.get("disruptionsAllowed"):
+        for budget in budgets_over(pod, budgets):
+            if not budget.status.get("disruptionsAllowed"):
                 return f"Pdb prevents pod evictions (PodDisruptionBudget={budget.qualified})"
     return None
 
 
 @decision
 def is_cheaper(type: InstanceType, than: InstanceType) -> bool:
-    """The lab has no prices."""
+    """The number of CPUs stands for the price, which the catalog has only for AWS."""
     return type.room["cpu"] < than.room["cpu"]
 
 
@@ -87,7 +89,7 @@ class Consolidation(Controller):
     def reconcile(self) -> None:
         world, now = self.world, time.monotonic()
         placed, nodes = topology.pods_by_node(world), world.by_name(kinds.NODE)
-        waiting = [pod for pod in placed[""] if not pod.terminating]
+        waiting = [pod for pod in placed[""] if _movable(pod) and not pod.terminating]
         members: dict[str, list[tuple[Node, Node]]] = {}
         for node_claim in our_node_claims(world):
             if node := nodes.get(node_claim.status.get("nodeName", "")):
@@ -113,11 +115,8 @@ class Consolidation(Controller):
                 if not quiet_long_enough(pool, now - self._quiet[node_claim.uid][1]):
                     continue
                 others = [Bin.of(n, placed[n.name]) for c, n in pairs if n is not node and c.ready]
-                nominated = any(
-                    map(Bin.of(node, placed[node.name]).fits, filter(_movable, waiting))
-                )
-                if nominated:
-                    continue
+                if any(map(Bin.of(node, placed[node.name]).fits, waiting)):
+                    continue  # the node is nominated for a pending pod
                 is_needed = not dispensable(pool, pods, others)
                 smaller = self._smaller(pool, node_claim, pods) if is_needed else None
                 if is_needed and not smaller:

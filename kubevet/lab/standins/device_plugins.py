@@ -48,12 +48,13 @@ def could_register(pod: Pod, node: Node) -> bool:
     shown = cloud.image_on(node).gpus_shown if NVIDIA_GPU in plugin.resources else ""
     paths = {dig(volume, "hostPath", "path") for volume in pod.spec.get("volumes", [])}
     privileged = any(dig(each, "securityContext", "privileged") for each in pod.containers)
+    needs_privileges = plugin.privileged or shown == "hardened"
     return (
         pod.healthy
         and (shown != "by-class" or pod.spec.get("runtimeClassName") == "nvidia")
         and {SOCKETS, *plugin.paths} <= paths
-        and privileged >= (plugin.privileged or shown == "hardened")
-        and pod.spec.get("hostNetwork", False) >= plugin.host_network
+        and (privileged or not needs_privileges)
+        and (pod.spec.get("hostNetwork", False) or not plugin.host_network)
     )
 
 

@@ -1,4 +1,4 @@
-"""The eviction manager's care for the node's own disk, on the same quickened clock."""
+"""The kubelet's evictions under disk pressure, on the fast clock that evictions.py describes."""
 
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Node, Pod
@@ -8,7 +8,7 @@ from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.evictions import Breaches, EvictionManager, Usage
 from kubevet.lab.standins.kubelet import attended
 from kubevet.lab.standins.lifecycle import Run
-from kubevet.lab.standins.world import Controller, World
+from kubevet.lab.standins.world import Controller, Verdict, World
 from kubevet.settings import parse_duration
 
 SIGNAL, RESOURCE = "nodefs.available", "ephemeral-storage"
@@ -17,7 +17,7 @@ NO_PRESSURE = ("DiskPressure", "False", "KubeletHasNoDiskPressure", "kubelet has
 
 
 @decision
-def conditions(node: Node, since_breach: float) -> evictions.Verdicts:
+def conditions(node: Node, since_breach: float) -> list[Verdict]:
     lingers = parse_duration(evictions.configuration(node)["evictionPressureTransitionPeriod"])
     return [PRESSURE if since_breach < lingers else NO_PRESSURE]
 
@@ -63,5 +63,5 @@ class DiskPressure(Controller):
         self.world.say("kubelet", pod, "Evicted", words, True, notes={"starved_resource": RESOURCE})
         grace = min(pod.spec["terminationGracePeriodSeconds"], most_grace)
         ended = statuses.killed(pod, evicted=words, for_pressure=True)
-        last_words = statuses.outlasted(pod, grace)["containerStatuses"]
-        self.world.set_status(pod, ended | {"containerStatuses": last_words}, locked=False)
+        containers = statuses.outlasted(pod, grace)["containerStatuses"]
+        self.world.set_status(pod, ended | {"containerStatuses": containers}, locked=False)

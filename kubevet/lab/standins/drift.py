@@ -58,12 +58,15 @@ def allowed(pool: Obj, node_claims: list[Node]) -> float:
     """How many more nodes may be disrupted."""
     counted = [c for c in node_claims if c.ready and not c.condition("InstanceTerminating").true]
     going = sum(c.terminating or c.condition("DisruptionReason").true for c in counted)
+    written = [
+        str(each["nodes"])
+        for each in pool.get("spec", "disruption", "budgets", default=[{"nodes": "10%"}])
+        if "Drifted" in each.get("reasons", ["Drifted"]) and is_active(each)
+    ]
     limits = [
         math.ceil(int(nodes[:-1]) * len(counted) / 100) if nodes.endswith("%") else int(nodes)
-        for each in pool.get("spec", "disruption", "budgets", default=[{"nodes": "10%"}])
-        if "Drifted" in each.get("reasons", ["Drifted"])
-        and is_active(each)
-        and (nodes := str(each["nodes"]))
+        for nodes in written
+        if nodes
     ]
     return min(limits, default=math.inf) - going
 

@@ -15,7 +15,7 @@ from kubevet.lab.standins import cloud, statuses
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.kubelet import NO_PRESSURE, Kubelet, attended
 from kubevet.lab.standins.lifecycle import Run
-from kubevet.lab.standins.world import Controller, World, with_conditions
+from kubevet.lab.standins.world import Controller, Verdict, World, with_conditions
 from kubevet.settings import parse_duration
 
 CHECK_SECONDS = 10
@@ -26,7 +26,6 @@ PRESSURE = (
     "KubeletHasInsufficientMemory",
     "kubelet has insufficient memory available",
 )
-Verdicts = list[tuple[str, str, str, str]]
 
 
 @dataclass(frozen=True)
@@ -77,8 +76,10 @@ def short_of_memory(node: Node, available: int) -> bool:
 @decision
 def ranking(usages: list[Usage]) -> list[Usage]:
     """Order pods for eviction: over their request first, then by lower priority, then by excess."""
-    mortal = (each for each in usages if each.pod.spec.get("priority", 0) < CRITICAL)
-    return sorted(mortal, key=lambda u: (u.excess <= 0, u.pod.spec.get("priority", 0), -u.excess))
+    evictable = (each for each in usages if each.pod.spec.get("priority", 0) < CRITICAL)
+    return sorted(
+        evictable, key=lambda u: (u.excess <= 0, u.pod.spec.get("priority", 0), -u.excess)
+    )
 
 
 @decision
@@ -105,7 +106,7 @@ def _storage_offence(pod: Pod, run: Run) -> str | None:
 
 
 @decision
-def conditions(node: Node, since_breach: float) -> Verdicts:
+def conditions(node: Node, since_breach: float) -> list[Verdict]:
     """The node's MemoryPressure condition, which comes after the eviction and lingers."""
     lingers = parse_duration(configuration(node)["evictionPressureTransitionPeriod"])
     return [PRESSURE if since_breach < lingers else NO_PRESSURE]
@@ -121,7 +122,7 @@ def disk_of(node: Node, runs: list[tuple[Pod, Run]]) -> Json:
 class Breaches:
     """The time since each node last crossed a threshold, and the conditions that follow from it."""
 
-    def __init__(self, world: World, conditions: Callable[[Node, float], Verdicts]) -> None:
+    def __init__(self, world: World, conditions: Callable[[Node, float], list[Verdict]]) -> None:
         self._world, self._conditions = world, conditions
         self._seconds: dict[str, float] = {}
 

@@ -24,7 +24,7 @@ from kubevet.lab.standins import (
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.lifecycle import Run
 from kubevet.lab.standins.programs import NotModelled, Surroundings
-from kubevet.lab.standins.world import Controller, World, with_conditions
+from kubevet.lab.standins.world import Controller, Verdict, World, with_conditions
 from kubevet.platforms.eks.names import POD_ENI
 
 NO_PRESSURE = (
@@ -36,7 +36,7 @@ NO_PRESSURE = (
 
 
 @decision
-def readiness(node: Node) -> tuple[str, str, str, str]:
+def readiness(node: Node) -> Verdict:
     return "Ready", "True", "KubeletReady", "kubelet is posting ready status"
 
 
@@ -213,7 +213,7 @@ class Kubelet(Controller):
                 reason = "CreateContainerConfigError"
                 self._write(pod, statuses.held_up(pod, reason, error, at=container))
                 return
-        run = self._allocate(pod, node, neighbours)
+        run = self._allocate(pod, node, neighbours, started)
         run.given.devices |= {NVIDIA_GPU: claimed} if claimed else {}
         run.given.groups = vpc.groups_on(world, interface)
         run.given.peer = self._at
@@ -261,12 +261,8 @@ class Kubelet(Controller):
         here |= {each.name for each in self.world.all(kinds.VOLUME) if "local" in each.spec}
         return bound if here.issuperset(bound) else None
 
-    def _allocate(self, pod: Pod, node: Node, neighbours: list[Pod]) -> Run:
-        others = [
-            self.runs[p.uid]
-            for p in neighbours
-            if p.uid in self.runs and p is not pod and not p.finished
-        ]
+    def _allocate(self, pod: Pod, node: Node, neighbours: list[Pod], started: list[Pod]) -> Run:
+        others = [self.runs[each.uid] for each in started]
         run = Run(Surroundings(pod, node, neighbours), {})
         for resource, count in pod.requests.items():
             if "/" in resource and resource != POD_ENI:

@@ -21,14 +21,13 @@ from kubevet.lab.standins.provisioner import (
     labels_for,
     our_node_claims,
 )
-from kubevet.lab.standins.world import Controller, World, holds, with_conditions
+from kubevet.lab.standins.world import Controller, Verdict, World, holds, with_conditions
 from kubevet.platforms.eks.names import HARDWARE_READY, STORAGE_READY
 from kubevet.settings import parse_duration
 
 UNREGISTERED = {"key": names.UNREGISTERED, "effect": "NoExecute"}
 OVERLAID = "karpenter.sh/capacity-overlay-applied"
 RETRY_SECONDS = 2
-Verdict = tuple[str, str, str, str]
 
 
 @decision

@@ -31,7 +31,7 @@ class Group:
     spans_zones: bool = False
     """Whether it is one group over all zones. The cloud, not the autoscaler, picks each node's."""
     sampled_zone: str = ""
-    """The zone of the node that cluster-autoscaler takes every new node to be like."""
+    """The zone of the existing node that cluster-autoscaler uses as the group's template."""
     sold_out: str = ""
     """The error with which the group's launches fail, if they do."""
     upcoming: list[float] = field(default_factory=list)

@@ -10,7 +10,7 @@ from kubevet.cluster.objects import Json, Obj
 from kubevet.lab.standins import hashes
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.providers import PROVIDERS, class_name, provider_of
-from kubevet.lab.standins.world import Controller, World, holds, with_conditions
+from kubevet.lab.standins.world import Controller, Verdict, World, holds, with_conditions
 
 
 def class_of(world: World, pool_or_node_claim: Obj) -> Obj | None:
@@ -23,11 +23,16 @@ def is_looked_at(pool: Obj) -> bool:
 
 
 @decision
-def class_conditions(node_class: Obj) -> list[tuple[str, str, str, str]]:
+def class_conditions(node_class: Obj) -> list[Verdict]:
     conditions = [
         holds(type) if found else (type, "False", reason, "the selector matches nothing")
         for type, (found, reason) in PROVIDERS[node_class.kind.name].findings(node_class).items()
     ]
+    return _with_readiness(conditions)
+
+
+def _with_readiness(conditions: list[Verdict]) -> list[Verdict]:
+    """Add the condition Ready, which is false if any of the others is."""
     failing = ", ".join(f"{type}=False" for type, status, *_ in conditions if status == "False")
     ready = ("Ready", "False", "UnhealthyDependents", failing) if failing else holds("Ready")
     return [*conditions, ready]
@@ -71,19 +76,15 @@ class Readiness(Controller):
             self.world.set_status(node_class, found)
 
 
-def _pool_conditions(world: World, pool: Obj) -> list[tuple[str, str, str, str]]:
-    theirs = class_of(world, pool)
+def _pool_conditions(world: World, pool: Obj) -> list[Verdict]:
+    node_class = class_of(world, pool)
     found = [holds("NodeClassReady"), holds("ValidationSucceeded")]
-    if not (theirs and theirs.ready) or theirs.terminating:
-        reason = "NodeClassReadinessUnknown" if theirs else "NodeClassNotFound"
+    if not (node_class and node_class.ready) or node_class.terminating:
+        reason = "NodeClassReadinessUnknown" if node_class else "NodeClassNotFound"
         found[0] = ("NodeClassReady", "False", reason, "")
     if mistake := next(_mistakes(pool.spec["template"]["spec"]), ""):
         found[1] = ("ValidationSucceeded", "False", "NodePoolValidationFailed", mistake)
-    failing = ", ".join(f"{type}=False" for type, status, *_ in found if status == "False")
-    return [
-        *found,
-        ("Ready", "False", "UnhealthyDependents", failing) if failing else holds("Ready"),
-    ]
+    return _with_readiness(found)
 
 
 def _mistakes(spec: Json) -> Iterator[str]:

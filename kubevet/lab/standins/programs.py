@@ -144,7 +144,7 @@ def _teams_program(given: Surroundings) -> Behaviour:
 
 
 def _is_cut_off(given: Surroundings) -> bool:
-    """In this mode a pod that no network policy admits has no traffic."""
+    """In the CNI's strict mode, a pod that no network policy admits has no traffic."""
     return vpc.cni_has(given.neighbours, "NETWORK_POLICY_ENFORCING_MODE", "strict")
 
 

@@ -114,7 +114,7 @@ def launches(
 def _joins(pod: Pod, planned: list[Launch], existing: Sequence[Bin], preferences: bool) -> bool:
     """Add the pod to the first of those launches that can take it."""
     for launch in planned:
-        if types := _able(launch.pool, launch.types, [*launch.pods, pod], launch.zone):
+        if types := _types_for(launch.pool, launch.types, [*launch.pods, pod], launch.zone):
             joined = replace(launch, types=types)
             around = [*existing, *(each.as_bin for each in planned if each is not launch)]
             if _spreads(pod, joined, around, preferences):
@@ -127,8 +127,8 @@ def _first_launch(
     pod: Pod, pool: Obj, taken: dict[str, Amounts], around: list[Bin], preferences: bool
 ) -> Launch | None:
     for zone in emptiest_first(pool, [each.labels for each in around]):
-        able = _able(pool, provider_of(pool).types, [pod], zone)
-        types = [each for each in able if within_limits(pool, taken.get(pool.name, {}), each)]
+        suitable = _types_for(pool, provider_of(pool).types, [pod], zone)
+        types = [each for each in suitable if within_limits(pool, taken.get(pool.name, {}), each)]
         if types and _spreads(pod, Launch(pool, types, [], zone), around, preferences):
             return Launch(pool, types, [pod], zone)
     return None
@@ -151,7 +151,7 @@ def _spreads(pod: Pod, launch: Launch, around: list[Bin], preferences: bool) -> 
 
 def any_launch(pool: Obj, zone: str) -> Launch | None:
     """A launch that no pod has asked for."""
-    types = _able(pool, provider_of(pool).types, [], zone)
+    types = _types_for(pool, provider_of(pool).types, [], zone)
     return Launch(pool, types, [], zone) if types else None
 
 
@@ -173,10 +173,12 @@ def _size(type: InstanceType) -> Amounts:
 
 
 def _may_launch(pool: Obj, pods: list[Pod]) -> bool:
-    return any(_able(pool, provider_of(pool).types, pods, zone) for zone in zones_of(pool))
+    return any(_types_for(pool, provider_of(pool).types, pods, zone) for zone in zones_of(pool))
 
 
-def _able(pool: Obj, types: list[InstanceType], pods: list[Pod], zone: str) -> list[InstanceType]:
+def _types_for(
+    pool: Obj, types: list[InstanceType], pods: list[Pod], zone: str
+) -> list[InstanceType]:
     if any(
         pod.spec.get("nodeSelector", {}).get(names.POOL, pool.name) != pool.name for pod in pods
     ):
@@ -185,18 +187,19 @@ def _able(pool: Obj, types: list[InstanceType], pods: list[Pod], zone: str) -> l
     taints = pool.spec["template"]["spec"].get("taints", [])
     if any(untolerated(pod.spec, taints) for pod in pods):
         return []
-    return [
-        type
-        for type in types
-        if (empty := bin_for(pool, type, zone))
-        and all(satisfies(empty.labels, each) for each in requirements)
-        and all(map(empty.suits, pods))
-        and large_enough(empty, pods)
-    ]
+
+    def would_do(type: InstanceType) -> bool:
+        empty = bin_for(pool, type, zone)
+        is_admitted = all(satisfies(empty.labels, each) for each in requirements)
+        return is_admitted and all(map(empty.suits, pods)) and large_enough(empty, pods)
+
+    return list(filter(would_do, types))
 
 
 def chosen_type(node_claim: Node) -> InstanceType:
-    (choice,) = (r for r in node_claim.spec["requirements"][-1:] if r["key"] == names.INSTANCE_TYPE)
+    """`node_claim_manifest` lists the instance types in the last requirement, cheapest first."""
+    choice = node_claim.spec["requirements"][-1]
+    assert choice["key"] == names.INSTANCE_TYPE
     return next(each for each in provider_of(node_claim).types if each.name == choice["values"][0])
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from kubevet.cluster import kinds
+from kubevet.cluster.manifests import pod_template
 from kubevet.cluster.objects import Obj
 from kubevet.cluster.quantities import Amounts, quantity
 from kubevet.lab.kueue import CLUSTER_QUEUE, LOCAL_QUEUE, WORKLOAD
@@ -46,7 +47,7 @@ class Queue(Controller):
         )
         flavors = (each for group in queue.spec["resourceGroups"] for each in group["flavors"])
         quota = {r["name"]: quantity(r["nominalQuota"]) for f in flavors for r in f["resources"]}
-        pod = kinds.POD(job.spec["template"])
+        pod = pod_template(job)
         if short := ", ".join(shortages(pod.requests, job.spec["parallelism"], quota)):
             verdict = "False", "Pending", f"couldn't assign flavors to pod set main: {short}"
         else:

@@ -8,9 +8,8 @@ from kubevet.cluster.autoscaler import SAFE_TO_EVICT, SOURCE, TO_BE_DELETED, UNN
 from kubevet.cluster.names import NOT_READY
 from kubevet.cluster.objects import Node, Obj, Pod
 from kubevet.cluster.quantities import total
-from kubevet.cluster.selectors import selects
 from kubevet.lab.standins import fitting, topology
-from kubevet.lab.standins.consolidation import tenants
+from kubevet.lab.standins.consolidation import budgets_over, tenants
 from kubevet.lab.standins.decisions import decision
 from kubevet.lab.standins.fitting import Bin
 from kubevet.lab.standins.node_groups import Group
@@ -32,8 +31,7 @@ def is_protected(pod: Pod, budgets: list[Obj]) -> bool:
 
 
 def _is_movable(pod: Pod, budgets: list[Obj]) -> bool:
-    near = (each for each in budgets if each.namespace == pod.namespace)
-    covering = [each for each in near if selects(each.spec.get("selector"), pod.labels)]
+    covering = budgets_over(pod, budgets)
     local = any({"emptyDir", "hostPath"} & each.keys() for each in pod.spec.get("volumes", []))
     system = pod.namespace == "kube-system" and not covering
     return bool(pod.controller) and not (local or system or is_protected(pod, covering))
@@ -85,13 +83,16 @@ class ScaleDown(Controller):
                         spare -= 1
                         self._mark(node, UNDERUSED_SECONDS if pods else EMPTY_SECONDS)
                     elif node.tainted(UNNEEDED):
-                        taints = [each for each in node.taints if each["key"] != UNNEEDED]
-                        world.patch(node, {"spec": {"taints": taints}})
+                        self._untaint(node, UNNEEDED)
 
     def _taint(self, node: Node, key: str, effect: str, **spec: bool) -> None:
         taint = {"key": key, "value": str(int(time.time())), "effect": effect}
         self._since[node.uid, key] = time.monotonic()
         self.world.patch(node, {"spec": {"taints": [*node.taints, taint], **spec}})
+
+    def _untaint(self, node: Node, *keys: str, **spec: None) -> None:
+        taints = [each for each in node.taints if each["key"] not in keys]
+        self.world.patch(node, {"spec": {"taints": taints, **spec}})
 
     def _tainted_for(self, node: Node, key: str) -> float:
         return time.monotonic() - self._since.setdefault((node.uid, key), time.monotonic())
@@ -106,22 +107,21 @@ class ScaleDown(Controller):
 
     def _remove(self, group: Group, node: Node, pods: list[Pod]) -> None:
         """Drain and remove the node, unless an unmovable pod landed on it just before its taint."""
-        world, known = self.world, self._tainted_for(node, TO_BE_DELETED) > TAINTED_SECONDS
+        world = self.world
+        scheduler_knows = self._tainted_for(node, TO_BE_DELETED) > TAINTED_SECONDS
         if not all(_is_movable(pod, world.all(kinds.BUDGET)) for pod in pods):
-            taints = [each for each in node.taints if each["key"] not in (UNNEEDED, TO_BE_DELETED)]
-            world.patch(node, {"spec": {"taints": taints, "unschedulable": None}})
+            self._untaint(node, UNNEEDED, TO_BE_DELETED, unschedulable=None)
         elif pods:
             world.client.evict(pods[0], patience=0)
-        elif known and vacated(world.client, node):
+        elif scheduler_knows and vacated(world.client, node):
             if error := termination_error(node):
                 self._give_up(node, error)
             else:
                 group.stop_machine(world, node)
 
     def _give_up(self, node: Node, error: str) -> None:
-        """The node is opened again, and stays a candidate."""
+        """Uncordon the node, which stays a candidate for removal."""
         said = f"failed to delete empty node: failed to delete nodes from group: {error}"
         self.world.say(SOURCE, node, "ScaleDownFailed", said, True)
         self._paused_until = time.monotonic() + RETRY_SECONDS
-        taints = [each for each in node.taints if each["key"] != TO_BE_DELETED]
-        self.world.patch(node, {"spec": {"taints": taints, "unschedulable": None}})
+        self._untaint(node, TO_BE_DELETED, unschedulable=None)

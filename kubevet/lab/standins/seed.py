@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kubevet.cluster import kinds
+from kubevet.cluster.manifests import pod_template
 from kubevet.cluster.names import NOT_READY
 from kubevet.cluster.objects import Json
 from kubevet.cluster.selectors import reaches
@@ -118,9 +119,8 @@ def settled(world: World) -> bool:
         return False
     if any(not each.ready for each in world.all(kinds.NODE_CLAIM)) or not _namespaces_ready(world):
         return False
-    templates = [kinds.POD(each.spec["template"]).spec for each in world.all(kinds.DAEMON_SET)]
-    parked = {node.name for node in nodes if node.parked}
-    running = [node for node in nodes if node.name not in parked]
+    templates = [pod_template(each).spec for each in world.all(kinds.DAEMON_SET)]
+    running = [node for node in nodes if not node.parked]
     wanted = sum(each.spec.get("replicas", 0) for each in workloads) + sum(
         reaches(spec, node.labels, node.taints) for spec in templates for node in running
     )

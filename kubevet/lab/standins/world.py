@@ -16,6 +16,8 @@ from kubevet.cluster.objects import Json, Kind, Node, Obj, Pod, timestamp
 from kubevet.lab.standins.inventory import Inventory
 
 T = TypeVar("T", bound=Obj)
+Verdict = tuple[str, str, str, str]
+"""A condition's type, status, reason and message."""
 PAUSE_SECONDS = 0.02
 LOG_SECONDS = 15
 """A real node outlives its last pod by at least this long, so the pod's log can still be read."""
@@ -197,8 +199,8 @@ def vacated(client: Client, node: Node) -> bool:
     return all(pod.daemon or long_over(pod) for pod in there)
 
 
-def with_conditions(obj: Obj, *changes: tuple[str, str, str, str]) -> list[Json] | None:
-    """The object's conditions, given as (type, status, reason, message); None if none differs."""
+def with_conditions(obj: Obj, *changes: Verdict) -> list[Json] | None:
+    """The object's conditions after those changes; None if they change nothing."""
     conditions = {each["type"]: each for each in obj.status.get("conditions", [])}
     differs = False
     for type, status, reason, message in changes:
@@ -210,5 +212,5 @@ def with_conditions(obj: Obj, *changes: tuple[str, str, str, str]) -> list[Json]
     return list(conditions.values()) if differs else None
 
 
-def holds(type: str) -> tuple[str, str, str, str]:
+def holds(type: str) -> Verdict:
     return type, "True", type, ""
