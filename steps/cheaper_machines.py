@@ -89,9 +89,8 @@ def smaller_stays(context: Context) -> None:
         return f"the NodePool has launched {', '.join(types)} for one pod" if is_repeated else None
 
     advice = "Look for DaemonSets or preferences that Karpenter reckons with differently each time."
-    LinkCheck("node-settled", "the node to stay", advice, objection).consistently(
-        box, "consolidation"
-    )
+    settled = LinkCheck("node-settled", "the node to stay", advice, objection)
+    settled.consistently(box, "consolidation")
 
 
 @given("an empty pool to fall back on")
@@ -147,9 +146,8 @@ def preferred_then_other(context: Context) -> None:
     def chosen(name: str, pool: OwnPool, why: str, advice: str) -> None:
         found = node_of(box, name).labels[POOL]
         objection = None if found == pool.name else f"pod {name} runs in NodePool {found}, {why}"
-        LinkCheck("pool-chosen", f"a pod in NodePool {pool.name}", advice, lambda: objection).now(
-            box
-        )
+        wanted = f"a pod in NodePool {pool.name}"
+        LinkCheck("pool-chosen", wanted, advice, lambda: objection).now(box)
 
     chosen(PAIR, preferred, "which has no weight", "Read why Karpenter passed the other one over.")
     running(box)

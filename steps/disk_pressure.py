@@ -34,7 +34,7 @@ def writing(box: Sandbox, size_mi: int) -> Json:
 
 
 def await_statistics(box: Sandbox, name: str) -> Disk:
-    """The kubelet would evict a pod first that its statistics do not have yet."""
+    """Wait until the kubelet has statistics for the pod, since it evicts a pod with none first."""
     (pod,) = running(box, name, EVICTION)
     read = partial(Disk.read, box.client, node_of(box, name))
     return box.eventually(read, counting(pod), within="eviction", chain=EVICTION, every=1)
@@ -118,7 +118,7 @@ def given_time(context: Context) -> None:
     LinkCheck("evicted-gently", wanted, advice, partial(haste, kubelet, versions)).now(box)
     if seconds_to_stop(versions) is None:
         box.note(
-            "the kubelet has lost the pod's last words, so only its setting was judged.",
+            "the kubelet has lost the pod's termination message, so only its setting was judged.",
             NoteKind.WEAKER,
         )
 

@@ -49,10 +49,7 @@ def tolerating(seconds: int | None) -> list[Json]:
 
 
 @when("one of its pods is asked to leave")
-@needs(
-    after=(Prop.WORKLOAD,),
-    gives=(Prop.DISPLACEMENT, Prop.EVICTION),
-)
+@needs(after=(Prop.WORKLOAD,), gives=(Prop.DISPLACEMENT, Prop.EVICTION))
 def ask_to_leave(context: Context) -> None:
     """The request goes through the eviction API."""
     box = sandbox(context)

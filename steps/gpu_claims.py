@@ -159,7 +159,8 @@ def first_ends(context: Context) -> None:
 @needs("claim-driver", gives=(Prop.SERVING,))
 def look_at_serving(context: Context) -> None:
     box = sandbox(context)
-    devices = published.devices_in(slices := list(box.client.each(kinds.RESOURCE_SLICE)))
+    slices = list(box.client.each(kinds.RESOURCE_SLICE))
+    devices = published.devices_in(slices)
     if not (hosts := {each.node for each in devices}):
         raise NotNow("no node publishes a GPU at the moment; it runs while one does")
     nodes = [n for n in box.client.each(kinds.NODE, labels=TEAMS_NODES) if n.name in hosts]
@@ -177,7 +178,8 @@ def sees_allocated(context: Context, name: str = MAIN) -> None:
     (pod,) = box.eventually(box.pods(name), pods, within=box.node_set.deadline)
     devices = allocation(box, pod)
     box.now(pod, sees_just(box.watch(kinds.RESOURCE_CLAIM)(), devices))
-    if not (devices[0].id and (probes.devices_seen(pod) or "/")[0].startswith(("GPU-", "MIG-"))):
+    seen = probes.devices_seen(pod)
+    if not (devices[0].id and seen and seen[0].startswith(("GPU-", "MIG-"))):
         box.note("the driver or the container gave no id, so none was compared.", NoteKind.WEAKER)
 
 
@@ -262,8 +264,8 @@ def has_id(device: PublishedDevice, id: str) -> str | None:
 
 @matcher("a pod that gets neither a GPU nor a node")
 def gets_nothing(pod: Pod, events: Callable[[], list[Event]]) -> str | None:
-    for event in events_about(events(), pod, "Nominated", "TriggeredScaleUp"):
-        return Final(f"{pod.name} was given a node: {event.message}")
+    if launches := events_about(events(), pod, "Nominated", "TriggeredScaleUp"):
+        return Final(f"{pod.name} was given a node: {launches[0].message}")
     return checks.turned_away(claims.NONE_FREE).objection(pod)
 
 

@@ -86,7 +86,8 @@ def scrape(context: Context) -> None:
     )
     ports = (port for each in exporter.containers for port in each.get("ports", []))
     port = next((p["containerPort"] for p in ports if p.get("name") == "metrics"), EXPORTER_PORT)
-    host = f"[{ip}]" if ":" in (ip := exporter.status["podIP"]) else ip
+    ip = exporter.status["podIP"]
+    host = f"[{ip}]" if ":" in ip else ip
     if not (id := next(iter(probes.devices_seen(pod_of(box)) or []), "")):
         raise KubevetError("This step needs an earlier one that starts a workload on a GPU.")
     if id.startswith("MIG-"):

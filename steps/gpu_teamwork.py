@@ -116,9 +116,8 @@ def gang_runs(context: Context) -> None:
     def objection() -> str | None:
         return next((f"{each} is still suspended" for each in job() if each.spec["suspend"]), None)
 
-    LinkCheck("gang-admitted", "Kueue to admit it", _KUEUES_LOG, objection).eventually(
-        box, "reaction"
-    )
+    admitted = LinkCheck("gang-admitted", "Kueue to admit it", _KUEUES_LOG, objection)
+    admitted.eventually(box, "reaction")
     running(box)
 
 

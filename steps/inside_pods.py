@@ -123,7 +123,7 @@ def can_reach(
             box.now(
                 result,
                 equal_to("connected"),
-                chain=told(f"pod {pod.name} does not reach {host}:{port}", seen),
+                chain=reachability_chain(f"pod {pod.name} does not reach {host}:{port}", seen),
             )
 
 
@@ -149,10 +149,14 @@ def cannot_reach(
     for pod in healthy_pods(box, name):
         if (result := attempt(box, pod, host, port)) == "unresolved":
             raise Inconclusive(f"pod {pod.name} cannot resolve {host}, so it tried no connection")
-        box.now(result, equal_to("blocked"), chain=told(f"pod {pod.name} reaches {host}:{port}"))
+        box.now(
+            result,
+            equal_to("blocked"),
+            chain=reachability_chain(f"pod {pod.name} reaches {host}:{port}"),
+        )
 
 
-def told(text: str, *evidence: str) -> Chain:
+def reachability_chain(text: str, *evidence: str) -> Chain:
     @link("reached", "Check the network policies, and that the cluster's network enforces them.")
     def reached(_: Snapshot) -> Findings:
         yield broken(text, *evidence)
@@ -178,8 +182,5 @@ def succeeded(outcome: Outcome, pod: Pod, text: str) -> str | None:
 @matcher("a pod whose probe has reported")
 def has_reported(pod: Pod, probe: str) -> str | None:
     state = state_of_probe(pod, probe)
-    return (
-        None
-        if "terminated" in state
-        else f"it is {state.get('waiting', {}).get('reason', 'under way')}"
-    )
+    reason = state.get("waiting", {}).get("reason", "under way")
+    return None if "terminated" in state else f"it is {reason}"

@@ -117,10 +117,7 @@ def small_pod(context: Context) -> None:
 
 
 @when("a greedy pod of low priority takes more and more memory")
-@needs(
-    after=(Prop.FILLABLE,),
-    gives=(Prop.DISPLACEMENT, Prop.GREED),
-)
+@needs(after=(Prop.FILLABLE,), gives=(Prop.DISPLACEMENT, Prop.GREED))
 def greedy_pod(context: Context) -> None:
     """On Linux a ballast pod fills the node first, so that the threshold is crossed slowly."""
     box = sandbox(context)
@@ -204,9 +201,10 @@ def await_pressure(box: Sandbox, pressure: Pressure) -> None:
 def recovers(context: Context) -> None:
     """The taint for that pressure is set, and then removed."""
     box = sandbox(context)
-    await_pressure(box, pressure := box.recall(Filling).pressure)
-    node = box.named(kinds.NODE, box.recall(Filling).kubelet.name)
-    box.eventually(node, Every(free_of(pressure)), within="recovery", chain=EVICTION)
+    filling = box.recall(Filling)
+    await_pressure(box, filling.pressure)
+    node = box.named(kinds.NODE, filling.kubelet.name)
+    box.eventually(node, Every(free_of(filling.pressure)), within="recovery", chain=EVICTION)
 
 
 @then("the machine was in service throughout")

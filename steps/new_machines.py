@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from decimal import Decimal
-from typing import Any
 
 from behave import given, then, when
 from behave.runner import Context
@@ -128,7 +126,7 @@ def _differences(node_class: Obj, found: Json) -> Iterator[str]:
                 yield f"{path}: {'none' if actual is None else actual} in place of {wanted}"
 
 
-def _value(setting: str, written: Any) -> Decimal | float | Any:
+def _value(setting: str, written: object) -> object:
     if not isinstance(written, str) or written.endswith("%") or not written[:1].isdecimal():
         return written
     return parse_duration(written) if setting.endswith("Period") else quantity(written)

@@ -151,11 +151,12 @@ def services_are_ready(context: Context) -> None:
     teams_taints = [taint for taint in node.taints if taint not in ours]
     due, kept_off = {}, []
     for each in box.facts.daemon_sets:
-        if reaches(spec := pod_template(each).spec, node.labels, node.taints, node.name):
+        pod = pod_template(each)
+        if reaches(pod.spec, node.labels, node.taints, node.name):
             due[each.uid] = each.qualified
-        elif reaches(spec, node.labels, teams_taints, node.name) and not is_plugin(
-            each.name, pod_template(each)
-        ):
+        elif is_plugin(each.name, pod):
+            continue
+        elif reaches(pod.spec, node.labels, teams_taints, node.name):
             kept_off.append(each.qualified)
     if not due:
         box.note("No DaemonSet is meant for its node.")

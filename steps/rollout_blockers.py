@@ -14,14 +14,13 @@ from kubevet.errors import Absent, NotNow
 from kubevet.notes import NoteKind
 from kubevet.planning.demand import needs
 from kubevet.planning.props import Prop
-from kubevet.scenario import sandbox
-from kubevet.scenario.sandbox import Sandbox
+from kubevet.scenario import Sandbox, sandbox
 from kubevet.upgrades import frozen, stalls
 from kubevet.upgrades.blockers import Blocker, note_some, require_none
 from kubevet.upgrades.budgets import Census
 
 
-class Found(list[Blocker]):
+class PoolBlockers(list[Blocker]):
     pass
 
 
@@ -42,12 +41,9 @@ def budgets_allow(context: Context) -> None:
     """
     box = sandbox(context)
     census = box.recall(Census)
-    for names, what in (
-        (census.unowned, "No controller would bring these pods back after a drain"),
-        (census.spent(), "These budgets allow no eviction until their pods are healthy"),
-        (census.awaited(), "A drain waits for the pods of these budgets to finish"),
-    ):
-        note_some(box, what, names)
+    note_some(box, "No controller would bring these pods back after a drain", census.unowned)
+    note_some(box, "These budgets allow no eviction until their pods are healthy", census.spent())
+    note_some(box, "A drain waits for the pods of these budgets to finish", census.awaited())
     note_some(
         box,
         "budgets that allow no eviction on purpose, and whose operators are meant to make way "
@@ -85,7 +81,7 @@ def no_endless_marks(context: Context) -> None:
 def read_pool_budgets(context: Context) -> None:
     """It reads the team's NodePools, with their budgets' schedules for the coming year."""
     box = sandbox(context)
-    found, now = box.remember(Found()), box.client.now().replace(microsecond=0)
+    found, now = box.remember(PoolBlockers()), box.client.now().replace(microsecond=0)
     marked = frozen.marked_singly(box.facts.inventory.team_nodes(), box.facts.pools)
     what = f"nodes that stay while they are marked {DO_NOT_DISRUPT}"
     note_some(box, what, marked, NoteKind.NOT_JUDGED)
@@ -106,7 +102,7 @@ def read_pool_budgets(context: Context) -> None:
 @needs(after=(Prop.BUDGETS,))
 def pools_allow(context: Context) -> None:
     box = sandbox(context)
-    require_none(box, box.recall(Found), "pools that never allow drift", "drift-allowed")
+    require_none(box, box.recall(PoolBlockers), "pools that never allow drift", "drift-allowed")
 
 
 @when("every machine in the cluster is looked at")
@@ -151,8 +147,8 @@ def none_too_old(context: Context) -> None:
     """A kubelet may be three minor versions behind its API server."""
     box = sandbox(context)
     next_minor = stalls.next_minor_of(box.client)
-    found, unknown, judged = Found(), [], 0
-    for node in box.client.each(kinds.NODE, labels=f"{TEAMS_NODES},type!=virtual-kubelet"):
+    found, unknown, judged = [], [], 0
+    for node in box.client.each(kinds.NODE, labels=stalls.WITH_A_KUBELET):
         if stalls.minor_of(kubelet_version(node)):
             judged += 1
             if blocker := stalls.behind(box.facts, node, next_minor):

@@ -12,7 +12,6 @@ from kubevet.cluster.objects import Node
 from kubevet.errors import Absent, Inconclusive
 from kubevet.notes import NoteKind
 from kubevet.planning import defaults
-from kubevet.planning.defaults import can_have_own_pool
 from kubevet.planning.demand import Use, needs
 from kubevet.planning.props import Prop
 from kubevet.platforms.eks import auto_groups, cni
@@ -48,11 +47,7 @@ def pod_eni_is_on(context: Context) -> None:
     if not (auto_groups.in_use(box.facts) or cni.pod_eni_is_on(box.client)):
         cni.switch_pod_eni_on(box)
     if not box.settings.security_groups.ids:
-        node_class = can_have_own_pool(box.facts, box.settings) and defaults.node_class(
-            box.facts, box.settings
-        )
-        nodes = node_class and (node_class.status.get("securityGroups") or groups_named(node_class))
-        if nodes:
+        if _node_class_has_groups(box):
             box.note(
                 "the groups are the nodes' own, from the NodeClass. "
                 "Set security_groups.ids to groups that the nodes do not have.",
@@ -60,6 +55,13 @@ def pod_eni_is_on(context: Context) -> None:
             )
         else:
             box.note("The groups are those of one of the team's own policies.")
+
+
+def _node_class_has_groups(box: Sandbox) -> bool:
+    if not defaults.can_have_own_pool(box.facts, box.settings):
+        return False
+    node_class = defaults.node_class(box.facts, box.settings)
+    return bool(node_class.status.get("securityGroups") or groups_named(node_class))
 
 
 @step('a policy gives the security groups to the "{app}" pods')

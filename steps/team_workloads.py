@@ -179,10 +179,9 @@ def up_within(times: list[datetime], workloads: list[Obj], limit: str) -> str | 
 
 @matcher("a Job that is {outcome}")
 def ended_as(job: Obj, outcome: str) -> str | None:
-    for ending in (
-        each for each in map(job.condition, ("Complete", "Completed", "Failed")) if each.true
-    ):
-        return None if ending.type.startswith(outcome) else Final(f"{job} has {ending}")
+    for ending in map(job.condition, ("Complete", "Completed", "Failed")):
+        if ending.true:
+            return None if ending.type.startswith(outcome) else Final(f"{job} has {ending}")
     return f"{job} has not ended"
 
 

@@ -15,7 +15,6 @@ from kubevet.diagnosis.cleanup import none_behind
 from kubevet.diagnosis.links import Chain
 from kubevet.diagnosis.nodes import kubelet_version, version_numbers
 from kubevet.discovery.facts import group_of, group_words
-from kubevet.discovery.inventory import TEAMS_NODES
 from kubevet.errors import Absent, NotNow
 from kubevet.planning.demand import needs
 from kubevet.planning.props import Prop
@@ -23,6 +22,7 @@ from kubevet.scenario import Every, Sandbox, matcher, sandbox
 from kubevet.scenario.matchers import Check
 from kubevet.scenario.memory import kubelet_of
 from kubevet.scenario.waits import Unmet, blaming
+from kubevet.upgrades.stalls import WITH_A_KUBELET
 
 TRIED_PER_KIND = 5
 
@@ -71,7 +71,7 @@ def read_configurations(context: Context) -> None:
     """It reads one ready node for each pool, role, system, instance type and reservation."""
     box = sandbox(context)
     alike = defaultdict[tuple[object, ...], list[str]](list)
-    for node in box.client.each(kinds.NODE, labels=f"{TEAMS_NODES},type!=virtual-kubelet"):
+    for node in box.client.each(kinds.NODE, labels=WITH_A_KUBELET):
         if node.ready:
             alike[kind_of(box, node)].append(node.name)
     judged = set()
@@ -89,12 +89,9 @@ def read_configurations(context: Context) -> None:
 @needs(gives=(Prop.VERSIONS,))
 def read_versions(context: Context) -> None:
     box = sandbox(context)
-    nodes = box.client.each(kinds.NODE, labels=TEAMS_NODES)
-    # A virtual kubelet reports a version of its own, which no upgrade changes.
-    real = (node for node in nodes if node.labels.get("type") != "virtual-kubelet")
     by_version = {
         (kubelet_version(node), group_of(node, box.facts.platforms)): node
-        for node in real
+        for node in box.client.each(kinds.NODE, labels=WITH_A_KUBELET)
         if not node.parked
     }
     box.observed += [node for (version, _), node in by_version.items() if version]

@@ -26,6 +26,10 @@ from kubevet.scenario.workloads import apart_from, beside, pod_of, running
 CONTROL, VISITOR, PEER = "control", "visitor", "peer"
 
 
+def connecting_to(box: Sandbox, app: str) -> list[str]:
+    return box.script("connect", pod_of(box, app).status["podIP"], PORT)
+
+
 def require_control(box: Sandbox, app: str, probe: str, outcome: str, otherwise: str) -> None:
     """A probe that also fails without the security groups says nothing about them."""
     try:
@@ -86,10 +90,7 @@ def pods_connect(context: Context, app: str, other: str) -> None:
 def visit(context: Context, app: str, other: str) -> None:
     """It uses another node, since in the CNI's standard mode groups do not apply within a node."""
     box = sandbox(context)
-    probes = {
-        probe: box.script("connect", pod_of(box, name).status["podIP"], PORT)
-        for probe, name in ((CONTROL, other), (network.VISIT, app))
-    }
+    probes = {CONTROL: connecting_to(box, other), network.VISIT: connecting_to(box, app)}
     start_pods(box, VISITOR, probes=probes, place=apart_from(box, app))
 
 
@@ -105,10 +106,7 @@ def open_policy(context: Context, app: str) -> None:
 @needs("pod-eni", "karpenter", "node-security-groups", spare=True, use=Use.EXCLUSIVE)
 def call(context: Context, app: str, other: str) -> None:
     box = sandbox(context)
-    probes = {
-        probe: box.script("connect", pod_of(box, name).status["podIP"], PORT)
-        for probe, name in ((CONTROL, other), (network.CALL, app))
-    }
+    probes = {CONTROL: connecting_to(box, other), network.CALL: connecting_to(box, app)}
     give_groups(box, PEER, groups_of_nodes(box.facts, box.settings))
     start_pods(box, PEER, probes=probes, place=apart_from(box, app))
     await_interfaces(box, PEER)

@@ -67,16 +67,13 @@ def require_none(
 def persisting(
     box: Sandbox, find: Callable[[], Iterable[Blocker]], deadline: str = "reaction"
 ) -> list[Blocker]:
-    """Return the blockers that stay until that deadline, so that a restart is none."""
+    """Return the blockers that last until that deadline, so that a restart does not count."""
     found = {str(each.subject): each for each in find()}
 
     def still_there() -> list[Blocker]:
+        nonlocal found
         now = {str(each.subject): each for each in find()}
-        for subject in [*found]:
-            if subject in now:
-                found[subject] = now[subject]
-            else:
-                del found[subject]
+        found = {subject: now[subject] for subject in found if subject in now}
         return [*found.values()]
 
     if found:

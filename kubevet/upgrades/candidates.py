@@ -1,6 +1,6 @@
 """From the settings to a candidate: an image, a node class, one for each class, or files."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 
 from kubevet.cluster import kinds
@@ -41,15 +41,18 @@ def candidate_for(
     classes, doubts = dict[str, NextClass](), dict[str, str]()
     known = facts.classes_for("linux")
     upgrade = settings.upgrade
-    for name in upgrade.candidates.keys() - known.keys() if known else ():
-        raise KubevetError(f"{setting}: there is no class {name!r}. {nearest(name, known)}")
+    unknown = upgrade.candidates.keys() - known.keys()
+    if known and unknown:
+        raise _no_such_class(setting, min(unknown), known)
     for name, base in known.items():
         value = upgrade.image or upgrade.node_class or upgrade.candidates.get(name)
         if not value or (upgrade.node_class == name and not _is_usual(facts, settings, base)):
             continue
         try:
-            is_image = upgrade.image or not (upgrade.node_class or value in known)
-            found = (_of_image if is_image else _of_class)(facts, setting, base, value)
+            if upgrade.image or not (upgrade.node_class or value in known):
+                found = _of_image(facts, setting, base, value)
+            else:
+                found = _of_class(known, setting, value)
             if not upgrade.candidates:
                 _require_meant_for(facts, settings, tags, base, found)
             classes[name] = found
@@ -66,9 +69,13 @@ def _of_image(facts: ClusterFacts, setting: str, base: Obj, image: str) -> NextC
     return NextClass(image, _unstored(base, change.spec), change.note)
 
 
-def _of_class(facts: ClusterFacts, setting: str, _: Obj, name: str) -> NextClass:
-    if name not in (known := facts.classes_for("linux")):
-        raise KubevetError(f"{setting}: there is no class {name!r}. {nearest(name, known)}")
+def _no_such_class(setting: str, name: str, known: Collection[str]) -> KubevetError:
+    return KubevetError(f"{setting}: there is no class {name!r}. {nearest(name, known)}")
+
+
+def _of_class(known: Mapping[str, Obj], setting: str, name: str) -> NextClass:
+    if name not in known:
+        raise _no_such_class(setting, name, known)
     found = NextClass(f"the image of {known[name]}", known[name])
     require_ready(found.node_class, found.words)
     return found
@@ -87,7 +94,10 @@ def _is_usual(facts: ClusterFacts, settings: Settings, node_class: Obj) -> bool:
 def _require_meant_for(
     facts: ClusterFacts, settings: Settings, tags: Collection[str], base: Obj, found: NextClass
 ) -> None:
-    """One candidate is for the usual class. An alias has a variant for each class like that one."""
+    """A single candidate is meant for the usual node class, or for a GPU class that tags select.
+
+    An image alias has several variants, so it also suits each class with the same system.
+    """
     provider, usual = facts.provider, defaults.node_class(facts, settings)
     is_alias = "@" in (settings.upgrade.image or "")
     alike = provider.system(base) in map(provider.system, (usual, found.node_class))

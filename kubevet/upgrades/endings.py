@@ -52,16 +52,15 @@ def let_go_early(node_claim: Node, versions: Sequence[Pod]) -> str | None:
     if not (told and node_claim.deleted):
         return None
     pod, held = versions[-1], max(0, (told - node_claim.deleted).total_seconds())
-    due = (
-        seconds_of(node_claim, "terminationGracePeriod") - pod.spec["terminationGracePeriodSeconds"]
-    )
+    drain_seconds = seconds_of(node_claim, "terminationGracePeriod")
+    due = drain_seconds - pod.spec["terminationGracePeriodSeconds"]
     if held >= due - SLACK:
         return None
     stayed, allowed = format_duration(held), format_duration(due)
     return f"pod {pod.name} was removed after {stayed}, and may stay for {allowed}"
 
 
-def _now(snapshot: Snapshot, node_claim: Node) -> Node:
+def _latest(snapshot: Snapshot, node_claim: Node) -> Node:
     return next(each for each in snapshot.ever(kinds.NODE_CLAIM) if each.uid == node_claim.uid)
 
 
@@ -76,7 +75,7 @@ def expired(node_claim: Node) -> Link:
         kinds.NODE_CLAIM,
     )
     def inspect(snapshot: Snapshot) -> Findings:
-        now = _now(snapshot, node_claim)
+        now = _latest(snapshot, node_claim)
         if early := expired_early(now):
             yield broken(early, final=True)
         elif not (now.terminating or snapshot.gone(now)):
@@ -94,7 +93,8 @@ def repaired(node_claim: Node) -> Link:
         kinds.NODE,
     )
     def inspect(snapshot: Snapshot) -> Findings:
-        if not ((now := _now(snapshot, node_claim)).terminating or snapshot.gone(now)):
+        now = _latest(snapshot, node_claim)
+        if not (now.terminating or snapshot.gone(now)):
             yield broken(f"node {now.status.get('nodeName')} is unhealthy, and still in service")
 
     return inspect
@@ -130,7 +130,7 @@ def left_first(
 def drain_held(node_claim: Node, pod: Pod) -> Link:
     @link("drain-held", "Read the pod's events for what removed it.", kinds.POD, kinds.NODE_CLAIM)
     def inspect(snapshot: Snapshot) -> Findings:
-        if early := let_go_early(_now(snapshot, node_claim), _versions(snapshot, pod)):
+        if early := let_go_early(_latest(snapshot, node_claim), _versions(snapshot, pod)):
             yield broken(early, final=True, pods=[pod])
 
     return inspect

@@ -191,9 +191,11 @@ def _what_was_kept(snapshot: Snapshot, old: Sequence[Node]) -> str:
     there = [each for each in snapshot.objects if each.uid in uids and not each.terminating]
     outcome = "was kept" if len(there) == len(old) else "was NOT kept"
     down = [pod for pod in snapshot.pods if not pod.healthy]
-    workload = f"is down: {down[0].name} is {down[0].summary}" if down else "is still running"
+    if down:
+        workload = f"is down: {down[0].name} is {down[0].summary}"
+    else:
+        workload = "is still running" if snapshot.pods else "is gone"
     names = ", ".join(each.name for each in old if each.kind is kinds.NODE)
-    workload = workload if snapshot.pods else "is gone"
     return f"The old node {names} {outcome}, and its workload {workload}."
 
 

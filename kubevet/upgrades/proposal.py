@@ -32,7 +32,8 @@ class Files:
 def read_files(paths: tuple[str, ...]) -> Files:
     """Each path is read once, since it may be a pipe. `-` is the standard input."""
     wanted, others = dict[str, Json](), list[Json]()
-    for each in (obj for path in paths for obj in _objects_at(path)):
+    sources = ("/dev/stdin" if path == "-" else path for path in paths)
+    for each in (obj for source in sources for obj in objects_in(Path(), source)):
         group = each["apiVersion"].rpartition("/")[0]
         is_pool = each["kind"] == kinds.NODE_POOL.name and group == kinds.NODE_POOL.group
         title = _title(each)
@@ -46,16 +47,12 @@ def read_files(paths: tuple[str, ...]) -> Files:
     return Files([*wanted.values()], others)
 
 
-def _objects_at(path: str) -> list[Json]:
-    return objects_in(Path(), "/dev/stdin" if path == "-" else path)
-
-
 def _title(manifest: Json) -> str:
     return f"{manifest['kind']} {manifest['metadata']['name']}"
 
 
 def require_a_change(settings: Settings) -> None:
-    """This needs no cluster, so a run calls it first."""
+    """Refuse a preview with nothing to preview. This needs no cluster, so a run calls it first."""
     paths = settings.preview.files
     if not (paths or settings.preview.rehearse):
         return
@@ -122,7 +119,7 @@ def _refused(manifest: Json, why: str) -> Blocker:
 
 
 def _misnamed(client: Client, others: list[Json]) -> Iterator[Blocker]:
-    """Find the NodePools and classes with a slip in their kind or group, which nothing defines."""
+    """Find the NodePools and node classes whose kind or group is misspelt, and so is unknown."""
     defined = {dig(each, "spec", "names", "kind") for each in others}
     for each in others:
         names = f"{each['apiVersion']} {each['kind']}".lower()

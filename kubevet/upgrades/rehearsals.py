@@ -38,12 +38,15 @@ def of_pool(wanted: NodeNeed, needs: Needs) -> OwnPoolPlan:
 
 @despite_the_capability()
 def from_old_to_new(plan: Planning, new: OwnPoolPlan, needs: Needs) -> OwnPoolPlan:
-    """`new` is what `plan` gives with the candidate. An added NodePool begins on that too."""
+    """Plan a NodePool that starts as it is today, and drifts to `new`.
+
+    `new` is what `plan` gives with the candidate. A NodePool that the change adds starts as `new`.
+    """
     if not (candidate := needs.candidate):
         return new
-    if doubt := candidate.doubts.get(new.blueprint.node_class.name) if not new.candidate else "":
-        raise NeedsSetting(doubt)
     if not new.candidate:
+        if doubt := candidate.doubts.get(new.blueprint.node_class.name):
+            raise NeedsSetting(doubt)
         if "rehearsal" in needs.tags:
             raise NotNow(f"{candidate.setting} changes nothing about these nodes")
         return new

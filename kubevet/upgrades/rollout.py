@@ -35,7 +35,7 @@ class Rollout:
         self._before: dict[str, str] = {}
 
     def _next_class(self, pool: OwnPool) -> Obj:
-        """This comes before any launch, so that a candidate which cannot work costs nothing."""
+        """Make the new nodes' class before any launch, so that a bad candidate costs nothing."""
         if not self.box.session.candidate:
             self.box.note(
                 "No candidate is named, so it was rehearsed onto the same image. "

@@ -20,40 +20,39 @@ def _rolled(needs: Needs) -> Iterator[tuple[ClusterFacts, Obj]]:
 
 
 def _architectures(facts: ClusterFacts, pool: Obj) -> list[str]:
-    """List those of its nodes, where it may launch several. Each has an image of its own."""
+    """List the architectures in use, if the NodePool admits both and has an arm64 node.
+
+    Each architecture has an image of its own, and so needs a rehearsal of its own.
+    """
     possible = [each for each in ("amd64", "arm64") if groups.admits(pool, ARCH, each)]
     in_use = {each.get(ARCH) for each in facts.hosts.values() if each.get(POOL) == pool.name}
-    return (
-        [each for each in possible if each in in_use] if possible[1:] and "arm64" in in_use else []
-    )
+    if len(possible) < 2 or "arm64" not in in_use:
+        return []
+    return [each for each in possible if each in in_use]
 
 
 def each_pool(needs: Needs) -> list[list[str]]:
     rows = []
     for facts, pool in _rolled(needs):
         if pool in facts.ordinary_pools or pool not in facts.pools_with(_GPU):
-            rows += [
-                [
-                    f'{f"an {arch}" if arch else "a"} machine of "{pool.name}"',
-                    f'{arch} machines of the pool "{pool.name}"'.lstrip(),
-                ]
-                for arch in _architectures(facts, pool) or [""]
+            one, machines = f'machine of "{pool.name}"', f'machines of the pool "{pool.name}"'
+            by_architecture = [
+                [f"an {arch} {one}", f"{arch} {machines}"] for arch in _architectures(facts, pool)
             ]
+            rows += by_architecture or [[f"a {one}", machines]]
     return rows
 
 
 def each_gpu_pool(needs: Needs) -> list[list[str]]:
     rows = []
     for facts, pool in _rolled(needs):
-        named = families.to_rehearse(facts, pool)
-        for family in named or ([""] if pool in facts.pools_with(_GPU) else []):
-            machines = f'machines of the pool "{pool.name}"'
-            rows.append(
-                [
-                    f'an upgrade of "{pool.name}"' + (family and f" on {family}"),
-                    machines + (family and f" and the {family} family"),
-                ]
-            )
+        upgrade, machines = f'an upgrade of "{pool.name}"', f'machines of the pool "{pool.name}"'
+        if named := families.to_rehearse(facts, pool):
+            rows += [
+                [f"{upgrade} on {each}", f"{machines} and the {each} family"] for each in named
+            ]
+        elif pool in facts.pools_with(_GPU):
+            rows.append([upgrade, machines])
     return rows
 
 

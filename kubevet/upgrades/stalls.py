@@ -23,6 +23,8 @@ from kubevet.upgrades.endings import seconds_of
 
 SKEW = 3
 """The minor versions by which a kubelet may trail its API server, since Kubernetes 1.28."""
+WITH_A_KUBELET = f"{TEAMS_NODES},type!=virtual-kubelet"
+"""A virtual kubelet reports a version of its own, which no upgrade changes."""
 WEEK = timedelta(days=7)
 MOST_WINDOWS = 11_000
 """More than a week of one-minute windows, and a year of hourly ones."""
@@ -88,7 +90,7 @@ def stuck(client: Client, facts: ClusterFacts, settings: Settings) -> Iterator[B
 def stuck_pools(
     rollouts: Iterable[PoolRollout], now: datetime, settings: Settings
 ) -> Iterator[Blocker]:
-    """A pool that has halted gets no time, since waiting would not update its nodes."""
+    """A pool that has halted is reported at once, since waiting would not update its nodes."""
     for each in (rollout for rollout in rollouts if rollout.outdated):
         outdated, age = f"{each.outdated} node(s) out of date", now - (each.since or now)
         if each.halt:
