@@ -7,12 +7,15 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from kubevet.cluster import kinds
+from kubevet.cluster.names import DO_NOT_DISRUPT
 from kubevet.cluster.objects import timestamp
 from kubevet.cluster.quantities import MI
 from kubevet.lab import catalog, images
 from kubevet.lab.standins import cloud, evictions, provisioner, statuses, world
 from kubevet.lab.standins.device_plugins import PLUGINS, SOCKETS, devices_offered
 from kubevet.lab.standins.kubelet import Kubelet
+from kubevet.lab.standins.termination import Termination
+from kubevet.lab.standins.volumes import StorageDriver
 
 
 def pod(name="p", priority=0, status=None, spec=None, **requests):
@@ -181,3 +184,58 @@ def test_a_pod_gets_its_gpu_though_the_watch_of_nodes_lags(bare):
     bare.client.patch(node, {"status": {"capacity": gpu, "allocatable": gpu}}, part="status")
     kubelet.reconcile()
     assert len(kubelet.runs[asking.uid].given.devices["nvidia.com/gpu"]) == 1
+
+
+def test_a_volume_gets_its_nodes_zone_though_the_watch_of_nodes_lags(bare):
+    def add_node(zone):
+        metadata = {"name": f"in-{zone}", "labels": {catalog.ZONE_LABEL: zone}}
+        return bare.add({"apiVersion": "v1", "kind": "Node", "metadata": metadata})
+
+    add_node("old-zone")
+    bare.add("""
+        {apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: zonal},
+         provisioner: csi.lab.invalid, volumeBindingMode: WaitForFirstConsumer}
+    """)
+    volume_claim = bare.add("""
+        apiVersion: v1
+        kind: PersistentVolumeClaim
+        metadata:
+          name: zonal
+          namespace: default
+          annotations:
+            volume.kubernetes.io/selected-node: in-new-zone
+            volume.kubernetes.io/storage-provisioner: csi.lab.invalid
+        spec:
+          storageClassName: zonal
+          accessModes: [ReadWriteOnce]
+          resources: {requests: {storage: 1Gi}}
+    """)
+    with closing(world.World(bare.client, 0, [])) as stale:
+        driver = StorageDriver(stale)
+    add_node("new-zone")
+    driver.reconcile()
+    volume = bare.client.find(kinds.VOLUME, f"pvc-{volume_claim.uid}")
+    bare.client.delete(volume)
+    (term,) = volume.spec["nodeAffinity"]["required"]["nodeSelectorTerms"]
+    assert term["matchExpressions"][0]["values"] == ["new-zone"]
+
+
+@pytest.mark.parametrize("mark", ["true", "false"])
+def test_a_drain_heeds_do_not_disrupt_though_the_watch_of_pods_lags(bare, mark):
+    bare.add("{apiVersion: v1, kind: Node, metadata: {name: going}, spec: {providerID: going}}")
+    marked = bare.add("""
+        {apiVersion: v1, kind: Pod, metadata: {name: marked, namespace: default},
+         spec: {nodeName: going, containers: [{name: m, image: i}]}}
+    """)
+    node_claim = bare.add("""
+        {apiVersion: karpenter.sh/v1, kind: NodeClaim,
+         metadata: {name: going, finalizers: [karpenter.sh/termination]},
+         spec: {nodeClassRef: {kind: EC2NodeClass, name: default}}, status: {providerID: going}}
+    """)
+    bare.client.delete(node_claim)
+    with closing(world.World(bare.client, 0, [kinds.NODE_CLAIM])) as stale:
+        termination = Termination(stale)
+    bare.client.patch(node_claim, {"metadata": {"finalizers": None}})
+    bare.client.patch(marked, {"metadata": {"annotations": {DO_NOT_DISRUPT: mark}}})
+    termination.reconcile()
+    assert bare.client.find(kinds.POD, "marked", "default").terminating == (mark != "true")

@@ -84,7 +84,10 @@ class Termination(Controller):
             if left <= pod.spec["terminationGracePeriodSeconds"]:
                 world.client.delete(pod, grace=max(1, int(left)))
             elif may_evict(pod):
-                world.client.evict(pod, patience=0)
+                # The watch of pods may lag behind the one that showed the NodeClaim's deletion.
+                latest = world.client.find(kinds.POD, pod.name, pod.namespace)
+                if latest and may_evict(latest):
+                    world.client.evict(pod, patience=0)
         if pods or (left > 0 and awaits_detach(node, world.all(kinds.ATTACHMENT))):
             return
         if left <= 0 or (draining >= MIN_DRAIN_SECONDS and vacated(world.client, node)):

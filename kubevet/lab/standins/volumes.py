@@ -143,9 +143,10 @@ class StorageDriver(Controller):
 
     def _zone(self, volume_claim: Obj) -> str:
         """The zone of the node that the scheduler chose, or else of any node."""
-        nodes = self.world.by_name(kinds.NODE)
-        chosen = nodes.get(volume_claim.annotations.get(SELECTED_NODE, ""))
-        node = chosen or next(iter(nodes.values()), None)
+        # The watch of nodes may lag behind the one that showed the scheduler's choice.
+        name = volume_claim.annotations.get(SELECTED_NODE)
+        chosen = self.world.client.find(kinds.NODE, name) if name else None
+        node = chosen or next(iter(self.world.all(kinds.NODE)), None)
         return node.labels.get(ZONE_LABEL, "") if node else ""
 
     def _attach(self, attachment: Obj) -> None:
