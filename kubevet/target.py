@@ -83,13 +83,15 @@ def open_target(
         lab = closing.enter_context(new_lab(settings.lab, settings.fault))
         lab.boot()
         closing.callback(lab.check)
-        asks = reads_cloud and find_spec("boto3")
-        labs = {key: value for key, value in lab.settings.items() if asks or key != "cloud"}
-        client, settings = lab.client, validate(labs, written)
+        defaults = dict(lab.settings)
+        if not (reads_cloud and find_spec("boto3")):
+            defaults.pop("cloud", None)
+        client, settings = lab.client, validate(defaults, written)
         of_lab = {"check": lab.check_programs, "program": lab.program}
     about: dict[str, str] = {}
     with suppress(ApiError):
-        about = found.raw["data"] if (found := client.find(kinds.CONFIG_MAP, *ABOUT)) else {}
+        if found := client.find(kinds.CONFIG_MAP, *ABOUT):
+            about = found.raw["data"]
     parts = {key: json.loads(about.get(key, "[]")) for key in ("real", "simulated", "faults")}
     return Target(client, settings, **parts, **of_lab)
 
@@ -118,10 +120,9 @@ def reach(settings: Settings) -> Client:
     document = parse_kubeconfig(base64.b64decode(value), origin)
     cluster, user = find_context([(document, Path())], document.get("current-context", ""), origin)
     # This kubeconfig comes from a cluster, so it may not run a program or read a local file.
-    if local := sorted(
-        {*user.keys() - _SELF_CONTAINED, *cluster.keys() & {"certificate-authority"}}
-    ):
+    local = (user.keys() - _SELF_CONTAINED) | (cluster.keys() & {"certificate-authority"})
+    if local:
         raise KubevetError(
-            f"The {origin} uses {local[0]!r}; only embedded credentials are accepted."
+            f"The {origin} uses {min(local)!r}; only embedded credentials are accepted."
         )
     return Client(Connection(cluster, user)).contact()

@@ -75,10 +75,8 @@ def miscount(
     node: Node, node_claim: Node | None, resource: str, promised: int | None = None
 ) -> str:
     """Say how the node's offer is wrong. Where nothing declares shares, any multiple is right."""
-    offered, due = (
-        int(node.allocatable.get(resource, 0)),
-        built_in(node, node_claim, resource, promised),
-    )
+    offered = int(node.allocatable.get(resource, 0))
+    due = built_in(node, node_claim, resource, promised)
     shares = declared_shares(node, resource, promised) if is_nvidia_resource(resource) else None
     it = f"a {node.instance_type}" if node.instance_type else "it"
     if due and shares and offered != due:

@@ -49,11 +49,10 @@ def require_claims(facts: ClusterFacts) -> None:
 def with_claims(facts: ClusterFacts, settings: Settings) -> list[Node]:
     """Leave out nodes with a device plugin too, where a ResourceClaim could get a GPU in use."""
     require_claims(facts)
-    if nodes := _nodes(
-        facts, settings, lambda node: claims.serve(facts, node) and not by_plugin(node)
-    ):
-        return nodes
-    raise lacking(settings, "serves resource claims")
+    nodes = _nodes(facts, settings, lambda node: claims.serve(facts, node) and not by_plugin(node))
+    if not nodes:
+        raise lacking(settings, "serves resource claims")
+    return nodes
 
 
 def launchable_like(facts: ClusterFacts, settings: Settings, node: Node) -> list[Json]:
@@ -92,11 +91,8 @@ def sharing_is_configured(facts: ClusterFacts, settings: Settings) -> bool:
     """Look at `gpu.shares`, the device plugin's configuration, and the GPU pools' user data."""
     if promised := settings.gpu.shares:
         return promised > 1
-    specs = [
-        each.spec
-        for each in filter(None, map(facts.class_of, team_nodes.gpu_pools(facts, settings)))
-    ]
-    specs += mps.plugin_configurations(facts)
+    classes = map(facts.class_of, team_nodes.gpu_pools(facts, settings))
+    specs = [each.spec for each in classes if each] + mps.plugin_configurations(facts)
     return bool(_SHARING.search(json.dumps(specs).replace("\\n", " ")))
 
 

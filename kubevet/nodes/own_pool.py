@@ -44,8 +44,9 @@ class OwnPoolPlan(NodePlan):
     """A rollout changes the NodePool into this, if that differs from `blueprint`."""
 
     def __str__(self) -> str:
-        model, on = self.blueprint.model, self.candidate and f", for {self.candidate}"
-        return "a NodePool of its own" + (f", modelled on {model}" if model else "") + on
+        model = f", modelled on {self.blueprint.model}" if self.blueprint.model else ""
+        candidate = f", for {self.candidate}" if self.candidate else ""
+        return f"a NodePool of its own{model}{candidate}"
 
     def provide(self, box: Sandbox) -> "OwnPool":
         pool = OwnPool(box, self)
@@ -321,7 +322,9 @@ class OwnPool(NodeSet):
             if not is_ours(pod.namespace):
                 return Inconclusive(f"{pod} uses our node {pod.node}; run it again")
         node_claims = {each.name for each in self.node_claims(ever=True)}
-        for event in client.each(kinds.EVENT, fields="reason=Nominated") if node_claims else []:
+        if not node_claims:
+            return None
+        for event in client.each(kinds.EVENT, fields="reason=Nominated"):
             if not is_ours(event.namespace) and node_claims.intersection(nominated([event])):
                 theirs = f"Pod {event.namespace}/{event.subject.get('name')}"
                 return Inconclusive(f"Karpenter used our pool for {theirs}; run it again")

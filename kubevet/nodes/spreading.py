@@ -26,8 +26,9 @@ def _rules(pod: Pod, with_preferences: bool) -> Iterator[tuple[str, Json]]:
     anti_affinity = dig(pod.spec, "affinity", "podAntiAffinity", default={})
     for term in anti_affinity.get(REQUIRED) or []:
         yield "required podAntiAffinity", term
-    for each in (anti_affinity.get(_PREFERRED) or []) if with_preferences else []:
-        yield "preferred podAntiAffinity", each["podAffinityTerm"]
+    if with_preferences:
+        for each in anti_affinity.get(_PREFERRED) or []:
+            yield "preferred podAntiAffinity", each["podAffinityTerm"]
     for rule in pod.spec.get("topologySpreadConstraints") or []:
         is_heeded = with_preferences or rule["whenUnsatisfiable"] == "DoNotSchedule"
         if is_heeded and rule["maxSkew"] == 1:

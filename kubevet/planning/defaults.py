@@ -39,7 +39,8 @@ def node_class(
     if len(classes) == 1:
         return classes[min(classes)]
     for pools in (facts.ordinary_pools, facts.pools):
-        if used := Counter(c.name for pool in pools if (c := facts.class_of(pool, os))):
+        their_classes = (facts.class_of(pool, os) for pool in pools)
+        if used := Counter(each.name for each in their_classes if each):
             return classes["default" if "default" in used else used.most_common(1)[0][0]]
     if "default" in classes or os != "linux":
         return classes.get("default") or classes[min(classes)]

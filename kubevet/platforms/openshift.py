@@ -56,8 +56,5 @@ class OpenShift(AcceleratorPlatform):
         ]
 
     def accelerators_on(self, node: Node) -> list[str]:
-        return (
-            ["nvidia"]
-            if node.labels.get("cluster-api/accelerator", "").startswith("nvidia")
-            else []
-        )
+        accelerator = node.labels.get("cluster-api/accelerator", "")
+        return ["nvidia"] if accelerator.startswith("nvidia") else []

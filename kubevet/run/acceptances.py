@@ -62,9 +62,8 @@ def stale(run: record.Run, names: Collection[str]) -> Iterator[str]:
         listed = {name for each in named if each.red for name in each.objects}
         if entry.scenario not in names:
             close = get_close_matches(entry.scenario, names, n=1)
-            yield f"{subject} names no scenario." + (
-                f" Did you mean {close[0]!r}?" if close else ""
-            )
+            hint = f" Did you mean {close[0]!r}?" if close else ""
+            yield f"{subject} names no scenario.{hint}"
         elif named and all(each.status == "passed" for each in named):
             yield f"{subject} is no longer needed, as the scenario passes."
         elif entry.until < run.started.date():

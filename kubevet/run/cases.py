@@ -130,7 +130,8 @@ def plan_unselected(suite: Suite, planner: Planner) -> list[tuple[str, record.Sc
         if judges_our_tools(scenario.tags, planner.settings):
             continue
         with suppress(Exception):  # a slip in a team's guard must not stop a run that leaves it out
-            plan = planner.plan(demand := scenario_demand(suite, entry, planner.settings))
+            demand = scenario_demand(suite, entry, planner.settings)
+            plan = planner.plan(demand)
             scenario.on_candidate = _is_on_candidate(planner, demand, plan)
         scenario.status, scenario.message = "skipped", scrubbed(plan.skip)
         if plan.skip:

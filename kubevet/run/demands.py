@@ -29,10 +29,11 @@ def steps_demand(
         expanded.append(step)
         for path in (each for each in step.arguments.values() if isinstance(each, ManifestPath)):
             try:
-                manifests.append(manifest := read_manifest(folder, path, settings.workloads.allow))
+                manifest = read_manifest(folder, path, settings.workloads.allow)
             except KubevetError as error:
                 errors.append(str(error))
                 continue
+            manifests.append(manifest)
             expanded.append(DeclaredStep(step.text, Declaration(Need(lone_pods=manifest.nodes))))
     demand = demand_of(expanded, tags, phrases_giving)
     demand.errors += errors

@@ -73,8 +73,9 @@ def _spot_interruption(box: Sandbox) -> Absent | None:
     """The loss of a node can break any link, so this excuses whichever one is broken."""
     ours = {(kinds.NODE.name, pod.node) for pod in box.all_pods(ever=True) if pod.node}
     ours |= {(kinds.NODE_CLAIM.name, each.name) for each in box.node_set.node_claims(ever=True)}
-    events = box.client.each(kinds.EVENT, "default", fields=f"reason={SPOT_INTERRUPTED}")
-    for event in events if ours else []:
+    if not ours:
+        return None
+    for event in box.client.each(kinds.EVENT, "default", fields=f"reason={SPOT_INTERRUPTED}"):
         kind, name = event.subject.get("kind"), event.subject.get("name")
         if (kind, name) in ours:
             return Inconclusive(f"the cloud took back the spot instance of {kind} {name} ({event})")

@@ -131,11 +131,10 @@ class WorkerPool:
                     worker.process.terminate()
             while len(self.workers) < most and self._start_one():
                 pass
-            for ready in (
-                wait(list(self.workers), 0.25) if self.workers or schedule.has_waiting else []
-            ):
-                assert isinstance(ready, Connection)
-                self._receive(ready)
+            if self.workers or schedule.has_waiting:
+                for ready in wait(list(self.workers), 0.25):
+                    assert isinstance(ready, Connection)
+                    self._receive(ready)
 
     def _start_one(self) -> bool:
         alive = [worker.case for worker in self.workers.values()]
@@ -192,10 +191,8 @@ class WorkerPool:
         if not case.ended or late_failure:
             case.take_result()
             if late_failure:
-                case.result.status, case.result.message = (
-                    "error",
-                    "A hook or cleanup of the suite's own failed.",
-                )
+                case.result.status = "error"
+                case.result.message = "A hook or cleanup of the suite's own failed."
             pipe.send(case.result)
         return run.teardowns.problems()
 

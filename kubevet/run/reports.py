@@ -51,7 +51,8 @@ class Reports:
         named, folder = self.baseline, self._baseline_folder
         is_own = bool(folder and folder.resolve() == self.folder.resolve())
         if folder and not is_own and (folder / RECORD).exists():
-            runs += (theirs := list(earlier.runs_before(run, folder).values()))
+            theirs = list(earlier.runs_before(run, folder).values())
+            runs += theirs
             if named and not earlier.is_same_cluster(named, run):
                 self.baseline = _last_complete(theirs) or named
         elif (named and is_own and not earlier.is_same_cluster(named, run)) or (

@@ -98,15 +98,16 @@ class Run:
                 self.suite.run_nothing(only_reporter=self)
 
     def _prepare(self) -> None:
-        written = read_settings(self.suite.defines, tables := list[str]())
+        tables: list[str] = []
+        written = read_settings(self.suite.defines, tables)
         settings = validate(written)
         self.record.target = target = provenance.target_of(settings)
         provenance.add_request(self.record.origin, self.suite, settings)
         warnings = [*self.reports.use(settings), *check_tables(tables, settings.context)]
-        lab = ": a real control plane with a simulated cloud" if target.embedded else ""
-        say(
-            f"kubevet run {self.record.id} judges {'' if lab else 'the cluster '}{target.name}{lab}"
-        )
+        judged = f"the cluster {target.name}"
+        if target.embedded:
+            judged = f"{target.name}: a real control plane with a simulated cloud"
+        say(f"kubevet run {self.record.id} judges {judged}")
         check_names_in(settings)
         require_a_change(settings)
         self.record.candidate = setting_of(settings)
@@ -119,12 +120,8 @@ class Run:
         if settings.context:
             target.options = ["--context", settings.context]
             if capi := settings.capi.cluster:
-                target.options += [
-                    "-D",
-                    f"capi.cluster={capi}",
-                    "-D",
-                    f"capi.namespace={settings.capi.namespace}",
-                ]
+                target.options += ["-D", f"capi.cluster={capi}"]
+                target.options += ["-D", f"capi.namespace={settings.capi.namespace}"]
             interrupts.exit_message = (
                 f"Left at once. To clean up: {sweep_command(self.record)} --yes"
             )
@@ -180,7 +177,8 @@ class Run:
         return any(c.plan.locks or c.plan.share for c in self.cases) or "cni" in settings.allow
 
     def warn(self, text: str) -> None:
-        self.record.warnings.append(text := scrubbed(text))
+        text = scrubbed(text)
+        self.record.warnings.append(text)
         say(f"Warning: {printable(text)}")
 
     def sandbox_numbers(self, case: Case) -> tuple[int, int]:

@@ -37,13 +37,12 @@ class _Abandoned(BaseException):
 
 class ScenarioRun:
     def __init__(self, session: Session, case: Case, sandbox_number: int) -> None:
-        self.case, self.allotment = case, (allotment := case.allotment or Allotment())
+        self.case = case
+        self.allotment = allotment = case.allotment or Allotment()
         self.box = box = Sandbox(session, sandbox_number, case.plan)
         if allotment.owner:
-            box.pool_owner, box.inherits_pool = (
-                Sandbox(session, allotment.owner),
-                allotment.inherits,
-            )
+            box.pool_owner = Sandbox(session, allotment.owner)
+            box.inherits_pool = allotment.inherits
             box.pool_owner.admission = box.admission
             # Otherwise, after SIGKILL, its pods would get a new node in place of the expired one.
             box.expire_sooner(time.time() - allotment.since)
@@ -67,7 +66,9 @@ class ScenarioRun:
 
     def _stop_if_beyond_the_lab(self) -> None:
         """Steps cannot tell the lab from a cluster, so they would wait out their deadline."""
-        for event in self.box.ever(kinds.EVENT) if self.box.admission.teams_own else []:
+        if not self.box.admission.teams_own:
+            return
+        for event in self.box.ever(kinds.EVENT):
             if beyond := _beyond_the_lab(event.message):
                 raise beyond
 

@@ -55,7 +55,8 @@ class _ObjectHistory:
             if pod.labels.get(FATE) != "waits":
                 apps.setdefault(pod.app or pod.controller.get("name", pod.name), []).append(pod)
         for app, pods in apps.items():
-            if ran := [(at, pod) for pod in pods if (at := self._running(pod))]:
+            ran = [(at, pod) for pod in pods if (at := self._running(pod))]
+            if ran:
                 at, pod = min(ran, key=lambda each: each[0])
                 owners = find_workloads(self._box, app)
                 asked = min(each.created for each in (*owners, *pods))

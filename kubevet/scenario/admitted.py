@@ -57,10 +57,9 @@ class Gate:
         if not (allowed.costs_money(manifest) or manifest["kind"] in _KEPT):
             return
         volumes.pin_default_class(self._client, manifest)
+        send = self._client.apply if exists else self._client.create
         try:
-            admitted = (self._client.apply if exists else self._client.create)(
-                manifest, dry_run=True
-            )
+            admitted = send(manifest, dry_run=True)
         except ApiError as error:
             if error.reason == "AlreadyExists":  # The real request finds out whose it is.
                 return
@@ -185,16 +184,14 @@ def _asks_for_more(pod: Pod, chosen: Pod) -> bool:
 
 def _dry_run(client: Client, pod: Json) -> Pod | None:
     """A pod may be refused only for now, as for a ServiceAccount that is yet to be made."""
-    if (name := pod["spec"].get("priorityClassName")) and not client.find(
-        kinds.PRIORITY_CLASS, name
-    ):
+    name = pod["spec"].get("priorityClassName")
+    if name and not client.find(kinds.PRIORITY_CLASS, name):
         return None  # The client would take that refusal for a lag, and wait.
-    account = dict.fromkeys(("serviceAccountName", "serviceAccount"), "default")
-    has_own_account = pod["spec"].get("serviceAccountName", "default") != "default"
-    for each in [pod, pod | {"spec": pod["spec"] | account}] if has_own_account else [pod]:
-        if admitted := unless_refused(client, each):
-            return kinds.POD(admitted.raw)
-    return None
+    admitted = unless_refused(client, pod)
+    if not admitted and pod["spec"].get("serviceAccountName", "default") != "default":
+        account = dict.fromkeys(("serviceAccountName", "serviceAccount"), "default")
+        admitted = unless_refused(client, pod | {"spec": pod["spec"] | account})
+    return kinds.POD(admitted.raw) if admitted else None
 
 
 def _lost(sent: Json, admitted: Obj) -> Iterator[str]:
@@ -213,4 +210,5 @@ def _lost(sent: Json, admitted: Obj) -> Iterator[str]:
             yield f"the {field}"
     if admitted.kind is kinds.SERVICE:
         added = {*allowed.ways_in(admitted.raw)} - {*allowed.ways_in(sent)}
-        yield from ("the addresses" for _ in added - {"clusterIP", "annotations"})
+        if added - {"clusterIP", "annotations"}:
+            yield "the addresses"

@@ -144,7 +144,8 @@ def _unlisted_fields(spec: Json) -> Iterator[str]:
         for action in (*probes, *(container.get("lifecycle") or {}).values()):
             # The kubelet calls that host from the node, outside the fence.
             host = dig(action, "httpGet", "host") or dig(action, "tcpSocket", "host")
-            yield from [] if host in (None, "", "localhost", "127.0.0.1") else ["host"]
+            if host not in (None, "", "localhost", "127.0.0.1"):
+                yield "host"
         added = dig(container, "securityContext", "capabilities", "add", default=[])
         yield from (name for name in added if name not in _CAPABILITIES.split())
 

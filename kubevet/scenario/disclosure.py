@@ -53,11 +53,8 @@ def disclosed(raw: Json, *, with_output: bool = False) -> Any:
         if isinstance(value, dict):
             return {name: shown(each, key, name) for name, each in value.items()}
         is_output = with_output and (parent, key) == ("terminated", "message")
-        return (
-            value
-            if not isinstance(value, str) or is_output or _is_listed(parent, key)
-            else LEFT_OUT
-        )
+        is_hidden = isinstance(value, str) and not (is_output or _is_listed(parent, key))
+        return LEFT_OUT if is_hidden else value
 
     return shown(without(raw, {*FREE_TEXT, *CONTENTS, "httpHeaders"}), "", "")
 

@@ -31,9 +31,11 @@ def keep_claims(client: Client, volume_claims: list[Obj]) -> Iterator[tuple[Obj,
 
     The finalizer holds against all that deletes a claim: a scale-down, expiry and its namespace.
     """
+    if not volume_claims:
+        return
     by_uid = {each.uid: each for each in volume_claims}
     # A volume names its claim before the claim names the volume.
-    for volume in client.each(kinds.VOLUME) if by_uid else []:
+    for volume in client.each(kinds.VOLUME):
         volume_claim = by_uid.get(volume.get("spec", "claimRef", "uid"))
         if volume_claim and _is_foreign(volume, volume_claim):
             client.rewrite(volume_claim, _with_finalizer)

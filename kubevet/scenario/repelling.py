@@ -27,7 +27,8 @@ def all_others(box: Sandbox, *, but_own: bool = False) -> list[Json]:
     for each in box.facts.daemon_sets:
         labels = each.get("spec", "selector", "matchLabels")
         labels = labels or each.get("spec", "template", "metadata", "labels", default={})
-        for key, value in sorted(labels.items())[:1]:
+        if labels:
+            key, value = min(labels.items())
             exempt[key].add(value)
     no_daemon: list[Json] = [
         {"key": "pod-template-generation", "operator": "DoesNotExist"},

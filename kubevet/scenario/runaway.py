@@ -30,7 +30,8 @@ class Runaway:
         waiting = [pod for pod in box.all_pods() if pod.unschedulable]
         if not waiting or time.monotonic() < self._next_look:
             return
-        events = events_about(box.ever(kinds.EVENT), pod := waiting[0])
+        pod = waiting[0]
+        events = events_about(box.ever(kinds.EVENT), pod)
         asked = len({*nominated(events)}) or scale_ups(events, sys.maxsize)
         if asked <= limit:
             return

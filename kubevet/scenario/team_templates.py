@@ -45,7 +45,7 @@ def require_harmless(
                 _require_no_preemption(session, template, own, what)
     # A workload that waits for its PriorityClass gets it only now.
     classes = [e["metadata"]["name"] for e in manifests if e["kind"] == kinds.PRIORITY_CLASS.name]
-    for template in (pod for obj in made.values() for pod in pod_parts(obj.raw)) if classes else []:
+    for template in (pod for obj in made.values() for pod in pod_parts(obj.raw)):
         if template["spec"].get("priorityClassName") in classes:
             _require_no_preemption(session, template, own, f"with {what}, the scenario")
     # So does a claim that waits for its StorageClass.
@@ -102,8 +102,10 @@ def needed_opt_ins(session: Session, manifest: Json) -> Iterator[str]:
     if kind in (kinds.SECRET, kinds.CONFIG_MAP):
         yield from _marks_for_add_ons(manifest["metadata"])
     volume_types = allowed.unlisted_volume_types(manifest)
-    yield from volume_types - {"hostPath"} if on_own_nodes else volume_types
-    yield from () if on_own_nodes else allowed.unlisted_fields(manifest)
+    if on_own_nodes:
+        yield from volume_types - {"hostPath"}
+    else:
+        yield from volume_types | allowed.unlisted_fields(manifest)
 
 
 def _is_own_account(session: Session, subject: Json) -> bool:

@@ -110,8 +110,10 @@ class Teardown:
         """
         classes = [place for place in places if is_node_class(place[0])]
         earlier = len(self._problems)
-        for pool in self._find(kinds.NODE_POOL, None) if (kinds.NODE_POOL, None) in places else []:
-            self.attempt(partial(self._spare_if_used, pool, classes))
+        has_pools = (kinds.NODE_POOL, None) in places
+        if has_pools:
+            for pool in self._find(kinds.NODE_POOL, None):
+                self.attempt(partial(self._spare_if_used, pool, classes))
         if self._starts_over or self._problems[earlier:]:
             # A namespace takes its NodePools with it.
             self._problems.append(
@@ -128,7 +130,7 @@ class Teardown:
                 self._await(kinds.POD, namespace.name, report=False)
         if emptied and not self._starts_over:
             self.attempt(emptied)
-        if (kinds.NODE_POOL, None) in places:
+        if has_pools:
             # A NodePool can vanish while its instances still run.
             self._await(kinds.NODE_CLAIM, None, labels=self.label)
             self._await(kinds.NODE, None, labels=self.label)
@@ -206,18 +208,23 @@ class Teardown:
                 raise
 
     def _await(
-        self, kind: Kind[Obj], namespace: str | None, report: bool = True, **selectors: str
+        self,
+        kind: Kind[Obj],
+        namespace: str | None,
+        *,
+        labels: str | None = None,
+        fields: str | None = None,
+        report: bool = True,
     ) -> None:
         def wait() -> None:
             changed = threading.Event()
-            labels, fields = selectors.get("labels"), selectors.get("fields")
             left = Informer(
                 self.client, kind, namespace, labels=labels, fields=fields, changed=changed.set
             )
             try:
-                while (objects := self._unspared(left())) and (seconds := self._seconds_left):
+                while (objects := self._unspared(left())) and self._seconds_left:
                     self._progress.report(f"waiting for {objects[0]} to go")
-                    changed.wait(min(seconds, 5))
+                    changed.wait(min(self._seconds_left, 5))
                     changed.clear()
                 if objects and report:
                     left.refresh()

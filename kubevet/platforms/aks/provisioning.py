@@ -30,11 +30,8 @@ def _requirement(label: str, operator: str, *values: object) -> Json:
 
 def _with_gpu(requirement: Json) -> list[bool]:
     """Say of each choice that the requirement leaves whether it has a GPU, if that shows."""
-    key, operator, values = (
-        requirement["key"],
-        requirement["operator"],
-        requirement.get("values", []),
-    )
+    key, operator = requirement["key"], requirement["operator"]
+    values = requirement.get("values", [])
     if key.startswith(f"{SKU}gpu-"):
         return [] if operator in ("NotIn", "Lt", "Lte") else [operator != "DoesNotExist"]
     if operator == "In" and key in _NAMES:

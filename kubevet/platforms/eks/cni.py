@@ -35,9 +35,8 @@ def switch_pod_eni_on(box: Sandbox) -> None:
     lease = leases.take_lease(box, "cni", for_the_run=True)
     client, cni = box.client, daemon_set(box.client)
     if not is_on(client, VARIABLE):
-        if drops_tcp_probes(client) and any(
-            c["name"] == INIT for c in pod_template(cni).containers
-        ):
+        has_init = any(each["name"] == INIT for each in pod_template(cni).containers)
+        if drops_tcp_probes(client) and has_init:
             # A Lease stores only one value to restore.
             second = leases.take_lease(box, "cni-probes", for_the_run=True)
             leases.set_variable(client, second, cni, INIT, {"name": DEMUX, "value": "true"})
@@ -71,9 +70,8 @@ def value_of(client: Client | Inventory, variable: str, name: str = NAME) -> str
         return config.get("data", key) if config else None
 
     value = None
-    for container in (
-        each for each in pod_template(daemon_set(client)).containers if each["name"] == name
-    ):
+    containers = pod_template(daemon_set(client)).containers
+    for container in (each for each in containers if each["name"] == name):
         for source in container.get("envFrom", []):
             if "configMapRef" in source and not source.get("prefix"):
                 value = stored(source["configMapRef"], variable) or value

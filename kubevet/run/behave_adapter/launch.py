@@ -116,7 +116,8 @@ def run_suite(
             # In a dry run, behave's summary would count outlines as passed, and rules as failed.
             config.reporters = [r for r in config.reporters if not isinstance(r, SummaryReporter)]
         how = dry_run if config.dry_run else lambda suite: drive(suite, ours)
-        with _guarded(runner := _Runner(config, how), break_off):
+        runner = _Runner(config, how)
+        with _guarded(runner, break_off):
             return int(bool(runner.run()))
 
 

@@ -29,8 +29,8 @@ class Part:
 def parts_of(config: Any, item: Any, feature: Any, holder_chosen: bool) -> Iterator[Part]:
     tags, words = list(map(str, getattr(item, "tags", []))), feature.parser.keywords
     description, tables = list(item.description), getattr(item, "examples", [])
-    for row in [row for each in tables for row in each.table or []][:1]:
-        for name, value in row.items():
+    if rows := [row for each in tables for row in each.table or []]:
+        for name, value in rows[0].items():
             description = [line.replace(f"<{name}>", value) for line in description]
     yield Part(
         place=f"{item.filename}:{item.line}",
@@ -47,8 +47,9 @@ def parts_of(config: Any, item: Any, feature: Any, holder_chosen: bool) -> Itera
         headings=[*words["scenario"], *words["scenario_outline"], *words["background"]],
     )
     if item.type in ("feature", "rule"):
-        for inner in filter(lambda each: each is not None, [item.background, *item.run_items]):
-            yield from parts_of(config, inner, feature, item.should_run(config))
+        for inner in (item.background, *item.run_items):
+            if inner is not None:
+                yield from parts_of(config, inner, feature, item.should_run(config))
 
 
 def _chooses(config: Any, item: Any) -> bool:
