@@ -10,6 +10,7 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import partial
 from types import FrameType
 
 STOPS = {each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")}
@@ -72,21 +73,13 @@ def outright() -> Iterator[None]:
 
 
 @contextmanager
-def in_step() -> Iterator[None]:
-    with _marked(interruptible=True):
-        yield
-
-
-@contextmanager
-def deferred() -> Iterator[None]:
-    with _marked(interruptible=False):
-        yield
-
-
-@contextmanager
 def _marked(*, interruptible: bool) -> Iterator[None]:
     token = _interruptible.set(interruptible)
     try:
         yield
     finally:
         _interruptible.reset(token)
+
+
+in_step = partial(_marked, interruptible=True)
+deferred = partial(_marked, interruptible=False)

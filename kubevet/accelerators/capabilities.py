@@ -34,7 +34,7 @@ def has_gpu_nodes(needs: Needs) -> None:
     if claims.in_use(facts):
         claims.require(facts)
     if not ((selector and facts.inventory.first_node(selector)) or facts.nodes_with(NVIDIA.name)):
-        raise NotNow("the cluster has no GPU node at the moment; it runs while there is one")
+        raise NotNow(choices.NO_GPU_NODE)
 
 
 def is_in_use(accelerator: Accelerator, needs: Needs) -> None:

@@ -18,6 +18,7 @@ from kubevet.planning.requirements import require_opt_in
 from kubevet.platforms.aks import gpu_nodes as azure_nodes
 from kubevet.settings import Settings
 
+NO_GPU_NODE = "the cluster has no GPU node at the moment; it runs while there is one"
 LARGE_GPU_NODE = replace(GPU.shape, cpus=64)
 """The smallest instances with several GPUs have 48 or 64 vCPUs."""
 
@@ -156,7 +157,7 @@ def every_gpu_node(_: NodeNeed, needs: Needs) -> NodePlan:
         each for each in needs.facts.nodes_with(NVIDIA.name) if each.ready and not leaving(each)
     ]
     if not nodes:
-        raise NotNow("the cluster has no GPU node at the moment; it runs while there is one")
+        raise NotNow(NO_GPU_NODE)
     require_opt_in(needs.settings, "disruptive", "it briefly takes a GPU of each GPU node")
     return team_nodes.plan_existing(nodes)
 

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from kubevet.cluster.objects import Json, Pod, dig
 from kubevet.cluster.selectors import REQUIRED, selects
 from kubevet.errors import NotAllowed
-
-_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+from kubevet.planning.sizing import PREFERRED, SPREAD
 
 
 def require_pods_may_share(pod: Pod, *, heeds_preferences: bool) -> None:
@@ -27,9 +26,9 @@ def _rules(pod: Pod, with_preferences: bool) -> Iterator[tuple[str, Json]]:
     for term in anti_affinity.get(REQUIRED) or []:
         yield "required podAntiAffinity", term
     if with_preferences:
-        for each in anti_affinity.get(_PREFERRED) or []:
+        for each in anti_affinity.get(PREFERRED) or []:
             yield "preferred podAntiAffinity", each["podAffinityTerm"]
-    for rule in pod.spec.get("topologySpreadConstraints") or []:
+    for rule in pod.spec.get(SPREAD) or []:
         is_heeded = with_preferences or rule["whenUnsatisfiable"] == "DoNotSchedule"
         if is_heeded and rule["maxSkew"] == 1:
             yield "topologySpreadConstraint", rule

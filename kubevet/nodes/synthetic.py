@@ -12,6 +12,7 @@ from kubevet.cluster.objects import Json, Node
 from kubevet.errors import KubevetError
 from kubevet.planning.needs import Needs, NodeNeed, NodePlan
 from kubevet.planning.requirements import require_opt_in, require_rights
+from kubevet.scenario.admitted import merged
 from kubevet.scenario.node_set import NodeSet
 from kubevet.scenario.sandbox import Sandbox
 
@@ -70,7 +71,7 @@ class Fleet(NodeSet):
             if others or node["kind"] != kinds.NODE.name:
                 raise KubevetError(f"Template {template!r} must hold one Node, and nothing else.")
             if index < len(turns):
-                node = _merged(node, turns[index](kinds.NODE(node)))
+                node = merged(node, turns[index](kinds.NODE(node)))
             labels = node["metadata"].setdefault("labels", {})
             labels |= {HOSTNAME: node["metadata"]["name"], SYNTHETIC: box.name}
             taint = {"key": SYNTHETIC, "value": box.name, "effect": "NoSchedule"}
@@ -106,13 +107,6 @@ def _insist_on_enough(wanted: int, left: int) -> None:
     limits.check_count(wanted, limits.MACHINES, "The number of machines")
     if wanted > left:
         raise KubevetError(f"{wanted} machines are wanted, but only {left} are left.")
-
-
-def _merged(into: Json, change: Json) -> Json:
-    return into | {
-        key: _merged(into.get(key) or {}, value) if isinstance(value, dict) else value
-        for key, value in change.items()
-    }
 
 
 class SyntheticPlan(NodePlan):

@@ -32,7 +32,7 @@ def size_limit(facts: ClusterFacts, settings: Settings, pool: Obj) -> list[Json]
     freezes = (each.get("duration", "0s") for each in groups.zero_budgets(pool))
     if not why and (long := [each for each in freezes if parse_duration(each) > LONGEST_IDLE]):
         why = f"has a scheduled budget of 0 nodes that lasts {long[0]}"
-    named = is_named(settings, pool)
+    named = pool.name in (settings.gpu.pool, settings.cleanup.pool)
     if why and not named:
         require_opt_in(settings, "expensive", f"{pool} {why}, so a node launched there would stay")
     if provider:
@@ -42,10 +42,6 @@ def size_limit(facts: ClusterFacts, settings: Settings, pool: Obj) -> list[Json]
     if fewest > MOST_CPUS:
         require_opt_in(settings, "expensive", f"{pool} launches only large instances")
     return provider.small() if provider else []
-
-
-def is_named(settings: Settings, pool: Obj) -> bool:
-    return pool.name in (settings.gpu.pool, settings.cleanup.pool)
 
 
 def _fewest_cpus_seen(facts: ClusterFacts, pool: Obj) -> int:

@@ -21,8 +21,8 @@ _MOST_DOMAINS = {ZONE: 6, "topology.kubernetes.io/region": 1}
 """By any other topology key, such as the instance type, each pod may get a node of its own."""
 _CLAIMS_PER_NODE = 16
 """A node can attach only so many volumes."""
-_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
-_SPREAD = "topologySpreadConstraints"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+SPREAD = "topologySpreadConstraints"
 Room = Mapping[str, Fraction]
 """What one node has free for a workload's pods, by resource."""
 _ALLOCATABLE_CPUS = Fraction(19, 10)
@@ -94,12 +94,12 @@ def nodes_of(pods: Sequence[Replicas], room: Room, *, on_one_kind: bool = False)
 def choice_of_nodes(pod: Pod) -> str:
     """Return all that the pod says about its kind of node. Karpenter obeys preferences too."""
     selector = (pod.spec.get("nodeSelector") or {}).items()
-    spread = {each.get("topologyKey") for each in pod.spec.get(_SPREAD) or []}
+    spread = {each.get("topologyKey") for each in pod.spec.get(SPREAD) or []}
     choices = [
         {key: value for key, value in selector if (key, value) != (OS, "linux")},
         # A term with host names is for nodes that are there.
         [term for term in node_terms(pod.spec) if HOSTNAME not in str(term)],
-        dig(pod.spec, "affinity", "nodeAffinity", _PREFERRED),
+        dig(pod.spec, "affinity", "nodeAffinity", PREFERRED),
         dig(pod.spec, "affinity", "podAffinity"),
         # A node must have each label that the pod spreads by.
         sorted(spread - {HOSTNAME, *_MOST_DOMAINS}, key=str),
@@ -165,7 +165,7 @@ def _nodes(pod: Pod, count: int, room: Room) -> Fraction:
 def _anti_affinity(pod: Pod) -> list[Json]:
     """Karpenter obeys preferences too."""
     rules = dig(pod.spec, "affinity", "podAntiAffinity", default={})
-    preferred = (each["podAffinityTerm"] for each in rules.get(_PREFERRED) or [])
+    preferred = (each["podAffinityTerm"] for each in rules.get(PREFERRED) or [])
     return [*(rules.get(REQUIRED) or []), *preferred]
 
 
@@ -175,6 +175,6 @@ def _avoids(pod: Pod, labels: dict[str, str]) -> bool:
 
 def _domains(pod: Pod, count: int) -> Iterator[int]:
     """Yield over how many nodes each rule spreads the pods."""
-    for rule in (*_anti_affinity(pod), *(pod.spec.get(_SPREAD) or [])):
+    for rule in (*_anti_affinity(pod), *(pod.spec.get(SPREAD) or [])):
         if selects(rule.get("labelSelector"), pod.labels):
             yield _MOST_DOMAINS.get(rule.get("topologyKey", ""), count)

@@ -3,10 +3,7 @@
 from kubevet.cluster.objects import Node
 from kubevet.diagnosis.nodes import kubelet_version
 from kubevet.discovery.inventory import Inventory
-from kubevet.discovery.platform import (
-    AcceleratorPlatform,
-    Default,
-)
+from kubevet.discovery.platform import AcceleratorPlatform, Default
 
 _THRESHOLDS = {"imagefs.available": "5%", "nodefs.available": "5%"}
 

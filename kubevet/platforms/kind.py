@@ -2,10 +2,7 @@
 
 from kubevet.cluster.objects import Node
 from kubevet.discovery.inventory import Inventory
-from kubevet.discovery.platform import (
-    Default,
-    Platform,
-)
+from kubevet.discovery.platform import Default, Platform
 
 
 class Kind(Platform):

@@ -15,7 +15,7 @@ from kubevet.cluster.names import RUN, SANDBOX, ZONE
 from kubevet.cluster.objects import Json, Obj, Pod, dig
 from kubevet.cluster.pod_templates import pod_parts, pod_sets, pods_of
 from kubevet.errors import NotAllowed
-from kubevet.planning.sizing import in_rollout
+from kubevet.planning.sizing import SPREAD, in_rollout
 from kubevet.scenario import allowed, volumes
 from kubevet.scenario.admission import Admission
 from kubevet.scenario.changed_pools import require_affordable_as_admitted, require_still_affordable
@@ -27,7 +27,6 @@ EXEMPT = "Exempt the namespaces kubevet-* and the label kubevet.dev/run from tha
 INERT = (kinds.SERVICE, kinds.BUDGET, kinds.NETWORK_POLICY, kinds.VOLUME_CLAIM)
 """Making an object of these kinds, or a workload, lifts no refusal of a pod."""
 _SIZE_FIELDS = ("containers", "initContainers", "overhead")
-_SPREAD = "topologySpreadConstraints"
 _KEPT: dict[str, Json] = {
     kinds.PRIORITY_CLASS.name: {
         "value": 0,
@@ -94,7 +93,7 @@ class Gate:
         """`new` is what a dry run of the change has returned. Scaling down starts nothing."""
         if "scaleTargetRef" in new.spec:
             self._count_disks(new)
-        meant = _merged(old.raw, change)
+        meant = merged(old.raw, change)
         before, after = (sum(count for _, count in pod_sets(each)) for each in (old.raw, new.raw))
         is_workload = any(pod_parts(old.raw)) and old.kind is not kinds.POD
         if is_workload and (after >= before or [*pod_parts(meant)] != [*pod_parts(old.raw)]):
@@ -143,12 +142,12 @@ class Gate:
         """Return the fields by which its pods may take more nodes than their template shows."""
         found = {
             key: pod.spec[key]
-            for key in ("affinity", _SPREAD)
+            for key in ("affinity", SPREAD)
             if pod.spec.get(key) and pod.spec[key] != chosen.spec.get(key)
         }
         if volumes.are_placed_first(self._client, workload):
             by_zone = {"topologyKey": ZONE, "labelSelector": {}}
-            found[_SPREAD] = [*(pod.spec.get(_SPREAD) or []), by_zone]
+            found[SPREAD] = [*(pod.spec.get(SPREAD) or []), by_zone]
         return found
 
     def _count_disks(self, admitted: Obj) -> None:
@@ -167,12 +166,12 @@ class Gate:
             yield _dry_run(self._client, pod) or kinds.POD(pod)
 
 
-def _merged(old: Any, change: Any) -> Any:
+def merged(old: Any, change: Any) -> Any:
     """Apply a merge patch, as the server would without admission."""
     if not isinstance(change, dict):
         return change
     old = old if isinstance(old, dict) else {}
-    both = old | {key: _merged(old.get(key), value) for key, value in change.items()}
+    both = old | {key: merged(old.get(key), value) for key, value in change.items()}
     return {key: value for key, value in both.items() if value is not None}
 
 

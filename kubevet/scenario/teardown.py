@@ -24,7 +24,6 @@ from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.waits import Progress
 
 REQUEST_SECONDS = 5
-Callback = Callable[[], None] | None
 Freed = Callable[[int], None] | None
 """It is given the number of nodes that were left to other teams' pods."""
 _WINDING_DOWN = {
@@ -102,7 +101,10 @@ class Teardown:
                 self._retryable_error = str(error)
 
     def remove(
-        self, places: Collection[Place], emptied: Callback = None, freed: Freed = None
+        self,
+        places: Collection[Place],
+        emptied: Callable[[], None] | None = None,
+        freed: Freed = None,
     ) -> None:
         """Remove workloads, NodePools, nodes and node classes, in that order.
 

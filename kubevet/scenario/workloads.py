@@ -21,7 +21,7 @@ from kubevet.planning.sizing import PODS_PER_NODE
 from kubevet.scenario import checks, repelling
 from kubevet.scenario.admission import under_rules
 from kubevet.scenario.matchers import Every, matcher
-from kubevet.scenario.priorities import lowest_on
+from kubevet.scenario.priorities import LOWEST, lowest_on
 from kubevet.scenario.sandbox import Sandbox
 
 MAIN = "workload"
@@ -169,7 +169,7 @@ def priority_class(box: Sandbox, node: Node, value: int, *, preempts: bool = Fal
     if not -9 <= value <= -1:
         raise KubevetError(f"Priority {value} could displace other people's pods; use -9 to -1.")
     value += lowest_on(box.client, box.facts, node)
-    if value < -(2**31):
+    if value < LOWEST:
         raise Absent(f"a pod on node {node.name} has a priority that none could be below")
     name = f"{box.name}-minus-{-value}"
     box.apply("priority-class", name=name, value=value, preempts=preempts)

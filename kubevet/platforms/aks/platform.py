@@ -7,11 +7,7 @@ from kubevet.cluster.names import POOL
 from kubevet.cluster.objects import Node
 from kubevet.diagnosis.eviction import threshold
 from kubevet.discovery.inventory import Inventory
-from kubevet.discovery.platform import (
-    AcceleratorPlatform,
-    Default,
-    NodeGroupPlatform,
-)
+from kubevet.discovery.platform import AcceleratorPlatform, Default, NodeGroupPlatform
 from kubevet.platforms.aks import sizes
 from kubevet.platforms.aks.names import AGENT_POOL, CLUSTER
 from kubevet.platforms.nvidia_runtime import gpus_visible_by_default

@@ -4,11 +4,7 @@ import base64
 import re
 
 from kubevet.cluster.objects import Json, Obj
-from kubevet.discovery.provider import (
-    ClassChange,
-    ClassRequest,
-    architectures_of,
-)
+from kubevet.discovery.provider import ClassChange, ClassRequest, architectures_of
 from kubevet.errors import KubevetError, NeedsSetting
 from kubevet.notes import Note, NoteKind
 from kubevet.scenario.templates import render_text

@@ -9,16 +9,8 @@ from kubevet.cluster.quantities import Amounts
 from kubevet.diagnosis.links import Stage
 from kubevet.discovery.inventory import Inventory
 from kubevet.discovery.permissions import READ, for_previews, rights
-from kubevet.discovery.platform import (
-    AcceleratorPlatform,
-    Default,
-    NodeGroupPlatform,
-)
-from kubevet.discovery.provider import (
-    ClassChange,
-    ClassRequest,
-    KarpenterProvider,
-)
+from kubevet.discovery.platform import AcceleratorPlatform, Default, NodeGroupPlatform
+from kubevet.discovery.provider import ClassChange, ClassRequest, KarpenterProvider
 from kubevet.discovery.shapes import NodeShape
 from kubevet.planning.needs import WithCapabilities
 from kubevet.platforms.eks import (
