@@ -22,7 +22,7 @@ ACCELERATOR_TAGS = [each.name for each in of_accelerators.OTHERS]
 
 
 def capabilities() -> dict[str, Capability]:
-    """A team's come last, and so replace any of kubevet's that has the same name."""
+    """A team's capabilities come last, and so replace any of kubevet's with the same name."""
     owners = [each for each in EXTENSIONS if isinstance(each, WithCapabilities)]
     return {
         **of_any_cluster.CAPABILITIES,

@@ -43,7 +43,7 @@ def name_of(settings: Settings) -> str:
 
 
 def check_tables(tables: Sequence[str], context: str | None) -> list[str]:
-    """Refuse a [clusters.NAME] that looks meant for this context, and warn of other strays."""
+    """Refuse a [clusters.NAME] that looks meant for this context, and warn of unknown ones."""
     if not context or context in tables:
         return []
     if not (strays := [name for name in tables if not has_context(name)]):

@@ -61,7 +61,7 @@ class Fleet(NodeSet):
         Each strategy goes to so many of the new nodes in turn, in the request that makes them.
         """
         limits.check_count(count, limits.MACHINES - len(self.members), "The number of machines")
-        _insist_on_enough(sum(n for n, _ in strategies), count)
+        _require_enough(sum(n for n, _ in strategies), count)
         box, namespace = self.box, self.box.namespace
         turns = [partial(strategy, index) for n, strategy in strategies for index in range(n)]
 
@@ -85,7 +85,7 @@ class Fleet(NodeSet):
 
     def prepare(self, count: int, strategy: Strategy) -> None:
         """Apply a strategy to the next `count` nodes that have had none."""
-        _insist_on_enough(count, len(self._plain))
+        _require_enough(count, len(self._plain))
         chosen, self._plain = self._plain[:count], self._plain[count:]
 
         def change(index: int, node: Node) -> None:
@@ -103,7 +103,7 @@ class Fleet(NodeSet):
         return [node for node in self.nodes() if node.name in used]
 
 
-def _insist_on_enough(wanted: int, left: int) -> None:
+def _require_enough(wanted: int, left: int) -> None:
     limits.check_count(wanted, limits.MACHINES, "The number of machines")
     if wanted > left:
         raise KubevetError(f"{wanted} machines are wanted, but only {left} are left.")

@@ -70,10 +70,10 @@ class Need:
     counts_nodes: bool = False
     """The step counts a node group's nodes or launches, so no other scenario may use the group.
 
-    `Use.FRESH` implies that.
+    `use=Use.FRESH` implies that, but `use=Use.PRIVATE` and the tag `@reuse.first` do not.
     """
     consolidates: bool = False
-    """It needs a spare node under Karpenter, which may replace nodes with a smaller one."""
+    """This is `spare` for Karpenter alone, which may replace nodes with a smaller one."""
     awaits_removal: bool = False
     """The step waits until an autoscaler has removed a node."""
     opaque: bool = False

@@ -128,7 +128,10 @@ class Needs:
 
     @property
     def nodes_at_once(self) -> int:
-        """A third node is only ever Karpenter's replacement for two that it consolidates."""
+        """The nodes that a node group or the existing workers must provide.
+
+        A third node is only ever Karpenter's replacement for two that it consolidates.
+        """
         return min(max(self.node_count, 1), 2)
 
     @property

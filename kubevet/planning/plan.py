@@ -50,6 +50,7 @@ class Plan:
     """Its steps start the manifests with these paths."""
     locks: frozenset[str] = frozenset()
     share: GroupShare | None = None
+    """It runs beside other scenarios on this node group, and has no lock on that."""
     awaits_removal: bool = False
     """One of its steps waits until an autoscaler has removed a node."""
     use: Use = Use.PRIVATE
@@ -194,10 +195,11 @@ def _assembled(demand: Demand, needs: Needs, nodes: dict[NodeNeed, NodePlan]) ->
         locks=frozenset(locks),
         awaits_removal=demand.awaits_removal,
     )
-    only = next(iter(nodes.values())) if len(nodes) == 1 else None
-    if only and only.share and locks == only.locks and not demand.counts_nodes:
-        return replace(plan, locks=frozenset(), share=only.share)
-    # A sandbox that `keep` preserves must stay whole, so it shares nothing.
+    if len(nodes) == 1 and not demand.counts_nodes:
+        (source,) = nodes.values()
+        if source.share and locks == source.locks:
+            return replace(plan, locks=frozenset(), share=source.share)
+    # A sandbox that `keep` preserves must stay whole, so it shares no NodePool.
     if locks or needs.settings.keep:
         return plan
     shapes = {each.reusable_shape for each in nodes.values()}
@@ -215,6 +217,7 @@ def _refuse_unknown(name: str, known: Collection[str], _: Needs) -> None:
 def _node_count(demand: Demand, nodes: Mapping[NodeNeed, NodePlan]) -> int:
     """A tag may lower the count only where a NodePool of the scenario's own enforces it."""
     if nodes and all(each.share for each in nodes.values()):
+        # cluster-autoscaler consolidates onto the nodes that are there, and launches none.
         demand = replace(demand, consolidates=False)
     is_enforced = bool(nodes) and all(each.is_own_pool for each in nodes.values())
     certain = replace(demand, spare=False, consolidates=False).declared_count

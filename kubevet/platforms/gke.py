@@ -39,7 +39,7 @@ class Gke(NodeGroupPlatform, AcceleratorPlatform):
     partition_labels = ("cloud.google.com/gke-gpu-partition-size",)
     editions = {AUTOPILOT: r"autogke-|GKE Warden|\bAutopilot\b"}
     small_types = _SMALL
-    # Only N1 takes GPUs that its type does not name. Two of its four models are dear.
+    # Only N1 takes GPUs that its type does not name. Two of its four models are expensive.
     small_attachments = (
         f"{ACCELERATOR} notin (nvidia-tesla-p100,nvidia-tesla-v100),"
         f"{ACCELERATOR}-count notin (2,4,8)"

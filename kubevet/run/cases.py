@@ -58,7 +58,7 @@ class Case:
         return self.result.skip_kind == "inconclusive" and not (self.first_try or self.plan.skip)
 
     def start_over(self) -> None:
-        """What the first try launched, saved and qualified stays on the record."""
+        """The first try's nodes, evidence and notes stay in the record."""
         result = self.result
         self.first_try, self.ended = result.message, False
         result.message, result.skip_kind, result.diagnosis = "", None, None
@@ -94,7 +94,7 @@ def planner_for(suite: Suite, client: Client, settings: Settings) -> Planner:
     runners_node = os.environ.get(NODE_VARIABLE, "")
     facts = ClusterFacts(ApiInventory(client), registry.EXTENSIONS, runners_node)
     api_client = partial(official_client, client.connection)
-    removals(facts, settings)
+    removals(facts, settings)  # This raises if preview.removed has an unknown name.
     tags, proposal = suite.mentioned_tags, partial(proposal_for, client, facts, settings)
     candidate = candidate_for(facts, settings, tags, proposal)
     return Planner(facts, settings, registry.capabilities(), tags, api_client, candidate)
@@ -123,13 +123,13 @@ def _is_on_candidate(planner: Planner, demand: Demand, plan: Plan) -> bool:
 
 
 def plan_unselected(suite: Suite, planner: Planner) -> list[tuple[str, record.Scenario]]:
-    """The rest of the suite's promises, by feature, as skips. One that could run has no kind."""
+    """Record each unselected scenario as skipped. One that could have run has no `skip_kind`."""
     found = []
     for feature, entry in suite.unselected():
         scenario, plan = entry.result, Plan()
         if judges_our_tools(scenario.tags, planner.settings):
             continue
-        with suppress(Exception):  # a slip in a team's guard must not stop a run that leaves it out
+        with suppress(Exception):  # An error in a team's guard must not stop a run without it.
             demand = scenario_demand(suite, entry, planner.settings)
             plan = planner.plan(demand)
             scenario.on_candidate = _is_on_candidate(planner, demand, plan)

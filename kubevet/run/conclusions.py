@@ -80,7 +80,7 @@ def _left_out(run: Run, feature: str, scenario: Scenario) -> Result:
 
 
 def _object_to_lost_rows(run: Run, before: list[Result]) -> None:
-    """The standing fails for each. The run does so only if it selected rows of that feature."""
+    """A lost row fails the standing. It fails the run only if that selected its feature's rows."""
     own, left_out = selected(run), run.left_out or []
     lost = list(fail_on.lost_rows(run, [*own, *left_out], before))
     passed_over = {each.file for each in left_out if each.is_row}

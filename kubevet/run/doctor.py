@@ -76,7 +76,7 @@ def examine(settings: Settings, behave_arguments: Sequence[str], jobs: int) -> J
     basic = basic_rights(relevant) + (FOR_PULL_SECRETS if copies else [])
     basic = [*dict.fromkeys([*basic, *(right for c in cases for right in c.plan.missing_rights)])]
     present = {name for case in running for name in case.demand.capabilities}
-    unhindered = [case for case in running if case not in obstacles]
+    admitted = [case for case in running if case not in obstacles]
     return {
         "cluster": name_of(settings),
         "version": client.version,
@@ -98,7 +98,7 @@ def examine(settings: Settings, behave_arguments: Sequence[str], jobs: int) -> J
             "kinds": dict(Counter(k for c in running for k in c.plan.launches).most_common()),
         },
         "estimate": asdict(
-            estimate(unhindered, facts, settings, jobs, _earlier_runs(client, settings))
+            estimate(admitted, facts, settings, jobs, _earlier_runs(client, settings))
         ),
         "images": [_image(each, refused.get(each.pulled)) for each in every_image],
         "missing_permissions": list(map(str, facts.inventory.denied(basic))),

@@ -223,7 +223,7 @@ class Run:
         interrupts.check()
         if case.first_try:
             self._reserve(case)
-        elif not case.allotment:  # a worker's has one
+        elif not case.allotment:  # Under --jobs, the parent has already given it one.
             if case.plan.node_count:  # a hook may have skipped the scenario that one was kept for
                 self._retire_idle_pools(but_for=case)
             _until(lambda: WHOLE_CLUSTER not in case.plan.locks or not self.teardowns.busy)

@@ -29,7 +29,10 @@ def check_scope(scope: str | None, selected: Sequence[Scenario], suite: Suite) -
 
 
 def apply_scope(scope: str | None, scenarios: Sequence[Scenario]) -> None:
-    """Within the scope, what cannot run here stays out, unless that is all that a tag has."""
+    """Set `in_scope` to False outside the scope, and to True where a skip must count as missing.
+
+    A skip counts so if the scope names a tag, and no scenario with that tag can run here.
+    """
     if not scope:
         return
     matches = matcher_of(scope, "Setting scope")

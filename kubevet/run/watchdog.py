@@ -11,7 +11,7 @@ _UNLESS_DISMISSED = 'read -r _ || exec "$@"'
 
 @contextmanager
 def watchdog(cluster_options: Sequence[str], run: str) -> Iterator[None]:
-    """Its input ends with no line once the run and all its workers are dead.
+    """Start a process that sweeps if its input ends with no line, as when the run is killed.
 
     It has a session of its own, so a signal to the run's process group spares it.
     """

@@ -19,7 +19,7 @@ def healthy(pod: Pod) -> str | None:
 
 @matcher("every replica to be healthy, or to have done its work")
 def enough_up(pods: Sequence[Pod], replicas: Mapping[str, int]) -> str | None:
-    """`replicas` is by workload. One may have more for a while, or keep some that failed."""
+    """`replicas` has a count for each workload, which may also have further or failed pods."""
     down = [pod for pod in pods if not (pod.healthy or pod.phase == "Succeeded")]
     up = Counter(pod.app for pod in pods if pod not in down)
     if up and all(up[app] >= count for app, count in replicas.items()):

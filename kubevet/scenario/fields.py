@@ -88,7 +88,7 @@ def field_that(
     found = 0 if is_zero else found
     may_be_shown = is_zero or _may_be_shown(obj, path, found, obj.uid in written)
     if relation in _ORDERS and isinstance(found, str) and not may_be_shown:
-        quantity(value)
+        quantity(value)  # An error in the step's own value comes first, and may quote it.
         try:
             quantity(found)
         except KubevetError:

@@ -33,7 +33,7 @@ def _has_run(status: Json) -> bool:
 @dataclass
 class Outcome:
     trouble: str
-    """This is empty if the command exited with 0."""
+    """Why the command failed. It is empty if the command exited with 0."""
     output: str
 
 

@@ -78,7 +78,7 @@ class Priorities:
         self._values = sorted({self._class_of(spec).get("value", 0) for spec in pods})
         self._top = lowest_of_the_team(session.client) - 1 if self.differ else -1
         self.fit = not facts.scaled or self._top - len(self._values) + 1 >= EXPENDABLE
-        """There is room for them below the team's. Otherwise they preempt nobody."""
+        """Whether our priorities all fit below the team's. If not, our pods preempt nobody."""
 
     @property
     def differ(self) -> bool:

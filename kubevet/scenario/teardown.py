@@ -60,7 +60,7 @@ class Teardown:
         self._spared_nodes: set[str] = set()
         self._kept: set[tuple[str, str]] = set()
         """The kinds and names of the namespaces and volumes that will not go."""
-        self._met: set[str] = set()
+        self._earlier_problems: set[str] = set()
         self._retryable_error = ""
 
     @property
@@ -81,7 +81,7 @@ class Teardown:
                 self._retryable_error = str(error)
                 gave_up = f"The API server did not come back within timeouts.teardown. {error}"
                 self._problems.append(ServerAway(gave_up))
-            self._met.update(self._problems)
+            self._earlier_problems.update(self._problems)
             if not self._starts_over:
                 return [*dict.fromkeys(self._problems), *self._spared.values()]
             self._progress.report(f"trying again: {self._retryable_error}")
@@ -97,7 +97,7 @@ class Teardown:
         except KubevetError as error:
             self._problems.append(str(error))
             # Even a refusal is tried twice: a server that has just come back refuses everyone.
-            if str(error) not in self._met or _may_pass(error):
+            if str(error) not in self._earlier_problems or _is_transient(error):
                 self._retryable_error = str(error)
 
     def remove(
@@ -252,7 +252,7 @@ class Teardown:
         return lines
 
 
-def _may_pass(error: KubevetError) -> bool:
+def _is_transient(error: KubevetError) -> bool:
     """A credential plugin or an identity provider may be down for a while, just as a server."""
     if isinstance(error, ApiError):
         return error.retryable or error.status == 401

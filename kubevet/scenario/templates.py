@@ -42,7 +42,7 @@ def restricted(users_are_assigned: bool = False) -> Json:
 
 
 def container_security(facts: ClusterFacts) -> Json:
-    """Return both as one, for a container of ours in a pod of the team's."""
+    """Return the `restricted` security context for a container of ours in a team's pod."""
     safe = restricted(any(each.assigns_users for each in facts.present))
     safe["pod"].pop("fsGroup", None)
     return {**safe["pod"], **safe["container"], "readOnlyRootFilesystem": True}

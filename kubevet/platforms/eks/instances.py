@@ -75,7 +75,7 @@ def requirement(label: str, operator: str, *values: object) -> Json:
 _ROOMY = (requirement("generation", "Gt", 4), requirement("cpu", "Gt", 1))
 _ROOMY_MEMORY_MI = 3072
 """A burstable instance needs more memory than this to have enough pod slots."""
-_NOT_DEAR = requirement("category", "In", *_AFFORDABLE)
+_IS_AFFORDABLE = requirement("category", "In", *_AFFORDABLE)
 _BY_ACCELERATOR = {
     "": ("c, m, r", (requirement("category", "In", "c", "m", "r"), *_ROOMY)),
     # g6f has fractions of a GPU, which Karpenter counts as none.
@@ -108,7 +108,7 @@ def requirements(shape: NodeShape) -> list[Json]:
     found = [] if shape.families and not shape.accelerator else list(_types_for(shape)[1])
     # Any other accelerator names its own instance types.
     if shape.accelerator and shape.accelerator.name in _BY_ACCELERATOR and not shape.expensive:
-        found.append(_NOT_DEAR)
+        found.append(_IS_AFFORDABLE)
     if shape.families:
         found.append(requirement("family", "In", *shape.families))
     if shape.generation:
@@ -303,4 +303,4 @@ def gpus_in(instance_type: str) -> int | None:
 
 
 def small() -> list[Json]:
-    return [requirement("cpu", "Lt", MOST_CPUS + 1), _NOT_DEAR]
+    return [requirement("cpu", "Lt", MOST_CPUS + 1), _IS_AFFORDABLE]

@@ -31,7 +31,7 @@ class Entry:
 
     @property
     def steps_so_far(self) -> list[record.Step]:
-        """The last is under way."""
+        """The steps that have begun. The last of them is under way."""
         untested = (n for n, s in enumerate(self.scenario.all_steps, 1) if s.status.is_untested())
         return self.result.steps[: next(untested, None)]
 

@@ -26,12 +26,12 @@ _BAD_USAGE = (
 
 
 def is_about_sub_step(error: Exception) -> bool:
-    """Whether it is how `execute_steps` tells its caller of a failure."""
+    """Say whether `execute_steps` raised the error to report a failed step to its caller."""
     return isinstance(error, AssertionError) and bool(re.match(r"\w+ SUB-STEP: ", str(error)))
 
 
 def cause_of(error: BaseException) -> str:
-    """In one message, with the place in the suite's own code if it came from there."""
+    """Describe the error in one message, with its place if the suite's own code raised it."""
     if isinstance(error, _BAD_USAGE):
         return str(error)
     not_theirs = ("<", sys.prefix, sys.base_prefix, str(Path(__file__).parents[2]))

@@ -8,7 +8,7 @@ from behave.exception import ConfigError
 
 
 def parse_file(filename: str, language: str | None = None) -> Any:
-    """Stands in for behave's function, which takes a byte order mark for part of the first line."""
+    """This replaces behave's function, which reads a byte order mark as part of the first line."""
     try:
         text = Path(filename).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:

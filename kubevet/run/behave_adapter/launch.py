@@ -65,7 +65,7 @@ def guard_behave(break_off: BreakOff) -> None:
 
 
 def _configure(arguments: Sequence[str]) -> Any:
-    """behave's configuration: for the suite in this folder if there is one, else for ours."""
+    """Configure behave for the suite in this folder if there is one, or else for kubevet's."""
     try:
         with redirect_stderr(complaint := StringIO()), plain_errors():
             config: Any = Configuration(list(arguments))
@@ -87,7 +87,7 @@ def _configure(arguments: Sequence[str]) -> Any:
 
 
 class _Runner(Runner):
-    """Loads as behave does, and leaves the running to `drive`."""
+    """This runner loads a suite as behave does, and leaves running it to `drive`."""
 
     def __init__(self, config: Any, drive: Callable[[Suite], bool]) -> None:
         super().__init__(config)
@@ -122,7 +122,7 @@ def run_suite(
 
 
 def defines_for_many(arguments: Sequence[str]) -> Mapping[str, str] | None:
-    """The `-D` pairs, for a run on several clusters. None if the arguments ask for no run."""
+    """Return the `-D` pairs of a run on several clusters, or None if no run is asked for."""
     with plain_errors():
         config = _configure(arguments)
     if config.dry_run or _only_informs(config):
@@ -141,7 +141,7 @@ def _only_informs(config: Any) -> bool:
 
 
 def load_suite(arguments: Sequence[str]) -> Suite:
-    """The features, with their steps registered. Nothing is run."""
+    """Load the features and register their steps. Nothing is run."""
     with plain_errors():
         runner = _Runner(_configure([*arguments, "--format=null"]), lambda _: False)
         runner.run()

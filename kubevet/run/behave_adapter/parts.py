@@ -1,4 +1,4 @@
-"""A feature file as it was written, for finding slips in it."""
+"""A feature file as it was written, for finding mistakes in it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,9 +15,9 @@ class Part:
     type: str
     name: str
     tags: list[str]
-    """Its own, and those of its examples."""
+    """These include the tags of its examples."""
     description: list[str]
-    """With an outline's first row filled in."""
+    """In an outline, the values of the first row replace the placeholders."""
     examples: list[tuple[list[str], int]]
     """For each table of an outline: the tags that bear on it, and how many rows it has."""
     chosen: bool
@@ -53,7 +53,7 @@ def parts_of(config: Any, item: Any, feature: Any, holder_chosen: bool) -> Itera
 
 
 def _chooses(config: Any, item: Any) -> bool:
-    """For an outline with no rows, whether one of them would be chosen."""
+    """Say whether the run selects the item. An outline with no rows is judged as if it had one."""
     if item.type in ("feature", "rule"):
         return bool(item.should_run(config))
     if item.type == "scenario" or item.scenarios:

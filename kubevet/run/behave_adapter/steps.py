@@ -18,7 +18,7 @@ STEP_TYPES = ("given", "when", "then")
 
 
 def is_step(text: str) -> bool:
-    """Whether a step has those words, after any keyword."""
+    """Say whether a step definition matches the text, with any keyword."""
     steps = (model.Step("", 0, kind, kind, text) for kind in STEP_TYPES)
     return any(map(the_step_registry.find_match, steps))
 
@@ -65,7 +65,7 @@ def add_step(keyword: str, text: str, function: Any) -> None:
         for each in the_step_registry.steps[keyword.lower()]
         if each.pattern == text
     ):
-        return  # behave knows a step that is loaded twice only while the working folder stays
+        return  # After a change of folder, behave would take this repeat for an ambiguous step.
     type(the_step_registry).add_step_definition(the_step_registry, keyword, text, function)
 
 

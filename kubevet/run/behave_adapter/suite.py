@@ -36,7 +36,7 @@ class Suite:
 
     @classmethod
     def of(cls, context: Any) -> "Suite":
-        """One for each runner, whether `behave` or `kubevet run` made it."""
+        """Return the runner's one Suite, whether `behave` or `kubevet run` made that runner."""
         return suite_of(context._runner)
 
     @property
@@ -102,7 +102,7 @@ class Suite:
         self.config.reporters[:] = [only_reporter]
 
     def _examples(self, tag: str) -> Iterator[tuple[Any, Any]]:
-        """Tables under that tag, with their outlines. On an outline, it means the first table."""
+        """Yield each outline and table with that tag. An outline's tag means its first table."""
         features = [*self.runner.features, *self._unloaded]
         for outline in (o for f in features for o in f.iter_scenario_outlines()):
             for index, examples in enumerate(outline.examples):
@@ -184,18 +184,18 @@ class Suite:
         files = _feature_files(self.folder) + (_feature_files(ROOT) if self._with_shipped else [])
         features = []
         for path in (each for each in files if each.resolve() not in loaded):
-            # A slip in one of those does not stop this run.
+            # A mistake in a file that is left out does not stop this run.
             with suppress(parser.ParserError, OSError, ValueError, ConfigError):
                 features.append(parse_file(str(path), self.config.lang))
         return [each for each in features if each is not None]
 
     def unselected(self) -> list[tuple[str, Entry]]:
-        """Each comes with the name of its feature."""
+        """List the scenarios that the run leaves out, each with the name of its feature."""
         unloaded = ((f.name, entry) for f in self._unloaded for entry in self._entries(f))
         return [*self._passed_over, *unloaded]
 
     def run_in_turn(self) -> bool:
-        """As plain `behave` does it. Returns whether anything failed."""
+        """Run the scenarios one by one, as `behave` does. Return whether anything failed."""
         return bool(Runner.run_model(self.runner))
 
 

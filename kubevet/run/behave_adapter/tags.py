@@ -10,7 +10,7 @@ from kubevet.errors import KubevetError
 
 
 def terms_of(text: str) -> list[tuple[str, bool]]:
-    """Each tag or pattern in the expression, with whether it is to be left out."""
+    """List each tag or pattern in the expression, with whether the expression negates it."""
     terms = re.findall(r"(\bnot\b[\s(]*|[~-])?@?([^\s(),]+)", text)
     return [(tag, bool(no)) for no, tag in terms if tag not in ("and", "or", "not")]
 

@@ -16,7 +16,7 @@ from kubevet.run.behave_adapter.suite import Suite
 
 @contextmanager
 def between_hooks(suite: Suite) -> Iterator[None]:
-    """`before_all` and `after_all`, around scenarios that run in other processes."""
+    """Call `before_all` and `after_all` around scenarios that run in other processes."""
     suite.runner.step_registry = the_step_registry
     suite.runner.run_hook("before_all")
     yield
@@ -25,7 +25,7 @@ def between_hooks(suite: Suite) -> Iterator[None]:
 
 
 def run_alone(suite: Suite, entry: Entry) -> bool:
-    """One scenario, silently, within its feature's hooks. Returns whether anything failed."""
+    """Run one scenario silently, within its feature's hooks. Return whether anything failed."""
     # Merely skipping the others would cost each worker time in proportion to their number.
     item, feature = entry.scenario, entry.scenario.feature
     while item is not feature:
