@@ -1,6 +1,8 @@
 """Links from a ResourceClaim to its GPU inside a container, and to that GPU's deallocation."""
 
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from kubevet.accelerators import published
 from kubevet.accelerators.counts import gpus_in_its_type
@@ -8,7 +10,7 @@ from kubevet.accelerators.probes import devices_seen
 from kubevet.accelerators.published import PublishedDevice
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Node, Obj, Pod
-from kubevet.diagnosis.links import Findings, OperatorAdvice, broken, link, ok
+from kubevet.diagnosis.links import ONE_MORE_LOOK, Findings, OperatorAdvice, broken, link, ok
 from kubevet.diagnosis.snapshot import Snapshot
 
 SELECTED = "kubevet.dev/selects"
@@ -34,7 +36,9 @@ def claim_allocated(snapshot: Snapshot) -> Findings:
         elif not own:
             yield broken(f"no claim was made for pod {pod.name}", pod.summary, pods=[pod])
         elif "claim" in pod.summary or "class" in pod.summary:
-            yield broken(f"{own[0]} was not allocated", pod.summary, pods=[pod])
+            finding = broken(f"{own[0]} was not allocated", pod.summary, pods=[pod])
+            has_no_class = re.search(r"device class \S+ does not exist", pod.summary)
+            yield replace(finding, final_after=ONE_MORE_LOOK if has_no_class else None)
 
 
 @link("claim-prepared", "Read the log of the driver's kubelet plugin on that node.", kinds.POD)

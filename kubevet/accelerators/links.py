@@ -1,6 +1,7 @@
 """Links from a device that is on offer to one that works inside a container."""
 
 import re
+from dataclasses import replace
 from itertools import combinations
 
 from kubevet.accelerators.probes import (
@@ -17,7 +18,7 @@ from kubevet.accelerators.probes import (
 )
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Event, Pod, events_about
-from kubevet.diagnosis.links import Findings, OperatorAdvice, broken, link, ok
+from kubevet.diagnosis.links import ONE_MORE_LOOK, Findings, OperatorAdvice, broken, link, ok
 from kubevet.diagnosis.pods import CRASHES
 from kubevet.diagnosis.snapshot import Snapshot
 
@@ -101,7 +102,8 @@ def device_kept(snapshot: Snapshot) -> Findings:
     for pod in snapshot.pods:
         if pod.running and devices_seen(pod) and not pod.ready:
             failures = snapshot.events(pod, "Unhealthy")[-1:]
-            yield broken(f"pod {pod.name} no longer sees its device", *failures)
+            finding = broken(f"pod {pod.name} no longer sees its device", *failures)
+            yield replace(finding, final_after=ONE_MORE_LOOK if failures else None)
 
 
 @link(
@@ -113,6 +115,6 @@ def peers_reached(snapshot: Snapshot) -> Findings:
     for pod in (each for each in snapshot.pods if each.labels.get("app") == PEERS):
         ended = pod.ended("main")
         if ended.get("exitCode") == 1:
-            last_words = ended.get("message", "").strip().splitlines()[-3:]
+            last_lines = ended.get("message", "").strip().splitlines()[-3:]
             text = f"pod {pod.name} on node {pod.node} got no right answer from its peers"
-            yield broken(text, *last_words, final=True, pods=[pod])
+            yield broken(text, *last_lines, final=True, pods=[pod])

@@ -31,6 +31,7 @@ _MARKED_UNHEALTHY = (
     "The kubelet knows these devices, but their plugin has marked them unhealthy, or has stopped. "
     "Its log names the error of each."
 )
+_NOT_PULLED = "Check that pod's image, and the nodes' access to its registry."
 _SHARES_DIFFER = "Compare the device plugin's sharing with the node's labels and with gpu.shares."
 
 
@@ -92,7 +93,7 @@ def plugin_running(snapshot: Snapshot) -> Findings:
                 evidence, final = pull_trouble(snapshot, pod)
                 what = "device plugin" if pod in plugins else "the GPU operator's pod"
                 text = f"{what} {pod.qualified} is not running"
-                unpulled = broken(text, *evidence, final=final)
+                unpulled = replace(broken(text, *evidence, final=final), advice=_NOT_PULLED)
                 yield unpulled if evidence else in_trouble(snapshot, pod, text)
         name = accelerator.name if accelerator else ""
         in_image = any(each.runs_plugin_on(node, name) for each in ACCELERATOR_PLATFORMS)

@@ -14,6 +14,7 @@ from kubevet.diagnosis.links import (
     Link,
     OperatorAdvice,
     broken,
+    final_if_refused,
     link,
     ok,
     pointing,
@@ -144,7 +145,8 @@ def lost_instead(lost: Sequence[Node]) -> Link:
 def node_removed(snapshot: Snapshot) -> Findings:
     for node in _due(snapshot):
         if warnings := _failed_removal(snapshot, node):
-            yield broken(f"the autoscaler tried to remove node {node.name}, and failed", *warnings)
+            text = f"the autoscaler tried to remove node {node.name}, and failed"
+            yield final_if_refused(broken(text, *warnings))
     for node in filter(leaving, _due(snapshot)):
         finalizers = node.finalizers and f"finalizers: {', '.join(node.finalizers)}"
         text = f"node {node.name} is stuck on its way out"
@@ -188,7 +190,7 @@ def _without_volume(volume_claim: Obj, events: list[Event]) -> Finding:
     asked = [each for each in events if each.reason == "ExternalProvisioning"]
     answered = any(each.warning or each.reason.startswith("Provisioning") for each in events)
     if answered or not (provisioner and asked):
-        return broken(f"{volume_claim} has no volume", *events[-2:])
+        return final_if_refused(broken(f"{volume_claim} has no volume", *events[-2:]))
     return pointing(
         broken(f"{volume_claim} has no volume, and {provisioner} has not answered", asked[-1]),
         f"Check that the provisioner {provisioner} is installed and runs, or use another "
@@ -240,7 +242,7 @@ def volume_attached(snapshot: Snapshot) -> Findings:
             advice = "Read the VolumeAttachment, and the log of the driver's attacher."
             yield replace(finding, advice=advice)
         elif failures:
-            yield finding
+            yield final_if_refused(finding)
 
 
 @link(
@@ -312,11 +314,12 @@ def volume_removed(snapshot: Snapshot) -> Findings:
     claim_uids = {each.uid for each in snapshot.of(kinds.VOLUME_CLAIM)}
     for volume in snapshot.of(kinds.VOLUME):
         if volume.get("spec", "claimRef", "uid") not in claim_uids:
-            yield broken(
+            finding = broken(
                 f"{volume} outlives its claim ({volume.status.get('phase')})",
                 *snapshot.warnings(volume),
                 *map(_still_attached, _attachments(snapshot, volume.name)),
             )
+            yield final_if_refused(finding)
 
 
 @link("pod-remade", "Read the log of the cluster's cleanup controller.")

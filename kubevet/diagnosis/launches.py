@@ -18,6 +18,11 @@ REFUSAL = "InsufficientCapacityError"
 NO_TYPES = "NoCompatibleInstanceTypes"
 UNAVAILABLE_FOR = timedelta(minutes=3)
 """After a refused launch, Karpenter treats those instance types as unavailable for this long."""
+DECLINED_SECONDS = 90
+"""cluster-autoscaler has looked at a pod nine times by then."""
+DEAD_INSTANCES = 3
+"""Once so many instances in a row have gone without joining, the next would only cost more."""
+_MAY_PASS = re.compile(r"backoff|max |not ready|limit")
 
 
 def nominated(events: Iterable[Event]) -> list[str]:
@@ -114,7 +119,15 @@ def node_claim_made(snapshot: Snapshot) -> Findings:
                 latest = {event.source: event for event in events}
                 text = f"no node suits pod {pod.name}, and no new node was requested"
                 finding = broken(text, *latest.values() or [pod.summary], pods=[pod])
-                yield replace(finding, advice=_advice_on_no_launch(snapshot, latest))
+                finding = replace(finding, advice=_advice_on_no_launch(snapshot, latest))
+                is_settled = _suits_no_group(snapshot, pod)
+                yield replace(finding, final_after=DECLINED_SECONDS if is_settled else None)
+
+
+def _suits_no_group(snapshot: Snapshot, pod: Pod) -> bool:
+    """Say whether cluster-autoscaler objects to the pod itself, and no node could take it."""
+    verdict = declined(pod, snapshot.events(pod))
+    return bool(verdict and not (_MAY_PASS.search(verdict.message) or snapshot.of(kinds.NODE)))
 
 
 def _is_full(snapshot: Snapshot, pod: Pod) -> bool:
@@ -222,11 +235,15 @@ def node_registered(snapshot: Snapshot) -> Findings:
     joined = _any_joined(snapshot) or any(each.condition("Registered").true for each in launched)
     if replaced and snapshot.pending and not joined:
         said = (f"{each}: {each.condition('Registered')}" for each in replaced[-2:])
-        yield broken(f"{len(launched)} instance(s) were launched, and none joined", *said)
+        # A NodeClaim with a warning was refused, and the next may be tried elsewhere.
+        final = sum(not snapshot.warnings(each) for each in replaced) >= DEAD_INSTANCES
+        text = f"{len(launched)} instance(s) were launched, and none joined"
+        yield broken(text, *said, final=final)
     for node_claim in snapshot.of(kinds.NODE_CLAIM):
         if (registered := node_claim.condition("Registered")).true:
             yield ok(f"node {node_claim.status.get('nodeName')} joined", registered.since)
         elif snapshot.pending or registered.status == "False":
-            yield broken(f"the instance of {node_claim} never registered", registered)
+            final = registered.reason == "UnregisteredTaintNotFound"
+            yield broken(f"the instance of {node_claim} never registered", registered, final=final)
     if snapshot.pending and (asked := _asked(snapshot)) and not _any_joined(snapshot):
         yield broken("the node that was asked for never joined the cluster", *asked)

@@ -1,5 +1,6 @@
 """What a chain is made of, and how it is walked."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -11,6 +12,14 @@ from kubevet.diagnosis.snapshot import Snapshot
 from kubevet.errors import Absent
 
 MOST_QUOTED = 6
+ONE_MORE_LOOK = 20
+"""As `final_after`, this outlasts a reinstall or a retry that is under way."""
+_NOT_PERMITTED = re.compile(
+    r"AccessDenied|UnauthorizedOperation|not authorized|AuthorizationFailed|PermissionDenied"
+    r"|PERMISSION_DENIED"
+)
+_NOT_POSSIBLE = re.compile(r"code = (InvalidArgument|Unimplemented)")
+"""The CSI specification does not let a caller repeat a request that ended with these codes."""
 
 
 class OperatorAdvice(str):
@@ -28,6 +37,8 @@ class Finding:
     at: datetime | None = None
     final: bool = False
     """Whether waiting cannot fix it. Set only on positive evidence, never on an absence."""
+    final_after: float | None = None
+    """It is final once it has stood for so many seconds, which a passing state would not."""
     cloud: bool = False
     excuse: Absent | None = None
     """Why this is no verdict on the cluster, so that the scenario skips."""
@@ -81,6 +92,18 @@ def broken(
 ) -> Finding:
     quoted = tuple(str(each) for each in evidence if each)
     return Finding(False, text, quoted, final=final, node=node, pods=tuple(pods))
+
+
+def final_if_refused(finding: Finding) -> Finding:
+    """Use this where the evidence is a cloud's or a driver's answer to a controller's request."""
+    said = " ".join(finding.evidence)
+    if _NOT_PERMITTED.search(said):
+        advice = "Give that controller's role in the cloud the right that the error names."
+        return replace(finding, final=True, advice=advice)
+    if _NOT_POSSIBLE.search(said):
+        advice = "The driver cannot do that. Change the StorageClass or the node's instance type."
+        return replace(finding, final=True, advice=advice)
+    return finding
 
 
 def pointing(finding: Finding, advice: str) -> Finding:

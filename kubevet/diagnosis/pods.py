@@ -8,7 +8,15 @@ from kubevet.cluster.errors import admission_lags, is_rule, webhooks_down
 from kubevet.cluster.names import FATE
 from kubevet.cluster.objects import Obj, Pod, dig
 from kubevet.diagnosis.containers import in_trouble, restarts_since_ready
-from kubevet.diagnosis.links import Finding, Findings, OperatorAdvice, broken, link, ok
+from kubevet.diagnosis.links import (
+    ONE_MORE_LOOK,
+    Finding,
+    Findings,
+    OperatorAdvice,
+    broken,
+    link,
+    ok,
+)
 from kubevet.diagnosis.snapshot import Snapshot
 
 _REFUSED = re.compile(r"forbidden|denied|is invalid")
@@ -36,7 +44,9 @@ def refusal(what: str, words: str, *, final: bool) -> Finding:
     if down := webhooks_down(words):
         text = f"the webhook {down[0]} is down, so the cluster refuses {what}"
         advice = "Restore that webhook. Until then it refuses other teams' objects too."
-        return replace(broken(text, words, final=final), advice=advice)
+        is_gone = re.search(r'service "[^"]+" not found', words)
+        finding = replace(broken(text, words, final=final), advice=advice)
+        return replace(finding, final_after=ONE_MORE_LOOK if is_gone else None)
     finding = broken(f"the cluster refused {what}", words, final=final)
     return replace(finding, advice=SATISFY_THE_RULE) if is_rule(words) else finding
 
@@ -113,7 +123,8 @@ def disk_space(snapshot: Snapshot) -> Findings:
     for pod in (each for each in snapshot.pods if each.node not in filled):
         if _NO_DISK.search(pod.summary):
             text = f"node {pod.node} ran out of disk for pod {pod.name}"
-            yield broken(text, pod.summary, final=pod.finished)
+            finding = broken(text, pod.summary, final=pod.finished)
+            yield replace(finding, final_after=ONE_MORE_LOOK)
 
 
 @link(

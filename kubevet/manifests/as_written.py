@@ -7,7 +7,7 @@ from copy import deepcopy
 
 from kubevet.cluster import kinds
 from kubevet.cluster.errors import ApiError, UnknownKind, is_rule
-from kubevet.cluster.objects import Json, dig
+from kubevet.cluster.objects import Json, Pod, dig
 from kubevet.cluster.pod_templates import pods_of
 from kubevet.cluster.quantities import Amounts
 from kubevet.cluster.selectors import REQUIRED, selects
@@ -17,6 +17,7 @@ from kubevet.discovery.placement import UNSELECTED, placement_of
 from kubevet.manifests import quotas
 from kubevet.manifests.manifest import Manifest, titled
 from kubevet.notes import NoteKind
+from kubevet.scenario import allowed
 from kubevet.scenario.matchers import Final
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.waits import Unmet
@@ -57,14 +58,34 @@ def require_deployable(box: Sandbox, manifest: Manifest) -> None:
             _forget_own_classes(pod["spec"], manifest)
             admitted = _admitted(box, manifest, pod, f"pod of the {titled(obj)}")
             pods.append((kinds.POD(admitted or pod), count))
+            if admitted and namespaces[home] != box.namespace:
+                _note_defaults(box, kinds.POD(admitted), titled(obj))
             if count and kind is not kinds.DAEMON_SET:
                 _require_a_place(box, manifest, admitted, count, titled(obj))
+        if pods:
+            _require_volume_claims(box, manifest, obj)
         # A Job, such as a hook, may have ended before the others start.
         beside = {} if kind in (kinds.JOB, kinds.CRON_JOB) else taken
         more = quotas.needed(obj, pods) if is_new else quotas.growth(box.client, obj)
         if why := quotas.excess(box.client, namespaces[home], more, beside):
             raise Undeployable(manifest.path, f"the {titled(obj)} does not fit its quota", why)
     _require_distinct_node_ports(manifest)
+
+
+def _require_volume_claims(box: Sandbox, manifest: Manifest, workload: Json) -> None:
+    """A dry run of the workload does not show whether its controller's claims are admitted."""
+    head = {"apiVersion": kinds.VOLUME_CLAIM.api_version, "kind": kinds.VOLUME_CLAIM.name}
+    metadata = {"generateName": "claim-", "namespace": workload["metadata"].get("namespace")}
+    for template in allowed.volume_claims(workload):
+        volume_claim = head | {"metadata": metadata, "spec": template["spec"]}
+        _admitted(box, manifest, volume_claim, f"volume claim of the {titled(workload)}")
+
+
+def _note_defaults(box: Sandbox, admitted: Pod, what: str) -> None:
+    """The copy runs in another namespace, where no LimitRange gives it those amounts."""
+    if added := admitted.annotations.get("kubernetes.io/limit-ranger"):
+        text = f"the {what} ran without the defaults of its namespace ({added})."
+        box.note(f"{text} Write them into the manifest.", NoteKind.WEAKER)
 
 
 def _namespace_for(box: Sandbox, manifest: Manifest, home: str | None, number: int) -> str:

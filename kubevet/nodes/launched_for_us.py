@@ -1,8 +1,8 @@
 """A group's node counts as launched for a run only if it joined while a pod of the run waited."""
 
 import threading
-import time
 from collections.abc import Iterable
+from datetime import timedelta
 
 from kubevet import interrupts
 from kubevet.cluster import kinds
@@ -71,15 +71,17 @@ def await_other_launches(box: Sandbox) -> None:
     """Keep the scenario's nodes until no pod of another scenario waits for a new one.
 
     That pod would take ours, and the node that is on its way would join with nobody to claim it.
+    A pod that has waited for `timeouts.start` is taken to be stuck. A scenario with a pending pod
+    of its own does not wait, or two could wait for each other.
     """
     nodes, changed = box.node_set.nodes(), threading.Event()
     labels, fields = f"{RUN}={box.session.id}", "spec.nodeName="
     waiting = Informer(box.client, kinds.POD, labels=labels, fields=fields, changed=changed.set)
-    deadline = time.monotonic() + box.settings.timeouts.seconds("node_group")
+    patience = timedelta(seconds=box.settings.timeouts.seconds("start"))
     try:
-        while not interrupts.received and time.monotonic() < deadline:
-            others = (pod for pod in waiting() if not box.owns(pod))
-            if not any(_is_meant_for(pod, node) for pod in others for node in nodes):
+        while not (interrupts.received or any(map(box.owns, waiting()))):
+            recent = (pod for pod in waiting() if pod.created > box.client.now() - patience)
+            if not any(_is_meant_for(pod, node) for pod in recent for node in nodes):
                 return
             changed.wait(GLANCE_SECONDS)
             changed.clear()

@@ -54,11 +54,13 @@ def only_new(whole: NodeGroupPlan) -> NewNodesPlan:
 
 
 def _share_of(facts: ClusterFacts, settings: Settings, scaled: Scaled) -> GroupShare | None:
-    """Scenarios take turns if the group's room is unknown, or if they may not cordon a node.
+    """Return None if scenarios must take turns.
 
-    They leave a quarter of that room to the team's pods, and of `max_nodes` to other scenarios.
+    They must if the group's room is unknown, if they may not cordon a node, if a failed one keeps
+    its pods, or if their times are judged. Otherwise they leave a quarter of that room to the
+    team's pods, and a quarter of `max_nodes` to other scenarios.
     """
-    if not (scaled.entries and scaled.certain):
+    if not (scaled.entries and scaled.certain) or settings.keep or settings.objectives.durations:
         return None
     try:
         require_rights(facts, "node-access")
@@ -107,6 +109,7 @@ class Launched(Selected):
         if self._launches.others_among([node]):
             raise Inconclusive(f"node {node.name} was not launched for this run; run it again")
         require_rights(box.facts, "node-access")
+        self._require_no_other_scenario(node)
         if node.name not in self._closed:
             self._make_way_for_volumes(node)
         borrow_node(box, node)
@@ -125,25 +128,28 @@ class Launched(Selected):
             found = box.eventually(watch, _cordoned_or_gone(), within="reaction")
         if all(map(leaving, found)):
             raise Inconclusive(f"the cluster is removing node {node.name}; run it again")
+        self._require_no_other_scenario(node)
+        self._closed.add(node.name)
+
+    def _require_no_other_scenario(self, node: Node) -> None:
+        box = self.box
         for pod in foreign_pods(box.client, [node], box.namespaces):
             if is_of_run(pod, box.session.id) and not pod.terminating:
                 raise Inconclusive(f"another scenario has taken node {node.name}; run it again")
-        self._closed.add(node.name)
 
     def keep_for_removal(self) -> None:
         """Cordon its nodes before it empties them, or another scenario would move in."""
         if self.box.plan.share and self.box.plan.awaits_removal:
             for node in (each for each in self.nodes() if not leaving(each)):
-                self.close(node)
+                self._closed.add(node.name)  # No pod is to move, so no volume needs a way.
+                self.box.door.enter(node)
 
     def suspects(self) -> list[Node]:
         box = self.box
         taken = {pod.node for pod in pods_of_the_run(box)() if not box.owns(pod)}
-        return self.nodes() or [
-            node
-            for node in super().suspects()
-            if node.name not in taken and CORDONED not in node.annotations
-        ]
+        found = super().suspects()
+        free = [n for n in found if n.name not in taken and CORDONED not in n.annotations]
+        return self.nodes() or free
 
     def _substitutes(self) -> list[Node]:
         return self._launches.others_among(self.before) if self.box.plan.share else self.before

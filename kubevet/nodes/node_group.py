@@ -1,7 +1,7 @@
 """Nodes chosen by a selector: a node group, which cluster-autoscaler may scale."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import islice
 
@@ -10,18 +10,18 @@ from kubevet.cluster.autoscaler import ScaledGroup
 from kubevet.cluster.informer import Informer
 from kubevet.cluster.names import HOSTNAME
 from kubevet.cluster.objects import Event, Json, Node, Pod, events_about
-from kubevet.cluster.selectors import selects
+from kubevet.cluster.selectors import reaches, selects
 from kubevet.cluster.taints import written
 from kubevet.discovery import groups, sizes
 from kubevet.errors import Absent, Inconclusive, NeedsSetting
 from kubevet.nodes import giving_back
-from kubevet.nodes.launched_for_us import LaunchRecord
+from kubevet.nodes.launched_for_us import LaunchRecord, pods_of_the_run
 from kubevet.nodes.scaling import Scaled
 from kubevet.planning.defaults import SAMPLE
 from kubevet.planning.needs import NODE_GROUPS, NodePlan
 from kubevet.planning.requirements import require_opt_in
 from kubevet.scenario import crowding
-from kubevet.scenario.crowding import is_foreign, is_of_run, live_pods_on
+from kubevet.scenario.crowding import is_foreign, live_pods_on
 from kubevet.scenario.leases import take_lease
 from kubevet.scenario.node_set import LOOK_SECONDS, NodeSet, tolerations_for
 from kubevet.scenario.sandbox import Sandbox
@@ -62,6 +62,13 @@ def _common_taints(of_each_node: Iterable[list[Json]]) -> list[Json]:
     return [taint for keys in usual for taint in by_keys[keys]]
 
 
+def _could_take(node: Node, pod: Pod, startup_keys: Collection[str]) -> bool:
+    """Say whether the pod would run on the node if no scenario had it."""
+    fits = all(amount <= node.allocatable.get(name, 0) for name, amount in pod.requests.items())
+    taints = groups.reserving(node.taints, startup_keys)
+    return fits and reaches(pod.spec, node.labels, taints, node.name)
+
+
 class Selected(NodeSet):
     box: Sandbox
     deadline = "node_group"
@@ -78,6 +85,7 @@ class Selected(NodeSet):
         if scaled.entries or NODE_GROUPS in box.leases:
             box.upkeep.append(lambda: self._launches.keep_up(self.in_service()))
         self._read_at = -float(LOOK_SECONDS)
+        self._since, self._next_check = box.client.now().replace(microsecond=0), 0.0
         if scaled.entries or scaled.named:
             self.in_service()  # From now on, the autoscaler's taints on any node are seen.
         if self.scaled.entries and (status := box.facts.inventory.autoscaler_status()):
@@ -152,14 +160,64 @@ class Selected(NodeSet):
         pods = self.box.all_pods(ever=True)
         used = [n for n in self._members().ever() if any(pod.node == n.name for pod in pods)]
         others = self._launches.others_among(used)
-        return [node for node in used if node not in others]
+        return [*(node for node in used if node not in others), *self._joined_in_vain()]
+
+    def _joined_in_vain(self) -> list[Node]:
+        """List the nodes that joined for a pod of the run, and that no pod has used."""
+        box, before = self.box, {node.uid for node in self.before}
+        used = {pod.node for pod in pods_of_the_run(box).ever()}
+        new = (n for n in self.in_service() if n.uid not in before and n.name not in used)
+        launched = filter(self._launches.has, new)
+        return [n for n in launched if all(pod.daemon for pod in live_pods_on(box.client, n))]
+
+    def on_their_way(self) -> int:
+        unplaced = (pod for pod in self.box.all_pods(ever=True) if not pod.node)
+        verdicts = (autoscaler.verdicts_on(pod, self._events())[-1:] for pod in unplaced)
+        asked = sum(each.reason == "TriggeredScaleUp" for last in verdicts for each in last)
+        if not (asked and self.scaled.entries):
+            return 0
+        coming = sum(each.size for each in self.entries()) - len(self.in_service())
+        return max(0, min(asked, self.box.node_limit, coming))
+
+    def keep_up(self) -> None:
+        if self.scaled.entries and time.monotonic() > self._next_check:
+            self._next_check = time.monotonic() + LOOK_SECONDS
+            self._require_no_restart()
+            self._give_way()
+        super().keep_up()
+
+    def _give_way(self) -> None:
+        """End the scenario if the group cannot grow, and a pod of the team's needs our node."""
+        box = self.box
+        if any(each.room for each in self.entries(fresh=False)):
+            return
+        ours = [node for node in self.nodes() if self._launches.has(node)]
+        for pod in box.client.each(kinds.POD, fields="spec.nodeName=") if ours else []:
+            # An older pod would have had the group's room, had that been all it lacked.
+            is_recent = pod.unschedulable and pod.created >= self._since
+            if not (is_recent and is_foreign(pod, box.session.id)):
+                continue
+            if any(_could_take(node, pod, box.facts.startup_taints) for node in ours):
+                raise Inconclusive(
+                    f"the group is at its maximum size, so it gave its node up for {pod}; "
+                    "run it when there is room"
+                )
+
+    def _require_no_restart(self) -> None:
+        """A parked node starts again under its host name, which our pod may be avoiding."""
+        history = self._members().history() if self.avoided else []
+        parked = {node.uid for node, _ in history if node.parked} & {n.uid for n in self.before}
+        for node in (n for n in self.in_service() if n.uid in parked):
+            if node.hostname in self.avoided and any(p.unschedulable for p in self.box.all_pods()):
+                why = f"the group stopped node {node.name} and started it again, which is not new"
+                raise Inconclusive(f"{why}; run it again")
 
     def postponements(self) -> set[str]:
         """cluster-autoscaler removes no node for `scale-down-delay-after-add` after a scale-up."""
         box = self.box
         events = box.informer(kinds.EVENT, fields="reason=TriggeredScaleUp", private=True).ever()
         others = (each for each in events if each.namespace not in box.namespaces)
-        return {each.uid for each in others if is_of_run(each, box.session.id)}
+        return {each.uid for each in others if (each.namespace or "").startswith("kubevet-")}
 
     def _is_new(self, node: Node) -> bool:
         return node.hostname not in self.box.facts.hosts

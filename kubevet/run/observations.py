@@ -52,7 +52,7 @@ def observe(box: Sandbox, result: record.Scenario) -> None:
         record.Trait(name=name, old=scrubbed(old), new=scrubbed(new))
         for name, (old, new) in box.old_and_new.items()
     ]
-    result.images = sorted({image for pod in pods for image in pod.images})
+    result.images = sorted({scrubbed(image) for pod in pods for image in pod.images})
 
 
 def _record_notes(notes: list[Note], result: record.Scenario) -> None:

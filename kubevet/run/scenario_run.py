@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from kubevet import interrupts
@@ -14,6 +15,7 @@ from kubevet.lab.components import NOT_MODELLED
 from kubevet.notes import NoteKind
 from kubevet.planning.demand import DeclaredStep
 from kubevet.report.record import Status
+from kubevet.report.text import counted
 from kubevet.run import cloud_audit, objectives
 from kubevet.run.behave_adapter.errors import is_about_sub_step
 from kubevet.run.cases import Allotment, Case
@@ -48,6 +50,8 @@ class ScenarioRun:
             box.expire_sooner(time.time() - allotment.since)
         if allotment.inherits:
             box.note("It began on a node that an earlier scenario of the run had used.")
+        self.nodes_to_come = 0
+        """So many nodes were still being launched for it when it ended."""
         self._began = time.monotonic()
         self._stopwatch = Stopwatch(self.box)
         self._status: Status | None = None
@@ -200,9 +204,21 @@ class ScenarioRun:
                 f"Kept for inspection until {until}: namespace {self.box.name}. "
                 f"`kubevet sweep --run {self.box.session.id} --yes` removes it."
             )
+        self._note_launches_under_way()
         cloud_audit.note_ids(self.box)
         result.cloud_ids = sorted({*result.cloud_ids, *self.box.cloud_ids})
         observe(self.box, result)
+
+    def _note_launches_under_way(self) -> None:
+        with suppress(KubevetError):
+            self.nodes_to_come = self.box.node_set.on_their_way()
+        if self.nodes_to_come:
+            self.box.note(
+                f"{counted(self.nodes_to_come, 'node')} with {self.box.node_set.selector} had yet "
+                f"to join when {self.case.result.name!r} ended. cluster-autoscaler removes such a "
+                "node once it finds it unneeded.",
+                caveat=True,
+            )
 
     def _judge_times(self) -> None:
         result = self.case.result

@@ -99,8 +99,9 @@ class Teardowns:
             return tear_down(running.box, keep=running.kept, freed=awaited)
 
         def free(spared: int) -> None:
+            # Nothing shows when a node that has yet to join is gone again.
             if spared or not needed_again:
-                self.reservations.forfeit(case.number, spared)
+                self.reservations.forfeit(case.number, spared + running.nodes_to_come)
 
         return self._submit(case, work, free)
 

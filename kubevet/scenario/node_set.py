@@ -151,8 +151,12 @@ class NodeSet:
         """A step calls this before it deletes the workload."""
 
     def inherited_or_launched(self) -> list[Node]:
-        """List a node group's nodes that were launched for the run, and have had our pods."""
+        """List a node group's nodes that were launched for the run, and for our pods."""
         return []
+
+    def on_their_way(self) -> int:
+        """Count the nodes that a node group is adding for our pods, and that have yet to join."""
+        return 0
 
     def postponements(self) -> set[str]:
         """Return an id for each act of another scenario that has put a scale-down off."""

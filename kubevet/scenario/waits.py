@@ -60,6 +60,11 @@ def blaming(objects: Callable[[], Iterable[object]]) -> Iterator[None]:
         raise
 
 
+def _has_no_hope(finding: Finding, stood_for: float) -> bool:
+    has_lasted = finding.final_after is not None and stood_for >= finding.final_after
+    return has_lasted or bool(finding.final and finding.cause_is_known)
+
+
 class Progress:
     """Prints progress lines at growing intervals, so that a CI log stays short."""
 
@@ -203,7 +208,8 @@ class Waiter:
         """
         limit = self.settings.timeouts.seconds(within, plus)
         progress = Progress(self.progress_label, limit)
-        due, closer_look, stuck_on = progress.pause, CLOSER_LOOK_SECONDS, ""
+        due, closer_look = progress.pause, CLOSER_LOOK_SECONDS
+        stuck_on, stuck_since = "", 0.0
         postponements = postponed_by()
         for _ in self._glances(progress, every):
             if (latest := postponed_by()) != postponements:
@@ -224,8 +230,9 @@ class Waiter:
             ):
                 closer_look = progress.elapsed + max(CLOSER_LOOK_SECONDS, progress.elapsed / 4)
                 stuck = [each for each in self.diagnose(chain, self.look_closer()) if not each.ok]
-                doomed = any(each.final and each.cause_is_known for each in stuck)
-                stuck_on = stuck[0].text if stuck else ""
+                if stuck_on != (text := stuck[0].text if stuck else ""):
+                    stuck_on, stuck_since = text, progress.elapsed
+                doomed = any(_has_no_hope(each, progress.elapsed - stuck_since) for each in stuck)
             if doomed or isinstance(seen, Final):
                 how = f"stopped after {format_duration(progress.elapsed)}, {CANNOT_HELP}"
                 raise Unmet(how, expected, seen, chain, hopeless=True)

@@ -172,3 +172,29 @@ def test_a_group_that_the_team_fills_meanwhile_is_inconclusive():
         site.until(kinds.EVENT, bool, fields="reason=TriggeredScaleUp")
         site.create(RUSH)
         assert running.ends(3).only.skip_kind == "inconclusive"
+
+
+@long
+def test_a_scenario_gives_the_groups_last_node_up_for_a_pod_of_the_teams():
+    with new_site(platform="eks-node-groups") as site:
+        fill(site, 4)
+        running = site.run(named("A workload keeps its GPU"), "-Dhold.quiet=60s")
+        running.says("checking that it stays so")
+        training = site.client.find(kinds.DEPLOYMENT, "training", "shop")
+        site.client.patch(training, {"spec": {"replicas": 5}})
+        assert "gave its node up for Pod shop/training" in " ".join(running.ends(3).only.notes)
+
+
+@long
+def test_a_node_that_has_yet_to_join_is_named_and_counts_against_max_nodes():
+    both = named("Background services do not"), named("The last workload leaves")
+    words = GROUPS, "-Dlab.launch_delay=10m", "-Dtimeouts.max=3s", "-Dmax_nodes=1"
+    done = kubevet("run", *words, *both).ends(1)
+    assert "1 node with eks.amazonaws.com/nodegroup=workers had yet to join" in done.output
+    assert "used up max_nodes" in done.run.scenarios[1].message
+
+
+@long
+def test_scenarios_in_turn_pass_where_emptied_nodes_are_parked_and_started_again():
+    names = "A burst of work", "A group under cluster-autoscaler", "A GPU workload comes through"
+    kubevet("run", "-Dlab.platform=aks", "-Dlab.launch_delay=5s", *map(named, names)).passes()

@@ -142,7 +142,7 @@ class Autoscaler(Controller):
                 self._back_off(group, "FailedToScaleUpGroup", said, "cloudProviderError", why)
                 return
             size, count = group.size(world), nodes_to_add()
-            group.upcoming += [time.monotonic() + world.launch_delay] * count
+            group.request(world, count)
             bins += [group.template() for _ in range(count)]
             fitting.place(pod, bins)
             growth = f"{group.id} {size}->{size + count} (max: {group.max})"

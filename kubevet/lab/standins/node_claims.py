@@ -171,13 +171,14 @@ class Lifecycle(Controller):
     def _boot(self, node_claim: Node) -> None:
         if time.monotonic() < self._boots_at.get(node_claim.uid, float("inf")):
             return
-        del self._boots_at[node_claim.uid]
         node_class, provider = class_of(self.world, node_claim), provider_of(node_claim)
-        assert node_class  # its finalizer keeps it
+        if not node_class:  # It went just as the NodeClaim was launched.
+            return
         if provider.allocates_later and (error := allocation_error(node_claim)):
             said = f"Failed to register: {error}"
             self.world.say(provider.source, node_claim, "AsyncProvisioningError", said, True)
             self.world.client.delete(node_claim)
+            del self._boots_at[node_claim.uid]
             return
         machine = cloud.Machine(
             chosen_type(node_claim),
@@ -193,6 +194,7 @@ class Lifecycle(Controller):
         )
         if booted := cloud.boot(machine):
             self.world.create(cloud.node_manifest(booted, self.world.client.version))
+        del self._boots_at[node_claim.uid]
 
     def _register(self, node_claim: Node, node: Node) -> None:
         if REGISTERED not in node.labels:

@@ -1,5 +1,6 @@
 """A cloud's node groups: they start and stop machines when cluster-autoscaler asks."""
 
+import time
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
@@ -36,6 +37,8 @@ class Group:
     """The error with which the group's launches fail, if they do."""
     upcoming: list[float] = field(default_factory=list)
     """When each requested node is due to join."""
+    waking: list[str] = field(default_factory=list)
+    """The stopped instances that those requests start. The cloud picks each when it is asked."""
     backoff: Json = field(default_factory=dict)
 
     @classmethod
@@ -73,10 +76,16 @@ class Group:
         machine = self.machine.in_zone(self.sampled_zone or self.zones[0])
         return Bin("template", machine.all_labels, machine.taints, machine.type.room)
 
+    def request(self, world: World, count: int) -> None:
+        self.upcoming += [time.monotonic() + world.launch_delay] * count
+        parked = (node.name for node in self.nodes(world, parked=True))
+        self.waking += [name for name in parked if name not in self.waking][:count]
+
     def start_machine(self, world: World) -> bool:
         """Start a stopped instance, or else a new one. Returns whether its node joined."""
-        if parked := self.nodes(world, parked=True):
+        if parked := [node for node in self.nodes(world, parked=True) if node.name in self.waking]:
             node = parked[0]
+            self.waking.remove(node.name)
             node = world.set_status(node, {"conditions": with_conditions(node, readiness(node))})
             world.patch(node, {"spec": {"taints": self.machine.taints}}, locked=False)
             return True

@@ -8,6 +8,7 @@ import re
 from dataclasses import replace
 
 from kubevet.cluster import kinds
+from kubevet.cluster.names import SANDBOX
 from kubevet.cluster.objects import Event, Json, Obj, Pod, events_about
 from kubevet.diagnosis.links import Finding, Findings, broken, link, ok
 from kubevet.diagnosis.pods import failing_probes
@@ -106,10 +107,11 @@ _CAUSES = {
 }
 
 
-def _with_cause(finding: Finding) -> Finding:
+def _with_cause(finding: Finding, *, final: bool) -> Finding:
+    """None of these causes passes, so it is `final` unless the pod may get another node."""
     for words, (cause, advice) in _CAUSES.items():
         if re.search(words, " ".join(finding.evidence)):
-            return replace(finding, text=f"{finding.text}: {cause}", advice=advice)
+            return replace(finding, text=f"{finding.text}: {cause}", advice=advice, final=final)
     return finding
 
 
@@ -121,7 +123,7 @@ def trunk_attached(snapshot: Snapshot) -> Findings:
                 node, "TrunkENICreationFailed", "NodeTrunkFailedInit", "Unsupported"
             )
             text = f"node {node.name} ({node.instance_type}) offers no {POD_ENI}"
-            yield _with_cause(broken(text, *said[-3:]))
+            yield _with_cause(broken(text, *said[-3:]), final=SANDBOX in node.labels)
 
 
 @link(
@@ -135,7 +137,7 @@ def interface_attached(snapshot: Snapshot) -> Findings:
             yield ok(f"pod {pod.name} got {interface(pod).get('eniId')}")
         elif pod.node and POD_ENI in pod.requests:
             events = snapshot.events(pod, "BranchAllocationFailed") or snapshot.warnings(pod)
-            yield _with_cause(broken(f"pod {pod.name} got no interface", *events[-1:]))
+            yield _with_cause(broken(f"pod {pod.name} got no interface", *events[-1:]), final=True)
 
 
 @link("groups-assigned", "Compare the policies in that namespace with the controller's log.")
