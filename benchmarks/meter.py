@@ -4,9 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
-import threading
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,22 +35,12 @@ class Reading:
     run: Run | None
 
 
-def measure(
-    *words: object,
-    plane: ControlPlane | None = None,
-    cwd: Path | None = None,
-    meanwhile: Callable[[Path], None] | None = None,
-) -> Reading:
-    """A command that must succeed, in an empty folder unless one is given.
-
-    `meanwhile` is given the command's TMPDIR.
-    """
+def measure(*words: object, plane: ControlPlane | None = None, cwd: Path | None = None) -> Reading:
+    """A command that must succeed, in an empty folder unless one is given."""
     command = [sys.executable, "-S", "-c", _METER, *KUBEVET, *map(str, words)]
     environment = os.environ | {"KUBECONFIG": str(plane.kubeconfig) if plane else os.devnull}
     with tempfile.TemporaryDirectory() as scratch:
         environment |= {"TMPDIR": scratch}
-        if meanwhile:
-            threading.Thread(target=meanwhile, args=[Path(scratch)], daemon=True).start()
         folder, start = cwd or Path(scratch), time.monotonic()
         done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
         seconds = time.monotonic() - start

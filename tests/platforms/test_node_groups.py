@@ -178,7 +178,7 @@ def test_a_group_that_the_team_fills_meanwhile_is_inconclusive():
 def test_a_scenario_gives_the_groups_last_node_up_for_a_pod_of_the_teams():
     with new_site(platform="eks-node-groups") as site:
         fill(site, 4)
-        running = site.run(named("A workload keeps its GPU"), "-Dhold.quiet=60s")
+        running = site.run(named("A workload keeps its GPU$"), "-Dhold.quiet=60s")
         running.says("checking that it stays so")
         training = site.client.find(kinds.DEPLOYMENT, "training", "shop")
         site.client.patch(training, {"spec": {"replicas": 5}})
