@@ -26,8 +26,8 @@ def is_quick(scenarios: dict[str, Scenario], pair: table.Pair) -> bool:
     miss = table.miss(pair, result)
     outcome = "MISSED" if miss else "waited" if waited else "early"
     print(f"{outcome:8}{pair.fault:30}{pair.link:22}{seconds:4.0f} s", flush=True)
-    if miss or waited:
-        print(f"@@ {pair.fault}\n{result.message}\n@@", file=sys.stderr, flush=True)
+    if miss:
+        print(miss, flush=True)
     return not (miss or waited)
 
 

@@ -5,7 +5,7 @@ from sites import BEHAVE, GPU_SMOKE, ROOT, Command, kubevet, named, new_site
 
 from kubevet.lab import faults
 from kubevet.prove import table
-from kubevet.prove.proof import shipped_scenarios
+from kubevet.prove.proof import Ground, results_of, shipped_scenarios
 from kubevet.report import record
 
 
@@ -126,3 +126,14 @@ def test_what_only_looks_like_an_eviction_has_its_own_message(fault, words):
 def test_a_slow_cluster_passes():
     done = kubevet("run", GPU_SMOKE, "-Dlab.launch_delay=11s").passes()
     assert "waiting for it to be a healthy pod; so far" in done.output
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "fault", ["instances-die", "volumes-not-deleted", "trunk-unsupported", "webhook-down"]
+)
+def test_a_cause_that_cannot_pass_ends_the_wait(fault):
+    pair = next(each for each in table.pairs() if each.fault == fault)
+    ground = Ground(settings=["timeouts.max=90s"])
+    result = results_of(ground, [pair], shipped_scenarios())[pair]
+    assert (table.miss(pair, result), "as waiting cannot help" in result.message) == (None, True)

@@ -340,3 +340,22 @@ def test_nodes_that_the_teams_pool_keeps_count_against_max_nodes(tmp_path, jobs)
         assert len([*site.client.each(kinds.NODE_CLAIM)]) == before + 1
     passed, skipped = sorted(results.values(), key=lambda each: each.status)
     assert (passed.status, "used up max_nodes" in skipped.message) == ("passed", True)
+
+
+def test_a_limit_range_in_the_manifests_namespace_counts(site, tmp_path):
+    site.client.create(thing("v1", "Namespace", "limited"))
+    limits = [
+        {"type": "Container", "default": {"cpu": "500"}},
+        {"type": "PersistentVolumeClaim", "max": {"storage": "5Gi"}},
+    ]
+    metadata = {"name": "it", "namespace": "limited"}
+    site.client.create(thing("v1", "LimitRange", metadata=metadata, spec={"limits": limits}))
+    site.until(kinds.SERVICE_ACCOUNT, bool, "limited")
+    plain = web(container={"resources": {}}) | {"metadata": metadata}
+    disk = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "10Gi"}}}
+    volume_claims = {"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": disk}]}
+    spec = {key: plain["spec"][key] for key in ("selector", "template")} | volume_claims
+    stateful = plain | {"kind": "StatefulSet", "spec": spec}
+    results = outcomes(site, tmp_path, {"plain": (START, [plain]), "disk": (START, [stateful])})
+    assert "without the defaults of its namespace" in " ".join(results["plain"].weaknesses)
+    assert "maximum storage usage per PersistentVolumeClaim is 5Gi" in results["disk"].message
