@@ -5,7 +5,6 @@ Usage: python -m benchmarks.platforms [PLATFORM...] [-- ARGUMENTS OF THE RUN]
 
 import json
 import os
-import re
 import subprocess
 import sys
 from collections import Counter
@@ -21,6 +20,7 @@ from kubevet.lab.lab import Lab
 from kubevet.report.files import read_run
 from kubevet.report.record import Run
 from kubevet.report.usage import machine_minutes
+from kubevet.scenario.bundle import ROOT
 from kubevet.settings import schema
 
 PLATFORMS = ("eks-karpenter", "eks-node-groups", "aks", "gke")
@@ -71,7 +71,7 @@ def minutes_of_each_node(run: Run) -> list[float]:
 def is_quick(name: str, trial: Trial, run: Run) -> bool:
     """The slowest scenario is timed again in a run of its own, where nothing slows it down."""
     slowest = max(run.scenarios, key=lambda each: each.seconds)
-    (alone,) = trial.run(f"--name=^{re.escape(slowest.name)}$").scenarios
+    (alone,) = trial.run(f"{ROOT / slowest.file}:{slowest.line}").scenarios
     print(f"The slowest is {slowest.name!r}: {slowest.seconds:.0f} s among the others.")
     floor = 60 * sum(minutes_of_each_node(run)) / MAX_NODES
     by_slowest = within(f"{name}, to the slowest", run.seconds, alone.seconds, "s", at_most=2)

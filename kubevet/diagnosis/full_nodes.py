@@ -6,6 +6,8 @@ from kubevet.cluster import kinds
 from kubevet.diagnosis.links import Findings, broken, link
 from kubevet.diagnosis.snapshot import Snapshot
 
+NO_FURTHER_ADDRESS_SECONDS = 45
+"""A network plugin that is still adding addresses would have served some pod by then."""
 _NO_ADDRESS = ("IP address", "no IP addresses available", "No available addresses")
 
 
@@ -29,4 +31,5 @@ def addresses_suffice(snapshot: Snapshot) -> Findings:
         for event in snapshot.events(pod, "FailedCreatePodSandBox")[-1:]:
             if any(words in event.message for words in _NO_ADDRESS):
                 text = f"node {pod.node} has admitted {len(waiting)} pod(s) that get no address"
-                yield replace(broken(text, event), node=nodes.get(pod.node))
+                finding = broken(text, event, node=nodes.get(pod.node))
+                yield replace(finding, final_after=NO_FURTHER_ADDRESS_SECONDS)

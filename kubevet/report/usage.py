@@ -5,10 +5,13 @@ from kubevet.report.text import counted
 
 
 def machine_minutes(run: Run, *, accelerated: bool) -> list[float]:
-    """One figure for each node, however many scenarios used it."""
+    """One figure for each node, however many scenarios used it.
+
+    A parked node keeps its name, and counts again each time that it is started.
+    """
     uses = sorted((use for each in run.scenarios for use in each.usage), key=lambda use: use.until)
     of_that_kind = {use.name for use in uses if use.accelerated}
-    last = {use.name: use for use in uses if (use.name in of_that_kind) == accelerated}
+    last = {(use.name, use.began): use for use in uses if (use.name in of_that_kind) == accelerated}
     return [max(0, (use.until - use.began).total_seconds()) / 60 for use in last.values()]
 
 

@@ -209,14 +209,15 @@ def _waits_for_a_group(case: Case) -> bool:
 
 def _costs_in(run: record.Run) -> Iterator[tuple[record.Scenario, Cost]]:
     """A scenario has a shared node from the time when the scenario before it left that node."""
-    left: dict[str, datetime] = {}
+    left: dict[tuple[str, datetime], datetime] = {}
     for scenario in sorted(run.scenarios, key=lambda each: each.ended_after):
         if scenario.planned_skip or scenario.status == "interrupted" or not scenario.seconds:
             continue
-        inherits = any(use.name in left for use in scenario.usage)
+        inherits = any((use.name, use.began) in left for use in scenario.usage)
         machines = defaultdict[str, float](float)
         for use in scenario.usage:
-            since = left.get(use.name, use.began)
-            left[use.name] = max(since, use.until)
-            machines[use.instance_type] += (left[use.name] - since).total_seconds()
+            node = use.name, use.began
+            since = left.get(node, use.began)
+            left[node] = max(since, use.until)
+            machines[use.instance_type] += (left[node] - since).total_seconds()
         yield scenario, Cost(scenario.seconds, dict(machines), inherits)
