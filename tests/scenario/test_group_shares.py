@@ -7,7 +7,6 @@ import pytest
 from hamcrest import equal_to
 from hypothesis import given
 from hypothesis import strategies as st
-from sites import SHARES_A_PLANE
 from test_schedule import case, schedule_of
 
 from kubevet.cluster import kinds
@@ -17,7 +16,6 @@ from kubevet.planning.needs import NODE_GROUPS, GroupShare
 from kubevet.run.lingering import Lingering
 from kubevet.scenario.waits import Unmet
 
-pytestmark = SHARES_A_PLANE
 GROUP = "group=workers"
 
 
