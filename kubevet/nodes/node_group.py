@@ -158,8 +158,8 @@ class Selected(NodeSet):
         if not self.scaled.entries:
             return []
         pods = self.box.all_pods(ever=True)
-        # The last version of a parked node no longer shows when it was started.
-        running = {node.uid: node for node, _ in self._members().history() if not node.parked}
+        # Only a version that is Ready shows when the node was started.
+        running = {node.uid: node for node, _ in self._members().history() if node.ready}
         used = [n for n in running.values() if any(pod.node == n.name for pod in pods)]
         others = self._launches.others_among(used)
         return [*(node for node in used if node not in others), *self._joined_in_vain()]

@@ -197,4 +197,7 @@ def test_a_node_that_has_yet_to_join_is_named_and_counts_against_max_nodes():
 @long
 def test_scenarios_in_turn_pass_where_emptied_nodes_are_parked_and_started_again():
     names = "A burst of work", "A group under cluster-autoscaler", "A GPU workload comes through"
-    kubevet("run", "-Dlab.platform=aks", "-Dlab.launch_delay=5s", *map(named, names)).passes()
+    done = kubevet("run", "-Dlab.platform=aks", "-Dlab.launch_delay=5s", *map(named, names))
+    (shrinking,) = (s for s in done.passes().run.scenarios if s.name.startswith(names[1]))
+    (use,) = shrinking.usage
+    assert use.began < use.until, "a node that is parked again counts from its start"

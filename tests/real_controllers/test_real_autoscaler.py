@@ -10,6 +10,11 @@ from real_cluster import setup
 
 pytestmark = [pytest.mark.heavy, pytest.mark.long]
 AUTOSCALER = "KUBEVET_AUTOSCALER"
+NOT_OFFERED = (
+    "A gang of GPU pods waits until there is room for all of them",
+    "A workload keeps its GPU when the device plugin restarts",
+    "A soft threshold evicts gently",
+)
 
 
 def run(folder, name, about, *words, refusal=""):
@@ -38,7 +43,9 @@ def test_the_node_group_scenarios_pass_on_the_real_autoscaler(tmp_path):
             assert outcomes.pop(f"A {leaking} that asks for no GPU sees none") == "failed"
     else:
         assert outcomes.pop("The GPU that a pod got reports no fault") == "skipped"
-    assert set(outcomes.values()) == {"passed"}, done.output
+    assert {name: each for name, each in outcomes.items() if each != "passed"} == dict.fromkeys(
+        NOT_OFFERED, "skipped"
+    ), done.output
 
 
 def test_a_refused_launch_is_read_from_the_real_autoscaler(tmp_path):

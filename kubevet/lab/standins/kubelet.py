@@ -174,7 +174,7 @@ class Kubelet(Controller):
             world.set_status(pod, statuses.rejected(*refusal))
             return
         started = [each for each in neighbours if each.uid in self.runs and not each.finished]
-        if not vpc.has_address_for(pod, node, started):
+        if not vpc.has_address_for(pod, node, neighbours, started):
             message = (
                 "failed to setup network for sandbox: failed to assign an IP address to container"
             )

@@ -31,14 +31,17 @@ def cni_has(pods: list[Pod], variable: str, value: str) -> bool:
 
 
 @decision
-def has_address_for(pod: Pod, node: Node, started: list[Pod]) -> bool:
-    """Without prefixes, a node has the addresses of its interfaces, apart from the trunk's."""
+def has_address_for(pod: Pod, node: Node, bound: list[Pod], started: list[Pod]) -> bool:
+    """Without prefixes, a node has the addresses of its interfaces, apart from the trunk's.
+
+    The CNI's pod counts once it is bound, since on a real node no pod has an address before it.
+    """
     if POD_ENI in pod.requests:
         return POD_ENI in pod.annotations
     type = cloud.hardware(node)
     # The CNI keeps an interface free for the trunk before that is attached.
-    has_trunk = cni_takes_interfaces(started) and branch_capacity(node)
-    by_prefix = cni_has(started, "ENABLE_PREFIX_DELEGATION", "true")
+    has_trunk = cni_takes_interfaces(bound) and branch_capacity(node)
+    by_prefix = cni_has(bound, "ENABLE_PREFIX_DELEGATION", "true")
     if not (type and has_trunk) or by_prefix or pod.spec.get("hostNetwork"):
         return True
     cpus = node.capacity["cpu"]
