@@ -24,18 +24,18 @@ SOURCE = "vpc-resource-controller"
 
 
 def cni_has(pods: list[Pod], variable: str, value: str) -> bool:
-    """Whether the CNI among a node's pods runs with that setting."""
-    agents = (pod for pod in pods if pod.running and pod.labels.get("k8s-app") == "aws-node")
+    """Whether the CNI among a node's pods has that setting.
+
+    It counts before it has started, since on a real node no pod gets an address until then.
+    """
+    agents = (pod for pod in pods if pod.labels.get("k8s-app") == "aws-node")
     entry = {"name": variable, "value": value}
     return any(entry in each.get("env", []) for pod in agents for each in pod.containers)
 
 
 @decision
 def has_address_for(pod: Pod, node: Node, bound: list[Pod], started: list[Pod]) -> bool:
-    """Without prefixes, a node has the addresses of its interfaces, apart from the trunk's.
-
-    The CNI's pod counts once it is bound, since on a real node no pod has an address before it.
-    """
+    """Without prefixes, a node has the addresses of its interfaces, apart from the trunk's."""
     if POD_ENI in pod.requests:
         return POD_ENI in pod.annotations
     type = cloud.hardware(node)
