@@ -231,6 +231,9 @@ def test_charts_exports_and_priorities(site, tmp_path):
     assert "annotations for consul.hashicorp.com" in weaker
     assert pod.annotations.keys() & (kept | dropped) == kept.keys()
     assert pod.spec["terminationGracePeriodSeconds"] == 600
+    upgraded = results.pop("upgraded")
+    (weaker,) = (note for note in upgraded.notes if "Weaker" in note)
+    assert upgraded.status == "passed" and "no image changed" in weaker
     for each in results.values():
         assert (each.status, [n for n in each.notes if "Weaker" in n]) == ("passed", []), each
     (pod,) = (each for each in pods.ever() if each.labels["app"] == "workload")
