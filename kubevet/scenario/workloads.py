@@ -20,7 +20,7 @@ from kubevet.planning.demand import Arguments, Demand, Need
 from kubevet.planning.sizing import PODS_PER_NODE
 from kubevet.scenario import checks, repelling
 from kubevet.scenario.admission import under_rules
-from kubevet.scenario.matchers import Every, matcher
+from kubevet.scenario.matchers import Check, Every, Final, matcher, mismatch
 from kubevet.scenario.priorities import LOWEST, lowest_on
 from kubevet.scenario.sandbox import Sandbox
 
@@ -102,7 +102,8 @@ def running(box: Sandbox, name: str = MAIN, chain: Chain = WORKLOAD) -> list[Pod
             box.note(f"the suspended {job.kind.name} {job.name} was not awaited.", NoteKind.WEAKER)
         counts = {app_of(each): replicas_of(each) for each in owners if each not in held}
         everyone = checks.enough_up(counts)
-    pods = box.eventually(source, everyone, within=box.node_set.deadline, chain=chain)
+    wanted = Check[list[Pod]](str(everyone), lambda p: _lost(box, owners) or mismatch(everyone, p))
+    pods = box.eventually(source, wanted, within=box.node_set.deadline, chain=chain)
     box.ran.update(pod.uid for pod in pods)
     # A later step may judge the status, which follows the pods a moment later.
     for each in owners:
@@ -110,6 +111,16 @@ def running(box: Sandbox, name: str = MAIN, chain: Chain = WORKLOAD) -> list[Pod
             status = box.named(each.kind, each.name, each.namespace)
             box.eventually(status, Every(_counts_its_pods()), within="reaction", chain=chain)
     return pods
+
+
+def _lost(box: Sandbox, workloads: list[Obj]) -> Final | None:
+    """Nothing replaces a pod that has no controller."""
+    for each in (each for each in workloads if each.kind == kinds.POD):
+        for pod, gone in box.informer(kinds.POD, each.namespace).history():
+            if gone and pod.uid == each.uid:
+                why = pod.condition("DisruptionTarget")
+                return Final(f"pod {pod.name} was deleted" + (f", with {why}" if why.true else ""))
+    return None
 
 
 @matcher("a status that counts its ready pods")

@@ -4,6 +4,10 @@ import pytest
 from sites import kubevet, named, new_site, own_suite
 
 from kubevet.cluster import kinds
+from kubevet.cluster.names import NOT_READY
+from kubevet.lab import catalog
+from kubevet.lab.standins import cloud
+from kubevet.lab.standins.node_claims import UNREGISTERED
 
 GROUPS_SMOKE = "--tags=@smoke and @security-groups"
 STEPS = """
@@ -11,6 +15,14 @@ from behave import when
 
 from kubevet.cluster import kinds
 from kubevet.scenario import Every, checks, sandbox
+from kubevet.scenario.workloads import MAIN
+
+
+@when("someone evicts a pod that has no controller")
+def evict(context):
+    box = sandbox(context)
+    (pod,) = box.apply("pod", name=MAIN)
+    box.client.evict(pod)
 
 
 @when("another team makes the group grow")
@@ -44,6 +56,11 @@ FEATURE = """Feature: F
     Given NVIDIA GPU machines
     And a workload is running with 1 replica
     Then its machine is given back
+
+  Scenario: Deleted
+    Given machines for ordinary workloads
+    When someone evicts a pod that has no controller
+    Then the workload runs
 """
 
 
@@ -58,6 +75,25 @@ def test_a_group_that_has_grown_is_not_back_to_its_former_size(site, suite):
     for pod in site.client.each(kinds.POD, "shop", labels="grows=it"):
         site.client.delete(pod)
     assert scenario.message.startswith("inconclusive, since Pod shop/kubevet-")
+
+
+def test_a_pod_that_nothing_replaces_is_not_waited_for(site, suite):
+    message = site.run(named("Deleted"), cwd=suite).ends(1).only.message
+    assert "as waiting cannot help" in message
+    assert "pod workload was deleted, with DisruptionTarget=True (EvictionByEvictionAPI" in message
+
+
+def test_no_pod_can_land_on_a_labs_node_just_as_karpenter_registers_it(site):
+    """The taint controller could delete such a pod, since its view of the node may be older."""
+
+    def has_both_not_ready_taints(nodes):
+        return sum(taint["key"] == NOT_READY for taint in nodes[0].taints) == 2
+
+    machine = cloud.Machine(catalog.TYPES["m5.large"], taints=[UNREGISTERED])
+    site.client.create(cloud.node_manifest(machine, site.client.version, "joining"))
+    (node,) = site.until(kinds.NODE, has_both_not_ready_taints, fields="metadata.name=joining")
+    site.client.delete(node)
+    assert node.condition("Ready").reason == "KubeletNotReady"
 
 
 def test_giving_back_a_machine_of_no_pool_is_a_clear_error(site, suite):

@@ -20,6 +20,13 @@ DRIVERS, TYPE = "lab.kubevet.dev/drivers", "lab.kubevet.dev/type"
 IMAGE, GROUP = "lab.kubevet.dev/image", "lab.kubevet.dev/group"
 ATTACHABLE = {"volumes.kubernetes.io/controller-managed-attach-detach": "true"}
 GPU_TAINT = {"key": NVIDIA_GPU, "value": "true", "effect": "NoSchedule"}
+STARTING = {
+    "type": "Ready",
+    "status": "False",
+    "reason": "KubeletNotReady",
+    "message": "container runtime status check may not have completed yet",
+}
+"""Without a Ready condition, a node loses the not-ready taint that keeps pods off it."""
 _TRAITS = (
     *("plugins", "hard", "soft", "pid_limit", "kernel"),
     *("gpus_shown", "gpu_driver", "has_gpu_library", "slices", "shares", "gpu_resource"),
@@ -145,6 +152,7 @@ def node_manifest(machine: Machine, version: str, name: str = "") -> Json:
     disk = {"ephemeral-storage": f"{machine.disk_gi}Gi"}
     traits = {key: getattr(image, key) for key in _TRAITS}
     notes = {DRIVERS: ",".join(image.drivers), TYPE: machine.type.name, IMAGE: json.dumps(traits)}
+    is_unregistered = any(taint["key"] == names.UNREGISTERED for taint in machine.taints)
     return {
         "apiVersion": "v1",
         "kind": "Node",
@@ -161,6 +169,7 @@ def node_manifest(machine: Machine, version: str, name: str = "") -> Json:
             "capacity": machine.type.capacity | disk,
             "allocatable": machine.type.allocatable | disk,
             "addresses": [{"type": "InternalIP", "address": address}],
+            "conditions": [STARTING] if is_unregistered else [],
             "nodeInfo": {
                 "osImage": image.system,
                 "kernelVersion": image.kernel,

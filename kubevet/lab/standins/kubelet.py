@@ -108,7 +108,8 @@ class Kubelet(Controller):
             # be deleted by the taint controller, whose view of nodes may lag behind that of pods.
             if node.tainted(names.UNREGISTERED):
                 continue
-            if "Ready" not in node.conditions:
+            is_starting = node.condition("Ready").message == cloud.STARTING["message"]
+            if is_starting or "Ready" not in node.conditions:
                 with world.tolerant():
                     self._introduce(node)
             elif behind := vpc.not_yet_allocatable(node):
