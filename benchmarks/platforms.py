@@ -81,6 +81,7 @@ def is_quick(name: str, trial: Trial, run: Run) -> bool:
 
 def is_thrifty(name: str, run: Run) -> bool:
     launched, users = len(minutes_of_each_node(run)), sum(bool(s.usage) for s in run.scenarios)
+    print(f"The scenarios used a node {sum(len(s.usage) for s in run.scenarios)} times.")
     return within(f"{name}, nodes to scenarios on new nodes", launched, users, "", at_most=0.5)
 
 

@@ -22,7 +22,7 @@ NOT_MODELLED = "the lab does not model"
 ABOUT = ("kubevet-lab", "kube-public")
 """The ConfigMap in which a lab lists what it simulates, for the reports of any run on it."""
 LAUNCH_KEY, UNNEEDED_KEY = "launch-seconds", "unneeded-seconds"
-"""Under these keys it has the delays of the stand-in cluster-autoscaler, for the estimate."""
+"""Under these keys it has the delays of the stand-in autoscalers, for the estimate."""
 
 
 def running(without: Iterable[str]) -> list[str]:

@@ -39,7 +39,7 @@ def launch_delay(facts: ClusterFacts, earlier: Iterable[Scenario]) -> Delay:
 
 
 def _of_the_lab(facts: ClusterFacts, key: str) -> Delay | None:
-    """No object of a node group shows its delays, so a lab states those of its stand-in."""
+    """A cloud's usual delays say nothing about a lab, so it states those of its stand-ins."""
     with suppress(KubevetError, ValueError):
         if about := facts.inventory.find(kinds.CONFIG_MAP, *ABOUT):
             return Delay(float(about.get("data", key, default="")), "as the lab is set")

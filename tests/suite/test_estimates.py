@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from sites import GPU_SMOKE, KUBEVET
+from sites import GPU_SMOKE, KUBEVET, new_site
 
 from kubevet.report.usage import machine_minutes
 
@@ -28,3 +28,9 @@ def test_a_run_begins_with_doctors_estimate_which_then_learns_from_that_run(site
     record = done.reports / "run.json"
     record.write_text(record.read_text().replace(done.run.target.uid, "another-clusters"))
     assert "last run" not in doctor()
+
+
+def test_a_lab_on_which_no_node_claim_is_initialized_yet_states_its_launch_delay():
+    with new_site(platform="eks-karpenter", launch_delay=300) as site:
+        done = site.run(GPU_SMOKE, runner=[*KUBEVET, "doctor"]).ends(0)
+    assert "A new node takes 5m, as the lab is set." in done.output

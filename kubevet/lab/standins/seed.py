@@ -62,8 +62,9 @@ def manifests(
         "simulated": json.dumps([COMPONENTS[name] for name in components]),
         "faults": json.dumps(faults),
     }
-    if "cluster-autoscaler" in components:
+    if {"provisioner", "cluster-autoscaler"} & {*components}:
         about[LAUNCH_KEY] = str(launch_delay)
+    if "cluster-autoscaler" in components:
         about[UNNEEDED_KEY] = str(EMPTY_SECONDS + TAINTED_SECONDS)
     found = [
         {
