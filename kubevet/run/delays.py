@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from statistics import median
+from statistics import median, median_low
 
 from kubevet.cluster import autoscaler, kinds
 from kubevet.cluster.manifests import pod_template
@@ -28,11 +28,17 @@ class Delay:
     """These words say where the figure comes from."""
 
 
+def launches_in(scenario: Scenario) -> list[float]:
+    return [each.seconds for each in scenario.timings if JOINING in each.phases]
+
+
 def launch_delay(facts: ClusterFacts, earlier: Iterable[Scenario]) -> Delay:
-    """Return the time from a pending pod until it runs on a new node."""
-    timings = (timing for each in earlier for timing in each.timings)
-    if seconds := [each.seconds for each in timings if JOINING in each.phases]:
-        return Delay(median(seconds), "as in the last run")
+    """Return the time from a pending pod until it runs on a new node.
+
+    Of a smoke run's two launches, the longer is mostly the GPU node's, and few nodes are like it.
+    """
+    if seconds := [launch for each in earlier for launch in launches_in(each)]:
+        return Delay(median_low(seconds), "as in the last run")
     if seconds := list(_launches_of_node_claims(facts)):
         return Delay(median(seconds), "as the cluster's NodeClaims did")
     return _of_the_lab(facts, LAUNCH_KEY) or Delay(USUAL_LAUNCH_SECONDS, "which is a guess")

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from statistics import mode
+from statistics import median, mode
 
 from kubevet.discovery.facts import ClusterFacts, matching
 from kubevet.discovery.groups import consolidate_after
@@ -17,7 +17,7 @@ from kubevet.nodes.node_group import NodeGroupPlan
 from kubevet.nodes.team_pool import TeamPoolPlan
 from kubevet.report import record
 from kubevet.run.cases import Case
-from kubevet.run.delays import Delay, launch_delay, unneeded_delay
+from kubevet.run.delays import Delay, launch_delay, launches_in, unneeded_delay
 from kubevet.run.playback import Playback
 from kubevet.settings import Settings, format_duration
 
@@ -103,9 +103,15 @@ class _Estimator:
         on_groups = (last.get(case.result.key) for case in cases if _waits_for_a_group(case))
         self._unneeded = unneeded_delay(facts, filter(None, on_groups))
         self._types_launched = defaultdict[tuple[str, ...], list[str]](list)
+        self._launch_times = defaultdict[tuple[str, ...], list[float]](list)
         for case in cases:
             if known := self.known.get(case.result.key):
                 self._types_launched[case.plan.launches] += filter(None, known.machine_seconds)
+                self._launch_times[case.plan.launches] += launches_in(last[case.result.key])
+
+    def _launch_of(self, case: Case) -> float:
+        """Nodes of a kind that an earlier run launched take as long as they did there."""
+        return median(self._launch_times[case.plan.launches] or [self.launch.seconds])
 
     def basis(self) -> Iterator[str]:
         unknown = [case for case in self._cases if case.result.key not in self.known]
@@ -130,7 +136,8 @@ class _Estimator:
         if not case.plan.has_own_pool or known.inherits == inherits or _first_nodes(case) > 1:
             return known
         # Other jobs or tags have changed which scenario launches the node that several share.
-        change = max(-known.seconds, -self.launch.seconds) if inherits else self.launch.seconds
+        launch = self._launch_of(case)
+        change = max(-known.seconds, -launch) if inherits else launch
         machines = dict(known.machine_seconds)
         for instance_type in list(machines)[:1]:
             machines[instance_type] = max(0, machines[instance_type] + change)
@@ -140,7 +147,7 @@ class _Estimator:
         """Its first nodes are launched together, and each further one by a later step."""
         if "read-only" in case.demand.tags:
             return Cost(1, {}, inherits)
-        launch, work = self.launch.seconds, self._work(case)
+        launch, work = self._launch_of(case), self._work(case)
         if not any(each.launches for each in case.plan.nodes.values()):
             return Cost(work, {}, inherits)  # It mostly finds room on the nodes that are there.
         first, further = _first_nodes(case), min(case.demand.nodes, case.plan.node_count - 1)
@@ -150,7 +157,7 @@ class _Estimator:
 
     def _on_a_group(self, case: Case, now: float, emptied: list[float]) -> Cost:
         """It takes the idle nodes that are still there. A node counts from when it is Ready."""
-        launch, work, count = self.launch.seconds, self._work(case), case.plan.node_count
+        launch, work, count = self._launch_of(case), self._work(case), case.plan.node_count
         idle = [at for at in emptied if at <= now <= at + self._unneeded.seconds]
         taken = [] if case.demand.counts_nodes else sorted(idle, reverse=True)[:count]
         first = _first_nodes(case)

@@ -121,6 +121,25 @@ def test_two_scenarios_on_a_group_share_a_node_unless_they_launch_or_remove_it(
     assert found.seconds == 60 * minutes + NAMESPACE_SECONDS
 
 
+def test_the_slow_launch_of_a_gpu_node_counts_only_for_its_kind(cluster):
+    def took(name, seconds):
+        timing = record.Timing(objective="", title="", phases={JOINING: seconds})
+        return scenario(name, seconds, timings=[timing])
+
+    def seconds_with(new):
+        plans = enumerate({"gpu": gpu, "plain": plain, "new": new}.items(), 1)
+        fresh = Demand(counts_nodes=True)
+        cases = [Case(n, None, scenario(name), fresh, plan) for n, (name, plan) in plans]
+        last = run_of(took("gpu", 300), took("plain", 40))
+        return estimate(cases, cluster.facts(), validate(), 1, [last]).seconds
+
+    plain, gpu = (
+        Plan(nodes={choices.AUTOSCALED: node_group.plan(Scaled(f"group={name}", []))}, node_count=1)
+        for name in ("workers", "gpus")
+    )
+    assert seconds_with(gpu) - seconds_with(plain) == 300 - 40
+
+
 def test_a_launch_takes_what_the_last_run_saw_or_else_what_the_node_claims_show(cluster):
     assert launch_delay(cluster.facts(), []) == Delay(120, "which is a guess")
     for seconds in (40, 50, 900):
