@@ -3,6 +3,7 @@
 import signal
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial, wraps
 from typing import Any
@@ -125,12 +126,15 @@ class Run:
             interrupts.exit_message = (
                 f"Left at once. To clean up: {sweep_command(self.record)} --yes"
             )
-        self.reports.begin(self.record)
         # A name may be that of a row which only the cluster supplies.
         if not (self.cases or self.suite.selects_by_name):
+            self.reports.begin(self.record)
             return
         reads_cloud = any("cloud" in case.demand.capabilities for case in self.cases)
-        opened = open_target(written, self._closing, reads_cloud=reads_cloud)
+        with ThreadPoolExecutor(1) as meanwhile:  # Opening the target is mostly waiting.
+            begun = meanwhile.submit(self.reports.begin, self.record)
+            opened = open_target(written, self._closing, reads_cloud=reads_cloud)
+        begun.result()
         client = opened.client
         planner = planner_for(self.suite, client, opened.settings)
         facts = planner.facts

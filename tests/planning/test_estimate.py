@@ -134,8 +134,8 @@ def test_the_slow_launch_of_a_gpu_node_counts_only_for_its_kind(cluster):
         return estimate(cases, cluster.facts(), validate(), 1, [last]).seconds
 
     plain, gpu = (
-        Plan(nodes={choices.AUTOSCALED: node_group.plan(Scaled(f"group={name}", []))}, node_count=1)
-        for name in ("workers", "gpus")
+        Plan(nodes={choices.AUTOSCALED: group}, node_count=1, launches=(group.launches,))
+        for group in (node_group.plan(Scaled(f"group={name}", [])) for name in ("workers", "gpus"))
     )
     assert seconds_with(gpu) - seconds_with(plain) == 300 - 40
 
