@@ -131,8 +131,10 @@ class Run:
             self.reports.begin(self.record)
             return
         reads_cloud = any("cloud" in case.demand.capabilities for case in self.cases)
-        with ThreadPoolExecutor(1) as meanwhile:  # Opening the target is mostly waiting.
+        with ThreadPoolExecutor(1) as meanwhile:  # The lab's start is mostly waiting.
             begun = meanwhile.submit(self.reports.begin, self.record)
+            if settings.context:
+                begun.result()  # A run that has reached a cluster always leaves a record.
             opened = open_target(written, self._closing, reads_cloud=reads_cloud)
         begun.result()
         client = opened.client
