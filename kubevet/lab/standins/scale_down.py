@@ -109,11 +109,14 @@ class ScaleDown(Controller):
         """Drain and remove the node, unless an unmovable pod landed on it just before its taint."""
         world = self.world
         scheduler_knows = self._tainted_for(node, TO_BE_DELETED) > TAINTED_SECONDS
+        # A real kubelet unmounts well within the real ten minutes. If its node went before that,
+        # its volumes would stay attached for six more.
+        has_unmounted = not node.status.get("volumesInUse")
         if not all(_is_movable(pod, world.all(kinds.BUDGET)) for pod in pods):
             self._untaint(node, UNNEEDED, TO_BE_DELETED, unschedulable=None)
         elif pods:
             world.client.evict(pods[0], patience=0)
-        elif scheduler_knows and vacated(world.client, node):
+        elif scheduler_knows and has_unmounted and vacated(world.client, node):
             if error := termination_error(node):
                 self._give_up(node, error)
             else:
