@@ -158,9 +158,10 @@ def test_it_finds_the_harm_when_a_guard_is_taken_out(
     """It tries the first seeds whose play has the steps in question, and runs to its end."""
     plays = ((seed, play(seed)) for seed in itertools.count())
     apt = (s for s, p in plays if not p.ending and re.search(in_the_play, p.feature + p.manifest))
-    with inhabited(cluster) as site:
-        found = (
-            perform(site, seed, tmp_path / str(seed), steps=without_guard)[0]
-            for seed in itertools.islice(apt, 30)
-        )
-        assert any(harm in each for harms in found for each in harms)
+
+    def harms_of(seed):
+        """Each has a new lab, since the team's pods prefer the nodes that an earlier play left."""
+        with inhabited(cluster) as site:
+            return perform(site, seed, tmp_path / str(seed), steps=without_guard)[0]
+
+    assert any(harm in each for seed in itertools.islice(apt, 30) for each in harms_of(seed))
