@@ -87,7 +87,7 @@ class Lab(ControlPlane):
 
     @property
     def settings(self) -> Json:
-        settings = self._platform.settings
+        settings = self._platform.settings(self._options.launch_delay)
         added = [section for fault in self._faults for section in fault.settings.items()]
         for section, values in added:
             settings[section] = settings.get(section, {}) | values

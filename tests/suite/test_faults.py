@@ -123,6 +123,11 @@ def test_what_only_looks_like_an_eviction_has_its_own_message(fault, words):
 
 
 @pytest.mark.long
+def test_a_node_on_a_slow_lab_joins_before_it_expires():
+    kubevet("run", named("An expired machine is replaced"), "-Dlab.launch_delay=20s").passes()
+
+
+@pytest.mark.long
 def test_a_slow_cluster_passes():
     done = kubevet("run", GPU_SMOKE, "-Dlab.launch_delay=11s").passes()
     assert "waiting for it to be a healthy pod; so far" in done.output

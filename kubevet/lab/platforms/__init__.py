@@ -37,7 +37,7 @@ _KINDS: list[Kind[Obj]] = [
     Kind("security.openshift.io/v1", _SCC, _SCC.lower(), False, Obj),
 ]
 # The stand-ins act within a second, where the real controllers take half a minute.
-_SHORT_WINDOWS = {"hold": {"quiet": "2s", "consolidation": "5s", "expiry": "18s", "grace": "8s"}}
+_SHORT_WINDOWS = {"quiet": "2s", "consolidation": "5s", "grace": "8s"}
 _SERVED = "lab.invalid/gpus"
 """The team's label for how a node serves its GPUs."""
 _SETTINGS = {
@@ -102,10 +102,10 @@ class LabPlatform:
         groups = [g for g in self.groups if g["machine"]["labels"].get(_SERVED) != "claimed"]
         return replace(self, groups=groups)
 
-    @property
-    def settings(self) -> Json:
+    def settings(self, launch_delay: float) -> Json:
         """The settings that a team would write: only what discovery cannot find."""
-        return _SHORT_WINDOWS | _SETTINGS.get(self.name, {})
+        expiry = f"{max(18, round(launch_delay) + 16)}s"  # A node must join before it expires.
+        return {"hold": _SHORT_WINDOWS | {"expiry": expiry}} | _SETTINGS.get(self.name, {})
 
 
 def named(name: str) -> LabPlatform:

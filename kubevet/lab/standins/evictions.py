@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from kubevet.cluster import kinds
+from kubevet.cluster.names import DISK_PRESSURE, MEMORY_PRESSURE
 from kubevet.cluster.objects import Json, Node, Pod, dig
 from kubevet.cluster.quantities import MI, quantity, threshold_bytes
 from kubevet.lab import catalog
@@ -26,6 +27,7 @@ PRESSURE = (
     "KubeletHasInsufficientMemory",
     "kubelet has insufficient memory available",
 )
+_TAINTS = {"MemoryPressure": MEMORY_PRESSURE, "DiskPressure": DISK_PRESSURE}
 
 
 @dataclass(frozen=True)
@@ -130,12 +132,17 @@ class Breaches:
         self._seconds[node.uid] = 0
 
     def report(self, node: Node) -> None:
-        """Write the node's conditions, and advance its clock by one check."""
+        """Write the node's conditions, and advance its clock by one check.
+
+        The clock is fast, so it stands still until the real node controller has set its taint.
+        """
         if node.uid in self._seconds:
             verdicts = self._conditions(node, self._seconds[node.uid])
             if changed := with_conditions(node, *verdicts):
                 self._world.set_status(node, {"conditions": changed})
-            self._seconds[node.uid] += CHECK_SECONDS
+            due = (_TAINTS.get(type) for type, status, *_ in verdicts if status == "True")
+            if all(map(node.tainted, filter(None, due))):
+                self._seconds[node.uid] += CHECK_SECONDS
 
 
 class EvictionManager(Controller):
