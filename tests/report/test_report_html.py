@@ -243,6 +243,12 @@ def show_matrix(page, folder):
     page.goto((folder / "out/index.html").as_uri())
 
 
+def follow(page, link):
+    """A click returns before the next page has loaded."""
+    with page.expect_navigation():
+        page.click(link)
+
+
 def test_the_matrix_opens_into_scenarios_and_leads_to_their_reports(page, tmp_path):
     nights(tmp_path / "runs/a", "passed", "passed", "failed")
     write_reports(run_of(scenario(), target=Target(name="arn:a/b c#d")), tmp_path / "runs/b")
@@ -254,10 +260,10 @@ def test_the_matrix_opens_into_scenarios_and_leads_to_their_reports(page, tmp_pa
     assert page.locator(".plot circle").evaluate_all(
         "all => all.map(dot => ['cx', 'cy'].map(name => parseInt(dot.getAttribute(name))))"
     ) == [[0, 66], [50, 33], [100, 0]]
-    page.click(".lines a")
+    follow(page, ".lines a")
     assert page.is_visible(".scenario.failed:target")
-    page.click("text=All clusters")
-    page.locator("summary a").last.click()
+    follow(page, "text=All clusters")
+    follow(page, "summary a >> nth=-1")
     assert page.title().startswith("Passed: arn:a/b c#d")
 
 
@@ -270,10 +276,10 @@ def test_the_matrix_says_what_broke_and_since_when_and_opens_past_runs(page, tmp
     assert page.inner_text("h1") == "Do not sign off: 1 of 1 cluster failed"
     assert '"Asking is enough" does not hold, since 05 Mar 2026' in page.inner_text(".verdict")
     tab_to(page, ".strip a.passed")
-    page.keyboard.press("Enter")
-    page.wait_for_selector("#place")
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
     assert "kept copy" in page.inner_text("#place") and "days old" in page.inner_text("#age")
-    page.click("text=Open the latest run")
+    follow(page, "text=Open the latest run")
     assert page.title().startswith("Failed") and page.inner_text("#place") == "All clusters"
 
 
