@@ -121,7 +121,7 @@ def cluster():
     return Written()
 
 
-@pytest.fixture(params=RUNNERS)
+@pytest.fixture(params=["kubevet", pytest.param("behave", marks=pytest.mark.long)])
 def runner(request):
-    """Each command that runs a suite."""
+    """Each command that runs a suite. Plain behave cannot be forked, so it starts slowly."""
     return RUNNERS[request.param]

@@ -291,6 +291,7 @@ def test_a_formatter_that_cannot_write_does_not_cost_the_reports(plane, green):
     assert "No space left on device" in read_run(green / "out").error
 
 
+@pytest.mark.long
 def test_many_jobs_make_do_with_few_open_files(plane, green):
     scenarios = (f"Scenario: {number}\nGiven all is well\n" for number in range(30))
     (green / "features/web.feature").write_text("Feature: F\n" + "".join(scenarios))

@@ -178,6 +178,7 @@ def test_a_gpu_pool_whose_instances_have_no_gpu_is_red(site, add):
     )
 
 
+@pytest.mark.long
 def test_a_named_class_with_a_pinned_plain_image_does_not_break_accelerators(site, add):
     kind = site.client.kind_of({"apiVersion": "karpenter.k8s.aws/v1", "kind": "EC2NodeClass"})
     pinned = {"amiSelectorTerms": [{"id": catalog.STANDARD_IMAGE}], "amiFamily": "AL2023"}

@@ -154,6 +154,7 @@ def test_asking_about_the_suite_starts_no_lab_and_loads_no_client(words):
     assert " kubernetes" not in done.output.replace("| ", " ").replace("Kubernetes", "")
 
 
+@pytest.mark.long
 def test_the_cron_job_is_valid_and_restricted():
     with new_site(restricted=True) as site:
         site.create((ROOT / "deploy/rbac.yaml").read_text())

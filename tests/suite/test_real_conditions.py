@@ -64,6 +64,7 @@ def test_the_verdict_stands_through_an_api_server_restart():
         command.passes()
 
 
+@pytest.mark.long
 def test_the_verdict_stands_when_a_plugins_token_is_refused_mid_run(site, tmp_path):
     status = {"token": site.lab.user["token"]}
     answer = json.dumps({"kind": "ExecCredential", "status": status})
