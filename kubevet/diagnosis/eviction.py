@@ -262,9 +262,10 @@ def pressure_reported(snapshot: Snapshot) -> Findings:
     for node, pressure in _pressed(snapshot):
         versions = snapshot.versions(node)
         if not any(each.condition(pressure.condition).true for each in versions):
-            yield broken(f"node {node.name} never reported it", node.condition(pressure.condition))
+            text = f"node {node.name} has not reported {pressure.condition}"
+            yield broken(text, node.condition(pressure.condition))
         elif not any(each.tainted(pressure.taint) for each in versions):
-            yield broken(f"node {node.name} reported pressure, but was never tainted")
+            yield broken(f"node {node.name} reported pressure, but has not been tainted")
         else:
             yield ok(f"node {node.name} reported pressure and was tainted")
 

@@ -244,8 +244,7 @@ def node_registered(snapshot: Snapshot) -> Findings:
             yield ok(f"node {node_claim.status.get('nodeName')} joined", registered.since)
         elif snapshot.pending or registered.status == "False":
             final = registered.reason == "UnregisteredTaintNotFound"
-            yield broken(
-                f"the instance of {node_claim} has not registered", registered, final=final
-            )
+            text = f"the instance of {node_claim} has not registered"
+            yield broken(text, registered, final=final)
     if snapshot.pending and (asked := _asked(snapshot)) and not _any_joined(snapshot):
         yield broken("the node that was asked for has not joined the cluster", *asked)
