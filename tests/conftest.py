@@ -123,5 +123,5 @@ def cluster():
 
 @pytest.fixture(params=["kubevet", pytest.param("behave", marks=pytest.mark.long)])
 def runner(request):
-    """Each command that runs a suite. Plain behave cannot be forked, so it starts slowly."""
+    """Each command that runs a suite. Only kubevet's start is sped up by `forked.py`."""
     return RUNNERS[request.param]

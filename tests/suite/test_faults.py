@@ -46,7 +46,7 @@ def test_only_an_assertion_at_a_then_with_the_right_link_is_a_catch(status, step
 
 @pytest.mark.heavy  # its deadlines are short
 def test_prove_catches_faults():
-    """`make test-all` runs all of it."""
+    """`make test-all` proves every fault."""
     assert "1 of 1 faults caught" in kubevet("prove", "--fault=gpus-shared").ends(0).output
 
 
