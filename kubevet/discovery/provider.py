@@ -100,6 +100,10 @@ class KarpenterProvider(Platform):
         units = {"cpu": 1, "memory": MI}
         return {name: Decimal(n * units[name]) for name, n in bounds.items() if n is not None}
 
+    def max_pods(self, node_class: Obj) -> int | None:
+        """Return how many pods the class lets a node have, if it sets that."""
+        return None
+
     def labels_of_type(self, instance_type: str) -> dict[str, str]:
         """Return the labels that follow from the name of an instance type."""
         return {}

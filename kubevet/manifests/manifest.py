@@ -6,6 +6,7 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -22,8 +23,9 @@ from kubevet.planning.affordable import (
     require_small_claim,
     require_small_pod,
 )
-from kubevet.planning.defaults import can_grow
+from kubevet.planning.defaults import might_grow
 from kubevet.planning.needs import WHOLE_CLUSTER, Needs
+from kubevet.planning.room import room_for
 from kubevet.planning.sizing import nodes_for, scales, with_defaults
 from kubevet.scenario import fence
 from kubevet.scenario.allowed import (
@@ -179,6 +181,8 @@ def can_be_made(manifest: Manifest, needs: Needs) -> None:
         require_own_storage(each, manifest.written, needs, titled_in(manifest, each))
     with suppress(*MALFORMED):  # The step checks this again, once the server has named the field.
         require_affordable(manifest, needs)
+        if might_grow(needs.facts, needs.settings):
+            needs.manifest_nodes += nodes_for(manifest.objects, partial(room_for, needs.facts))
     if not all(kind.namespaced for kind in its_kinds):
         needs.locks.add(WHOLE_CLUSTER)  # Another scenario could make the same object.
     if not needs.launches:
@@ -187,7 +191,7 @@ def can_be_made(manifest: Manifest, needs: Needs) -> None:
 
 def require_affordable(manifest: Manifest, needs: Needs) -> None:
     facts, settings = needs.facts, needs.settings
-    if can_grow(facts, settings):
+    if might_grow(facts, settings):
         for obj in manifest.objects:
             for template in pod_parts(obj):
                 pod = with_defaults(template, manifest.objects)

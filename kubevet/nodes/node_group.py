@@ -1,7 +1,7 @@
 """Nodes chosen by a selector: a node group, which cluster-autoscaler may scale."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 
@@ -10,11 +10,12 @@ from kubevet.cluster.autoscaler import ScaledGroup
 from kubevet.cluster.informer import Informer
 from kubevet.cluster.names import HOSTNAME
 from kubevet.cluster.objects import Event, Json, Node, Pod, events_about
-from kubevet.cluster.selectors import reaches, selects
+from kubevet.cluster.selectors import selects
 from kubevet.cluster.taints import written
 from kubevet.discovery import groups, sizes
 from kubevet.errors import Absent, Inconclusive, NeedsSetting
 from kubevet.nodes import giving_back
+from kubevet.nodes.giving_way import kept_waiting
 from kubevet.nodes.launched_for_us import LaunchRecord, pods_of_the_run
 from kubevet.nodes.scaling import Scaled
 from kubevet.planning.defaults import SAMPLE
@@ -60,13 +61,6 @@ def _common_taints(of_each_node: Iterable[list[Json]]) -> list[Json]:
     by_keys = {frozenset(taint["key"] for taint in taints): taints for taints in of_each_node}
     usual = (keys for keys in by_keys if not any(other < keys for other in by_keys))
     return [taint for keys in usual for taint in by_keys[keys]]
-
-
-def _could_take(node: Node, pod: Pod, startup_keys: Collection[str]) -> bool:
-    """Say whether the pod would run on the node if no scenario had it."""
-    fits = all(amount <= node.allocatable.get(name, 0) for name, amount in pod.requests.items())
-    taints = groups.reserving(node.taints, startup_keys)
-    return fits and reaches(pod.spec, node.labels, taints, node.name)
 
 
 class Selected(NodeSet):
@@ -182,28 +176,21 @@ class Selected(NodeSet):
         return max(0, min(asked, self.box.node_limit, coming))
 
     def keep_up(self) -> None:
-        if self.scaled.entries and time.monotonic() > self._next_check:
+        if (self.scaled.entries or self.pools) and time.monotonic() > self._next_check:
             self._next_check = time.monotonic() + LOOK_SECONDS
             self._require_no_restart()
-            self._give_way()
+            if (why := self._why_full()) and (
+                pod := kept_waiting(self.box, self.nodes(), self._since, self._launches.has)
+            ):
+                raise Inconclusive(
+                    f"{why}, so it gave its node up for {pod}; run it when there is room"
+                )
         super().keep_up()
 
-    def _give_way(self) -> None:
-        """End the scenario if the group cannot grow, and a pod of the team's needs our node."""
-        box = self.box
-        if any(each.room for each in self.entries(fresh=False)):
-            return
-        ours = [node for node in self.nodes() if self._launches.has(node)]
-        for pod in box.client.each(kinds.POD, fields="spec.nodeName=") if ours else []:
-            # An older pod would have had the group's room, had that been all it lacked.
-            is_recent = pod.unschedulable and pod.created >= self._since
-            if not (is_recent and is_foreign(pod, box.session.id)):
-                continue
-            if any(_could_take(node, pod, box.facts.startup_taints) for node in ours):
-                raise Inconclusive(
-                    f"the group is at its maximum size, so it gave its node up for {pod}; "
-                    "run it when there is room"
-                )
+    def _why_full(self) -> str:
+        """Say why no further node like the scenario's can be launched, if that is so."""
+        has_room = any(each.room for each in self.entries(fresh=False))
+        return "" if has_room else "the group is at its maximum size"
 
     def _require_no_restart(self) -> None:
         """A parked node starts again under its host name, which our pod may be avoiding."""

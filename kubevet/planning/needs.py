@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Any, ClassVar
 
 from kubevet.discovery.facts import ClusterFacts
@@ -107,7 +108,7 @@ def _no_client() -> Any:
 
 @dataclass
 class Needs:
-    """One scenario while it is planned. Guards read the first fields, and add to the last three."""
+    """One scenario while it is planned. Guards read the first fields, and add to the last four."""
 
     facts: ClusterFacts
     settings: Settings
@@ -125,6 +126,8 @@ class Needs:
     launches: list[str] = field(default_factory=list)
     """Its pods may cause these launches where no step chooses their nodes."""
     missing_rights: list[Right] = field(default_factory=list)
+    manifest_nodes: Fraction = Fraction(0)
+    """Its manifests' pods may take so many nodes of the sizes that this cluster launches."""
 
     @property
     def nodes_at_once(self) -> int:

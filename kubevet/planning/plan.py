@@ -1,5 +1,6 @@
 """A scenario's plan: whether it can run here, on which nodes, and what it needs to itself."""
 
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -189,7 +190,7 @@ def _assembled(demand: Demand, needs: Needs, nodes: dict[NodeNeed, NodePlan]) ->
         locks.add(WHOLE_CLUSTER)
     plan = Plan(
         nodes=nodes,
-        node_count=_node_count(demand, nodes) if launches or demand.may_launch else 0,
+        node_count=_node_count(demand, needs, nodes) if launches or demand.may_launch else 0,
         launches=tuple(dict.fromkeys(launches)),
         manifests=tuple(demand.manifests),
         locks=frozenset(locks),
@@ -214,11 +215,12 @@ def _refuse_unknown(name: str, known: Collection[str], _: Needs) -> None:
     raise KubevetError(unknown_capability(name, known))
 
 
-def _node_count(demand: Demand, nodes: Mapping[NodeNeed, NodePlan]) -> int:
+def _node_count(demand: Demand, needs: Needs, nodes: Mapping[NodeNeed, NodePlan]) -> int:
     """A tag may lower the count only where a NodePool of the scenario's own enforces it."""
     if nodes and all(each.share for each in nodes.values()):
         # cluster-autoscaler consolidates onto the nodes that are there, and launches none.
         demand = replace(demand, consolidates=False)
     is_enforced = bool(nodes) and all(each.is_own_pool for each in nodes.values())
     certain = replace(demand, spare=False, consolidates=False).declared_count
-    return demand.node_count if is_enforced else max(demand.node_count, certain)
+    for_small_nodes = max(0, math.ceil(needs.manifest_nodes) - demand.manifest_nodes)
+    return demand.node_count if is_enforced else max(demand.node_count, certain + for_small_nodes)

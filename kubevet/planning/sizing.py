@@ -2,17 +2,17 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from decimal import Decimal
 from fractions import Fraction
 
 from kubevet.cluster import kinds
-from kubevet.cluster.manifests import pod_template
 from kubevet.cluster.names import HOSTNAME, OS, ZONE
-from kubevet.cluster.objects import Json, Obj, Pod, dig
+from kubevet.cluster.objects import Json, Pod, dig
 from kubevet.cluster.pod_templates import pods_of
-from kubevet.cluster.quantities import GI, total
+from kubevet.cluster.quantities import GI
 from kubevet.cluster.selectors import REQUIRED, node_terms, selects
 from kubevet.planning.defaults import class_name_of
 
@@ -25,9 +25,13 @@ PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 SPREAD = "topologySpreadConstraints"
 Room = Mapping[str, Fraction]
 """What one node has free for a workload's pods, by resource."""
-_ALLOCATABLE_CPUS = Fraction(19, 10)
-"""A node of 2 vCPUs offers this to all its pods, those of DaemonSets included."""
-ROOM = {"cpu": Fraction(3, 2), "memory": Fraction(3 * GI), "ephemeral-storage": Fraction(12 * GI)}
+RoomFor = Callable[[Pod], Room]
+ROOM = {
+    "cpu": Fraction(3, 2),
+    "memory": Fraction(3 * GI),
+    "ephemeral-storage": Fraction(12 * GI),
+    "pods": Fraction(PODS_PER_NODE),
+}
 """An autoscaler may launch nodes as small as 2 vCPUs, 4 GiB and a 20 GiB disk, not all free."""
 
 
@@ -39,16 +43,8 @@ class Replicas:
     """A class may confine the pods to a zone."""
 
 
-def room_beside(daemon_sets: Sequence[Obj]) -> Room:
-    """Return what the smallest node has left once it runs the DaemonSets that are in use."""
-    in_use = (each for each in daemon_sets if each.status.get("desiredNumberScheduled"))
-    taken = total(pod_template(each).requests for each in in_use)
-    whole = ROOM | {"cpu": _ALLOCATABLE_CPUS}
-    return {name: min(ROOM[name], whole[name] - Fraction(taken.get(name, 0))) for name in ROOM}
-
-
 def nodes_for(
-    manifests: Sequence[Json], room: Room = ROOM, *, on_one_kind: bool = False
+    manifests: Sequence[Json], room: RoomFor = lambda _: ROOM, *, on_one_kind: bool = False
 ) -> Fraction:
     """An autoscaler among them may scale its workload up to its maximum."""
     pods = []
@@ -74,7 +70,7 @@ def _claims_of(pod: Pod, others: Sequence[Json]) -> Iterator[Json]:
             yield claim
 
 
-def nodes_of(pods: Sequence[Replicas], room: Room, *, on_one_kind: bool = False) -> Fraction:
+def nodes_of(pods: Sequence[Replicas], room: RoomFor, *, on_one_kind: bool = False) -> Fraction:
     """Pods share a node only if they choose their nodes alike, and avoid no other workload.
 
     `on_one_kind` is for kubevet's own steps, which place their pods on the scenario's nodes.
@@ -87,7 +83,7 @@ def nodes_of(pods: Sequence[Replicas], room: Room, *, on_one_kind: bool = False)
             choice = str(number)
         else:
             choice = choice_of_nodes(each.pod) + " ".join(each.storage_classes)
-        by_choice[choice] += _nodes(each.pod, each.count, room)
+        by_choice[choice] += _nodes(each.pod, each.count, room(each.pod))
     return Fraction(sum(math.ceil(n) if choice else n for choice, n in by_choice.items()))
 
 
@@ -150,12 +146,12 @@ def with_defaults(template: Json, others: Sequence[Json]) -> Pod:
 
 
 def _nodes(pod: Pod, count: int, room: Room) -> Fraction:
-    asked = pod.requests
+    asked = pod.requests | {"pods": Decimal(1)}
     fitting = [free // Fraction(asked[name]) for name, free in room.items() if asked.get(name)]
     volumes = (each for each in pod.spec.get("volumes") or [] if isinstance(each, dict))
     if claims := sum(bool({"ephemeral", "persistentVolumeClaim"} & v.keys()) for v in volumes):
         fitting.append(_CLAIMS_PER_NODE // claims)
-    by_size = Fraction(count, max(1, min([PODS_PER_NODE, *fitting])))
+    by_size = Fraction(count, max(1, min(fitting)))
     has_port = any(p.get("hostPort") for c in pod.containers for p in c.get("ports") or [])
     if has_port or pod.spec.get("resourceClaims") or any("/" in name for name in asked):
         return Fraction(count)

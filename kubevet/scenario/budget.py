@@ -3,7 +3,7 @@
 import math
 from copy import deepcopy
 from fractions import Fraction
-from functools import cached_property
+from functools import partial
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import HOSTNAME
@@ -12,14 +12,13 @@ from kubevet.cluster.pod_templates import pod_parts
 from kubevet.cluster.selectors import node_terms
 from kubevet.errors import NotAllowed
 from kubevet.planning.affordable import require_affordable_place, require_small_pod
-from kubevet.planning.defaults import can_grow
+from kubevet.planning.defaults import can_grow, might_grow
+from kubevet.planning.room import room_for
 from kubevet.planning.sizing import (
     Replicas,
-    Room,
     choice_of_nodes,
     nodes_for,
     nodes_of,
-    room_beside,
     with_defaults,
 )
 from kubevet.scenario.crowding import pinned_to
@@ -70,10 +69,7 @@ class Budget:
         """These are the keys of the team's workloads."""
         self._earlier: list[Json] = []
         """Deleted workloads whose name was used again. Their nodes may still be there."""
-
-    @cached_property
-    def _room(self) -> Room:
-        return room_beside(self._session.facts.daemon_sets)
+        self._room = partial(room_for, session.facts)
 
     def spend(
         self, manifests: list[Json], what: str, *, is_ours: bool = False, is_new: bool = True
@@ -93,7 +89,7 @@ class Budget:
                 # A node outlasts the pod that it was launched for.
                 if not (pods and key in sent and nodes_for([sent[key]]) > nodes_for([manifest])):
                     sent[key] = deepcopy(manifest)
-                if pods and not is_ours and can_grow(facts, settings):
+                if pods and not is_ours and might_grow(facts, settings):
                     self._of_the_team.add(key)
                     for pod in pods:
                         require_small_pod(facts, settings, with_defaults(pod, manifests), what)
@@ -102,7 +98,7 @@ class Budget:
             if is_ours
             else nodes_for([*sent.values(), *earlier], self._room)
         )
-        if nodes > self._limit and can_grow(facts, settings):
+        if nodes > self._limit and (can_grow if is_ours else might_grow)(facts, settings):
             self._require_room(nodes, what)
         self._sent, self._earlier = sent, earlier
 
@@ -135,7 +131,7 @@ class Budget:
             self._sent[key] = deepcopy(each)
             if any(pod_parts(each)):
                 self._of_the_team.add(key)
-        if can_grow(self._session.facts, self._session.settings):
+        if might_grow(self._session.facts, self._session.settings):
             self._require_room(self._in_all(self._sent, self._earlier), what)
 
     def limit_launches(self, manifests: list[Json], node_set: NodeSet) -> None:
@@ -156,7 +152,7 @@ class Budget:
         launching = [
             Replicas(pod, count) for pod, count in pods if self._may_cause_a_launch(pod.raw)
         ]
-        if launching and can_grow(facts, settings):
+        if launching and might_grow(facts, settings):
             for each in launching:
                 require_small_pod(facts, settings, each.pod, f"a pod of {what}")
             self._require_room(nodes_of(launching, self._room), what)

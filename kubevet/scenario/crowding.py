@@ -30,8 +30,12 @@ def is_stranded(pod: Pod, events: Iterable[Event]) -> bool:
     displaces = pod.spec.get("preemptionPolicy") != "Never" and pod.spec.get("priority", 0) < 0
     if not pod.unschedulable or pod.labels.get(FATE) == "waits" or displaces:
         return False
+    return not has_node_coming(pod, events)
+
+
+def has_node_coming(pod: Pod, events: Iterable[Event]) -> bool:
     verdict = last_verdict(pod, events)
-    return not (verdict and verdict.reason in _COMING)
+    return bool(verdict and verdict.reason in _COMING)
 
 
 def held_by_others(client: Client, pod: Pod, nodes: Iterable[Node]) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction
+from functools import partial
 
 import pytest
 import yaml
@@ -12,6 +13,7 @@ from kubevet.cluster.names import POOL, ZONE
 from kubevet.cluster.selectors import REQUIRED, wants_node
 from kubevet.discovery.placement import placement_of
 from kubevet.errors import NotAllowed
+from kubevet.manifests.manifest import ManifestPath
 from kubevet.planning.affordable import (
     launch_limits,
     require_affordable_place,
@@ -19,7 +21,10 @@ from kubevet.planning.affordable import (
     require_small_pod,
 )
 from kubevet.planning.defaults import CLASS_ANNOTATION
-from kubevet.planning.sizing import nodes_for, room_beside
+from kubevet.planning.demand import Declaration, DeclaredStep, Need
+from kubevet.planning.room import room_for
+from kubevet.planning.sizing import nodes_for
+from kubevet.run.demands import steps_demand
 from kubevet.settings import validate
 
 CPUS = "karpenter.k8s.aws/instance-cpu"
@@ -233,8 +238,65 @@ def test_the_zones_that_a_pod_could_get(cluster, of_pool, of_pod, zones):
     assert placement_of(cluster.facts(), pod).domains(pod, ZONE) == zones
 
 
+def nodes_in(cluster, requests, replicas=20):
+    manifest = workload(replicas=replicas, template=template(requests))
+    return nodes_for([manifest], partial(room_for, cluster.facts()))
+
+
 @pytest.mark.parametrize(("in_use", "nodes"), [(0, 10), (3, 20)])
-def test_the_daemon_sets_in_use_take_their_part_of_each_node(in_use, nodes):
-    daemon = workload("DaemonSet", template=template({"cpu": "500m"}))
-    room = room_beside([kinds.DAEMON_SET(daemon | {"status": {"desiredNumberScheduled": in_use}})])
-    assert nodes_for([workload(replicas=20, template=template({"cpu": "750m"}))], room) == nodes
+def test_the_daemon_sets_in_use_take_their_part_of_each_node(cluster, in_use, nodes):
+    cluster.pool("general")
+    daemon = cluster.daemon_set("agent", "agent", **template({"cpu": "500m"})["spec"])
+    daemon.status["desiredNumberScheduled"] = in_use
+    assert nodes_in(cluster, {"cpu": "750m"}) == nodes
+
+
+GROUP_LABEL = "eks.amazonaws.com/nodegroup"
+
+
+@pytest.mark.parametrize(
+    ("offers", "taints", "requests", "nodes"),
+    [
+        ({"pods": "29"}, [], {}, 2),
+        ({"pods": "5"}, [], {}, 5),
+        ({"pods": "4"}, [GPU_TAINT], {}, 2),
+        ({"memory": "1400Mi"}, [], {"memory": "1Gi"}, 20),
+        ({"cpu": "940m"}, [], {"cpu": "500m"}, 20),
+    ],
+)
+def test_the_smallest_group_that_suits_a_pod_decides(cluster, offers, taints, requests, nodes):
+    cluster.node("large", {GROUP_LABEL: "large"}, offers={"cpu": "8"})
+    cluster.node("tiny", {GROUP_LABEL: "tiny"}, taints, offers)
+    cluster.daemon_set("agent", "agent")
+    cluster.daemon_set("for-gpus", "x", nodeSelector={"gpu": "true"})
+    assert nodes_in(cluster, requests) == nodes
+
+
+@pytest.mark.parametrize(
+    ("kubelet", "requirements", "nodes"),
+    [
+        ({}, [], 2),
+        ({"maxPods": 5}, [], 4),
+        ({}, [instance("size", "In", "micro")], 5),
+        ({}, [instance("size", "In", "micro", "xlarge")], 2),
+        ({}, [instance("memory", "Lt", "1025")], 10),
+    ],
+)
+def test_a_node_pool_has_small_nodes_only_if_it_must(cluster, kubelet, requirements, nodes):
+    cluster.node_class(kubelet=kubelet)
+    cluster.pool("general", requirements=requirements)
+    cluster.node("micro", {POOL: "general"}, offers={"pods": "4"})
+    assert nodes_in(cluster, {"memory": "300Mi"}) == nodes
+
+
+@pytest.mark.parametrize(
+    ("pods", "reserved", "skip"), [(110, 2, ""), (4, 5, ""), (1, 0, "20 nodes")]
+)
+def test_a_plan_reserves_the_nodes_of_this_cluster(cluster, tmp_path, pods, reserved, skip):
+    cluster.node("tiny", {GROUP_LABEL: "tiny"}, offers={"pods": str(pods)})
+    deployment = workload(replicas=20, template=template()) | {"apiVersion": "apps/v1"}
+    (tmp_path / "a.yaml").write_text(yaml.safe_dump(deployment))
+    step = DeclaredStep("", Declaration(Need(pods=True)), {"path": ManifestPath("a.yaml")})
+    plan = cluster.planner().plan(steps_demand([step], [], tmp_path, validate({})))
+    assert (plan.node_count, plan.error) == (reserved, "")
+    assert skip in plan.skip

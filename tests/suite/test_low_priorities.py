@@ -1,7 +1,7 @@
 """Other teams' pods are safe however low their priority is."""
 
 import pytest
-from sites import named, new_site
+from sites import named, new_site, own_suite
 
 from kubevet.cluster import kinds
 from kubevet.cluster.informer import Informer
@@ -60,3 +60,25 @@ def test_our_pod_gives_up_the_last_gpu_and_that_is_no_failure():
         site.create(TRAINING)
         site.until(kinds.POD, lambda pods: pods[0].running, "shop", fields="metadata.name=training")
         assert "gave way to a pod that needed its room" in str(run.ends(3).only.notes)
+
+
+IN_THE_TEAMS_POOL = """
+Feature: GPUs
+  Scenario: It lasts
+    Given the team's own GPU pool
+    When a workload asks for 1 NVIDIA GPU
+    Then the workload runs
+    And the workload keeps running
+"""
+
+
+@pytest.mark.long
+def test_a_scenario_gives_way_in_a_node_pool_of_the_teams_that_is_at_its_limits(tmp_path):
+    with new_site(platform="eks-karpenter") as site:
+        pool = site.client.find(kinds.NODE_POOL, "gpu")
+        site.client.patch(pool, {"spec": {"limits": {"nvidia.com/gpu": 2}}})
+        run = site.run("-Dhold.quiet=60s", cwd=own_suite(tmp_path, IN_THE_TEAMS_POOL))
+        run.says("checking that it stays so")
+        recommender = site.client.find(kinds.DEPLOYMENT, "recommender", "shop")
+        site.client.patch(recommender, {"spec": {"replicas": 2}})
+        assert "gave its node up for Pod shop/recommender" in " ".join(run.ends(3).only.notes)

@@ -85,6 +85,9 @@ class AutoProvisioning(KarpenterProvider, AcceleratorPlatform):
     def fewest_cpus(self, pool: Obj) -> int:
         return groups.fewest(pool, _fewest_with)
 
+    def max_pods(self, node_class: Obj) -> int | None:
+        return node_class.spec.get("maxPods")
+
     def may_launch(self, pool: Obj, shape: NodeShape) -> bool:
         choices = filter(None, map(_with_gpu, groups.requirements(pool)))
         on_arm = bool(shape.accelerator_name) and shape.architecture == "arm64"

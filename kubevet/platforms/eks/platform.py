@@ -141,6 +141,10 @@ class Eks(KarpenterProvider, NodeGroupPlatform, AcceleratorPlatform, WithCapabil
             ceiling["cpu"] = min(Decimal(cpus), ceiling.get("cpu", Decimal(cpus)))
         return ceiling
 
+    def max_pods(self, node_class: Obj) -> int | None:
+        found: int | None = node_class.get("spec", "kubelet", "maxPods")
+        return found
+
     def labels_of_type(self, instance_type: str) -> dict[str, str]:
         return instances.labels_of_type(instance_type)
 
