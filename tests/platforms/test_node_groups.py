@@ -69,6 +69,7 @@ def test_faults_are_caught_on_a_groups_machines(fault, scenario, link):
     assert done.ends(1).only.diagnosis.broken.name == link, done.output
 
 
+@pytest.mark.long
 def test_two_scenarios_wait_side_by_side_for_the_removal_of_a_node_each():
     both = named("The last workload leaves"), named("Background services do not keep")
     words = GROUPS, "--jobs=2", "-Dfault=empty-nodes-stay", "-Dtimeouts.group_scale_down=4s"

@@ -45,6 +45,7 @@ def test_cleanup_takes_exactly_the_fleet_and_goes_on_past_a_node_that_stays(site
     site.client.patch(stuck, {"metadata": {"finalizers": None}})
 
 
+@pytest.mark.long
 def test_a_table_prepares_nodes_as_they_are_made(site, tmp_path):
     feature = """Feature: F
       Scenario: Prepared

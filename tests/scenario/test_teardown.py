@@ -123,6 +123,7 @@ def test_teardown_outlasts_a_credential_plugin_that_fails_for_a_while(bare, plan
     assert bare.client.find(kinds.NAMESPACE, box.name) is None
 
 
+@pytest.mark.long
 def test_teardown_outlasts_an_identity_provider_that_fails_for_a_while(bare, proxy):
     box = bare.sandbox()
     box.apply("service-account", name="any")

@@ -97,6 +97,7 @@ def test_a_wrong_template_variable_is_named(site, tmp_path, runner):
     assert "No step matches: When pigs fly" in undefined.message
 
 
+@pytest.mark.long
 def test_no_smoke_scenario_passes_without_nodes():
     def smoke():
         done = kubevet("run", "--tags=@smoke", "-Dcontext=kubevet-lab", KUBECONFIG=plane.kubeconfig)

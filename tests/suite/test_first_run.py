@@ -171,6 +171,7 @@ def test_a_pool_that_admits_no_instance_type_ends_at_once_and_passes_nothing(sit
         assert "waiting cannot help" in each.message
 
 
+@pytest.mark.long
 def test_a_gpu_pool_whose_instances_have_no_gpu_is_red(site, add):
     add(kinds.NODE_POOL, "plain", gpu_pool_like(site, family("m5")))
     assert (

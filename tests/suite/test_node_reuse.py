@@ -140,6 +140,7 @@ def test_scenarios_with_no_tag_keep_to_max_nodes_and_to_what_doctor_said(site, t
     assert len(launched) == promised["nodes"] == (3 if "hides" in first else 1)
 
 
+@pytest.mark.long
 def test_a_hidden_step_that_needs_more_nodes_names_the_tag_that_works(site, tmp_path):
     scenario = "Scenario: {}\nGiven a step of ours that hides three nodes\n"
     feature = f"Feature: F\n{scenario.format('A')}@machines.3\n{scenario.format('B')}"

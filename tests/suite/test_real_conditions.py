@@ -233,6 +233,7 @@ def test_large_hardware_in_any_given_skips_before_the_first_step(site, tmp_path,
     assert [step.status for step in done.only.steps] == ["skipped", "skipped"]
 
 
+@pytest.mark.long
 def test_our_own_tools_alone_do_not_make_a_cluster_green(site):
     scenario = site.run(named("A half-used pool")).ends(3).only
     assert (scenario.status, scenario.judges) == ("passed", "kubevet")
@@ -265,6 +266,7 @@ def test_a_clusters_own_cleanup_controller_is_judged(site):
         done.set()
 
 
+@pytest.mark.long
 def test_without_settings_the_groups_are_the_nodes_and_the_report_says_so(site):
     words = ["-Dcontext=kubevet-lab", named("Two policies")]
     done = kubevet("run", *words, KUBECONFIG=site.lab.kubeconfig).passes()

@@ -345,6 +345,7 @@ def test_nodes_that_the_teams_pool_keeps_count_against_max_nodes(tmp_path, jobs)
     assert (passed.status, "used up max_nodes" in skipped.message) == ("passed", True)
 
 
+@pytest.mark.long
 def test_a_limit_range_in_the_manifests_namespace_counts(site, tmp_path):
     site.client.create(thing("v1", "Namespace", "limited"))
     limits = [
