@@ -79,3 +79,15 @@ def reaches(
     pod_spec: Json, labels: Mapping[str, str], taints: Iterable[Json], name: str = ""
 ) -> bool:
     return not untolerated(pod_spec, taints) and wants_node(pod_spec, labels, name)
+
+
+def narrow(pod_spec: Json, limits: list[list[Json]]) -> None:
+    """Change the pod's node affinity, so that a node must also meet one of the `limits`."""
+    terms = [
+        term | {"matchExpressions": [*(term.get("matchExpressions") or []), *limit]}
+        for term in node_terms(pod_spec) or [{}]
+        for limit in limits
+    ]
+    affinity = pod_spec["affinity"] = pod_spec.get("affinity") or {}
+    required = {REQUIRED: {"nodeSelectorTerms": terms}}
+    affinity["nodeAffinity"] = (affinity.get("nodeAffinity") or {}) | required

@@ -15,7 +15,6 @@ from kubevet.cluster.taints import written
 from kubevet.discovery import groups, sizes
 from kubevet.errors import Absent, Inconclusive, NeedsSetting
 from kubevet.nodes import giving_back
-from kubevet.nodes.giving_way import kept_waiting
 from kubevet.nodes.launched_for_us import LaunchRecord, pods_of_the_run
 from kubevet.nodes.scaling import Scaled
 from kubevet.planning.defaults import SAMPLE
@@ -79,7 +78,7 @@ class Selected(NodeSet):
         if scaled.entries or NODE_GROUPS in box.leases:
             box.upkeep.append(lambda: self._launches.keep_up(self.in_service()))
         self._read_at = -float(LOOK_SECONDS)
-        self._since, self._next_check = box.client.now().replace(microsecond=0), 0.0
+        self._next_check = 0.0
         if scaled.entries or scaled.named:
             self.in_service()  # From now on, the autoscaler's taints on any node are seen.
         if self.scaled.entries and (status := box.facts.inventory.autoscaler_status()):
@@ -176,21 +175,11 @@ class Selected(NodeSet):
         return max(0, min(asked, self.box.node_limit, coming))
 
     def keep_up(self) -> None:
-        if (self.scaled.entries or self.pools) and time.monotonic() > self._next_check:
+        if self.scaled.entries and time.monotonic() > self._next_check:
             self._next_check = time.monotonic() + LOOK_SECONDS
             self._require_no_restart()
-            if (why := self._why_full()) and (
-                pod := kept_waiting(self.box, self.nodes(), self._since, self._launches.has)
-            ):
-                raise Inconclusive(
-                    f"{why}, so it gave its node up for {pod}; run it when there is room"
-                )
+            self.entries(fresh=False)  # A refusal that the status shows ends the wait.
         super().keep_up()
-
-    def _why_full(self) -> str:
-        """Say why no further node like the scenario's can be launched, if that is so."""
-        has_room = any(each.room for each in self.entries(fresh=False))
-        return "" if has_room else "the group is at its maximum size"
 
     def _require_no_restart(self) -> None:
         """A parked node starts again under its host name, which our pod may be avoiding."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from kubevet.cluster import kinds
 from kubevet.cluster.names import OS, POOL
 from kubevet.cluster.objects import Json, Node, Obj, Pod, events_about
-from kubevet.cluster.quantities import amounts
 from kubevet.diagnosis.launches import at_its_limits, nominated
 from kubevet.discovery import groups
 from kubevet.discovery.facts import NO_KARPENTER, ClusterFacts
@@ -104,22 +103,12 @@ class TeamPool(Selected):
         self._older = {claim.uid for claim in self._all_node_claims()}
         self.watch_refusals()
         self.events_of_pools()
-        self._pool = box.named(kinds.NODE_POOL, pool.name)
+        box.named(kinds.NODE_POOL, pool.name)
         box.upkeep += [self._watch_our_node_claims, self._end_if_too_large]
 
     def _tolerations(self, nodes: list[Node], usual: tuple[str, ...]) -> list[Json]:
         """Tolerate only the NodePool's own taints. Any other would stop the team's pods too."""
         return tolerations_for([{"key": key} for key in usual])
-
-    def _why_full(self) -> str:
-        for pool in self._pool():
-            if "replicas" in pool.spec:
-                return f"{pool} has a fixed number of nodes"
-            if limits := amounts(pool.spec.get("limits")):
-                grown = groups.counted_against_limits([*self._all_node_claims(), *self.nodes()[:1]])
-                if any(grown.get(name, 0) > limit for name, limit in limits.items()):
-                    return f"{pool} has reached its limits"
-        return ""
 
     def _why_stranded(self, pod: Pod) -> Absent | None:
         """Karpenter would launch another node, unless the NodePool has reached its limits."""

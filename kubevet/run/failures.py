@@ -53,7 +53,7 @@ def explain(
             diagnosis.platform_default, excuse = findings[-1].default, findings[-1].excuse
         if isinstance(failure, Unmet) and not excuse:
             excuse = box.node_set.excuse(diagnosis.broken.name if diagnosis.broken else "")
-        excuse = _spot_interruption(box) or excuse
+        excuse = _spot_interruption(box) or excuse or box.budget.excuse(box.all_pods())
         slug = re.sub(r"[^a-z0-9]+", "-", result.name.lower()).strip("-")[:70]
         folder = box.session.reports / "evidence" / f"{slug}-{box.name.removeprefix('kubevet-')}"
         files = evidence.save(box, snapshot, folder)

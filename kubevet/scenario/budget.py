@@ -1,6 +1,7 @@
 """Whatever starts pods is sized against the scenario's plan before it is sent."""
 
 import math
+from collections.abc import Iterable
 from copy import deepcopy
 from fractions import Fraction
 from functools import partial
@@ -9,10 +10,11 @@ from kubevet.cluster import kinds
 from kubevet.cluster.names import HOSTNAME
 from kubevet.cluster.objects import Json, Obj, Pod, dig
 from kubevet.cluster.pod_templates import pod_parts
-from kubevet.cluster.selectors import node_terms
+from kubevet.cluster.selectors import narrow, node_terms
+from kubevet.discovery.placement import placement_of
 from kubevet.errors import NotAllowed
 from kubevet.planning.affordable import require_affordable_place, require_small_pod
-from kubevet.planning.defaults import can_grow, might_grow
+from kubevet.planning.defaults import SAMPLE, can_grow, might_grow
 from kubevet.planning.room import room_for
 from kubevet.planning.sizing import (
     Replicas,
@@ -29,6 +31,10 @@ MALFORMED = (AttributeError, KeyError, TypeError, ValueError, ArithmeticError)
 """A field of a wrong type raises one of these. The server names the field, and makes nothing."""
 
 
+_NOT_PLACED = (
+    "a template's pod needs a new node outside the scenario's NodePool; put it on that NodePool "
+    "with the variable `place`, or omit the step that chooses the nodes"
+)
 _Key = tuple[str, str | None, str]
 
 
@@ -69,6 +75,7 @@ class Budget:
         """These are the keys of the team's workloads."""
         self._earlier: list[Json] = []
         """Deleted workloads whose name was used again. Their nodes may still be there."""
+        self._is_any_confined = False
         self._room = partial(room_for, session.facts)
 
     def spend(
@@ -134,17 +141,38 @@ class Budget:
         if might_grow(self._session.facts, self._session.settings):
             self._require_room(self._in_all(self._sent, self._earlier), what)
 
-    def limit_launches(self, manifests: list[Json], node_set: NodeSet) -> None:
-        """A template need not use `place`, so its pods may select any NodePool of the team's."""
+    def limit_launches(self, manifests: list[Json], node_set: NodeSet, has_own_pool: bool) -> None:
+        """A template need not use `place`, so its pods may select any NodePool of the team's.
+
+        A NodePool of the scenario's own may launch all that it has reserved, and leaves nothing
+        for a launch elsewhere.
+        """
         facts, settings = self._session.facts, self._session.settings
         as_placed = node_terms(node_set.place())
         workloads = (each for each in manifests if each["kind"] != kinds.DAEMON_SET.name)
         for template in (pod for each in workloads for pod in pod_parts(each)):
             spec = template["spec"]
             on_chosen_nodes = node_set.is_chosen and node_terms(spec) == as_placed
-            if self._may_cause_a_launch(template) and not on_chosen_nodes:
+            if on_chosen_nodes or not self._may_cause_a_launch(template):
+                continue
+            if has_own_pool:
+                self._keep_to_existing_nodes(template)
+            else:
                 require_affordable_place(facts, settings, kinds.POD(template))
                 node_set.limit_launches(spec, is_tiny=False)
+
+    def _keep_to_existing_nodes(self, template: Json) -> None:
+        found = placement_of(self._session.facts, kinds.POD(template))
+        if found.pools or found.likely_pools or found.in_growing_group or found.in_unseen_group:
+            if not (hosts := [node.hostname for node in found.nodes if node.ready][:SAMPLE]):
+                raise NotAllowed(_NOT_PLACED)
+            narrow(template["spec"], [[{"key": HOSTNAME, "operator": "In", "values": hosts}]])
+            self._is_any_confined = True
+
+    def excuse(self, pods: Iterable[Pod]) -> NotAllowed | None:
+        """Return the reason to skip, if a pod waits that could have had a node launched."""
+        waits = any(pod.unschedulable and _names_its_hosts(pod) for pod in pods)
+        return NotAllowed(_NOT_PLACED) if waits and self._is_any_confined else None
 
     def check_admitted(self, pods: list[tuple[Pod, int]], what: str) -> None:
         """Admission may add sidecars, overhead and requests that the plan has not seen."""

@@ -8,7 +8,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.autoscaler import SAFE_TO_EVICT, scale_ups
 from kubevet.cluster.names import DO_NOT_DISRUPT, FATE, HOSTNAME
 from kubevet.cluster.objects import Event, Json, Node, Obj, Pod, events_about
-from kubevet.cluster.selectors import REQUIRED, node_terms
+from kubevet.cluster.selectors import REQUIRED, narrow
 from kubevet.diagnosis.cleanup import leaving
 from kubevet.diagnosis.launches import REFUSAL
 from kubevet.discovery.accelerator import Accelerator
@@ -116,14 +116,7 @@ class NodeSet:
         self._ruled_out = self._ruled_out or expensive_place(facts, settings, pod)
         if not self._ruled_out and may_lack_memory(pod, MOST_CPUS):
             self._ruled_out = f"no instance of at most {MOST_CPUS} vCPUs has its memory"
-        terms = [
-            term | {"matchExpressions": [*(term.get("matchExpressions") or []), *limit]}
-            for term in node_terms(pod_spec) or [{}]
-            for limit in limits
-        ]
-        affinity = pod_spec["affinity"] = pod_spec.get("affinity") or {}
-        required = {REQUIRED: {"nodeSelectorTerms": terms}}
-        affinity["nodeAffinity"] = (affinity.get("nodeAffinity") or {}) | required
+        narrow(pod_spec, limits)
 
     def allow_for_drivers(self, accelerator: Accelerator) -> None:
         """A pod waits longer for a new node whose driver an operator builds once it has joined."""
@@ -194,6 +187,10 @@ class NodeSet:
         client = self.box.client
         named = [client.find(kinds.NODE, name) for name in crowding.pinned_to(pod)]
         nodes = filter(None, named) if named else client.each(kinds.NODE, labels=self.selector)
+        facts = self.box.facts
+        wanted = {each.name for each in facts.accelerators_requested_by(pod)}
+        if not (named or self.is_chosen):
+            nodes = (node for node in nodes if wanted <= facts.accelerators_on(node))
         sample = list(islice(nodes, SAMPLE))
         finders = (crowding.held_by_others, *(each.held_by_others for each in self.box.extensions))
         verdict = crowding.last_verdict(pod, self._events())

@@ -15,12 +15,11 @@ _KINDS = {kind.name.lower(): kind for kind in (kinds.NODE_CLAIM, kinds.NODE)}
 
 def caused_by(box: Sandbox, *, ever: bool = False) -> dict[str, Node]:
     """Find Nodes and NodeClaims made for our pods, and after them. Keys are kubectl's names."""
-    if box.node_set.exclusive:
-        return {}
     events, found = box.ever(kinds.EVENT), dict[str, Node]()
     node_claims = {each.status.get("nodeName"): each.name for each in box.ever(kinds.NODE_CLAIM)}
     seen = {f"{word}/{m.name}": m for word, kind in _KINDS.items() for m in box.ever(kind) if ever}
-    for pod in (p for p in box.ever(kinds.POD) if p.namespace in box.namespaces and not p.daemon):
+    pods = (p for p in box.ever(kinds.POD) if p.namespace in box.namespaces and not p.daemon)
+    for pod in (each for each in pods if not box.session.confines(each)):
         names = {f"nodeclaim/{name}" for name in nominated(events_about(events, pod))}
         if pod.node in node_claims:
             names.add(f"nodeclaim/{node_claims[pod.node]}")

@@ -20,6 +20,7 @@ from kubevet.scenario.admitted import INERT, Gate
 from kubevet.scenario.budget import forbid_overlap
 from kubevet.scenario.door import GUARDED, Door
 from kubevet.scenario.foreign_volumes import VolumeWatch
+from kubevet.scenario.giving_way import GivingWay
 from kubevet.scenario.node_set import NodeSet
 from kubevet.scenario.outside import Place, is_usual, store_places
 from kubevet.scenario.ownership import create_own, expire_volumes_with, run_labels, stamp
@@ -66,6 +67,7 @@ class Owner(Waiter):
             lambda: self.node_set.keep_up(),
             self.door.keep_watch,
             self._holds.keep_watch,
+            GivingWay(self, session, lambda: self.node_set).keep_watch,
         ]
         self._owners: dict[str | None, Json] = {}
         self._unchecked: dict[str, tuple[Obj, int]] = {}

@@ -111,7 +111,7 @@ class Sandbox(Owner):
             else:
                 team_templates.require_harmless(self.session, manifests, self.made, what)
                 self.budget.spend(manifests, what)
-                self.budget.limit_launches(manifests, self.node_set)
+                self.budget.limit_launches(manifests, self.node_set, self.plan.has_own_pool)
                 if team_templates.cut_grace_periods(self.session, manifests):
                     self.note(f"In {what}, {allowed.GRACE_WAS_CUT}.")
         except MALFORMED as error:

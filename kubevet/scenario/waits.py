@@ -256,6 +256,7 @@ class Waiter:
         Every version that the source's informers see is judged, however briefly it stood.
         """
         seconds = getattr(self.settings.hold, during, None) or literal_duration(during)
+        self.refresh()  # A watch may have yet to deliver what the last step did.
         progress, window = Progress(self.progress_label, seconds), Window(self._informers)
 
         def judge() -> None:

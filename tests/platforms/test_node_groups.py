@@ -183,7 +183,7 @@ def test_a_scenario_gives_the_groups_last_node_up_for_a_pod_of_the_teams():
         running.says("checking that it stays so")
         training = site.client.find(kinds.DEPLOYMENT, "training", "shop")
         site.client.patch(training, {"spec": {"replicas": 5}})
-        assert "gave its node up for Pod shop/training" in " ".join(running.ends(3).only.notes)
+        assert "to Pod shop/training" in " ".join(running.ends(3).only.notes)
 
 
 @long

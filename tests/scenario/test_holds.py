@@ -74,6 +74,15 @@ def test_changes_that_keep_the_promise_pass_and_earlier_states_do_not_count(held
     assert held.source()[0].raw["data"] == {"state": "good", "other": "thing"}
 
 
+def test_a_state_from_before_the_window_does_not_count_though_the_watch_lags(held):
+    held.set("bad")
+    held.source.refresh()
+    held.replace_the_watch(STALL)
+    held.set("good")
+    held.hold(held.replace_the_watch)
+    assert held.source()[0].raw["data"] == {"state": "good"}
+
+
 def test_good_bad_good_between_two_looks_fails(held):
     with pytest.raises(Unmet, match='has "bad"'):
         held.hold(lambda: held.set("bad", "good"))

@@ -1,0 +1,187 @@
+"""Other teams' pods are safe however low their priority is."""
+
+import pytest
+from sites import named, new_site, own_suite
+
+from kubevet.cluster import kinds
+from kubevet.cluster.informer import Informer
+from kubevet.cluster.names import RUN
+from kubevet.scenario.priorities import lowest_of_the_team
+
+PROFILER = """
+{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: batch}, value: -100}
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: profiler, namespace: shop}
+spec:
+  selector: {matchLabels: {app: profiler}}
+  template:
+    metadata: {labels: {app: profiler}}
+    spec:
+      priorityClassName: batch
+      tolerations: [{operator: Exists}]
+      containers:
+        - {name: main, image: "registry.lab.invalid/profiler:1", resources: {requests: {cpu: 400m}}}
+"""
+
+
+@pytest.mark.long
+def test_a_low_daemon_is_neither_preempted_nor_evicted_and_counts_without_its_class():
+    with new_site(platform="eks-karpenter") as site:
+        batch, _ = site.create(PROFILER)
+        profilers = Informer(site.client, kinds.POD, "shop", labels="app=profiler")
+        names = "takes the place of|Linux, the lower priority|for disk, the lower|fills the disk"
+        site.run("-j4", f"--name={names}").passes()
+        assert any(pod.node.startswith("ip-") for pod in profilers.ever())
+        ends = (pod.condition("DisruptionTarget").reason for pod, _ in profilers.history())
+        assert not {"PreemptionByScheduler", "TerminationByKubelet"} & {*ends}
+        profilers.stop()
+        site.client.delete(batch)
+        assert lowest_of_the_team(site.client) == -100
+
+
+TRAINING = """
+apiVersion: v1
+kind: Pod
+metadata: {name: training, namespace: shop}
+spec:
+  runtimeClassName: nvidia
+  containers:
+    - {name: main, image: "registry.lab.invalid/web:1", resources: {limits: {nvidia.com/gpu: 2}}}
+"""
+
+
+@pytest.mark.long
+def test_our_pod_gives_up_the_last_gpu_and_that_is_no_failure():
+    with new_site(platform="k3s") as site:
+        run = site.run(named("A workload keeps its GPU$"), "-Dhold.quiet=20s")
+        site.until(kinds.POD, lambda pods: any(pod.running for pod in pods), labels=RUN)
+        site.create(TRAINING)
+        site.until(kinds.POD, lambda pods: pods[0].running, "shop", fields="metadata.name=training")
+        assert "gave way to a pod that needed its room" in str(run.ends(3).only.notes)
+
+
+ON_THE_LAST_GPU = """
+Feature: GPUs
+  Scenario: It lasts
+    %s
+    Then the workload runs
+    And the workload keeps running
+"""
+IN_THE_TEAMS_POOL = "Given the team's own GPU pool\n    When a workload asks for 1 NVIDIA GPU"
+AS_A_MANIFEST = 'When the manifest "gpu.yaml" is started as the workload'
+ON_A_GPU = """
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: training, namespace: shop}
+spec:
+  selector: {matchLabels: {app: training}}
+  template:
+    metadata: {labels: {app: training}}
+    spec:
+      priorityClassName: patient
+      tolerations: [{key: nvidia.com/gpu, operator: Exists}]
+      containers:
+        - {name: main, image: training, resources: {limits: {nvidia.com/gpu: 1}}}
+"""
+PATIENT = """
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata: {name: patient}
+value: -5
+preemptionPolicy: Never
+"""
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("start", [IN_THE_TEAMS_POOL, AS_A_MANIFEST], ids=["step", "manifest"])
+def test_a_pod_that_cannot_preempt_gets_the_last_gpu_and_that_is_no_failure(tmp_path, start):
+    with new_site(platform="eks-karpenter") as site:
+        pool = site.client.find(kinds.NODE_POOL, "gpu")
+        site.client.patch(pool, {"spec": {"limits": {"nvidia.com/gpu": 2}}})
+        site.create(PATIENT)
+        (own_suite(tmp_path, ON_THE_LAST_GPU % start) / "gpu.yaml").write_text(ON_A_GPU)
+        run = site.run("-Dhold.quiet=60s", cwd=tmp_path)
+        run.says("checking that it stays so")
+        site.create(ON_A_GPU)
+        result = run.ends(3).only
+        assert "to Pod shop/training" in " ".join(result.notes)
+        assert "hold the nvidia.com/gpu" in result.message
+
+
+UNPLACED = """
+apiVersion: v1
+kind: Pod
+metadata: {name: app}
+spec:
+  nodeSelector: {{ selector }}
+  containers: [{name: main, image: app, resources: {requests: {cpu: {{ cpu }}}}}]
+"""
+BESIDE_A_POOL = """
+Feature: A template that does not use place
+  Scenario Outline: <cpu> CPUs on <selector>
+    Given machines for ordinary workloads
+    When the template "app" is applied
+      | name     | value      |
+      | selector | <selector> |
+      | cpu      | <cpu>      |
+    Then the Pod "app" comes to have "status.phase" equal to "Running" within 8s
+    Examples:
+      | selector                                           | cpu |
+      | {}                                                 | 10m |
+      | {"node.kubernetes.io/instance-type": "c5.4xlarge"} | 10m |
+      | {"node.kubernetes.io/instance-type": "m5.xlarge"}  | 1.4 |
+"""
+BALLAST = """
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: ballast, namespace: shop}
+spec:
+  selector: {matchLabels: {app: ballast}}
+  template:
+    metadata: {labels: {app: ballast}}
+    spec:
+      nodeSelector: {eks.amazonaws.com/nodegroup: system}
+      containers: [{name: main, image: ballast, resources: {requests: {cpu: 2600m}}}]
+"""
+
+
+@pytest.mark.long
+def test_beside_a_node_pool_of_its_own_a_scenario_launches_nothing_in_the_teams(tmp_path):
+    with new_site(platform="eks-karpenter") as site:
+        site.create(BALLAST)
+        site.until(
+            kinds.POD, lambda p: sum(e.running for e in p) == 2, "shop", labels="app=ballast"
+        )
+        claims = Informer(site.client, kinds.NODE_CLAIM, labels="karpenter.sh/nodepool=general")
+        before = {each.uid for each in claims()}
+        suite = own_suite(tmp_path, BESIDE_A_POOL, templates_app=UNPLACED)
+        fits, *others = site.run(cwd=suite).ends(3).run.scenarios
+        assert {each.uid for each in claims.ever()} == before
+        claims.stop()
+        assert fits.status == "passed"
+        assert ["the variable `place`" in each.message for each in others] == [True, True]
+
+
+BUDGET = """
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: training}
+spec: {minAvailable: 1, selector: {matchLabels: {app: training}}}
+"""
+
+
+@pytest.mark.long
+def test_a_manifests_budget_does_not_hold_up_the_teams_drain(tmp_path):
+    with new_site(platform="eks-karpenter") as site:
+        site.create(PATIENT)
+        suite = own_suite(tmp_path, ON_THE_LAST_GPU % AS_A_MANIFEST)
+        (suite / "gpu.yaml").write_text(ON_A_GPU + BUDGET)
+        run = site.run("-Dhold.quiet=20s", cwd=suite)
+        run.says("checking that it stays so")
+        (pod,) = site.client.each(kinds.POD, labels=f"{RUN},app=training")
+        site.client.patch(site.client.find(kinds.NODE, pod.node), {"spec": {"unschedulable": True}})
+        result = run.ends(0).only
+        assert f"gave way to a drain of node {pod.node}" in " ".join(result.notes)
