@@ -121,7 +121,7 @@ class Client:
                     self._set_clock(answer.headers.get("Date", ""))
                     return content
                 after = answer.headers.get("Retry-After", "")
-                trouble = ApiError(f"{method} {path}", answer.status, content, after)
+                trouble = ApiError(f"{method} {path}", answer.status, content, after, body)
                 warming = answer.status == 403 and time.monotonic() < self._warm_at
                 if not (trouble.retryable or warming) or (relayed and answer.status >= 500):
                     raise trouble

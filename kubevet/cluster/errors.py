@@ -3,6 +3,7 @@
 import json
 import re
 
+from kubevet.cluster.echoes import without_echoes
 from kubevet.errors import KubevetError
 
 # Admission reads from caches, which may not yet hold what was stored a moment ago.
@@ -82,7 +83,9 @@ class NoCredentials(KubevetError):
 class ApiError(KubevetError):
     """The API server refused a request. `message` is in its own words."""
 
-    def __init__(self, request: str, status: int, body: bytes, retry_after: str = "") -> None:
+    def __init__(
+        self, request: str, status: int, body: bytes, retry_after: str = "", sent: object = None
+    ) -> None:
         try:
             answer = json.loads(body)
             self.message: str = answer["message"].strip()
@@ -91,6 +94,7 @@ class ApiError(KubevetError):
         if status == 422:
             self.message = _QUOTED_OBJECT.sub("(left out)", self.message)
             self.message = _VALUE_IN_A_NAME.sub(r"\1(left out)", self.message)
+        self.message = without_echoes(self.message, sent)
         self.request = request
         self.status = status
         self.reason: str = answer.get("reason", "")

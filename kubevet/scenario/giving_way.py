@@ -76,19 +76,20 @@ class GivingWay:
                     )
 
     def _waiting(self) -> list[Pod]:
-        """An older pod would have had the room, had that been all that it lacked."""
         unplaced = self._box.client.each(kinds.POD, fields="spec.nodeName=")
-        recent = (pod for pod in unplaced if pod.unschedulable and pod.created >= self._since)
-        return [pod for pod in recent if crowding.is_foreign(pod, self._session.id)]
+        return [p for p in unplaced if p.unschedulable and crowding.is_foreign(p, self._session.id)]
 
     def _is_kept_off(self, pod: Pod, node: Node, there: list[Pod]) -> bool:
         others = [each for each in there if not crowding.is_of_run(each, self._session.id)]
         taints = reserving(node.taints, self._box.facts.startup_taints)
         if not (reaches(pod.spec, node.labels, taints, node.name) and _fits(pod, node, others)):
             return False
+        # An older pod got no new node for a reason of its own, but may have queued for this one.
+        is_recent = pod.created >= self._since
         if any(words in pod.summary for words in _FULL) and not _fits(pod, node, there):
-            return True
-        return any(words in pod.summary for words in _CLOSED) and self._node_set().gave(node)
+            return is_recent or node.created < self._since
+        is_closed = any(words in pod.summary for words in _CLOSED) and self._node_set().gave(node)
+        return is_recent and is_closed
 
     def _gets_no_node(self, pod: Pod) -> bool:
         box, about = self._box, f"involvedObject.uid={pod.uid}"

@@ -269,3 +269,11 @@ def test_a_forked_child_and_its_parent_both_go_on(plane, space):
     fill(client, space, "cd")
     os.waitpid(child, 0)
     assert ours(client, space) == list("abcd")
+
+
+def test_the_servers_refusal_does_not_repeat_a_variables_value(client, space):
+    container = {"name": "c", "image": "c", "env": [{"name": "A", "value": "Tr0ub4dor"}]}
+    pod = manifest(kinds.POD, "p", space, spec={"containers": [container]})
+    pod["spec"]["hostname"] = "PW=Tr0ub4dor"
+    with pytest.raises(ApiError, match=r'"PW=\(left out\)"'):
+        client.create(pod)

@@ -159,3 +159,25 @@ def test_evidence_has_only_listed_text_even_of_our_copies(tmp_path):
 def test_a_value_that_has_slipped_into_a_name_is_not_quoted(said):
     refusal = ApiError("POST", 422, json.dumps({"message": said}).encode())
     assert refusal.message == said.replace("9x9x", LEFT_OUT)
+
+
+SENT = {
+    "metadata": {"name": "app-1"},
+    "data": {"key": "c2VzYW1lLTQy"},
+    "args": ["--pin=4711", "denied"],
+    "env": [{"name": "PW", "value": "Tr0ub4dor"}, {"name": "APP", "value": "app-1"}],
+}
+
+
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [
+        ("no inline credential: PW=Tr0ub4dor", "no inline credential: PW=(left out)"),
+        ("Tr0ub4dor is too weak for app-1", "(left out) is too weak for app-1"),
+        ("has c2VzYW1lLTQy, that is sesame-42", "has (left out), that is (left out)"),
+        ('denied: "4711" in --pin=4711', 'denied: "(left out)" in (left out)'),
+    ],
+)
+def test_a_refusal_does_not_repeat_a_value_that_was_sent(said, shown):
+    refusal = ApiError("POST", 403, json.dumps({"message": said}).encode(), sent=SENT)
+    assert (refusal.message, str(refusal).endswith(shown)) == (shown, True)

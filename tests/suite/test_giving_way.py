@@ -185,3 +185,21 @@ def test_a_manifests_budget_does_not_hold_up_the_teams_drain(tmp_path):
         site.client.patch(site.client.find(kinds.NODE, pod.node), {"spec": {"unschedulable": True}})
         result = run.ends(0).only
         assert f"gave way to a drain of node {pod.node}" in " ".join(result.notes)
+
+
+@pytest.mark.long
+def test_a_scenario_gives_way_to_a_pod_that_is_older_than_itself(tmp_path):
+    with new_site(platform="eks-karpenter") as site:
+        pool = site.client.find(kinds.NODE_POOL, "gpu")
+        site.until(kinds.POD, lambda pods: pods and pods[0].running, labels="app=recommender")
+        change = {"limits": {"nvidia.com/gpu": 1}, "disruption": {"consolidateAfter": "10m"}}
+        site.client.patch(pool, {"spec": change})
+        site.client.delete(site.client.find(kinds.DEPLOYMENT, "recommender", "shop"))
+        gated = ON_A_GPU + "      schedulingGates: [{name: example.com/queue}]\n"
+        site.create(f"{PATIENT}---{gated}")
+        suite = own_suite(tmp_path, ON_THE_LAST_GPU % IN_THE_TEAMS_POOL)
+        run = site.run("-Dhold.quiet=60s", cwd=suite)
+        run.says("checking that it stays so")
+        (training,) = site.client.each(kinds.POD, "shop", labels="app=training")
+        site.client.patch(training, {"spec": {"schedulingGates": None}})
+        assert "to Pod shop/training" in " ".join(run.ends(3).only.notes)

@@ -1,0 +1,46 @@
+"""A refusal may quote any part of what was sent, so what may be secret there is taken out of it."""
+
+import base64
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+_CONFIDENTIAL = ("data", "stringData", "binaryData", "command", "args")
+_SHORTEST = 4
+
+
+def without_echoes(message: str, sent: object) -> str:
+    """Leave out the values of variables, command lines, Secrets and ConfigMaps.
+
+    A value stays if the object also has it elsewhere, such as in a name.
+    """
+    texts = list(_texts(sent, is_confidential=False))
+    public = {text for text, is_confidential in texts if not is_confidential}
+    values = {form for text, is_confidential in texts if is_confidential for form in _forms(text)}
+    for value in sorted(values - public, key=len, reverse=True):
+        if len(value) >= _SHORTEST and value in message:
+            # A plain word or number may also be part of the refusal's own sentence.
+            is_plain = re.fullmatch(r"[a-z]+|\d+", value)
+            start = r"""(?<=[="'])""" if is_plain else r"(?<![\w-])"
+            message = re.sub(rf"{start}{re.escape(value)}(?![\w-])", "(left out)", message)
+    return message
+
+
+def _texts(value: object, *, is_confidential: bool) -> Iterator[tuple[str, bool]]:
+    if isinstance(value, str):
+        yield value, is_confidential
+    elif isinstance(value, list):
+        for each in value:
+            yield from _texts(each, is_confidential=is_confidential)
+    elif isinstance(value, dict):
+        for key, each in value.items():
+            # A variable or an HTTP header is a name and a value.
+            is_secret = key in _CONFIDENTIAL or (key == "value" and "name" in value)
+            yield from _texts(each, is_confidential=is_confidential or is_secret)
+
+
+def _forms(text: str) -> Iterator[str]:
+    yield text.strip()
+    yield text.partition("=")[2]
+    with suppress(ValueError):
+        yield base64.b64decode(text, validate=True).decode().strip()
