@@ -4,7 +4,7 @@ import signal
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial, wraps
 from typing import Any
 
@@ -32,11 +32,12 @@ from kubevet.run.schedule import USED_UP, Schedule
 from kubevet.run.scope import check_scope
 from kubevet.run.teardowns import Teardowns
 from kubevet.run.watchdog import watchdog
+from kubevet.scenario import doorkeeper
 from kubevet.scenario.bundle import ROOT
 from kubevet.scenario.outliving import still_there
 from kubevet.scenario.scrubbing import scrubbed
 from kubevet.scenario.session import Session
-from kubevet.scenario.sweep import release_all
+from kubevet.scenario.sweep import release_all, sweep_sandbox
 from kubevet.scenario.teardown import ServerAway, Spared
 from kubevet.scenario.templates import Templates
 from kubevet.scenario.waits import Progress
@@ -76,6 +77,8 @@ class Run:
         self.label_progress = False
         self._by_scenario: dict[int, Case] = {}
         self._unselected: list[tuple[str, record.Scenario]] = []
+        self._with_pools: list[Case] = []
+        """These cases have a NodePool of their own, and so the run has a doorkeeper."""
         self._ending = False
         self._broken_by = ""
         self._began = time.monotonic()
@@ -174,6 +177,7 @@ class Run:
             self.cases, opened.settings, self.jobs, Lingering(session, self.cases)
         )
         self.teardowns = Teardowns(session, self.schedule)
+        self._with_pools = [case for case in self.cases if case.plan.has_own_pool]
         if settings.context and not settings.keep and self._takes_leases(opened.settings):
             self._closing.enter_context(watchdog(target.options, self.record.id))
         self.session = session
@@ -268,6 +272,9 @@ class Run:
         if case.result.red:
             self.reports.keep_failures(self.record)
         self.show(case)
+        if self.session and case.plan.has_own_pool and all(c.ended for c in self._with_pools):
+            with suppress(KubevetError):  # The run's end tries again, and reports.
+                doorkeeper.dismiss_doorkeeper(self.session)
 
     def _tries_again(self, case: Case) -> bool:
         """An inconclusive scenario is tried again, once all of its first try is gone."""
@@ -337,6 +344,8 @@ class Run:
         if self._takes_leases(session.settings):
             seconds = 0 if away else session.settings.timeouts.seconds("teardown")
             run.leftovers += release_all(session.client, run.id, seconds)
+        if self._with_pools and not (away or run.target.embedded):
+            run.leftovers += sweep_sandbox(session, doorkeeper.SANDBOX_NUMBER)
         run.outliving = [str(line) for line in run.leftovers if isinstance(line, Spared)]
         run.leftovers = [line for line in run.leftovers if not isinstance(line, Spared)]
         launched = sorted({name for each in run.scenarios for name in each.launched})

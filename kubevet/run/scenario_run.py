@@ -25,6 +25,7 @@ from kubevet.run.observations import observe
 from kubevet.run.timings import Stopwatch
 from kubevet.scenario import evidence
 from kubevet.scenario.admission import Refused
+from kubevet.scenario.doorkeeper import ensure_doorkeeper
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.scrubbing import scrubbed
 from kubevet.scenario.session import Session
@@ -126,6 +127,8 @@ class ScenarioRun:
             raise KubevetError(self.case.plan.error)
         self._in_step, self._sub_step_failure = True, None
         try:
+            if self.case.plan.has_own_pool and not self._steps_run:
+                ensure_doorkeeper(self.box)
             with interrupts.in_step():
                 step()
         except _Abandoned as abandoned:

@@ -12,11 +12,18 @@ _OF_WORKLOADS = (
     "batch.kubernetes.io/job-name",
 )
 """Controllers put these labels on their pods. No DaemonSet's pod or static pod has one."""
+_OF_DAEMON_SETS = "pod-template-generation"
 
 
 def teams_workloads() -> list[Json]:
     """Select the pods of other teams' Deployments, StatefulSets and Jobs."""
     return [_term(_has(key), {"key": RUN, "operator": "DoesNotExist"}) for key in _OF_WORKLOADS]
+
+
+def teams_pods() -> list[Json]:
+    """Select each pod of another team's that no DaemonSet has made, an operator's too."""
+    absent = ({"key": key, "operator": "DoesNotExist"} for key in (RUN, _OF_DAEMON_SETS))
+    return [_term(*absent)]
 
 
 def all_others(box: Sandbox, *, but_own: bool = False) -> list[Json]:
@@ -31,7 +38,7 @@ def all_others(box: Sandbox, *, but_own: bool = False) -> list[Json]:
             key, value = min(labels.items())
             exempt[key].add(value)
     no_daemon: list[Json] = [
-        {"key": "pod-template-generation", "operator": "DoesNotExist"},
+        {"key": _OF_DAEMON_SETS, "operator": "DoesNotExist"},
         *({"key": key, "operator": "NotIn", "values": sorted(v)} for key, v in exempt.items()),
     ]
     not_own = [{"key": SANDBOX, "operator": "NotIn", "values": [box.name]}] if but_own else []

@@ -8,12 +8,14 @@ from mesh import mutating
 from sites import until
 
 from kubevet.cluster import kinds
+from kubevet.cluster.names import RUN
 from kubevet.cluster.selectors import REQUIRED
 from kubevet.errors import KubevetError, NotAllowed
 from kubevet.nodes.choices import OWN_POOL
 from kubevet.planning.defaults import DEFAULT_MARKS, storage_class
 from kubevet.registry import EXTENSIONS
 from kubevet.scenario import Every, allowed, checks
+from kubevet.scenario.doorkeeper import ensure_doorkeeper
 from kubevet.scenario.foreign_volumes import FINALIZER, retained_volumes
 from kubevet.scenario.providing import provide_nodes
 from kubevet.scenario.sweep import leftovers, sweep
@@ -429,3 +431,24 @@ def test_pods_whose_volumes_choose_their_zones_are_counted_again(bare):
     box.budget.spend([workload], "it")
     with pytest.raises(NotAllowed, match="may take 3 nodes"):
         box.submit([workload])
+
+
+@pytest.mark.parametrize(
+    ("rule", "path"),
+    [
+        ({}, "/spec/nodeSelector"),
+        ({"group": "apps", "resource": "daemonsets"}, "/spec/template/spec/nodeSelector"),
+    ],
+)
+def test_no_doorkeeper_is_made_that_admission_would_put_on_the_teams_nodes(
+    bare, policy, rule, path
+):
+    box = bare.sandbox()
+    ours = {"labels": f"{RUN}={box.session.id}"}
+    with policy(sets(path, {"pool": "shared"}), **rule):
+        ensure_doorkeeper(box)
+    assert [*box.client.each(kinds.DAEMON_SET, **ours)] == []
+    assert "admission moves its pods" in str(box.notes)
+    ensure_doorkeeper(box)
+    (doorkeeper,) = box.client.each(kinds.DAEMON_SET, **ours)
+    box.client.delete(doorkeeper)

@@ -1,0 +1,76 @@
+"""A taint does not keep off a pod that tolerates every taint, but another pod's anti-affinity does.
+
+A DaemonSet gives each node of the run's NodePools such a pod, from when it joins until it is gone.
+The DaemonSet does not expire, since it has no pod once those nodes have expired.
+"""
+
+from kubevet.cluster import kinds
+from kubevet.cluster.errors import ApiError
+from kubevet.cluster.names import EXPIRES, OS, POOL, RUN
+from kubevet.cluster.objects import timestamp
+from kubevet.cluster.pod_templates import pod_parts, pods_of
+from kubevet.cluster.selectors import REQUIRED
+from kubevet.errors import Absent, NotAllowed
+from kubevet.scenario import repelling
+from kubevet.scenario.admission import Refused
+from kubevet.scenario.owner import Owner
+from kubevet.scenario.ownership import create_own
+from kubevet.scenario.sandbox import Sandbox
+from kubevet.scenario.session import Session
+
+SANDBOX_NUMBER = 0
+NAME = "kubevet-doorkeeper"
+
+
+def ensure_doorkeeper(box: Sandbox) -> None:
+    """Any scenario, in any worker, may be the first to need it."""
+    client, name = box.client, box.session.sandbox_name(SANDBOX_NUMBER)
+    try:
+        if client.find(kinds.DAEMON_SET, NAME, name):
+            # A sweep leaves a run alone for as long as one of its objects has not expired.
+            for namespace in filter(None, [client.find(kinds.NAMESPACE, name)]):
+                renewed = {EXPIRES: timestamp(box.expires)}
+                client.patch(namespace, {"metadata": {"annotations": renewed}})
+        else:
+            _create(Owner(box.session, SANDBOX_NUMBER))
+    except (Absent, ApiError, Refused) as error:
+        box.note(
+            "Only its own pods keep the team's pods that tolerate every taint off its nodes, "
+            f"since the DaemonSet {NAME} could not be made: {error}"
+        )
+
+
+def _create(owner: Owner) -> None:
+    run = owner.session.id
+    in_a_pool = {"matchExpressions": [{"key": POOL, "operator": "Exists"}]}
+    place = {
+        "node_selector": {RUN: run, OS: "linux"},
+        "affinity": {
+            "nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [in_a_pool]}},
+            "podAntiAffinity": {REQUIRED: repelling.teams_pods()},
+        },
+        "tolerations": [{"operator": "Exists"}],
+        "annotations": {},
+    }
+    owner.submit(owner.render("priority-class", name=owner.name, value=0, preempts=False))
+    (manifest,) = owner.render("background-service", name=NAME, place=place)
+    owner.prepare_for_dry_run([manifest])
+    del manifest["metadata"]["ownerReferences"]
+    for each in (manifest, *(pod for pod, _ in pods_of(manifest))):
+        try:
+            admitted = owner.client.create(each, dry_run=True)
+        except ApiError as error:
+            if error.reason == "AlreadyExists":
+                return
+            raise
+        # On a node of the team's, that anti-affinity would keep all their workloads off.
+        selectors = (pod["spec"].get("nodeSelector") or {} for pod in pod_parts(admitted.raw))
+        if any(selector.get(RUN) != run for selector in selectors):
+            raise NotAllowed("admission moves its pods off the run's nodes")
+    create_own(owner.client, manifest, owner.labels)
+
+
+def dismiss_doorkeeper(session: Session) -> None:
+    """Begin its removal, so that the run's end need not wait for that."""
+    if namespace := session.client.find(kinds.NAMESPACE, session.sandbox_name(SANDBOX_NUMBER)):
+        session.client.delete(namespace)
