@@ -26,6 +26,7 @@ from kubevet.run.timings import Stopwatch
 from kubevet.scenario import evidence
 from kubevet.scenario.admission import Refused
 from kubevet.scenario.doorkeeper import ensure_doorkeeper
+from kubevet.scenario.outliving import settle_launches
 from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.scrubbing import scrubbed
 from kubevet.scenario.session import Session
@@ -192,6 +193,9 @@ class ScenarioRun:
 
     def end(self) -> None:
         result = self.case.result
+        if not (self.box.settings.keep and self._status) and not interrupts.received:
+            with suppress(KubevetError, Absent):  # Teardown meets the same error, and reports it.
+                settle_launches(self.box)
         self.box.stop_watching()
         self.box.pool_owner.stop_watching()
         self.case.take_result()

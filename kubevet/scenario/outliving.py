@@ -1,16 +1,45 @@
 """Nodes that the team's autoscalers launched for our pods. kubevet does not remove them."""
 
+import time
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.names import POOL, SANDBOX
 from kubevet.cluster.objects import Node, events_about
+from kubevet.cluster.pod_templates import pod_parts
 from kubevet.diagnosis.launches import nominated
+from kubevet.planning.defaults import might_grow
+from kubevet.scenario.crowding import last_verdict, pinned_to
 from kubevet.scenario.sandbox import Sandbox
 
 _KINDS = {kind.name.lower(): kind for kind in (kinds.NODE_CLAIM, kinds.NODE)}
+_UNDECIDED_FOR = timedelta(seconds=30)
+"""Both autoscalers look at a pending pod within ten seconds, unless they are overloaded."""
+_DECISION_SECONDS = 2
+"""An autoscaler that had decided before the pod was deleted has said so by then."""
+
+
+def settle_launches(box: Sandbox) -> None:
+    """Call this when a scenario ends, so that no node is launched for it unseen.
+
+    If an autoscaler may be deciding about a pod just now, the workloads are deleted while the
+    namespace can still take its event.
+    """
+    if not (box.namespaces and might_grow(box.facts, box.settings)):
+        return
+    pods, events = box.all_pods(ever=True), box.ever(kinds.EVENT)
+    since = box.client.now() - _UNDECIDED_FOR
+    waiting = [p for p in box.all_pods() if not (p.node or last_verdict(p, events))]
+    # A workload's first pod may have yet to be seen.
+    due = [] if any(not pod.daemon for pod in pods) else list(box.made.values())
+    young = (obj for obj in (*waiting, *due) if obj.created >= since)
+    parts = (kinds.POD(part) for obj in young for part in pod_parts(obj.raw))
+    if any(not (box.session.confines(pod) or pinned_to(pod)) for pod in parts):
+        box.delete_workloads()
+        time.sleep(_DECISION_SECONDS)
+        box.refresh()
 
 
 def caused_by(box: Sandbox, *, ever: bool = False) -> dict[str, Node]:

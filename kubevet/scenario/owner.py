@@ -89,11 +89,14 @@ class Owner(Waiter):
             if not self.node_set.exclusive:
                 self._runaway.keep_watch(self.node_limit)
         except (NotAllowed, Unmet):
-            self._volumes.require_own()
-            for each in self.made.values():
-                if any(pod_parts(each.raw)):
-                    self.client.delete(each)
+            self.delete_workloads()
             raise
+
+    def delete_workloads(self) -> None:
+        self._volumes.require_own()
+        for each in self.made.values():
+            if any(pod_parts(each.raw)):
+                self.client.delete(each)
 
     def expire_sooner(self, seconds: float) -> None:
         """Call this before anything is made."""

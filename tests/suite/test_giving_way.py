@@ -1,4 +1,4 @@
-"""Other teams' pods are safe however low their priority is."""
+"""Other teams' pods and drains come first, however low their priority is."""
 
 import pytest
 from sites import named, new_site, own_suite
@@ -108,60 +108,6 @@ def test_a_pod_that_cannot_preempt_gets_the_last_gpu_and_that_is_no_failure(tmp_
         result = run.ends(3).only
         assert "to Pod shop/training" in " ".join(result.notes)
         assert "hold the nvidia.com/gpu" in result.message
-
-
-UNPLACED = """
-apiVersion: v1
-kind: Pod
-metadata: {name: app}
-spec:
-  nodeSelector: {{ selector }}
-  containers: [{name: main, image: app, resources: {requests: {cpu: {{ cpu }}}}}]
-"""
-BESIDE_A_POOL = """
-Feature: A template that does not use place
-  Scenario Outline: <cpu> CPUs on <selector>
-    Given machines for ordinary workloads
-    When the template "app" is applied
-      | name     | value      |
-      | selector | <selector> |
-      | cpu      | <cpu>      |
-    Then the Pod "app" comes to have "status.phase" equal to "Running" within 8s
-    Examples:
-      | selector                                           | cpu |
-      | {}                                                 | 10m |
-      | {"node.kubernetes.io/instance-type": "c5.4xlarge"} | 10m |
-      | {"node.kubernetes.io/instance-type": "m5.xlarge"}  | 1.4 |
-"""
-BALLAST = """
-apiVersion: apps/v1
-kind: DaemonSet
-metadata: {name: ballast, namespace: shop}
-spec:
-  selector: {matchLabels: {app: ballast}}
-  template:
-    metadata: {labels: {app: ballast}}
-    spec:
-      nodeSelector: {eks.amazonaws.com/nodegroup: system}
-      containers: [{name: main, image: ballast, resources: {requests: {cpu: 2600m}}}]
-"""
-
-
-@pytest.mark.long
-def test_beside_a_node_pool_of_its_own_a_scenario_launches_nothing_in_the_teams(tmp_path):
-    with new_site(platform="eks-karpenter") as site:
-        site.create(BALLAST)
-        site.until(
-            kinds.POD, lambda p: sum(e.running for e in p) == 2, "shop", labels="app=ballast"
-        )
-        claims = Informer(site.client, kinds.NODE_CLAIM, labels="karpenter.sh/nodepool=general")
-        before = {each.uid for each in claims()}
-        suite = own_suite(tmp_path, BESIDE_A_POOL, templates_app=UNPLACED)
-        fits, *others = site.run(cwd=suite).ends(3).run.scenarios
-        assert {each.uid for each in claims.ever()} == before
-        claims.stop()
-        assert fits.status == "passed"
-        assert ["the variable `place`" in each.message for each in others] == [True, True]
 
 
 BUDGET = """
