@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from kubevet.cluster import kinds
 from kubevet.cluster.names import CORDONED, ZONE
 from kubevet.cluster.objects import Json, Node
-from kubevet.cluster.selectors import selects
+from kubevet.cluster.selectors import selects, wants_node
 from kubevet.cluster.taints import CORDON
 from kubevet.diagnosis.cleanup import leaving
 from kubevet.discovery.facts import ClusterFacts
@@ -25,6 +25,7 @@ from kubevet.planning.requirements import require_rights
 from kubevet.scenario import repelling
 from kubevet.scenario.admission import under_rules
 from kubevet.scenario.crowding import foreign_pods, is_of_run
+from kubevet.scenario.even_spread import require_no_spread_upset
 from kubevet.scenario.leases import borrow_node, take_lease
 from kubevet.scenario.matchers import matcher
 from kubevet.scenario.sandbox import Sandbox
@@ -88,6 +89,8 @@ class Launched(Selected):
         self._moving: list[zones.ZonalPod] = []
         """The successors of these pods need a new node in their volumes' zone."""
         self.repelled = repelling.all_others(box, but_own=True)
+        labels = self.before[0].labels if self.before else {}
+        require_no_spread_upset(box, lambda pod: wants_node(pod.spec, labels))
 
     def place(self, node: str | None = None) -> Json:
         if not node:  # The team may add a node at any time.

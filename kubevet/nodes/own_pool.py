@@ -4,6 +4,7 @@ import math
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from kubevet.cluster import kinds, names
 from kubevet.cluster.errors import ApiError
@@ -12,6 +13,8 @@ from kubevet.cluster.taints import written
 from kubevet.diagnosis.launches import NO_TYPES, at_its_limits, nominated, pool_admits
 from kubevet.diagnosis.links import Stage
 from kubevet.discovery.groups import OVERLAID, contradicts_itself, template
+from kubevet.discovery.placement import requirements_of
+from kubevet.discovery.pool_labels import unmet
 from kubevet.errors import Absent, Inconclusive, KubevetError, NeedsSetting
 from kubevet.nodes.blueprint import Blueprint, blueprint_for
 from kubevet.nodes.node_classes import class_for
@@ -21,6 +24,7 @@ from kubevet.planning.affordable import may_lack_memory
 from kubevet.planning.needs import Needs, NodeNeed, NodePlan, PoolOptions, despite_the_capability
 from kubevet.scenario import checks, read_back, repelling
 from kubevet.scenario.crowding import foreign_pods
+from kubevet.scenario.even_spread import require_no_spread_upset
 from kubevet.scenario.matchers import Every, Final
 from kubevet.scenario.node_set import LOOK_SECONDS, NodeSet, tolerations_for
 from kubevet.scenario.sandbox import Sandbox
@@ -133,6 +137,8 @@ class OwnPool(NodeSet):
             self._take_over()
         else:
             self._create()
+            unmet_by = partial(unmet, box.facts, self.pools[0])
+            require_no_spread_upset(box, lambda pod: not all(map(unmet_by, requirements_of(pod))))
         self.owner.node_set = self
         box.upkeep += [
             self._end_if_nothing_is_admitted,

@@ -6,19 +6,26 @@ A low priority does not see to that, since the team's pod may be unable to preem
 import time
 from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 
 from kubevet.cluster import kinds
-from kubevet.cluster.names import DO_NOT_DISRUPT, RUN
-from kubevet.cluster.objects import Node, Pod
+from kubevet.cluster.names import DO_NOT_DISRUPT, POOL, RUN
+from kubevet.cluster.objects import Event, Node, Pod, dig
 from kubevet.cluster.quantities import total
-from kubevet.cluster.selectors import reaches, selects
+from kubevet.cluster.selectors import REQUIRED, selects, untolerated, wants_node
+from kubevet.diagnosis.launches import at_its_limits
 from kubevet.discovery.groups import reserving
 from kubevet.errors import Inconclusive
+from kubevet.planning.defaults import SAMPLE
 from kubevet.scenario import crowding
+from kubevet.scenario.even_spread import is_upset
 from kubevet.scenario.node_set import LOOK_SECONDS, NodeSet
 from kubevet.scenario.session import Session
 from kubevet.scenario.waits import Waiter
 
+_TO_ANSWER = timedelta(seconds=15)
+"""Both autoscalers look at a pending pod within ten seconds. Some pods they ignore."""
+_SPREAD = "topology spread"
 _FULL = ("Insufficient", "Too many pods")
 _CLOSED = ("were unschedulable", "untolerated taint", "anti-affinity")
 """The scheduler says this of a node that a scenario has closed."""
@@ -37,13 +44,26 @@ class GivingWay:
         if time.monotonic() < self._next_look or self._node_set().is_opted_in:
             return
         self._next_look = time.monotonic() + LOOK_SECONDS
-        box = self._box
-        live = (p for p in box.all_pods() if p.node and not (p.daemon or p.finished))
-        ours = [pod for pod in live if not self._session.confines(pod)]
-        found = (box.client.find(kinds.NODE, name) for name in sorted({p.node for p in ours}))
-        if nodes := [node for node in found if node and RUN not in node.labels]:
-            self._require_no_drain_held_up(nodes, ours)
-            self._require_nobody_kept_off(nodes)
+        box, node_set = self._box, self._node_set()
+        pods = [pod for pod in box.all_pods(ever=True) if pod.node and not pod.daemon]
+        live = {pod.uid for pod in box.all_pods() if not pod.finished}
+        ours = [pod for pod in pods if pod.uid in live]
+        # A node that its pods have left may still be closed, or count against a NodePool's limits.
+        names = {pod.node for pod in pods if not self._session.confines(pod)}
+        found = (box.client.find(kinds.NODE, name) for name in sorted(names))
+        nodes = [node for node in found if node and RUN not in node.labels]
+        self._require_no_drain_held_up(nodes, ours)
+        if node_set.pools and node_set.exclusive:
+            nodes += node_set.nodes()
+        waiting = self._waiting() if nodes else []
+        for node in nodes if waiting else []:
+            there = crowding.live_pods_on(box.client, node)
+            for pod in waiting:
+                if self._upsets_spread(node, pod) or self._keeps_off(node, there, pod):
+                    raise Inconclusive(
+                        f"it gave way on node {node.name} to {pod}, which it kept waiting; "
+                        "run it when there is room"
+                    )
 
     def _require_no_drain_held_up(self, nodes: list[Node], ours: list[Pod]) -> None:
         """Two looks must agree, since a drain that ignores the protection is a fault to report."""
@@ -64,41 +84,78 @@ class GivingWay:
         spent = (each for each in budgets if not each.status.get("disruptionsAllowed"))
         return any(selects(each.spec.get("selector"), pod.labels) for each in spent)
 
-    def _require_nobody_kept_off(self, nodes: list[Node]) -> None:
-        waiting = self._waiting()
-        for node in nodes if waiting else []:
-            there = crowding.live_pods_on(self._box.client, node)
-            for pod in waiting:
-                if self._is_kept_off(pod, node, there) and self._gets_no_node(pod):
-                    raise Inconclusive(
-                        f"it gave way on node {node.name} to {pod}, for which no other node is "
-                        "launched; run it when there is room"
-                    )
-
     def _waiting(self) -> list[Pod]:
+        """List the newest waiting pod of each workload, for as many as one look can judge."""
         unplaced = self._box.client.each(kinds.POD, fields="spec.nodeName=")
-        return [p for p in unplaced if p.unschedulable and crowding.is_foreign(p, self._session.id)]
+        run = self._session.id
+        found = (pod for pod in unplaced if pod.unschedulable and crowding.is_foreign(pod, run))
+        newest = {(p.namespace, p.workload): p for p in sorted(found, key=lambda p: p.created)}
+        return sorted(newest.values(), key=lambda pod: pod.created)[-SAMPLE:]
 
-    def _is_kept_off(self, pod: Pod, node: Node, there: list[Pod]) -> bool:
-        others = [each for each in there if not crowding.is_of_run(each, self._session.id)]
-        taints = reserving(node.taints, self._box.facts.startup_taints)
-        if not (reaches(pod.spec, node.labels, taints, node.name) and _fits(pod, node, others)):
+    def _upsets_spread(self, node: Node, pod: Pod) -> bool:
+        """An autoscaler's answer is no cure here, since it launches a node for each pod."""
+        node_set = self._node_set()
+        if not (pod.created >= self._since and _is_for(pod, _SPREAD) and node_set.gave(node)):
             return False
-        # An older pod got no new node for a reason of its own, but may have queued for this one.
-        is_recent = pod.created >= self._since
-        if any(words in pod.summary for words in _FULL) and not _fits(pod, node, there):
-            return is_recent or node.created < self._since
-        is_closed = any(words in pod.summary for words in _CLOSED) and self._node_set().gave(node)
-        return is_recent and is_closed
+        closed = [each.name for each in node_set.nodes()]
+        return is_upset(self._box.client, pod, pod.namespace, partial(_suits, node), closed)
+
+    def _keeps_off(self, node: Node, there: list[Pod], pod: Pod) -> bool:
+        is_recent, is_new_node = pod.created >= self._since, node.created >= self._since
+        taints = reserving(node.taints, self._box.facts.startup_taints)
+        # An older pod got no new node for a reason of its own, but may have queued for an old one.
+        if RUN in node.labels or untolerated(pod.spec, taints) or (is_new_node and not is_recent):
+            return False
+        ours = [each for each in there if crowding.is_of_run(each, self._session.id)]
+        others = [each for each in there if each not in ours]
+        if _suits(node, pod) and _fits(pod, node, others):
+            is_closed = is_recent and _is_for(pod, *_CLOSED) and self._node_set().gave(node)
+            is_short = _is_for(pod, *_FULL) and not _fits(pod, node, there)
+            if is_closed or is_short or any(_competes(pod, each) for each in ours):
+                return self._gets_no_node(pod)
+        # The pod may need another size of node, for which the NodePool's limits leave no room.
+        if POOL in node.labels and is_new_node and ours and all(each.daemon for each in others):
+            pool = kinds.NODE_POOL({"metadata": {"name": node.labels[POOL]}})
+            verdict = crowding.last_verdict(pod, self._events_of(pod))
+            return bool(verdict and at_its_limits(pool, verdict))
+        return False
+
+    def _events_of(self, pod: Pod) -> list[Event]:
+        about = f"involvedObject.uid={pod.uid}"
+        return list(self._box.client.each(kinds.EVENT, pod.namespace, fields=about))
 
     def _gets_no_node(self, pod: Pod) -> bool:
-        box, about = self._box, f"involvedObject.uid={pod.uid}"
-        events = list(box.client.each(kinds.EVENT, pod.namespace, fields=about))
+        box, events = self._box, self._events_of(pod)
         if crowding.last_verdict(pod, events):
             return not crowding.has_node_coming(pod, events)
         may_answer = box.facts.pools or box.facts.inventory.autoscaler_status()
-        patience = box.settings.timeouts.seconds("reaction") if may_answer else 0
-        return pod.created + timedelta(seconds=patience) <= box.client.now()
+        return not may_answer or pod.created + _TO_ANSWER <= box.client.now()
+
+
+def _is_for(pod: Pod, *reasons: str) -> bool:
+    return any(words in pod.summary for words in reasons)
+
+
+def _suits(node: Node, pod: Pod) -> bool:
+    return wants_node(pod.spec, node.labels, node.name)
+
+
+def _competes(pod: Pod, ours: Pod) -> bool:
+    """Say whether the waiting pod lacks something that no request shows, and that ours holds."""
+    rules = dig(pod.spec, "affinity", "podAntiAffinity", REQUIRED, default=[])
+    wide = (rule for rule in rules if rule.get("namespaceSelector") is not None)
+    held = {
+        "cannot allocate all claims": ours.spec.get("resourceClaims"),
+        "free ports": _host_ports(pod) & _host_ports(ours),
+        "max volume count": ours.volume_claims,
+        "anti-affinity": any(selects(rule.get("labelSelector"), ours.labels) for rule in wide),
+    }
+    return _is_for(pod, *(reason for reason in held if held[reason]))
+
+
+def _host_ports(pod: Pod) -> set[int]:
+    ports = (port for each in pod.containers for port in each.get("ports") or [])
+    return {port["hostPort"] for port in ports if port.get("hostPort")}
 
 
 def _fits(pod: Pod, node: Node, beside: list[Pod]) -> bool:

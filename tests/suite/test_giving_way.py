@@ -1,11 +1,14 @@
 """Other teams' pods and drains come first, however low their priority is."""
 
+import json
+
 import pytest
 from sites import named, new_site, own_suite
 
 from kubevet.cluster import kinds
 from kubevet.cluster.informer import Informer
-from kubevet.cluster.names import RUN
+from kubevet.cluster.names import HOSTNAME, RUN
+from kubevet.cluster.selectors import REQUIRED
 from kubevet.scenario.priorities import lowest_of_the_team
 
 PROFILER = """
@@ -149,3 +152,100 @@ def test_a_scenario_gives_way_to_a_pod_that_is_older_than_itself(tmp_path):
         (training,) = site.client.each(kinds.POD, "shop", labels="app=training")
         site.client.patch(training, {"spec": {"schedulingGates": None}})
         assert "to Pod shop/training" in " ".join(run.ends(3).only.notes)
+
+
+def deployment(name, replicas=1, cpu="50m", **spec):
+    container = {"name": "main", "image": name, "resources": {"requests": {"cpu": cpu}}}
+    pod = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [container], **spec}}
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": {"name": name, "namespace": "shop"},
+        "spec": {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": pod},
+    }
+
+
+def spread(replicas, **policy):
+    rule = {"maxSkew": 1, "topologyKey": HOSTNAME, "whenUnsatisfiable": "DoNotSchedule"}
+    rule |= {"labelSelector": {"matchLabels": {"app": "spread"}}, **policy}
+    no_gpu = {"matchExpressions": [{"key": "nvidia.com/gpu.present", "operator": "DoesNotExist"}]}
+    affinity = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [no_gpu]}}}
+    return deployment("spread", replicas, affinity=affinity, topologySpreadConstraints=[rule])
+
+
+IN_A_POOL = "Given machines for ordinary workloads\n    And a workload is running with 1 replica"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("policy", "status"), [("Ignore", "skipped"), ("Honor", "passed")])
+def test_no_closed_node_is_launched_that_would_upset_an_even_spread(tmp_path, policy, status):
+    with new_site(platform="eks-karpenter") as site:
+        site.client.create(spread(4, nodeTaintsPolicy=policy))
+        site.until(kinds.POD, lambda pods: sum(p.running for p in pods) == 4, labels="app=spread")
+        claims = Informer(site.client, kinds.NODE_CLAIM, labels=RUN)
+        result = site.run(cwd=own_suite(tmp_path, ON_THE_LAST_GPU % IN_A_POOL)).wait().only
+        assert (result.status, bool(claims.ever())) == (status, status == "passed")
+        assert ("nodeTaintsPolicy: Honor" in result.message) == (status == "skipped")
+        claims.stop()
+
+
+@pytest.mark.long
+def test_a_scenario_gives_way_to_an_even_spread_that_comes_later(tmp_path):
+    with new_site(platform="eks-karpenter") as site:
+        pool = site.client.find(kinds.NODE_POOL, "general")
+        site.client.patch(pool, {"spec": {"limits": {"cpu": 0}}})
+        run = site.run("-Dhold.quiet=60s", cwd=own_suite(tmp_path, ON_THE_LAST_GPU % IN_A_POOL))
+        run.says("checking that it stays so")
+        site.client.create(spread(6))
+        assert "to Pod shop/spread" in " ".join(run.wait().only.notes)
+        site.until(kinds.POD, lambda pods: sum(p.running for p in pods) == 6, labels="app=spread")
+
+
+@pytest.mark.long
+def test_a_scenario_gives_back_the_part_of_a_node_pools_limits_that_its_node_takes(tmp_path):
+    with new_site(platform="eks-karpenter") as site:
+        pool = site.client.find(kinds.NODE_POOL, "general")
+        site.client.patch(pool, {"spec": {"limits": {"cpu": 16}}})
+        suite = own_suite(tmp_path, ON_THE_LAST_GPU % AS_A_MANIFEST)
+        (suite / "gpu.yaml").write_text(json.dumps(deployment("six", cpu="6")))
+        run = site.run("-Dhold.quiet=30s", cwd=suite)
+        run.says("checking that it stays so")
+        site.client.create(deployment("large", cpu="10"))
+        assert "to Pod shop/large" in " ".join(run.wait().only.notes)
+
+
+@pytest.mark.long
+def test_an_emptied_node_is_not_kept_cordoned_from_a_pod_that_gets_no_other():
+    with new_site(platform="eks-node-groups", faults=["empty-nodes-stay"]) as site:
+        run = site.run(named("The last workload leaves"), "-Dtimeouts.max=60s")
+        site.until(kinds.NODE, lambda nodes: any(n.spec.get("unschedulable") for n in nodes))
+        site.client.create(deployment("wide", 10, "3"))
+        assert "to Pod shop/wide" in " ".join(run.wait().only.notes)
+
+
+BY_CLAIM = """
+Feature: Claims
+  Scenario: It lasts
+    Given machines that serve their GPUs by resource claim
+    And a pod holds a GPU by claim
+    Then the Namespace "default" keeps "status.phase" equal to "Active" for 30s
+"""
+ONE_GPU_EACH = """
+apiVersion: resource.k8s.io/v1
+kind: ResourceClaimTemplate
+metadata: {name: gpu, namespace: shop}
+spec: {spec: {devices: {requests: [{name: gpu, exactly: {deviceClassName: gpu.nvidia.com}}]}}}
+"""
+
+
+@pytest.mark.long
+def test_a_gpu_that_is_held_by_a_resource_claim_is_given_back(tmp_path):
+    with new_site(platform="claims") as site:
+        run = site.run(cwd=own_suite(tmp_path, BY_CLAIM))
+        run.says("checking that it stays so")
+        (ours,) = site.client.each(kinds.POD, labels=RUN)
+        site.create(ONE_GPU_EACH)
+        claims = [{"name": "gpu", "resourceClaimTemplateName": "gpu"}]
+        place = {"nodeSelector": {HOSTNAME: ours.node}, "tolerations": [{"operator": "Exists"}]}
+        site.client.create(deployment("training", 4, resourceClaims=claims, **place))
+        assert "to Pod shop/training" in " ".join(run.wait().only.notes)
