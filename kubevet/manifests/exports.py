@@ -8,6 +8,20 @@ from kubevet.cluster.pod_templates import pod_parts
 _IN_EVERY_NAMESPACE = re.compile(
     r"ServiceAccount default|ConfigMap (kube-root|\w+-service)-ca\.crt"
 )
+_DROPPED = (
+    "creationTimestamp",
+    "deletionGracePeriodSeconds",
+    "deletionTimestamp",
+    "finalizers",
+    "generateName",
+    "generation",
+    "managedFields",
+    "ownerReferences",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+)
+"""These are all of an object's metadata but its name, namespace, labels and annotations."""
 _OF_A_JOB = ("controller-uid", "batch.kubernetes.io/controller-uid")
 
 
@@ -24,8 +38,8 @@ def is_made_by_the_cluster(manifest: Json, beside: list[Json]) -> bool:
 def as_applied(manifest: Json) -> Json:
     """Drop what the API server has added, and would refuse in a new object."""
     manifest = {key: value for key, value in manifest.items() if key != "status"}
-    kept = ("name", "namespace", "labels", "annotations")
-    manifest["metadata"] = {k: v for k, v in manifest["metadata"].items() if k in kept}
+    # An unknown field stays, so that the server refuses it as it would for kubectl.
+    manifest["metadata"] = {k: v for k, v in manifest["metadata"].items() if k not in _DROPPED}
     if manifest["kind"] == "Job" and not dig(manifest, "spec", "manualSelector"):
         for pod in pod_parts(manifest):
             manifest["spec"].pop("selector", None)

@@ -104,10 +104,12 @@ def blueprint_for(
         node_class, has_drivers, words = following.node_class, True, following.words
     else:
         following = None
-    same_instances = bool(team_pool) and not (shape.families or shape.generation)
-    if team_pool and same_instances:
-        _require_known_types(team_pool, shape, provider)
-        shape = _sized_like(team_pool, shape, provider, settings)
+    # A change to an ordinary NodePool's instance types is judged only by a launch of those.
+    retyped = model and not accelerator and _changes_instances(live, model, provider)
+    same_instances = bool(team_pool or retyped) and not (shape.families or shape.generation)
+    if model and same_instances:
+        _require_known_types(model, shape, provider)
+        shape = _sized_like(model, shape, provider, settings)
     if shape.expensive:
         require_opt_in(settings, "expensive")
     if accelerator and accelerator.has_operator(facts.inventory, "driver"):
@@ -161,6 +163,14 @@ def blueprint_for(
         candidate=words,
         candidate_note=following.note if following else None,
     )
+
+
+def _changes_instances(live: ClusterFacts, model: Obj, provider: KarpenterProvider) -> bool:
+    def choice(pool: Obj) -> list[Json]:
+        return [r for r in groups.requirements(pool) if provider.chooses_instances(r["key"])]
+
+    before = [choice(pool) for pool in live.pools if pool.name == model.name]
+    return bool(choice(model)) and before != [choice(model)]
 
 
 def _keeps_its_image(provider: KarpenterProvider, node_class: Obj, shape: NodeShape) -> bool:

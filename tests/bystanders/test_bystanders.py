@@ -135,7 +135,7 @@ from kubevet.scenario import repelling
 hard = own_pool.own_taints
 own_pool.own_taints = lambda *a: [t | {"effect": "PreferNoSchedule"} for t in hard(*a)]
 serving._require_helpers_to_reach_us = lambda *_: None
-repelling.teams_workloads = list
+repelling.teams_workloads = repelling.teams_pods = list
 """
 IN_ORDER = r"Number \d\nGiven machines that may.*\n.*\n.*\nWhen the machine is marked"
 EARLY_POD = r"(neighbour is running|workload is running).*\n(.*\n)?Given machines that may"

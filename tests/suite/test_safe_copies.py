@@ -68,6 +68,7 @@ def test_what_cannot_be_deployed_is_red_and_what_is_too_much_is_not_started(site
     untolerated[1]["spec"]["template"]["spec"].pop("tolerations", None)
     restricted = thing("v1", "Namespace", "shop")
     restricted["metadata"]["labels"] = {"pod-security.kubernetes.io/enforce": "restricted"}
+    indented = thing("v1", "Secret") | {"metadata": {"name": "it", "stringData": {"a": "b"}}}
     configured = {"envFrom": [{"configMapRef": {"name": "it"}}]}
     elsewhere = thing("v1", "ConfigMap") | {"metadata": {"name": "it", "namespace": "default"}}
     limits = thing("v1", "LimitRange", spec={"limits": [{"type": "Container", "max": {"cpu": 9}}]})
@@ -85,6 +86,7 @@ def test_what_cannot_be_deployed_is_red_and_what_is_too_much_is_not_started(site
         "priority": (on_own, [web(priorityClassName="gone")]),
         "ingress": (START, [web(), thing("extensions/v1beta1", "Ingress")]),
         "misspelt": (START, [web(container={"imagePullPolcy": "Always"})]),
+        "indented": (START, [web(), indented]),
         "secured": (START, [restricted, web(container={"securityContext": {}})]),
         "elsewhere": (START, [web(container=configured), elsewhere]),
         "crowded": (on_own, [web(replicas=3, nodeSelector=SYSTEM, affinity=APART)]),
@@ -120,6 +122,7 @@ def test_what_cannot_be_deployed_is_red_and_what_is_too_much_is_not_started(site
         "priority": ("failed", "no PriorityClass with name gone"),
         "ingress": ("failed", "no Ingress in extensions/v1beta1"),
         "misspelt": ("failed", "imagePullPolcy"),
+        "indented": ("failed", "metadata.stringData"),
         "secured": ("failed", "violates PodSecurity"),
         "elsewhere": ("failed", "needs the ConfigMap it in shop, and that is in default"),
         "crowded": ("failed", "room for 2 of its 3 pods"),

@@ -9,7 +9,7 @@ import yaml
 from sites import ROOT, kubevet, named, new_site, upstream_crds
 
 from kubevet.cluster import kinds
-from kubevet.cluster.names import CAPACITY_TYPE, DO_NOT_DISRUPT, OS, POOL
+from kubevet.cluster.names import CAPACITY_TYPE, DO_NOT_DISRUPT, INSTANCE_TYPE, OS, POOL
 from kubevet.platforms.aks.names import AKS_CLASS
 from kubevet.platforms.eks.names import AUTO_CLASS, EC2_CLASS
 from kubevet.preview.pace import pace
@@ -423,3 +423,15 @@ def test_a_taint_that_keeps_the_device_plugin_off_ends_the_rehearsal_long_before
     for each in failed:
         assert "does not tolerate team=research:NoSchedule" in each.message
         assert "waiting cannot help" in each.message
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("instance_type", "exists"), [("m5.2xlarge", True), ("m5.larg", False)])
+def test_a_change_of_instance_types_is_rehearsed_on_those(tmp_path, instance_type, exists):
+    with new_site(platform="eks-karpenter") as site:
+        pool = exported(site, kinds.NODE_POOL, "general")
+        only = {"key": INSTANCE_TYPE, "operator": "In", "values": [instance_type]}
+        pool["spec"]["template"]["spec"]["requirements"].append(only)
+        done = preview(site, tmp_path, pool, words=["--rehearse", "-Dtimeouts.max=20s"])
+    launched = {node.instance_type for each in done.run.scenarios for node in each.usage}
+    assert (done.status == 0, instance_type in launched) == (exists, exists), done.output
