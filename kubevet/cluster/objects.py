@@ -260,6 +260,11 @@ class Pod(Obj):
         return self.controller.get("kind") in ("DaemonSet", "Node")
 
     @property
+    def host_ports(self) -> set[int]:
+        ports = (port for each in self.containers for port in each.get("ports") or [])
+        return {port["hostPort"] for port in ports if port.get("hostPort")}
+
+    @property
     def workload(self) -> tuple[str, str]:
         """The kind and the name of what keeps the pod running. They outlast a restart."""
         if not (owner := self.controller):

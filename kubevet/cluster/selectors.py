@@ -91,3 +91,9 @@ def narrow(pod_spec: Json, limits: list[list[Json]]) -> None:
     affinity = pod_spec["affinity"] = pod_spec.get("affinity") or {}
     required = {REQUIRED: {"nodeSelectorTerms": terms}}
     affinity["nodeAffinity"] = (affinity.get("nodeAffinity") or {}) | required
+
+
+def anti_affinity_by_namespace(pod_spec: Json) -> list[Json]:
+    """List the pod's required anti-affinity terms that have a namespace selector."""
+    rules = (pod_spec.get("affinity") or {}).get("podAntiAffinity") or {}
+    return [each for each in rules.get(REQUIRED) or [] if each.get("namespaceSelector") is not None]

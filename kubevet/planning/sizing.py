@@ -152,8 +152,7 @@ def _nodes(pod: Pod, count: int, room: Room) -> Fraction:
     if claims := sum(bool({"ephemeral", "persistentVolumeClaim"} & v.keys()) for v in volumes):
         fitting.append(_CLAIMS_PER_NODE // claims)
     by_size = Fraction(count, max(1, min(fitting)))
-    has_port = any(p.get("hostPort") for c in pod.containers for p in c.get("ports") or [])
-    if has_port or pod.spec.get("resourceClaims") or any("/" in name for name in asked):
+    if pod.host_ports or pod.spec.get("resourceClaims") or any("/" in name for name in asked):
         return Fraction(count)
     return max([by_size, *(Fraction(min(count, each)) for each in _domains(pod, count))])
 

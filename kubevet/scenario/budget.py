@@ -75,7 +75,7 @@ class Budget:
         """These are the keys of the team's workloads."""
         self._earlier: list[Json] = []
         """Deleted workloads whose name was used again. Their nodes may still be there."""
-        self._is_any_confined = False
+        self._has_ruled_out_a_launch = False
         self._room = partial(room_for, session.facts)
 
     def spend(
@@ -167,12 +167,12 @@ class Budget:
             if not (hosts := [node.hostname for node in found.nodes if node.ready][:SAMPLE]):
                 raise NotAllowed(_NOT_PLACED)
             narrow(template["spec"], [[{"key": HOSTNAME, "operator": "In", "values": hosts}]])
-            self._is_any_confined = True
+            self._has_ruled_out_a_launch = True
 
     def excuse(self, pods: Iterable[Pod]) -> NotAllowed | None:
         """Return the reason to skip, if a pod waits that could have had a node launched."""
         waits = any(pod.unschedulable and _names_its_hosts(pod) for pod in pods)
-        return NotAllowed(_NOT_PLACED) if waits and self._is_any_confined else None
+        return NotAllowed(_NOT_PLACED) if waits and self._has_ruled_out_a_launch else None
 
     def check_admitted(self, pods: list[tuple[Pod, int]], what: str) -> None:
         """Admission may add sidecars, overhead and requests that the plan has not seen."""

@@ -23,19 +23,19 @@ NAME = "kubevet-doorkeeper"
 
 
 def ensure_doorkeeper(box: Sandbox) -> None:
-    """Any scenario, in any worker, may be the first to need it."""
+    """Create the DaemonSet, unless another scenario of the run has done so."""
     client, name = box.client, box.session.sandbox_name(SANDBOX_NUMBER)
     try:
         if client.find(kinds.DAEMON_SET, NAME, name):
             # A sweep leaves a run alone for as long as one of its objects has not expired.
-            for namespace in filter(None, [client.find(kinds.NAMESPACE, name)]):
+            if namespace := client.find(kinds.NAMESPACE, name):
                 renewed = {EXPIRES: timestamp(box.expires)}
                 client.patch(namespace, {"metadata": {"annotations": renewed}})
         else:
             _create(Owner(box.session, SANDBOX_NUMBER))
     except (Absent, ApiError, Refused) as error:
         box.note(
-            "Only its own pods keep the team's pods that tolerate every taint off its nodes, "
+            "A pod that tolerates every taint may land on an empty node of kubevet's, "
             f"since the DaemonSet {NAME} could not be made: {error}"
         )
 
@@ -71,6 +71,6 @@ def _create(owner: Owner) -> None:
 
 
 def dismiss_doorkeeper(session: Session) -> None:
-    """Begin its removal, so that the run's end need not wait for that."""
+    """Begin to remove the DaemonSet, so that the run's end need not wait for that."""
     if namespace := session.client.find(kinds.NAMESPACE, session.sandbox_name(SANDBOX_NUMBER)):
         session.client.delete(namespace)

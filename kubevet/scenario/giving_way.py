@@ -10,9 +10,9 @@ from functools import partial
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import DO_NOT_DISRUPT, POOL, RUN
-from kubevet.cluster.objects import Event, Node, Pod, dig
+from kubevet.cluster.objects import Event, Node, Pod
 from kubevet.cluster.quantities import total
-from kubevet.cluster.selectors import REQUIRED, selects, untolerated, wants_node
+from kubevet.cluster.selectors import anti_affinity_by_namespace, selects, untolerated, wants_node
 from kubevet.diagnosis.launches import at_its_limits
 from kubevet.discovery.groups import reserving
 from kubevet.errors import Inconclusive
@@ -28,7 +28,7 @@ _TO_ANSWER = timedelta(seconds=15)
 _SPREAD = "topology spread"
 _FULL = ("Insufficient", "Too many pods")
 _CLOSED = ("were unschedulable", "untolerated taint", "anti-affinity")
-"""The scheduler says this of a node that a scenario has closed."""
+"""The scheduler says this of a node that a scenario has cordoned, tainted or kept to itself."""
 
 
 class GivingWay:
@@ -48,7 +48,7 @@ class GivingWay:
         pods = [pod for pod in box.all_pods(ever=True) if pod.node and not pod.daemon]
         live = {pod.uid for pod in box.all_pods() if not pod.finished}
         ours = [pod for pod in pods if pod.uid in live]
-        # A node that its pods have left may still be closed, or count against a NodePool's limits.
+        # A node that the scenario's pods have left may still be cordoned.
         names = {pod.node for pod in pods if not self._session.confines(pod)}
         found = (box.client.find(kinds.NODE, name) for name in sorted(names))
         nodes = [node for node in found if node and RUN not in node.labels]
@@ -93,7 +93,7 @@ class GivingWay:
         return sorted(newest.values(), key=lambda pod: pod.created)[-SAMPLE:]
 
     def _upsets_spread(self, node: Node, pod: Pod) -> bool:
-        """An autoscaler's answer is no cure here, since it launches a node for each pod."""
+        """This holds even if a node is coming, since the autoscaler launches one for each pod."""
         node_set = self._node_set()
         if not (pod.created >= self._since and _is_for(pod, _SPREAD) and node_set.gave(node)):
             return False
@@ -142,20 +142,14 @@ def _suits(node: Node, pod: Pod) -> bool:
 
 def _competes(pod: Pod, ours: Pod) -> bool:
     """Say whether the waiting pod lacks something that no request shows, and that ours holds."""
-    rules = dig(pod.spec, "affinity", "podAntiAffinity", REQUIRED, default=[])
-    wide = (rule for rule in rules if rule.get("namespaceSelector") is not None)
+    wide = anti_affinity_by_namespace(pod.spec)
     held = {
         "cannot allocate all claims": ours.spec.get("resourceClaims"),
-        "free ports": _host_ports(pod) & _host_ports(ours),
+        "free ports": pod.host_ports & ours.host_ports,
         "max volume count": ours.volume_claims,
         "anti-affinity": any(selects(rule.get("labelSelector"), ours.labels) for rule in wide),
     }
     return _is_for(pod, *(reason for reason in held if held[reason]))
-
-
-def _host_ports(pod: Pod) -> set[int]:
-    ports = (port for each in pod.containers for port in each.get("ports") or [])
-    return {port["hostPort"] for port in ports if port.get("hostPort")}
 
 
 def _fits(pod: Pod, node: Node, beside: list[Pod]) -> bool:

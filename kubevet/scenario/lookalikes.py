@@ -6,9 +6,9 @@ from functools import cached_property
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.names import HOSTNAME
-from kubevet.cluster.objects import Json, Obj, dig
+from kubevet.cluster.objects import Json, Obj
 from kubevet.cluster.pod_templates import pod_parts
-from kubevet.cluster.selectors import REQUIRED, selects
+from kubevet.cluster.selectors import anti_affinity_by_namespace, selects
 from kubevet.discovery.inventory import NOT_OURS
 from kubevet.errors import NotAllowed
 
@@ -23,8 +23,7 @@ def _rules_of(holders: Iterable[Obj]) -> _Rules:
         (str(holder), rule)
         for holder in holders
         for pod in pod_parts(holder.raw)
-        for rule in dig(pod["spec"], "affinity", "podAntiAffinity", REQUIRED, default=[])
-        if rule.get("namespaceSelector") is not None
+        for rule in anti_affinity_by_namespace(pod["spec"])
     ]
 
 
