@@ -70,6 +70,15 @@ class Inconclusive(Absent):
         self.cause = cause
 
 
+class GaveWay(Inconclusive):
+    """Its pods were running, and the team needed what they held."""
+
+    WORDS = "it gave way"
+
+    def __init__(self, to_what: str) -> None:
+        super().__init__(f"{self.WORDS} {to_what}")
+
+
 def nearest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the closest known word, or else lists them."""
     choices = sorted(known)

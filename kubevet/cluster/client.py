@@ -246,11 +246,15 @@ class Client:
                     raise
                 obj = latest
 
-    def delete(self, obj: Obj, *, grace: int | None = None, locked: bool = False) -> bool:
+    def delete(
+        self, obj: Obj, *, grace: int | None = None, locked: bool = False, dry_run: bool = False
+    ) -> bool:
         """Delete by uid. Return False if the object is gone, replaced or, if `locked`, changed."""
         body = {"preconditions": _preconditions(obj, locked), "propagationPolicy": "Background"}
+        # The server ignores the query of a DELETE that has a body.
+        options = {"gracePeriodSeconds": grace, "dryRun": ["All"] if dry_run else None}
         try:
-            self.send("DELETE", obj.path, body | {"gracePeriodSeconds": grace})
+            self.send("DELETE", obj.path, body | options)
         except ApiError as error:
             if error.status in (404, 409):
                 return False

@@ -5,12 +5,15 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-_CONFIDENTIAL = ("data", "stringData", "binaryData", "command", "args")
+LEFT_OUT = "(left out)"
+FREE_TEXT = ("command", "args", "userData", "kubectl.kubernetes.io/last-applied-configuration")
+CONFIDENTIAL = (*FREE_TEXT, "data", "stringData", "binaryData")
+"""Fields with these names may hold a credential in a form that no pattern knows."""
 _SHORTEST = 4
 
 
 def without_echoes(message: str, sent: object) -> str:
-    """Leave out the values of variables, command lines, Secrets and ConfigMaps.
+    """Leave out the values of variables, command lines, user data, Secrets and ConfigMaps.
 
     A value stays if the object also has it elsewhere, such as in a name.
     """
@@ -22,7 +25,7 @@ def without_echoes(message: str, sent: object) -> str:
             # A plain word or number may also be part of the refusal's own sentence.
             is_plain = re.fullmatch(r"[a-z]+|\d+", value)
             start = r"""(?<=[="'])""" if is_plain else r"(?<![\w-])"
-            message = re.sub(rf"{start}{re.escape(value)}(?![\w-])", "(left out)", message)
+            message = re.sub(rf"{start}{re.escape(value)}(?![\w-])", LEFT_OUT, message)
     return message
 
 
@@ -35,12 +38,13 @@ def _texts(value: object, *, is_confidential: bool) -> Iterator[tuple[str, bool]
     elif isinstance(value, dict):
         for key, each in value.items():
             # A variable or an HTTP header is a name and a value.
-            is_secret = key in _CONFIDENTIAL or (key == "value" and "name" in value)
+            is_secret = key in CONFIDENTIAL or (key == "value" and "name" in value)
             yield from _texts(each, is_confidential=is_confidential or is_secret)
 
 
 def _forms(text: str) -> Iterator[str]:
-    yield text.strip()
-    yield text.partition("=")[2]
+    for part in (text, *text.splitlines()):
+        yield part.strip()
+        yield part.partition("=")[2]
     with suppress(ValueError):
         yield base64.b64decode(text, validate=True).decode().strip()

@@ -54,3 +54,8 @@ def threshold_bytes(threshold: str, capacity: int) -> int:
         return int(quantity(threshold))
     percent = quantity(threshold[:-1])
     return 0 if percent == 100 else int(capacity * percent / 100)
+
+
+def share_of(share: int | str, pods: int) -> int:
+    """A percentage is rounded up."""
+    return share if isinstance(share, int) else -(-int(share.rstrip("%")) * pods // 100)

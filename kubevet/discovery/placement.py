@@ -72,11 +72,11 @@ def placement_of(facts: ClusterFacts, pod: Pod) -> Placement:
             suited = found.pools if _is_shown(facts, group.pool, pod) else found.likely_pools
             suited.append(group.pool)
         elif group.example:
-            found.in_growing_group |= may_grow(facts, group)
+            found.in_growing_group |= may_be_autoscaled(facts, group)
     return found
 
 
-def may_grow(facts: ClusterFacts, group: groups.Group) -> bool:
+def may_be_autoscaled(facts: ClusterFacts, group: groups.Group) -> bool:
     """Without its status, cluster-autoscaler may be at work on any node group."""
     return bool(group.room or (group.label and not (facts.scaled or facts.pools)))
 

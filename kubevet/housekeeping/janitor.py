@@ -214,8 +214,8 @@ class _Pass:
     def needed_after_relisting(self, volume_claim: Obj) -> bool:
         """Whether a pod or workload has begun to use the PVC, which no precondition can detect."""
         if self.janitor.act and not self.deletions_covered:
-            self._wanted = None
-            count = self.wanted().workloads_read
+            # What was wanted stays so for this pass, or its own deletions would free more claims.
+            count = self.wanted().add_all(self.workloads())
             for pod in self.client.each(POD, self.janitor.namespace):
                 self.used |= used_by(pod)
                 count += 1

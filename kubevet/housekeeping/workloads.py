@@ -29,15 +29,20 @@ def unknown_owner(obj: Obj) -> str | None:
 
 class WantedClaims:
     def __init__(self, workloads: Iterable[Obj]) -> None:
-        self.workloads_read = 0
         self._named: dict[str, str] = {}
-        self._numbered: dict[str, list[tuple[range, str]]] = {}
+        self._numbered: dict[str, dict[range, str]] = {}
+        self.add_all(workloads)
+
+    def add_all(self, workloads: Iterable[Obj]) -> int:
+        """Return how many were read."""
+        count = 0
         for workload in workloads:
-            self.workloads_read += 1
+            count += 1
             if workload.kind is kinds.VOLUME_CLAIM:
                 self._add_source(workload.spec, workload)
             elif not _retired(workload):
                 self._add(workload)
+        return count
 
     def _add(self, workload: Obj) -> None:
         spec = workload.get("spec", "jobTemplate", "spec", default=workload.spec)
@@ -51,7 +56,7 @@ class WantedClaims:
             ordinals = range(sys.maxsize)
         for template in spec.get("volumeClaimTemplates") or []:
             stem = f"{dig(template, 'metadata', 'name')}-{workload.name}"
-            self._numbered.setdefault(stem, []).append((ordinals, str(workload)))
+            self._numbered.setdefault(stem, {})[ordinals] = str(workload)
             self._add_source(template.get("spec"), workload)
 
     def _add_source(self, claim_spec: Json | None, holder: Obj) -> None:
@@ -64,7 +69,7 @@ class WantedClaims:
     def by(self, volume_claim: str) -> str | None:
         """A workload that refers to the PVC of that name."""
         if found := re.fullmatch(r"(.+)-(0|[1-9][0-9]*)", volume_claim):
-            for ordinals, workload in self._numbered.get(found[1], []):
+            for ordinals, workload in self._numbered.get(found[1], {}).items():
                 if int(found[2]) in ordinals:
                     return workload
         return self._named.get(volume_claim)

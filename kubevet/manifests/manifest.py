@@ -23,7 +23,7 @@ from kubevet.planning.affordable import (
     require_small_claim,
     require_small_pod,
 )
-from kubevet.planning.defaults import might_grow
+from kubevet.planning.defaults import any_launch_is_possible
 from kubevet.planning.needs import WHOLE_CLUSTER, Needs
 from kubevet.planning.room import room_for
 from kubevet.planning.sizing import nodes_for, scales, with_defaults
@@ -181,7 +181,7 @@ def can_be_made(manifest: Manifest, needs: Needs) -> None:
         require_own_storage(each, manifest.written, needs, titled_in(manifest, each))
     with suppress(*MALFORMED):  # The step checks this again, once the server has named the field.
         require_affordable(manifest, needs)
-        if might_grow(needs.facts, needs.settings):
+        if any_launch_is_possible(needs.facts, needs.settings):
             needs.manifest_nodes += nodes_for(manifest.objects, partial(room_for, needs.facts))
     if not all(kind.namespaced for kind in its_kinds):
         needs.locks.add(WHOLE_CLUSTER)  # Another scenario could make the same object.
@@ -191,7 +191,7 @@ def can_be_made(manifest: Manifest, needs: Needs) -> None:
 
 def require_affordable(manifest: Manifest, needs: Needs) -> None:
     facts, settings = needs.facts, needs.settings
-    if might_grow(facts, settings):
+    if any_launch_is_possible(facts, settings):
         for obj in manifest.objects:
             for template in pod_parts(obj):
                 pod = with_defaults(template, manifest.objects)

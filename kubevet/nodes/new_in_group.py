@@ -90,7 +90,7 @@ class Launched(Selected):
         """The successors of these pods need a new node in their volumes' zone."""
         self.repelled = repelling.all_others(box, but_own=True)
         labels = self.before[0].labels if self.before else {}
-        require_no_spread_upset(box, lambda pod: wants_node(pod.spec, labels))
+        require_no_spread_upset(box.session, lambda pod: wants_node(pod.spec, labels))
 
     def place(self, node: str | None = None) -> Json:
         if not node:  # The team may add a node at any time.

@@ -138,7 +138,9 @@ class OwnPool(NodeSet):
         else:
             self._create()
             unmet_by = partial(unmet, box.facts, self.pools[0])
-            require_no_spread_upset(box, lambda pod: not all(map(unmet_by, requirements_of(pod))))
+            require_no_spread_upset(
+                box.session, lambda pod: not all(map(unmet_by, requirements_of(pod)))
+            )
         self.owner.node_set = self
         box.upkeep += [
             self._end_if_nothing_is_admitted,

@@ -7,7 +7,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.names import HOSTNAME, OS
 from kubevet.cluster.objects import Json, Obj, dig
 from kubevet.discovery.facts import ClusterFacts
-from kubevet.discovery.placement import may_grow
+from kubevet.discovery.placement import may_be_autoscaled
 from kubevet.errors import Absent, KubevetError, NeedsSetting, NotAllowed, nearest
 from kubevet.settings import Settings
 
@@ -66,9 +66,11 @@ def can_grow(facts: ClusterFacts, settings: Settings) -> bool:
     return any(each.room for each in facts.scaled)
 
 
-def might_grow(facts: ClusterFacts, settings: Settings) -> bool:
+def any_launch_is_possible(facts: ClusterFacts, settings: Settings) -> bool:
     """A bound on cost must also reckon with a cluster-autoscaler that publishes no status."""
-    return can_grow(facts, settings) or any(may_grow(facts, group) for group in facts.groups)
+    return can_grow(facts, settings) or any(
+        may_be_autoscaled(facts, group) for group in facts.groups
+    )
 
 
 def named_pool(facts: ClusterFacts, setting: str, name: str) -> Obj:

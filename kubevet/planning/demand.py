@@ -105,6 +105,8 @@ class Demand:
     spare: bool = False
     use: Use = Use.SHARED
     given: set[Prop] = field(default_factory=set)
+    of_unused_nodes: set[Prop] = field(default_factory=set)
+    """The step that chose nodes last has set these up, and no pod has been started since."""
     is_moving: bool = False
     counts_nodes: bool = False
     consolidates: bool = False
@@ -196,6 +198,8 @@ def demand_of(
         declaration = step.declaration
         further = [declaration.besides(demand, step.arguments)] if declaration.besides else []
         if declaration.node_need:
+            demand.given -= demand.of_unused_nodes.difference(declaration.always.after)
+            demand.of_unused_nodes = {*declaration.always.gives} - demand.given
             _add_node_need(step.text, declaration.node_need(step.arguments), demand)
         for need in (declaration.always, *further):
             demand.errors += _order_errors(step.text, need, demand, giving)
@@ -241,6 +245,7 @@ def _add(need: Need, demand: Demand) -> None:
     demand.nodes += need.nodes
     if need.pods or Prop.WORKLOAD in need.gives:
         demand.given.add(Prop.PODS)
+        demand.of_unused_nodes = set()
     demand.pods |= need.pods
     demand.spare |= need.spare
     demand.consolidates |= need.consolidates
@@ -267,6 +272,8 @@ def _order_errors(
         return []
     phrases = USUAL_STEPS.get(missing[0]) or giving(missing[0])
     head = f'"{text}" needs an earlier step that sets up {missing[0].value}, such as:'
+    if len(earlier.node_needs) > 1:
+        head = f"Pods go to the nodes that were chosen last. {head}"
     return ["\n  ".join([head, *phrases])]
 
 

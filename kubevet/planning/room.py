@@ -8,7 +8,7 @@ from kubevet.cluster.objects import Obj, Pod
 from kubevet.cluster.quantities import total
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.discovery.groups import Group, class_name
-from kubevet.discovery.placement import may_grow, placement_of
+from kubevet.discovery.placement import may_be_autoscaled, placement_of
 from kubevet.planning.sizing import ROOM, Room
 
 _FEWEST_CPUS = 2
@@ -25,7 +25,7 @@ _ALLOCATABLE_PART = {"cpu": Fraction(9, 10), "memory": Fraction(2, 3)}
 def room_for(facts: ClusterFacts, pod: Pod) -> Room:
     """Return the least that a new node which suits the pod has free beside its DaemonSets."""
     unsuited = placement_of(facts, pod).objections
-    growing = (group for group in facts.groups if group.pool or may_grow(facts, group))
+    growing = (group for group in facts.groups if group.pool or may_be_autoscaled(facts, group))
     rooms = [
         _less(offered, _daemon_sets_of(facts, group))
         for group in growing

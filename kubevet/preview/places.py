@@ -13,7 +13,7 @@ from kubevet.cluster.pod_templates import pod_parts
 from kubevet.cluster.quantities import Amounts, amounts, total
 from kubevet.discovery.facts import group_of
 from kubevet.discovery.inventory import NOT_OURS
-from kubevet.discovery.placement import may_grow
+from kubevet.discovery.placement import may_be_autoscaled
 from kubevet.preview.forecast import Forecast
 from kubevet.preview.load import ONE_POD
 from kubevet.upgrades.blockers import Blocker
@@ -24,7 +24,9 @@ class Room:
 
     def __init__(self, forecast: Forecast) -> None:
         facts = forecast.after
-        growing = {(g.label, g.name) for g in facts.groups if not g.pool and may_grow(facts, g)}
+        growing = {
+            (g.label, g.name) for g in facts.groups if not g.pool and may_be_autoscaled(facts, g)
+        }
         limits = {p.name: amounts(p.spec.get("limits")) for p in facts.pools}
         static = {pool.name for pool in facts.pools if "replicas" in pool.spec}
         self._left: dict[str, Amounts] = {

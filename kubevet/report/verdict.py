@@ -207,7 +207,7 @@ def caveats(run: Run) -> list[str]:
         found.append(f"{counted(own, 'scenario')} judged kubevet's own tools, not the cluster.")
     found += few([*dict.fromkeys(one_line(text) for s in run.scenarios for text in s.caveats)])
     found += few([f"Warning: {one_line(text)}" for text in run.warnings])
-    found += [f"Launched for this run, and still there: {one_line(m)}." for m in run.outliving]
+    found += [f"Made for this run, and still there: {one_line(m)}." for m in run.outliving]
     audited = run.cloud and not run.cloud.unknown
     if not audited and any("autoscaler-cleanup" in scenario.tags for scenario in run.scenarios):
         found.append(CLOUD_CAVEAT)

@@ -13,6 +13,7 @@ from pathlib import Path
 from kubevet import __version__
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
+from kubevet.cluster.echoes import LEFT_OUT
 from kubevet.cluster.errors import ApiError
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.errors import KubevetError
@@ -20,7 +21,7 @@ from kubevet.platforms.add_ons import add_ons
 from kubevet.report import record
 from kubevet.run.behave_adapter.suite import Suite
 from kubevet.scenario.bundle import ROOT
-from kubevet.scenario.scrubbing import LEFT_OUT, names_credential, scrubbed
+from kubevet.scenario.scrubbing import names_credential, scrubbed
 from kubevet.settings import Settings
 from kubevet.settings.showing import as_text
 from kubevet.target import name_of

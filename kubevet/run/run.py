@@ -178,6 +178,9 @@ class Run:
         )
         self.teardowns = Teardowns(session, self.schedule)
         self._with_pools = [case for case in self.cases if case.plan.has_own_pool]
+        if any(case.demand.pods and not case.plan.skip for case in self.cases):
+            with suppress(KubevetError):  # Otherwise each scenario's process would list them.
+                _ = session.constrained_pods
         if settings.context and not settings.keep and self._takes_leases(opened.settings):
             self._closing.enter_context(watchdog(target.options, self.record.id))
         self.session = session

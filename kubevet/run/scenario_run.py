@@ -9,7 +9,7 @@ from functools import partial
 from kubevet import interrupts
 from kubevet.cluster import kinds
 from kubevet.cluster.errors import ApiError
-from kubevet.errors import Absent, BeyondKubevet, KubevetError
+from kubevet.errors import Absent, BeyondKubevet, GaveWay, KubevetError
 from kubevet.interrupts import Interrupted
 from kubevet.lab.components import NOT_MODELLED
 from kubevet.notes import NoteKind
@@ -44,6 +44,7 @@ class ScenarioRun:
         self.case = case
         self.allotment = allotment = case.allotment or Allotment()
         self.box = box = Sandbox(session, sandbox_number, case.plan)
+        box.gave_way_before = GaveWay.WORDS in case.first_try
         if allotment.owner:
             box.pool_owner = Sandbox(session, allotment.owner)
             box.inherits_pool = allotment.inherits

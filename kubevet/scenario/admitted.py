@@ -41,7 +41,7 @@ _KEPT: dict[str, Json] = {
 class Gate:
     def __init__(self, session: Session, admission: Admission) -> None:
         self._session, self._client = session, session.client
-        self._admission, self._lookalikes = admission, Lookalikes(session.client)
+        self._admission, self._lookalikes = admission, Lookalikes(session)
         self.preemption = Preemption(session)
         self._with_disks: dict[str, Json] = {}
         self._refused: dict[str, tuple[Json, Obj]] = {}

@@ -14,7 +14,7 @@ from kubevet.cluster.selectors import narrow, node_terms
 from kubevet.discovery.placement import placement_of
 from kubevet.errors import NotAllowed
 from kubevet.planning.affordable import require_affordable_place, require_small_pod
-from kubevet.planning.defaults import SAMPLE, can_grow, might_grow
+from kubevet.planning.defaults import SAMPLE, any_launch_is_possible, can_grow
 from kubevet.planning.room import room_for
 from kubevet.planning.sizing import (
     Replicas,
@@ -96,7 +96,7 @@ class Budget:
                 # A node outlasts the pod that it was launched for.
                 if not (pods and key in sent and nodes_for([sent[key]]) > nodes_for([manifest])):
                     sent[key] = deepcopy(manifest)
-                if pods and not is_ours and might_grow(facts, settings):
+                if pods and not is_ours and any_launch_is_possible(facts, settings):
                     self._of_the_team.add(key)
                     for pod in pods:
                         require_small_pod(facts, settings, with_defaults(pod, manifests), what)
@@ -105,7 +105,9 @@ class Budget:
             if is_ours
             else nodes_for([*sent.values(), *earlier], self._room)
         )
-        if nodes > self._limit and (can_grow if is_ours else might_grow)(facts, settings):
+        if nodes > self._limit and (can_grow if is_ours else any_launch_is_possible)(
+            facts, settings
+        ):
             self._require_room(nodes, what)
         self._sent, self._earlier = sent, earlier
 
@@ -138,7 +140,7 @@ class Budget:
             self._sent[key] = deepcopy(each)
             if any(pod_parts(each)):
                 self._of_the_team.add(key)
-        if might_grow(self._session.facts, self._session.settings):
+        if any_launch_is_possible(self._session.facts, self._session.settings):
             self._require_room(self._in_all(self._sent, self._earlier), what)
 
     def limit_launches(self, manifests: list[Json], node_set: NodeSet, has_own_pool: bool) -> None:
@@ -180,7 +182,7 @@ class Budget:
         launching = [
             Replicas(pod, count) for pod, count in pods if self._may_cause_a_launch(pod.raw)
         ]
-        if launching and might_grow(facts, settings):
+        if launching and any_launch_is_possible(facts, settings):
             for each in launching:
                 require_small_pod(facts, settings, each.pod, f"a pod of {what}")
             self._require_room(nodes_of(launching, self._room), what)

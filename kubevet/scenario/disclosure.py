@@ -5,8 +5,9 @@ That goes for our own objects too: many are copies of a team's, and admission ad
 
 from typing import Any
 
+from kubevet.cluster.echoes import CONFIDENTIAL, LEFT_OUT
 from kubevet.cluster.objects import Json
-from kubevet.scenario.scrubbing import CONTENTS, FREE_TEXT, LEFT_OUT, without
+from kubevet.scenario.scrubbing import without
 
 _FIELDS = """accessModes apiGroup apiVersion architecture attacher bootID clusterIP clusterIPs
     concurrencyPolicy consolidateAfter consolidationPolicy containerID containerRuntimeVersion
@@ -56,7 +57,7 @@ def disclosed(raw: Json, *, with_output: bool = False) -> Any:
         is_hidden = isinstance(value, str) and not (is_output or _is_listed(parent, key))
         return LEFT_OUT if is_hidden else value
 
-    return shown(without(raw, {*FREE_TEXT, *CONTENTS, "httpHeaders"}), "", "")
+    return shown(without(raw, {*CONFIDENTIAL, "httpHeaders"}), "", "")
 
 
 def _is_listed(parent: str, key: str) -> bool:

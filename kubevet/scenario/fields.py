@@ -11,13 +11,14 @@ from jmespath.exceptions import JMESPathError, JMESPathTypeError
 
 from kubevet import limits
 from kubevet.cluster.client import Client
+from kubevet.cluster.echoes import FREE_TEXT
 from kubevet.cluster.objects import Obj
 from kubevet.cluster.quantities import quantity
 from kubevet.cluster.schemas import is_omitted_zero
 from kubevet.errors import KubevetError
 from kubevet.scenario.disclosure import disclosed
 from kubevet.scenario.matchers import matcher
-from kubevet.scenario.scrubbing import FREE_TEXT, names_credential, scrubbed, without
+from kubevet.scenario.scrubbing import names_credential, scrubbed, without
 
 _ONE_KEY = re.compile(r'data\.(\w+|"[\w.-]+")')
 _ORDERS = ("at least", "at most")

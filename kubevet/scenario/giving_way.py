@@ -15,7 +15,7 @@ from kubevet.cluster.quantities import total
 from kubevet.cluster.selectors import anti_affinity_by_namespace, selects, untolerated, wants_node
 from kubevet.diagnosis.launches import at_its_limits
 from kubevet.discovery.groups import reserving
-from kubevet.errors import Inconclusive
+from kubevet.errors import GaveWay
 from kubevet.planning.defaults import SAMPLE
 from kubevet.scenario import crowding
 from kubevet.scenario.even_spread import is_upset
@@ -60,8 +60,8 @@ class GivingWay:
             there = crowding.live_pods_on(box.client, node)
             for pod in waiting:
                 if self._upsets_spread(node, pod) or self._keeps_off(node, there, pod):
-                    raise Inconclusive(
-                        f"it gave way on node {node.name} to {pod}, which it kept waiting; "
+                    raise GaveWay(
+                        f"on node {node.name} to {pod}, which it kept waiting; "
                         "run it when there is room"
                     )
 
@@ -74,8 +74,8 @@ class GivingWay:
                 if self._is_protected(pod, node):
                     self._blocking.add(pod.uid)
                 if pod.uid in earlier & self._blocking:
-                    why = f"it gave way to a drain of node {node.name}, which {pod.name} held up"
-                    raise Inconclusive(f"{why}; run it when the drain is over")
+                    why = f"to a drain of node {node.name}, which {pod.name} held up"
+                    raise GaveWay(f"{why}; run it when the drain is over")
 
     def _is_protected(self, pod: Pod, node: Node) -> bool:
         if node.terminating and pod.annotations.get(DO_NOT_DISRUPT) == "true":
@@ -97,8 +97,7 @@ class GivingWay:
         node_set = self._node_set()
         if not (pod.created >= self._since and _is_for(pod, _SPREAD) and node_set.gave(node)):
             return False
-        closed = [each.name for each in node_set.nodes()]
-        return is_upset(self._box.client, pod, pod.namespace, partial(_suits, node), closed)
+        return is_upset(self._box.client, pod, partial(_suits, node), [node, *node_set.nodes()])
 
     def _keeps_off(self, node: Node, there: list[Pod], pod: Pod) -> bool:
         is_recent, is_new_node = pod.created >= self._since, node.created >= self._since

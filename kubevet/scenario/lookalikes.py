@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from kubevet.cluster import kinds
-from kubevet.cluster.client import Client
 from kubevet.cluster.names import HOSTNAME
 from kubevet.cluster.objects import Json, Obj
 from kubevet.cluster.pod_templates import pod_parts
 from kubevet.cluster.selectors import anti_affinity_by_namespace, selects
 from kubevet.discovery.inventory import NOT_OURS
 from kubevet.errors import NotAllowed
+from kubevet.scenario.session import Session
 
 _WORKLOADS = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.CRON_JOB)
 _POD_NAME, _POD_INDEX = "statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"
@@ -41,17 +41,13 @@ def _added_labels(workload: Obj) -> list[Json]:
 
 
 class Lookalikes:
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    def __init__(self, session: Session) -> None:
+        self._session, self._client = session, session.client
 
     @cached_property
-    def _of_workloads(self) -> _Rules:
-        return _rules_of(o for kind in _WORKLOADS for o in self._client.each(kind, labels=NOT_OURS))
-
-    @cached_property
-    def _of_pods(self) -> _Rules:
-        """Pods show an operator's rules too, but are too many to list for every scenario."""
-        return _rules_of(self._client.each(kinds.POD, labels=NOT_OURS))
+    def _rules(self) -> _Rules:
+        workloads = (o for kind in _WORKLOADS for o in self._client.each(kind, labels=NOT_OURS))
+        return _rules_of([*workloads, *self._session.constrained_pods])
 
     def require_nobody_kept_away(
         self, workload: Obj, labels: Json, *, on_own_nodes: bool, is_the_teams: bool
@@ -59,7 +55,7 @@ class Lookalikes:
         """Raise NotAllowed if the team's pods could not be scheduled near a pod with the labels."""
         of_each_pod = [labels | added for added in _added_labels(workload)]
         cure = "give them other labels" if is_the_teams else "limit that rule to its namespaces"
-        for holder, rule in [*self._of_workloads, *(self._of_pods if is_the_teams else [])]:
+        for holder, rule in self._rules:
             is_harmless = on_own_nodes and rule["topologyKey"] == HOSTNAME
             is_met = any(selects(rule.get("labelSelector"), each) for each in of_each_pod)
             if is_harmless or not is_met:

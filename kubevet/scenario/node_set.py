@@ -199,6 +199,8 @@ class NodeSet:
         if verdict and self._ruled_out:
             why = f"its pod needs a new node, and {self._ruled_out}{said}"
             return NeedsSetting(f"{why}; opt in with -D allow=expensive")
+        if not held and self.box.gave_way_before:
+            held = "the team still has the node that its first try gave up"
         if not held:
             return None
         return Inconclusive(

@@ -10,7 +10,7 @@ from kubevet.cluster.names import POOL, SANDBOX
 from kubevet.cluster.objects import Node, events_about
 from kubevet.cluster.pod_templates import pod_parts
 from kubevet.diagnosis.launches import nominated
-from kubevet.planning.defaults import might_grow
+from kubevet.planning.defaults import any_launch_is_possible
 from kubevet.scenario.crowding import last_verdict, pinned_to
 from kubevet.scenario.sandbox import Sandbox
 
@@ -27,7 +27,7 @@ def settle_launches(box: Sandbox) -> None:
     If an autoscaler may be deciding about a pod just now, the workloads are deleted while the
     namespace can still take its event.
     """
-    if not (box.namespaces and might_grow(box.facts, box.settings)):
+    if not (box.namespaces and any_launch_is_possible(box.facts, box.settings)):
         return
     pods, events = box.all_pods(ever=True), box.ever(kinds.EVENT)
     since = box.client.now() - _UNDECIDED_FOR

@@ -18,6 +18,7 @@ from kubevet.scenario import allowed, fence, pool_expiry, priorities, queues
 from kubevet.scenario.admission import Admission, under_rules
 from kubevet.scenario.admitted import INERT, Gate
 from kubevet.scenario.budget import forbid_overlap
+from kubevet.scenario.deletable import ClaimProbes, require_deletable
 from kubevet.scenario.door import GUARDED, Door
 from kubevet.scenario.foreign_volumes import VolumeWatch
 from kubevet.scenario.giving_way import GivingWay
@@ -56,6 +57,7 @@ class Owner(Waiter):
         self._holds = queues.Holds(self)
         self.gate = Gate(session, self.admission)
         self._volumes = VolumeWatch(self)
+        self._probes = ClaimProbes(self, self._unwatched_namespace)
         self._runaway = Runaway(self)
         self.node_limit = 1
         """The scenario may launch so many nodes."""
@@ -124,13 +126,22 @@ class Owner(Waiter):
             if suffix:
                 self.extra_namespace("")
             self.namespaces.append(name)  # first, so that a lost reply is still cleaned up
-            manifest = self._render_one("namespace", name=name, privileged=privileged)
-            manifest["metadata"].setdefault("labels", {}).update(labels or {})
             with under_rules():
-                (made,) = self._send([manifest], None)
+                (made,) = self._send([self._render_namespace(name, labels, privileged)], None)
                 self._owners.setdefault(None, made.reference)
                 self._prepare_namespace(name)
         return name
+
+    def _unwatched_namespace(self, suffix: str, labels: Json) -> Obj:
+        manifest = self._render_namespace(f"{self.name}-{suffix}", labels, privileged=False)
+        self._prepare(manifest, None)
+        with under_rules():
+            return create_own(self.client, manifest, self.labels)
+
+    def _render_namespace(self, name: str, labels: Json | None, privileged: bool) -> Json:
+        manifest = self._render_one("namespace", name=name, privileged=privileged)
+        manifest["metadata"].setdefault("labels", {}).update(labels or {})
+        return manifest
 
     def _prepare_namespace(self, namespace: str) -> None:
         # Pods are refused until the account exists, and its controller may lag.
@@ -332,8 +343,11 @@ class Owner(Waiter):
                 self.made[key] = self.client.apply(manifest)
             else:
                 self.gate.require_harmless(manifest, exists=False)
+                self._probes.require_deletable(manifest)
                 self.made[key] = create_own(self.client, manifest, self.labels)
             sent[number] = self.made[key]
+            if self.admission.teams_own and any(pod_parts(manifest)):
+                require_deletable(self.client, sent[number])
             self._holds.read_back(manifest, sent[number])
         return [sent[number] for number in sorted(sent)]
 

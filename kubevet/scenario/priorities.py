@@ -11,7 +11,7 @@ from kubevet.cluster.objects import Json, Node, Pod
 from kubevet.cluster.pod_templates import pod_parts
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.discovery.inventory import UNFINISHED
-from kubevet.errors import Inconclusive
+from kubevet.errors import GaveWay
 from kubevet.scenario.crowding import live_pods_on
 from kubevet.scenario.session import Session
 
@@ -31,8 +31,8 @@ def require_none_gave_way(pods: Iterable[Pod], priority_class: str) -> None:
     for pod in pods:
         is_preempted = pod.condition("DisruptionTarget").reason == "PreemptionByScheduler"
         if is_preempted and pod.spec.get("priorityClassName") == priority_class:
-            why = f"{pod.name} gave way to a pod that needed its room on node {pod.node}"
-            raise Inconclusive(f"{why}; run it when there is room")
+            why = f"to a pod that needed its room on node {pod.node}, which preempted {pod.name}"
+            raise GaveWay(f"{why}; run it when there is room")
 
 
 def lowest_of_the_team(client: Client) -> int:

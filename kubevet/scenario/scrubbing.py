@@ -7,10 +7,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
-LEFT_OUT = "(left out)"
-FREE_TEXT = ("command", "args", "userData", "kubectl.kubernetes.io/last-applied-configuration")
-CONTENTS = ("data", "stringData", "binaryData")
-"""Fields with these names may hold a credential in a form that no pattern knows."""
+from kubevet.cluster.echoes import LEFT_OUT
 
 _PASSWORD = r"(?:pass(?:word|wd|phrase)|(?<![a-z])pass(?<=[_-]pass))"
 _SECRET = (

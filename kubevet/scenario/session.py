@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from kubevet.cluster.client import Client
@@ -11,6 +12,7 @@ from kubevet.cluster.selectors import node_terms
 from kubevet.discovery.cloud import SimulatedCloud
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.planning.candidate import Candidate
+from kubevet.scenario.constrained import constrained_pods
 from kubevet.scenario.templates import Templates
 from kubevet.settings import Settings
 
@@ -34,6 +36,10 @@ class Session:
     @property
     def sandbox_prefix(self) -> str:
         return f"kubevet-{self.id}-"
+
+    @cached_property
+    def constrained_pods(self) -> list[Pod]:
+        return constrained_pods(self.client)
 
     def owns(self, namespace: str | None) -> bool:
         return (namespace or "").startswith(self.sandbox_prefix)

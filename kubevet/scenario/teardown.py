@@ -16,6 +16,7 @@ from kubevet.cluster.names import POOL, RUN, SANDBOX
 from kubevet.cluster.objects import Kind, Obj
 from kubevet.errors import KubevetError
 from kubevet.scenario.crowding import is_foreign, live_pods_on
+from kubevet.scenario.deletable import why_probe_stays
 from kubevet.scenario.foreign_volumes import keep_claims, why_kept, why_retained
 from kubevet.scenario.leases import find_lease, release_lease
 from kubevet.scenario.outside import Place, is_node_class
@@ -24,6 +25,7 @@ from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.waits import Progress
 
 REQUEST_SECONDS = 5
+LAST_GRACE_SECONDS = 10
 Freed = Callable[[int], None] | None
 """It is given the number of nodes that were left to other teams' pods."""
 _WINDING_DOWN = {
@@ -41,7 +43,7 @@ class ServerAway(str):
 
 
 class Spared(str):
-    """A NodePool was left on purpose. That is reported, but fails nothing."""
+    """A NodePool that the team uses, or a probe, was left. That is reported, but fails nothing."""
 
 
 class Teardown:
@@ -187,6 +189,12 @@ class Teardown:
 
     def _empty(self, namespace: Obj) -> None:
         """If the look at its claims fails, the namespace stays."""
+        if why := why_probe_stays(namespace):
+            self._kept.add((namespace.kind.name, namespace.qualified))
+            self._spared[namespace.name] = Spared(
+                f"{namespace}, with a claim that has no volume, until a rule lets it go: {why}"
+            )
+            return
         volume_claims = list(self.client.each(kinds.VOLUME_CLAIM, namespace.name))
         self.volumes.update(filter(None, (each.spec.get("volumeName") for each in volume_claims)))
         for volume_claim, volume in keep_claims(self.client, volume_claims):
@@ -194,7 +202,11 @@ class Teardown:
             self._problems.append(why_kept(volume_claim, volume))
         self.client.delete(namespace)
         # The namespace controller would get to them only after five seconds.
-        self.client.send("DELETE", kinds.POD.path(namespace.name))
+        left = self.client.request("DELETE", kinds.POD.path(namespace.name))
+        # A team's pod may be waiting for their room.
+        for pod in map(kinds.POD, left.get("items") or []):
+            if pod.spec.get("terminationGracePeriodSeconds", 0) > LAST_GRACE_SECONDS:
+                self.client.delete(pod, grace=LAST_GRACE_SECONDS)
 
     def _delete(self, places: Iterable[Place]) -> None:
         found = [obj for kind, home in places for obj in self._find(kind, home)]

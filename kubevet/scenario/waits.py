@@ -97,6 +97,8 @@ class Waiter:
         self.settings = settings
         self.facts = facts
         self.extensions = facts.extensions
+        self.gave_way_before = False
+        """This is a second try, and the pods of the first had to leave their node."""
         self.namespaces: list[str] = []
         self.notes: list[Note] = []
         self.upkeep: list[Callable[[], None]] = []

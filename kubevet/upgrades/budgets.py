@@ -14,6 +14,7 @@ from kubevet.cluster import kinds, webhooks
 from kubevet.cluster.client import Client
 from kubevet.cluster.names import DO_NOT_DISRUPT
 from kubevet.cluster.objects import Json, Obj, Pod
+from kubevet.cluster.quantities import share_of
 from kubevet.cluster.selectors import selects
 from kubevet.discovery.inventory import NOT_OURS, UNFINISHED
 from kubevet.upgrades.blockers import Blocker, some
@@ -248,11 +249,6 @@ def _is_current(budget: Obj) -> bool:
     return bool(budget.status.get("observedGeneration") == budget.metadata.get("generation"))
 
 
-def _of(share: int | str, pods: int) -> int:
-    """A percentage is rounded up."""
-    return share if isinstance(share, int) else -(-int(share.rstrip("%")) * pods // 100)
-
-
 def _why_never_at_size(budget: Obj, pods: int) -> tuple[str, str] | None:
     """Say why the budget would allow no eviction even with every pod healthy, and the cure."""
     spec: Json = budget.spec
@@ -266,8 +262,10 @@ def _why_never_at_size(budget: Obj, pods: int) -> tuple[str, str] | None:
         if not pods:
             return "counts only pods that have a controller, and finds none", _AS_A_NUMBER
     if least is None:
-        return None if _of(most or 0, pods) else (f"has maxUnavailable: {most}", "Raise it to 1")
-    if _of(least, pods) < pods:
+        return (
+            None if share_of(most or 0, pods) else (f"has maxUnavailable: {most}", "Raise it to 1")
+        )
+    if share_of(least, pods) < pods:
         return None
     cure = "Use maxUnavailable: 1" if least == "100%" else "Add a replica, or use maxUnavailable: 1"
     return f"has minAvailable: {least} for {pods} pod(s)", cure

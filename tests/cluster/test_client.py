@@ -16,6 +16,7 @@ from kubevet.cluster import client as client_module
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.connection import Connection
+from kubevet.cluster.echoes import without_echoes
 from kubevet.cluster.errors import ApiError, Unreachable
 from kubevet.cluster.kinds import CONFIG_MAP
 from kubevet.errors import KubevetError
@@ -277,3 +278,8 @@ def test_the_servers_refusal_does_not_repeat_a_variables_value(client, space):
     pod["spec"]["hostname"] = "PW=Tr0ub4dor"
     with pytest.raises(ApiError, match=r'"PW=\(left out\)"'):
         client.create(pod)
+
+
+def test_a_refusal_does_not_repeat_a_line_of_user_data():
+    sent = {"spec": {"userData": "#!/bin/sh\nJOIN=Tr0ub4dor\n"}}
+    assert without_echoes("line 2: JOIN=Tr0ub4dor", sent) == "line 2: (left out)"

@@ -335,6 +335,16 @@ def test_a_claim_is_kept_while_another_is_yet_to_be_cloned_from_it(site):
     assert tidy(site) == {"queue-seed": "keep", "queue-original": "keep"}
 
 
+def test_a_claim_that_is_listed_as_kept_does_not_follow_its_clone_in_one_pass(site):
+    source = {"kind": VOLUME_CLAIM.name, "name": site.claim("queue-source").name}
+    metadata = {"name": "queue-clone", "namespace": site.name}
+    head = {"apiVersion": "v1", "kind": VOLUME_CLAIM.name, "metadata": metadata}
+    site.client.create(head | {"spec": SIZE | {"dataSource": source}})
+    site.claim("queue-other")
+    expected = {"queue-clone": "delete", "queue-other": "delete", "queue-source": "keep"}
+    assert tidy(site, act=False) == tidy(site) == expected
+
+
 def test_only_the_ordinals_that_are_asked_for_are_wanted():
     spec = {"replicas": 2, "ordinals": {"start": 5}, "volumeClaimTemplates": TEMPLATES}
     wanted = WantedClaims([STATEFUL_SET({"metadata": {"name": "db"}, "spec": spec})])

@@ -215,3 +215,10 @@ def test_availability_is_not_judged_before_the_pods_have_moved(demand, move):
     (error,) = demand(*start, judge, wait).errors
     assert "before the pods have moved" in error
     assert demand(*start, wait, judge).errors == []
+
+
+def test_nodes_that_a_later_step_replaces_before_any_pod_set_nothing_up(demand):
+    upgradable, theirs = "Given machines that can be upgraded", "Given the team's own pool"
+    rest = "Given a workload is running with 1 replica", "When the upgrade is rolled out"
+    assert "nodes that were chosen last" in demand(upgradable, theirs, *rest).errors[0]
+    assert demand(theirs, upgradable, *rest).errors == []

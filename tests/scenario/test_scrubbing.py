@@ -4,12 +4,13 @@ import pytest
 import yaml
 
 from kubevet.cluster import kinds
+from kubevet.cluster.echoes import LEFT_OUT
 from kubevet.cluster.errors import ApiError
 from kubevet.diagnosis.snapshot import Snapshot
 from kubevet.errors import KubevetError
 from kubevet.scenario import evidence
 from kubevet.scenario.fields import field_that
-from kubevet.scenario.scrubbing import LEFT_OUT, scrubbed, scrubbed_table
+from kubevet.scenario.scrubbing import scrubbed, scrubbed_table
 
 LEAKS = [
     "args: [--password, s3cr3t]",

@@ -13,7 +13,7 @@ from kubevet.accelerators.vendors.nvidia import GPU
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.connection import Connection
-from kubevet.cluster.names import EXPIRES, POOL, RESTORE
+from kubevet.cluster.names import EXPIRES, POOL, RESTORE, SANDBOX
 from kubevet.errors import KubevetError
 from kubevet.nodes.choices import OWN_POOL
 from kubevet.registry import EXTENSIONS
@@ -256,3 +256,19 @@ def test_a_name_that_was_ours_outside_is_not_taken_back_from_its_new_owner(bare)
     bare.add(config_map("theirs", "default"))
     with pytest.raises(KubevetError, match="left alone"):
         box.submit([config_map("ours again", "default")])
+
+
+def test_a_pod_does_not_hold_its_room_for_a_long_grace_period(bare):
+    box = bare.sandbox()
+    spec = {"nodeName": bare.node("busy").name, "containers": [{"name": "main", "image": "slow"}]}
+    head = {"apiVersion": "v1", "kind": "Pod"}
+    for name, seconds in (("slow", 600), ("quick", 1)):
+        metadata = {"name": name, "namespace": box.namespace}
+        grace = {"terminationGracePeriodSeconds": seconds}
+        bare.client.create(head | {"metadata": metadata, "spec": spec | grace})
+    ending = teardown.Teardown(bare.client, f"{SANDBOX}={box.name}", 0)
+    ending.persist(lambda: ending.remove([]))
+    pods = bare.client.each(kinds.POD, box.namespace)
+    graces = {pod.name: pod.metadata["deletionGracePeriodSeconds"] for pod in pods}
+    bare.client.send("DELETE", kinds.POD.path(box.namespace), gracePeriodSeconds=0)
+    assert graces == {"slow": teardown.LAST_GRACE_SECONDS, "quick": 1}

@@ -7,7 +7,7 @@ from sites import named, new_site, own_suite
 
 from kubevet.cluster import kinds
 from kubevet.cluster.informer import Informer
-from kubevet.cluster.names import HOSTNAME, RUN
+from kubevet.cluster.names import DO_NOT_DISRUPT, HOSTNAME, RUN
 from kubevet.cluster.selectors import REQUIRED
 from kubevet.scenario.priorities import lowest_of_the_team
 
@@ -165,8 +165,8 @@ def deployment(name, replicas=1, cpu="50m", **spec):
     }
 
 
-def spread(replicas, **policy):
-    rule = {"maxSkew": 1, "topologyKey": HOSTNAME, "whenUnsatisfiable": "DoNotSchedule"}
+def spread(replicas, key=HOSTNAME, **policy):
+    rule = {"maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "DoNotSchedule"}
     rule |= {"labelSelector": {"matchLabels": {"app": "spread"}}, **policy}
     no_gpu = {"matchExpressions": [{"key": "nvidia.com/gpu.present", "operator": "DoesNotExist"}]}
     affinity = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [no_gpu]}}}
@@ -190,13 +190,45 @@ def test_no_closed_node_is_launched_that_would_upset_an_even_spread(tmp_path, po
 
 
 @pytest.mark.long
-def test_a_scenario_gives_way_to_an_even_spread_that_comes_later(tmp_path):
+def test_an_even_spread_is_found_whatever_controller_keeps_it(tmp_path):
+    with new_site(platform="eks-karpenter") as site:
+        site.client.create(spread(4) | {"kind": "ReplicaSet"})
+        site.until(kinds.POD, lambda pods: sum(p.running for p in pods) == 4, labels="app=spread")
+        result = site.run(cwd=own_suite(tmp_path, ON_THE_LAST_GPU % IN_A_POOL)).ends(3).only
+        assert "ReplicaSet shop/spread must spread evenly" in result.message
+
+
+MAY_GROW = """
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: spread, namespace: shop}
+spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: spread}, maxReplicas: %d}
+"""
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("most", "status"), [(4, "passed"), (5, "skipped")])
+def test_an_even_spread_is_judged_with_its_autoscalers_maximum_and_surge(tmp_path, most, status):
+    with new_site(platform="eks-karpenter") as site:
+        site.client.create(spread(1, maxSkew=3))  # Two nodes then have room for six pods.
+        site.create(MAY_GROW % most)
+        site.until(kinds.POD, lambda pods: pods and pods[0].running, labels="app=spread")
+        result = site.run(cwd=own_suite(tmp_path, ON_THE_LAST_GPU % IN_A_POOL)).wait().only
+        assert result.status == status, result.message
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("key", [HOSTNAME, "example.com/rack"])
+def test_a_scenario_gives_way_to_an_even_spread_that_comes_later(tmp_path, key):
     with new_site(platform="eks-karpenter") as site:
         pool = site.client.find(kinds.NODE_POOL, "general")
         site.client.patch(pool, {"spec": {"limits": {"cpu": 0}}})
         run = site.run("-Dhold.quiet=60s", cwd=own_suite(tmp_path, ON_THE_LAST_GPU % IN_A_POOL))
         run.says("checking that it stays so")
-        site.client.create(spread(6))
+        for node in site.client.each(kinds.NODE):
+            rack = {"example.com/rack": "new" if RUN in node.labels else "old"}
+            site.client.patch(node, {"metadata": {"labels": rack}})
+        site.client.create(spread(6, key))
         assert "to Pod shop/spread" in " ".join(run.wait().only.notes)
         site.until(kinds.POD, lambda pods: sum(p.running for p in pods) == 6, labels="app=spread")
 
@@ -249,3 +281,50 @@ def test_a_gpu_that_is_held_by_a_resource_claim_is_given_back(tmp_path):
         place = {"nodeSelector": {HOSTNAME: ours.node}, "tolerations": [{"operator": "Exists"}]}
         site.client.create(deployment("training", 4, resourceClaims=claims, **place))
         assert "to Pod shop/training" in " ".join(run.wait().only.notes)
+
+
+def avoiding(app):
+    rule = {"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": {"app": app}}}
+    return {"affinity": {"podAntiAffinity": {REQUIRED: [rule | {"namespaceSelector": {}}]}}}
+
+
+def on_port(name):
+    workload = deployment(name)
+    (container,) = workload["spec"]["template"]["spec"]["containers"]
+    container["ports"] = [{"containerPort": 80, "hostPort": 8080}]
+    return workload
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (on_port("web"), on_port("theirs")),
+        (deployment("web"), deployment("theirs", **avoiding("web"))),
+    ],
+    ids=["port", "anti-affinity"],
+)
+def test_a_scenario_gives_way_for_what_no_request_shows(tmp_path, ours, theirs):
+    with new_site(platform="k3s") as site:
+        suite = own_suite(tmp_path, ON_THE_LAST_GPU % AS_A_MANIFEST)
+        (suite / "gpu.yaml").write_text(json.dumps(ours))
+        run = site.run("-Dhold.quiet=12s", "-Dworkloads.allow=hostPort", cwd=suite)
+        run.says("checking that it stays so")
+        site.client.create(theirs)
+        site.until(kinds.POD, lambda pods: pods and pods[0].running, "shop", labels="app=theirs")
+        # The second try finds no node either, which is no failure.
+        assert "gave way" in " ".join(run.ends(3).only.notes)
+
+
+@pytest.mark.long
+def test_a_manifests_do_not_disrupt_does_not_hold_up_the_removal_of_a_node(tmp_path):
+    with new_site(platform="eks-karpenter") as site:
+        suite = own_suite(tmp_path, ON_THE_LAST_GPU % AS_A_MANIFEST)
+        ours = deployment("six", cpu="6")
+        ours["spec"]["template"]["metadata"]["annotations"] = {DO_NOT_DISRUPT: "true"}
+        (suite / "gpu.yaml").write_text(json.dumps(ours))
+        run = site.run("-Dhold.quiet=20s", cwd=suite)
+        run.says("checking that it stays so")
+        (pod,) = site.client.each(kinds.POD, labels=f"{RUN},app=six")
+        site.client.delete(site.client.find(kinds.NODE, pod.node))
+        assert f"gave way to a drain of node {pod.node}" in " ".join(run.wait().only.notes)
