@@ -14,7 +14,7 @@ from kubevet.discovery.platform import NodeGroupPlatform, implementing
 from kubevet.errors import Absent, KubevetError, NotNow, nearest
 from kubevet.nodes import node_group, team_pool
 from kubevet.nodes.existing import ExistingPlan
-from kubevet.nodes.scaling import scaled_behind, unknown_groups
+from kubevet.nodes.scaling import require_scale_down, scaled_behind, unknown_groups
 from kubevet.notes import Note, NoteKind
 from kubevet.planning.affordable import size_limit
 from kubevet.planning.defaults import named_pool
@@ -153,6 +153,7 @@ def plan(facts: ClusterFacts, settings: Settings, selector: str) -> NodePlan:
         notes = () if pool in facts.ordinary_pools else (note,)
         return replace(team_pool.plan(facts, settings, pool), notes=notes)
     scaled = scaled_behind(facts, settings, selector)
+    require_scale_down(facts, settings, scaled)
     platforms = implementing(NodeGroupPlatform, facts.present)
     usual = [*RESOURCES, *(key for each in platforms for key in each.usual_taints)]
     if scaled.unseen or not facts.inventory.first_node(selector):

@@ -10,7 +10,7 @@ import yaml
 from kubevet.cluster import kinds
 from kubevet.cluster.client import METADATA_ONLY, Client
 from kubevet.cluster.errors import ApiError
-from kubevet.cluster.manifests import read_yaml
+from kubevet.cluster.manifests import pod_template, read_yaml
 from kubevet.cluster.objects import Event, Kind, Obj, dig, events_about
 
 SOURCE = "cluster-autoscaler"
@@ -100,6 +100,16 @@ def _last_written(status: Obj) -> datetime | None:
         return datetime.strptime(text, "%Y-%m-%d %H:%M:%S %z")
     except ValueError:
         return None
+
+
+def flags_of(deployment: Obj) -> dict[str, str]:
+    """Return the flags on its command line, if the Deployment runs cluster-autoscaler."""
+    containers = pod_template(deployment).containers
+    commands = (" ".join([*c.get("command", []), *c.get("args", [])]) for c in containers)
+    images = (c.get("image", "") for c in containers)
+    if not any(SOURCE in each for each in (deployment.name, *images)):
+        return {}
+    return dict(re.findall(r"--([\w-]+)[= ]['\"]?([\w.]+)", " ".join(commands)))
 
 
 def groups_in(status: Obj | None) -> list[ScaledGroup]:

@@ -104,6 +104,10 @@ class KarpenterProvider(Platform):
         """Return how many pods the class lets a node have, if it sets that."""
         return None
 
+    def why_disks_stay(self, node_class: Obj) -> str:
+        """Say what in the class keeps a node's disk once the node is gone, if anything does."""
+        return ""
+
     def labels_of_type(self, instance_type: str) -> dict[str, str]:
         """Return the labels that follow from the name of an instance type."""
         return {}

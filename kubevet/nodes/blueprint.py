@@ -15,6 +15,7 @@ from kubevet.discovery.shapes import LARGE_CPUS, MOST_CPUS, NodeShape
 from kubevet.errors import Absent, BeyondKubevet, NeedsSetting, NotNow
 from kubevet.notes import Note
 from kubevet.planning import defaults
+from kubevet.planning.affordable import require_disks_to_go
 from kubevet.planning.candidate import Candidate
 from kubevet.planning.requirements import require_opt_in
 from kubevet.settings import Settings
@@ -122,7 +123,8 @@ def blueprint_for(
         names.CAPACITY_TYPE: _capacity_type(settings, team_pool),
     }
     request = ClassRequest(node_class, shape, has_drivers, settings, facts.inventory)
-    provider.class_for(request, "pool")  # This raises Absent if the class cannot serve.
+    change = provider.class_for(request, "pool")  # This raises Absent if the class cannot serve.
+    require_disks_to_go(provider, settings, node_class.kind(node_class.raw | {"spec": change.spec}))
 
     def inherited(key: str) -> bool:
         return key not in chosen and (same_instances or not provider.chooses_instances(key))

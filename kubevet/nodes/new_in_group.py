@@ -25,7 +25,7 @@ from kubevet.planning.requirements import require_rights
 from kubevet.scenario import repelling
 from kubevet.scenario.admission import under_rules
 from kubevet.scenario.crowding import foreign_pods, is_of_run
-from kubevet.scenario.even_spread import require_no_spread_upset
+from kubevet.scenario.even_spread import Closed, require_no_spread_upset
 from kubevet.scenario.leases import borrow_node, take_lease
 from kubevet.scenario.matchers import matcher
 from kubevet.scenario.sandbox import Sandbox
@@ -90,7 +90,8 @@ class Launched(Selected):
         """The successors of these pods need a new node in their volumes' zone."""
         self.repelled = repelling.all_others(box, but_own=True)
         labels = self.before[0].labels if self.before else {}
-        require_no_spread_upset(box.session, lambda pod: wants_node(pod.spec, labels))
+        closed = Closed(lambda pod: wants_node(pod.spec, labels), are_tainted=False)
+        require_no_spread_upset(box.session, closed)
 
     def place(self, node: str | None = None) -> Json:
         if not node:  # The team may add a node at any time.

@@ -24,7 +24,7 @@ from kubevet.planning.affordable import may_lack_memory
 from kubevet.planning.needs import Needs, NodeNeed, NodePlan, PoolOptions, despite_the_capability
 from kubevet.scenario import checks, read_back, repelling
 from kubevet.scenario.crowding import foreign_pods
-from kubevet.scenario.even_spread import require_no_spread_upset
+from kubevet.scenario.even_spread import Closed, require_no_spread_upset
 from kubevet.scenario.matchers import Every, Final
 from kubevet.scenario.node_set import LOOK_SECONDS, NodeSet, tolerations_for
 from kubevet.scenario.sandbox import Sandbox
@@ -138,9 +138,8 @@ class OwnPool(NodeSet):
         else:
             self._create()
             unmet_by = partial(unmet, box.facts, self.pools[0])
-            require_no_spread_upset(
-                box.session, lambda pod: not all(map(unmet_by, requirements_of(pod)))
-            )
+            closed = Closed(lambda p: not all(map(unmet_by, requirements_of(p))), are_tainted=True)
+            require_no_spread_upset(box.session, closed)
         self.owner.node_set = self
         box.upkeep += [
             self._end_if_nothing_is_admitted,

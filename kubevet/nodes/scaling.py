@@ -10,6 +10,8 @@ from kubevet.discovery.facts import ClusterFacts
 from kubevet.discovery.groups import Group, reserving
 from kubevet.discovery.shapes import MOST_CPUS
 from kubevet.errors import Absent, Inconclusive, NeedsSetting
+from kubevet.planning.affordable import why_group_nodes_stay
+from kubevet.planning.requirements import require_opt_in
 from kubevet.settings import Settings
 from kubevet.settings.values import parse_selector
 
@@ -68,6 +70,11 @@ def scaled_behind(facts: ClusterFacts, settings: Settings, selector: str) -> Sca
     return Scaled(selector, entries, named=named, unseen=unseen)
 
 
+def require_scale_down(facts: ClusterFacts, settings: Settings, scaled: Scaled) -> None:
+    if scaled.room and not scaled.named and (why := why_group_nodes_stay(facts)):
+        require_opt_in(settings, "expensive", why)
+
+
 def is_large(node: Node) -> bool:
     return node.capacity.get("cpu", 0) > MOST_CPUS
 
@@ -98,6 +105,7 @@ def ordinary_group(
     if os == "linux" and (unknown := unknown_groups(facts)).room:
         found.append(unknown)
     if with_room := [each for each in found if each.room >= count]:
+        require_scale_down(facts, settings, with_room[0])
         return with_room[0]
     if found:
         raise Inconclusive(f"no group for ordinary pods may grow by {count} at the moment")

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from itertools import product
 
+from kubevet.cluster import autoscaler, kinds
 from kubevet.cluster.names import HOSTNAME, POOL
 from kubevet.cluster.objects import Json, Obj, Pod, dig
 from kubevet.cluster.quantities import GI
@@ -10,8 +11,9 @@ from kubevet.cluster.selectors import reaches
 from kubevet.discovery import groups, sizes
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.discovery.placement import placement_of, requirements_of
+from kubevet.discovery.provider import KarpenterProvider
 from kubevet.discovery.shapes import MOST_CPUS
-from kubevet.errors import NotAllowed
+from kubevet.errors import KubevetError, NotAllowed
 from kubevet.planning.defaults import SAMPLE
 from kubevet.planning.requirements import require_opt_in
 from kubevet.settings import Settings, parse_duration
@@ -36,12 +38,38 @@ def size_limit(facts: ClusterFacts, settings: Settings, pool: Obj) -> list[Json]
     if why and not named:
         require_opt_in(settings, "expensive", f"{pool} {why}, so a node launched there would stay")
     if provider:
+        for each in facts.inventory.team_objects(provider.node_class):
+            if each.name == groups.class_name(pool):
+                require_disks_to_go(provider, settings, each)
         fewest = provider.fewest_cpus(pool)
     else:
         fewest = 0 if named else _fewest_cpus_seen(facts, pool)
     if fewest > MOST_CPUS:
         require_opt_in(settings, "expensive", f"{pool} launches only large instances")
     return provider.small() if provider else []
+
+
+def require_disks_to_go(provider: KarpenterProvider, settings: Settings, node_class: Obj) -> None:
+    if why := provider.why_disks_stay(node_class):
+        require_opt_in(
+            settings, "expensive", f"{node_class} {why}, so each node would leave a disk"
+        )
+
+
+def why_group_nodes_stay(facts: ClusterFacts) -> str:
+    """A managed cluster-autoscaler shows no flags, so it is taken to remove empty nodes."""
+    for deployment in facts.inventory.team_objects(kinds.DEPLOYMENT) if facts.scaled else []:
+        for flag, value in autoscaler.flags_of(deployment).items():
+            if deployment.spec.get("replicas", 1) and _keeps_empty_nodes(flag, value):
+                return f"{deployment} has --{flag}={value}, so a node launched by it would stay"
+    return ""
+
+
+def _keeps_empty_nodes(flag: str, value: str) -> bool:
+    if flag in ("scale-down-unneeded-time", "scale-down-delay-after-add"):
+        with suppress(KubevetError, ValueError):
+            return parse_duration(value) > LONGEST_IDLE
+    return flag == "scale-down-enabled" and value.lower() in ("false", "f", "0")
 
 
 def _fewest_cpus_seen(facts: ClusterFacts, pool: Obj) -> int:
@@ -103,7 +131,9 @@ def expensive_place(facts: ClusterFacts, settings: Settings, pod: Pod) -> str:
     for pool in (*found.pools, *found.likely_pools):
         if pool.name not in affordable:
             return f"{pool} launches nodes that are large or would stay"
-    suited = (g for g in facts.groups if g.room and str(g) not in found.objections)
+    suited = [g for g in facts.groups if g.room and str(g) not in found.objections]
+    if (suited or found.in_unseen_group) and (why := why_group_nodes_stay(facts)):
+        return why
     if large := [g for g in suited if g.example and not sizes.is_small(facts, g.example)]:
         return f"{large[0]} launches large nodes"
     only_unseen = found.in_unseen_group and not (found.nodes or found.pools)
@@ -120,16 +150,22 @@ def launch_limits(
     if "expensive" in settings.allow or any(each.sizes_nodes_to_pods for each in facts.present):
         return [[]]
     pools, in_groups = _affordable_pools(facts, settings), _small_groups(facts, is_tiny)
-    if not in_groups and (not facts.pools or (is_tiny and len(pools) == len(facts.pools))):
+    stay = why_group_nodes_stay(facts)
+    if not (in_groups or stay) and (
+        not facts.pools or (is_tiny and len(pools) == len(facts.pools))
+    ):
         return [[]]
     terms = [
         [_is(POOL, "In", *(name for name in pools if pools[name] == limit)), *limit]
         for limit in {str(each): each for each in pools.values()}.values()
     ]
-    terms.append([{"key": POOL, "operator": "DoesNotExist"}, *in_groups])
+    if not stay:
+        terms.append([{"key": POOL, "operator": "DoesNotExist"}, *in_groups])
     # No autoscaler launches for a host name, so any node that is there may be used.
     nodes = (node for node in facts.inventory.team_nodes() if node.ready)
     hosts = [n.hostname for n in nodes if reaches(pod_spec, n.labels, n.taints, n.name)]
+    if not (terms or hosts):
+        require_opt_in(settings, "expensive", stay)
     return [*terms, [_is(HOSTNAME, "In", *hosts[:SAMPLE])]] if hosts else terms
 
 

@@ -105,8 +105,6 @@ class Demand:
     spare: bool = False
     use: Use = Use.SHARED
     given: set[Prop] = field(default_factory=set)
-    of_unused_nodes: set[Prop] = field(default_factory=set)
-    """The step that chose nodes last has set these up, and no pod has been started since."""
     is_moving: bool = False
     counts_nodes: bool = False
     consolidates: bool = False
@@ -198,8 +196,6 @@ def demand_of(
         declaration = step.declaration
         further = [declaration.besides(demand, step.arguments)] if declaration.besides else []
         if declaration.node_need:
-            demand.given -= demand.of_unused_nodes.difference(declaration.always.after)
-            demand.of_unused_nodes = {*declaration.always.gives} - demand.given
             _add_node_need(step.text, declaration.node_need(step.arguments), demand)
         for need in (declaration.always, *further):
             demand.errors += _order_errors(step.text, need, demand, giving)
@@ -220,6 +216,8 @@ def _add_node_need(text: str, wanted: NodeNeed, demand: Demand) -> None:
         demand.errors.append(
             f'"{text}" chooses nodes for later pods only. Put it before the workload starts.'
         )
+    if Prop.PODS not in demand.given:  # A rollout would find the earlier nodes empty.
+        demand.given.discard(Prop.UPGRADABLE)
     demand.node_needs.append(wanted)
     demand.capabilities.update(filter(None, (wanted.capability, *wanted.requires)))
     demand.given.add(Prop.NODES)
@@ -245,7 +243,6 @@ def _add(need: Need, demand: Demand) -> None:
     demand.nodes += need.nodes
     if need.pods or Prop.WORKLOAD in need.gives:
         demand.given.add(Prop.PODS)
-        demand.of_unused_nodes = set()
     demand.pods |= need.pods
     demand.spare |= need.spare
     demand.consolidates |= need.consolidates

@@ -1,13 +1,11 @@
 """How long a cluster takes to launch and to remove a node, as far as anything shows that."""
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from statistics import median, median_low
 
 from kubevet.cluster import autoscaler, kinds
-from kubevet.cluster.manifests import pod_template
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.errors import KubevetError
 from kubevet.lab.components import ABOUT, LAUNCH_KEY, UNNEEDED_KEY
@@ -18,7 +16,6 @@ from kubevet.settings import parse_duration
 USUAL_LAUNCH_SECONDS = 120
 USUAL_UNNEEDED_SECONDS = 600
 """The default of cluster-autoscaler's --scale-down-unneeded-time."""
-_UNNEEDED_FLAG = re.compile(r"--scale-down-unneeded-time[= ]['\"]?([\w.]+)")
 
 
 @dataclass(frozen=True)
@@ -69,10 +66,6 @@ def unneeded_delay(facts: ClusterFacts, earlier_on_groups: Iterable[Scenario]) -
         return Delay(median(seconds), "as in the last run")
     with suppress(KubevetError, ValueError):
         for deployment in facts.inventory.team_objects(kinds.DEPLOYMENT):
-            if autoscaler.SOURCE not in deployment.name:
-                continue
-            for each in pod_template(deployment).containers:
-                command = " ".join([*each.get("command", []), *each.get("args", [])])
-                if flag := _UNNEEDED_FLAG.search(command):
-                    return Delay(parse_duration(flag[1]), f"as {deployment} is set")
+            if flag := autoscaler.flags_of(deployment).get("scale-down-unneeded-time"):
+                return Delay(parse_duration(flag), f"as {deployment} is set")
     return _of_the_lab(facts, UNNEEDED_KEY) or Delay(USUAL_UNNEEDED_SECONDS, "which is its default")

@@ -7,6 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 
 from kubevet.cluster import kinds
@@ -27,13 +28,22 @@ _AUTOSCALER = Kind(
 )
 _READ = (kinds.DEPLOYMENT, kinds.STATEFUL_SET)
 _ANY_TAINT = {"key": "kubevet.dev/any", "effect": "NoSchedule"}
-Suits = Callable[[Pod], bool]
-"""It says whether a pod's selectors admit the closed nodes."""
 
 
-def require_no_spread_upset(session: Session, suits: Suits) -> None:
+@dataclass(frozen=True)
+class Closed:
+    """The nodes that a scenario keeps the team's pods off, or is about to."""
+
+    suit: Callable[[Pod], bool]
+    """This says whether a pod's selectors admit those nodes."""
+    are_tainted: bool
+    """A node group's node is closed by an anti-affinity, which no constraint can heed."""
+    nodes: Sequence[Node] = ()
+
+
+def require_no_spread_upset(session: Session, closed: Closed) -> None:
     """Call this before closed nodes are launched. Only their host names are sure to be new."""
-    spreads = Spreads(session.client, suits)
+    spreads = Spreads(session.client, closed)
     for holder, pod in _holders(session):
         for rule in (each for each in spreads.rules_of(pod) if each["topologyKey"] == HOSTNAME):
             room, placed = spreads.room(pod, holder.namespace, rule)
@@ -41,10 +51,10 @@ def require_no_spread_upset(session: Session, suits: Suits) -> None:
                 what = holder.workload_words if isinstance(holder, Pod) else holder
                 why = (
                     f"{what} must spread evenly over all nodes, and a node of the scenario's "
-                    "would count as an empty one, so its next pods could each need a new node; "
-                    "give its constraint nodeTaintsPolicy: Honor"
+                    "would count as an empty one, so its next pods could each need a new node"
                 )
-                require_opt_in(session.settings, "disruptive", why)
+                cure = "nodeTaintsPolicy: Honor" if closed.are_tainted else "ScheduleAnyway"
+                require_opt_in(session.settings, "disruptive", f"{why}; give its constraint {cure}")
 
 
 def _holders(session: Session) -> Iterator[tuple[Obj, Pod]]:
@@ -57,28 +67,29 @@ def _holders(session: Session) -> Iterator[tuple[Obj, Pod]]:
             yield pod, pod
 
 
-def is_upset(client: Client, pod: Pod, suits: Suits, closed: Sequence[Node]) -> bool:
+def is_upset(client: Client, pod: Pod, closed: Closed) -> bool:
     """Say whether only the closed nodes' domains have room for the pod."""
-    spreads = Spreads(client, suits, closed)
+    spreads = Spreads(client, closed)
     return any(spreads.room(pod, pod.namespace, rule)[0] < 1 for rule in spreads.rules_of(pod))
 
 
 class Spreads:
-    def __init__(self, client: Client, suits: Suits, closed: Sequence[Node] = ()) -> None:
-        self._client, self._suits, self._closed = client, suits, closed
+    def __init__(self, client: Client, closed: Closed) -> None:
+        self._client, self._closed = client, closed
 
     @cached_property
     def _open_nodes(self) -> list[Node]:
         nodes = self._client.each(kinds.NODE, labels=TEAMS_NODES)
-        return [node for node in nodes if all(node.name != each.name for each in self._closed)]
+        closed = {each.name for each in self._closed.nodes}
+        return [node for node in nodes if node.name not in closed]
 
     def rules_of(self, pod: Pod) -> Iterator[Json]:
         """Yield the hard constraints that count a closed node."""
         for rule in pod.spec.get(SPREAD) or []:
-            is_kept_off = untolerated(pod.spec, [_ANY_TAINT])
+            is_kept_off = self._closed.are_tainted and untolerated(pod.spec, [_ANY_TAINT])
             heeds_taints = rule.get("nodeTaintsPolicy") == "Honor" and is_kept_off
             is_hard = rule["whenUnsatisfiable"] == "DoNotSchedule"
-            if is_hard and not heeds_taints and (_counts_any(rule) or self._suits(pod)):
+            if is_hard and not heeds_taints and (_counts_any(rule) or self._closed.suit(pod)):
                 yield rule
 
     def room(self, pod: Pod, namespace: str | None, rule: Json) -> tuple[float, int]:
@@ -90,8 +101,8 @@ class Spreads:
             if key in node.labels
             and (_counts_any(rule) or wants_node(pod.spec, node.labels, node.name))
         }
-        lone = {node.labels[key] for node in self._closed if key in node.labels}
-        if not domains or (self._closed and lone <= {*domains.values()}):
+        lone = {node.labels[key] for node in self._closed.nodes if key in node.labels}
+        if not domains or (self._closed.nodes and lone <= {*domains.values()}):
             return math.inf, 0
         pods = self._client.each(kinds.POD, namespace, fields=UNFINISHED)
         peers = (each for each in pods if selects(rule.get("labelSelector"), each.labels))

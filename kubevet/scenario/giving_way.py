@@ -18,7 +18,7 @@ from kubevet.discovery.groups import reserving
 from kubevet.errors import GaveWay
 from kubevet.planning.defaults import SAMPLE
 from kubevet.scenario import crowding
-from kubevet.scenario.even_spread import is_upset
+from kubevet.scenario.even_spread import Closed, is_upset
 from kubevet.scenario.node_set import LOOK_SECONDS, NodeSet
 from kubevet.scenario.session import Session
 from kubevet.scenario.waits import Waiter
@@ -95,12 +95,14 @@ class GivingWay:
     def _upsets_spread(self, node: Node, pod: Pod) -> bool:
         """This holds even if a node is coming, since the autoscaler launches one for each pod."""
         node_set = self._node_set()
-        if not (pod.created >= self._since and _is_for(pod, _SPREAD) and node_set.gave(node)):
+        if not (_is_for(pod, _SPREAD) and node_set.gave(node)):
             return False
-        return is_upset(self._box.client, pod, partial(_suits, node), [node, *node_set.nodes()])
+        closed = Closed(partial(_suits, node), RUN in node.labels, [node, *node_set.nodes()])
+        return is_upset(self._box.client, pod, closed)
 
     def _keeps_off(self, node: Node, there: list[Pod], pod: Pod) -> bool:
-        is_recent, is_new_node = pod.created >= self._since, node.created >= self._since
+        is_recent = pod.created >= self._since or self._box.gave_way_before
+        is_new_node = node.created >= self._since
         taints = reserving(node.taints, self._box.facts.startup_taints)
         # An older pod got no new node for a reason of its own, but may have queued for an old one.
         if RUN in node.labels or untolerated(pod.spec, taints) or (is_new_node and not is_recent):

@@ -9,9 +9,12 @@ from kubevet.accelerators.choices import GPU_NODES, TEAM_GPU_POOL
 from kubevet.accelerators.known import DEVICES
 from kubevet.accelerators.own_pool import empty_pool
 from kubevet.accelerators.vendors.nvidia import GPU
+from kubevet.cluster.names import HOSTNAME
 from kubevet.nodes import choices
+from kubevet.planning.affordable import launch_limits
 from kubevet.planning.demand import Declaration, DeclaredStep, Need, Use
 from kubevet.planning.needs import PoolOptions
+from kubevet.settings import validate
 
 
 @pytest.mark.parametrize(
@@ -185,3 +188,37 @@ def test_a_step_that_changes_its_pool_skips_where_the_nodes_are_the_teams(cluste
     assert cluster.plan_steps(steps).skip == ""
     cluster.node("managed", {"eks.amazonaws.com/nodegroup": "ml"}, offers=ONE_GPU)
     assert '"When it drifts" needs a NodePool of its own' in cluster.plan_steps(steps).skip
+
+
+@pytest.mark.parametrize(
+    ("flag", "stays"),
+    [
+        ("--scale-down-enabled=false", True),
+        ("--scale-down-unneeded-time=24h", True),
+        ("--scale-down-delay-after-add=2h", True),
+        ("--scale-down-enabled=true", False),
+        ("--scale-down-unneeded-time=1h", False),
+        ("--scale-down-unneeded-time=soon", False),
+    ],
+)
+def test_no_node_is_launched_that_cluster_autoscaler_would_keep(cluster, flag, stays):
+    with_a_node_group(cluster)
+    container = {"name": "main", "image": "cluster-autoscaler:v1", "args": ["--v", "4", flag]}
+    spec = {"replicas": 1, "template": {"spec": {"containers": [container]}}}
+    head = {"apiVersion": "apps/v1", "kind": "Deployment"}
+    cluster.add(head | {"metadata": {"name": "scaler", "namespace": "ops"}, "spec": spec})
+    for wanted in (choices.AUTOSCALED, choices.AUTOSCALED_GROUP):
+        assert (flag in cluster.plan("", wanted).skip) == stays
+        assert cluster.plan("", wanted, allow="expensive").skip == ""
+    limits = launch_limits(cluster.facts(), validate({}), {}, is_tiny=True)
+    assert (limits != [[]]) == stays
+    assert all(each["key"] == HOSTNAME for term in limits for each in term)
+
+
+@pytest.mark.parametrize("deletes", [True, False])
+def test_no_node_is_launched_whose_disk_would_stay(cluster, deletes):
+    cluster.node_class(blockDeviceMappings=[{"ebs": {"deleteOnTermination": deletes}}])
+    cluster.pool("general")
+    for wanted in (choices.OWN_POOL, choices.CLEANUP_POOL):
+        assert ("deleteOnTermination" not in cluster.plan("", wanted).skip) == deletes
+        assert cluster.plan("", wanted, allow="expensive").skip == ""

@@ -198,6 +198,17 @@ def test_an_even_spread_is_found_whatever_controller_keeps_it(tmp_path):
         assert "ReplicaSet shop/spread must spread evenly" in result.message
 
 
+@pytest.mark.long
+def test_on_a_node_group_an_even_spread_cannot_heed_the_closed_node(tmp_path):
+    with new_site(platform="eks-node-groups") as site:
+        site.client.create(spread(3, nodeTaintsPolicy="Honor"))
+        site.until(kinds.POD, lambda pods: sum(p.running for p in pods) == 3, labels="app=spread")
+        steps = IN_A_POOL.replace("for ordinary workloads", "that may be disturbed")
+        feature = ON_THE_LAST_GPU % steps
+        result = site.run(cwd=own_suite(tmp_path, feature)).wait().only
+        assert "must spread evenly" in result.message and "Honor" not in result.message
+
+
 MAY_GROW = """
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler

@@ -145,6 +145,11 @@ class Eks(KarpenterProvider, NodeGroupPlatform, AcceleratorPlatform, WithCapabil
         found: int | None = node_class.get("spec", "kubelet", "maxPods")
         return found
 
+    def why_disks_stay(self, node_class: Obj) -> str:
+        disks = (each.get("ebs") or {} for each in node_class.spec.get("blockDeviceMappings") or [])
+        stays = any(each.get("deleteOnTermination") is False for each in disks)
+        return "has deleteOnTermination: false" if stays else ""
+
     def labels_of_type(self, instance_type: str) -> dict[str, str]:
         return instances.labels_of_type(instance_type)
 
