@@ -4,13 +4,15 @@ from contextlib import suppress
 from itertools import product
 
 from kubevet.cluster import autoscaler, kinds
-from kubevet.cluster.names import HOSTNAME, POOL
+from kubevet.cluster.manifests import pod_template
+from kubevet.cluster.names import DO_NOT_DISRUPT, HOSTNAME, POOL
 from kubevet.cluster.objects import Json, Obj, Pod, dig
 from kubevet.cluster.quantities import GI
-from kubevet.cluster.selectors import reaches
+from kubevet.cluster.selectors import reaches, untolerated
 from kubevet.discovery import groups, sizes
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.discovery.placement import placement_of, requirements_of
+from kubevet.discovery.pool_labels import unmet
 from kubevet.discovery.provider import KarpenterProvider
 from kubevet.discovery.shapes import MOST_CPUS
 from kubevet.errors import KubevetError, NotAllowed
@@ -34,6 +36,7 @@ def size_limit(facts: ClusterFacts, settings: Settings, pool: Obj) -> list[Json]
     freezes = (each.get("duration", "0s") for each in groups.zero_budgets(pool))
     if not why and (long := [each for each in freezes if parse_duration(each) > LONGEST_IDLE]):
         why = f"has a scheduled budget of 0 nodes that lasts {long[0]}"
+    why = why or _why_a_daemon_keeps(facts, pool)
     named = pool.name in (settings.gpu.pool, settings.cleanup.pool)
     if why and not named:
         require_opt_in(settings, "expensive", f"{pool} {why}, so a node launched there would stay")
@@ -47,6 +50,18 @@ def size_limit(facts: ClusterFacts, settings: Settings, pool: Obj) -> list[Json]
     if fewest > MOST_CPUS:
         require_opt_in(settings, "expensive", f"{pool} launches only large instances")
     return provider.small() if provider else []
+
+
+def _why_a_daemon_keeps(facts: ClusterFacts, pool: Obj) -> str:
+    """Karpenter heeds the annotation on a DaemonSet's pod too."""
+    for each in facts.daemon_sets:
+        pod = pod_template(each)
+        if pod.annotations.get(DO_NOT_DISRUPT) != "true":
+            continue
+        is_selected = not all(unmet(facts, pool, term) for term in requirements_of(pod))
+        if is_selected and not untolerated(pod.spec, groups.template(pool).get("taints", [])):
+            return f"runs {each}, whose pods are marked {DO_NOT_DISRUPT}"
+    return ""
 
 
 def require_disks_to_go(provider: KarpenterProvider, settings: Settings, node_class: Obj) -> None:

@@ -222,3 +222,15 @@ def test_no_node_is_launched_whose_disk_would_stay(cluster, deletes):
     for wanted in (choices.OWN_POOL, choices.CLEANUP_POOL):
         assert ("deleteOnTermination" not in cluster.plan("", wanted).skip) == deletes
         assert cluster.plan("", wanted, allow="expensive").skip == ""
+
+
+@pytest.mark.parametrize(("os", "stays"), [("linux", True), ("windows", False)])
+def test_no_node_is_launched_that_a_daemon_set_would_keep(cluster, os, stays):
+    cluster.node_class()
+    linux = {"key": "kubernetes.io/os", "operator": "In", "values": ["linux"]}
+    cluster.pool("general", requirements=[linux])
+    pod = {"containers": [{"name": "a", "image": "a"}], "nodeSelector": {"kubernetes.io/os": os}}
+    template = {"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}, "spec": pod}
+    head = {"apiVersion": "apps/v1", "kind": "DaemonSet", "spec": {"template": template}}
+    cluster.add(head | {"metadata": {"name": "agent", "namespace": "ops"}})
+    assert ("DaemonSet ops/agent" in cluster.plan("", choices.CLEANUP_POOL).skip) == stays
