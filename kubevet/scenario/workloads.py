@@ -13,7 +13,7 @@ from kubevet.cluster.pod_templates import pod_sets
 from kubevet.cluster.selectors import REQUIRED, selects
 from kubevet.diagnosis.chains import DISRUPTION, WORKLOAD
 from kubevet.diagnosis.links import Chain
-from kubevet.errors import Absent, KubevetError, nearest
+from kubevet.errors import Absent, Inconclusive, KubevetError, nearest
 from kubevet.notes import NoteKind
 from kubevet.planning.defaults import is_local
 from kubevet.planning.demand import Arguments, Demand, Need
@@ -209,9 +209,18 @@ def require_movable_volumes(box: Sandbox) -> None:
 
 
 def cordon(box: Sandbox, node: Node, closed: bool) -> None:
-    marked = {"annotations": {CORDONED: box.name if closed else None}}
+    """Someone else's cordon is neither marked as ours, since teardown would lift it, nor lifted."""
+
+    def change(latest: Node) -> Json:
+        if latest.spec.get("unschedulable") and CORDONED not in latest.annotations:
+            if closed:
+                return {}
+            raise Inconclusive(f"someone else has cordoned node {node.name}; run it again")
+        marked = {"annotations": {CORDONED: box.name if closed else None}}
+        return {"metadata": marked, "spec": {"unschedulable": closed or None}}
+
     with under_rules():
-        box.patch(node, {"metadata": marked, "spec": {"unschedulable": closed or None}})
+        box.rewrite(box.client.find(kinds.NODE, node.name) or node, change)
     if not closed:
         box.door.leave(node)
 

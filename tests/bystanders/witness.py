@@ -90,13 +90,8 @@ class Witness:
             if any(not OURS.match(s.get("namespace", "")) for s in body.get("subjects") or []):
                 yield f"It gave others rights by the {resource} {name}."
             costs = resource in ("pods", "deployments", "statefulsets", "persistentvolumeclaims")
-            is_probe = OURS.match(spec.get("volumeName", ""))  # No such volume exists.
-            if (
-                costs
-                and not is_probe
-                and not target.get("subresource")
-                and "expiry" not in str(owners)
-            ):
+            costs &= not OURS.match(spec.get("volumeName", ""))  # A probe gets no volume.
+            if costs and not target.get("subresource") and "expiry" not in str(owners):
                 yield f"The {resource} {name} would not expire."
             if resource == "nodepools" and "expireAfter" not in spec["template"]["spec"]:
                 yield f"The nodes of NodePool {name} would not expire."

@@ -102,6 +102,16 @@ def test_a_node_that_the_autoscaler_is_removing_gives_no_verdict(bare, group):
         box.door.enter(new)
 
 
+def test_someone_elses_cordon_is_not_lifted(bare, group):
+    box, _, new = group
+    bare.client.patch(new, {"spec": {"unschedulable": True}})
+    cordon(box, new, closed=True)
+    with pytest.raises(Inconclusive, match="someone else has cordoned"):
+        cordon(box, new, closed=False)
+    tear_down(box, keep=True)
+    assert stored(bare, new).spec["unschedulable"]
+
+
 def test_a_pod_that_comes_despite_the_cordon_ends_the_wait(bare, group):
     box, _, new = group
     owner = new.reference | {"controller": True}
