@@ -130,7 +130,7 @@ def mark_for_maintenance(context: Context) -> None:
     """The neighbour's node gets a NoExecute taint. On a lent worker it evicts other pods too."""
     box = sandbox(context)
     node, taint = node_of(box, NEIGHBOUR), MAINTENANCE | {"timeAdded": timestamp()}
-    box.door.enter(node)
+    box.door.enter(node, for_no_execute=True)
     box.remember(Maintenance(time.monotonic()))
     with under_rules():
         box.rewrite(node, lambda latest: {"spec": {"taints": [*latest.taints, taint]}})

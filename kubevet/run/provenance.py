@@ -67,7 +67,15 @@ def add_request(origin: record.Origin, suite: Suite, settings: Settings) -> None
 
 
 def add_settings(origin: record.Origin, settings: Settings) -> None:
-    origin.settings = {key: scrubbed(text) for key, text in as_text(settings).items()}
+    origin.settings = {
+        key: LEFT_OUT if text and _is_a_command(key) else scrubbed(text)
+        for key, text in as_text(settings).items()
+    }
+
+
+def _is_a_command(setting: str) -> bool:
+    """A command line may hold a credential in a form that no pattern knows."""
+    return setting.endswith(".command")
 
 
 def add_cluster(run: record.Run, client: Client, facts: ClusterFacts, settings: Settings) -> None:
@@ -104,7 +112,7 @@ def simulated_by_provider(facts: ClusterFacts) -> list[str]:
 def _public(word: str) -> str:
     parts = word.split("=")
     for count, part in enumerate(parts[:-1], 1):
-        if names_credential(part):
+        if names_credential(part) or _is_a_command(part):
             return scrubbed("=".join([*parts[:count], LEFT_OUT]))
     return scrubbed(word)
 

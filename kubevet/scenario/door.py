@@ -4,7 +4,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.names import POOL
 from kubevet.cluster.objects import Node, Obj, Pod
 from kubevet.errors import Inconclusive, KubevetError
-from kubevet.scenario.crowding import is_foreign, live_pods_on
+from kubevet.scenario.crowding import is_foreign, is_of_run, live_pods_on
 from kubevet.scenario.node_set import NodeSet
 from kubevet.scenario.waits import Waiter
 
@@ -18,10 +18,11 @@ class Door:
         """The plan has provided these. Only their nodes may be disturbed."""
         self._disturbed: set[str] = set()
 
-    def enter(self, node: Node) -> None:
+    def enter(self, node: Node, *, for_no_execute: bool = False) -> None:
         """Close a node that the plan gave, then back off if another team's pod is on it.
 
         A pod may tolerate whatever closes a node, so the scenario's waits keep watching it.
+        A NoExecute taint deletes finished pods too, and their logs with them.
         """
         source = next((each for each in self.sources if each.gave(node)), None)
         if not source:
@@ -32,6 +33,11 @@ class Door:
         source.close(node)
         if not source.is_opted_in:
             self._require_vacant(node)
+        if for_no_execute and not source.is_opted_in:
+            for pod in self._box.client.each(kinds.POD, fields=f"spec.nodeName={node.name}"):
+                if pod.finished and not (pod.daemon or is_of_run(pod, self._run)):
+                    why = f"a taint on node {node.name} would delete the finished {pod}"
+                    raise Inconclusive(f"{why}; run it again once that node has gone")
 
     def enter_through(self, own: Obj) -> None:
         """Look at the nodes behind a Node, NodeClaim or NodePool that the scenario made."""
