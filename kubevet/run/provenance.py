@@ -2,12 +2,14 @@
 
 import getpass
 import os
+import re
 import secrets
 import socket
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 
 from kubevet import __version__
@@ -39,7 +41,7 @@ def new_record(context: str | None) -> record.Run:
         kubevet=__version__,
         started=datetime.now(UTC),
         target=record.Target(name=context) if context else record.Target(),
-        origin=record.Origin(command=[name, *map(_public, sys.argv[1:])], user=_user()),
+        origin=record.Origin(command=[name, *_public_words(sys.argv[1:])], user=_user()),
     )
 
 
@@ -59,7 +61,7 @@ def add_request(origin: record.Origin, suite: Suite, settings: Settings) -> None
     defines = {**suite.defines, "reports": RERUN_FOLDER}
     if settings.pushgateway:
         defines["pushgateway"] = "off"
-    pairs = (_public(f"{key}={value}") for key, value in defines.items())
+    pairs = (_public_define(f"{key}={value}") for key, value in defines.items())
     origin.rerun_options = [word for pair in pairs for word in ("-D", pair)]
     folder = suite.folder.resolve()
     if folder != (Path.cwd() if Path("features").is_dir() else ROOT):
@@ -115,6 +117,22 @@ def _public(word: str) -> str:
         if names_credential(part) or _is_a_command(part):
             return scrubbed("=".join([*parts[:count], LEFT_OUT]))
     return scrubbed(word)
+
+
+def _public_define(define: str) -> str:
+    """A team's own setting may hold anything, so only a plain word or a small number is shown."""
+    key, equals, value = define.partition("=")
+    is_ours = key.split(".")[0] in (*Settings.model_fields, "settings")
+    is_plain = re.fullmatch(r"[a-z-]*|\d{1,5}", value)
+    return _public(define) if is_ours or is_plain else scrubbed(f"{key}{equals}{LEFT_OUT}")
+
+
+def _public_words(words: list[str]) -> Iterator[str]:
+    for earlier, word in pairwise(["", *words]):
+        if found := re.fullmatch(r"(?s)(-D|--define=)(.+)", word):
+            yield found[1] + _public_define(found[2])
+        else:
+            yield _public_define(word) if earlier in ("-D", "--define") else _public(word)
 
 
 def _user() -> str:

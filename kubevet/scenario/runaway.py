@@ -16,6 +16,8 @@ from kubevet.scenario.waits import Waiter
 
 SETTLED = timedelta(seconds=5)
 """By then, the scheduler has tried a waiting pod on a node that has become Ready."""
+MOST_FOR_ONE_POD = 2
+"""Karpenter may launch twice for a pod, if it replaces another node just then."""
 
 
 class Runaway:
@@ -23,17 +25,22 @@ class Runaway:
         self._box = box
         self._next_look = 0.0
         self._suspects: set[str] = set()
+        self._counted = MOST_FOR_ONE_POD
 
     def keep_watch(self, limit: int) -> None:
         """Fail once more than `limit` nodes were asked for, and one stands empty beside the pod."""
         box = self._box
         waiting = [pod for pod in box.all_pods() if pod.unschedulable]
-        if not waiting or time.monotonic() < self._next_look:
+        if not waiting:
             return
         pod = waiting[0]
         events = events_about(box.ever(kinds.EVENT), pod)
-        asked = len({*nominated(events)}) or scale_ups(events, sys.maxsize)
-        if asked <= limit:
+        node_claims = {*nominated(events)}
+        if len(node_claims) > self._counted:
+            self._counted = len(node_claims)
+            self._require_few_instances(pod, node_claims)
+        asked = len(node_claims) or scale_ups(events, sys.maxsize)
+        if asked <= limit or time.monotonic() < self._next_look:
             return
         self._next_look = time.monotonic() + LOOK_SECONDS
         in_vain = {n.uid: n for n in box.client.each(kinds.NODE) if self._is_in_vain(n, pod)}
@@ -41,12 +48,24 @@ class Runaway:
         node = next((in_vain[uid] for uid in in_vain.keys() & self._suspects), None)
         self._suspects = {*in_vain}
         if node:
-            said = (
-                f"the autoscaler has asked for {asked} nodes for pod {pod.name}, which is still "
-                f"{pod.summary}, though the new node {node.name} ({node.instance_type}) is empty"
-            )
-            advice = "Compare what it reckons with to that node's allocatable, less its DaemonSets."
-            LinkCheck("launch-needed", "no launch in vain", advice, lambda: said).now(box)
+            self._fail(asked, pod, node)
+
+    def _require_few_instances(self, pod: Pod, names: set[str]) -> None:
+        """This needs no node to settle, since consolidation may remove each one before that."""
+        client = self._box.client
+        found = (each for each in client.each(kinds.NODE_CLAIM) if each.name in names)
+        nodes = (client.find(kinds.NODE, n) for each in found if (n := each.status.get("nodeName")))
+        empty = [n for n in nodes if n and all(each.daemon for each in live_pods_on(client, n))]
+        if len(empty) > MOST_FOR_ONE_POD:
+            self._fail(len(names), pod, empty[0])
+
+    def _fail(self, asked: int, pod: Pod, node: Node) -> None:
+        said = (
+            f"the autoscaler has asked for {asked} nodes for pod {pod.name}, which is still "
+            f"{pod.summary}, though the new node {node.name} ({node.instance_type}) is empty"
+        )
+        advice = "Compare what it reckons with to that node's allocatable, less its DaemonSets."
+        LinkCheck("launch-needed", "no launch in vain", advice, lambda: said).now(self._box)
 
     def _is_in_vain(self, node: Node, pod: Pod) -> bool:
         client, ready = self._box.client, node.condition("Ready")

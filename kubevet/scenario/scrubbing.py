@@ -9,7 +9,7 @@ from typing import Any
 
 from kubevet.cluster.echoes import LEFT_OUT
 
-_PASSWORD = r"(?:pass(?:word|wd|phrase)|(?<![a-z])pass(?<=[_-]pass))"
+_PASSWORD = r"(?:pass(?:word|wd|phrase)|(?<=[a-z_-])pwd|(?<![a-z])pass(?<=[_-]pass))"
 _SECRET = (
     r"(?:secret|token|credentials?|\bsig|signature"
     r"|(?:_|api|access|account|secret|private|license)[ -]?key)"
@@ -38,6 +38,9 @@ _CREDENTIALS = (
     re.compile(r"\beyJ[\w-]{8,}(?:\.[\w-]+){0,2}|\bk8s-aws-v1\.[\w-]+|\bA[KS]IA[A-Z0-9]{16}\b"),
     # In a URL: a password with or without a user, or a token in the user's place.
     re.compile(r"""(?<=://)[^/\s:@"]*+:[^/\s"]+(?=@(?!sha256:))"""),
+    re.compile(r"""(?<=://)[^/\s:@"]*+:(?!\d++/)[^\s"]{1,200}(?=@(?!sha256:))"""),
+    # Go's database drivers write no scheme.
+    re.compile(r"""(?<=\w:)[^\s:@"]{1,200}+(?=@(?:tcp|unix)\()"""),
     re.compile(r"""(?:(?<=https://)|(?<=http://))[^/\s:@"]++(?=@)"""),
     _value(rf"(?:bearer |authorization{_ASSIGNS}{_QUOTE}(?:basic|token) )", 6),
     _value(rf"{_PASSWORD}{_ASSIGNS}", 1),
@@ -47,6 +50,11 @@ _CREDENTIALS = (
     # A variable or a header, written as a name and a value.
     _value(rf"(?:{_NAME}|authorization){_NEXT_ITEM}{_QUOTE}value{_ASSIGNS}(?:basic )?", 1),
 )
+_COMMAND = re.compile(r'(?<=the command ")[^"\n]++')
+_SHORT_OPTION = re.compile(
+    r"(?<= )(-[apPu] |-p|--user[ =])(?![-/.$])(?!\d+(?!\S))(?!\(left out)\S+"
+)
+"""Clients take a password after these. A path, a port and a variable are none."""
 _NAMES_ONE = re.compile(rf"(?i)(?:{_NAME}|authorization)$")
 
 
@@ -54,7 +62,7 @@ def scrubbed(text: str) -> str:
     """Remove whatever looks like a credential from the text."""
     for pattern in _CREDENTIALS:
         text = pattern.sub(lambda found: found.groupdict().get("name", "") + LEFT_OUT, text)
-    return text
+    return _COMMAND.sub(lambda found: _SHORT_OPTION.sub(rf"\1{LEFT_OUT}", found[0]), text)
 
 
 def without(value: Any, hidden: Collection[str]) -> Any:

@@ -118,7 +118,7 @@ def test_some_seeds_on_real_nodes(cluster, first, tmp_path):
 
 NO_DOOR = """
 from kubevet.scenario.door import Door
-Door.enter = Door.enter_through = lambda *_: None
+Door.enter = Door.enter_through = lambda *_, **__: None
 """
 ONLY_DEPLOYMENTS_REPELLED = f"""{NO_DOOR}
 from kubevet.scenario import repelling

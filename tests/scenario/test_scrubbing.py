@@ -182,3 +182,29 @@ SENT = {
 def test_a_refusal_does_not_repeat_a_value_that_was_sent(said, shown):
     refusal = ApiError("POST", 403, json.dumps({"message": said}).encode(), sent=SENT)
     assert (refusal.message, str(refusal).endswith(shown)) == (shown, True)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "mysql -uroot -pZZ9x -e select",
+        "redis-cli -a ZZ9x ping",
+        "curl -u admin:ZZ9x localhost",
+        "sqlcmd -U sa -P ZZ9x",
+        "app --dsn root:ZZ9x@tcp(db:3306)/x",
+        "wget http://u:a/ZZ9x@gateway:9091",
+        "app dbPwd=ZZ9x",
+    ],
+)
+def test_a_password_in_a_steps_command_is_left_out(command):
+    once = scrubbed(f'the command "{command}" succeeds in the workload')
+    assert "ZZ9x" not in once and once.endswith('" succeeds in the workload')
+    assert scrubbed(once) == once
+
+
+@pytest.mark.parametrize(
+    "command", ["ls -al /data", "mkdir -p /tmp/x", "nc -l -p 80", "id -u", "wget http://web:80/a@b"]
+)
+def test_an_ordinary_command_stays_as_it_is(command):
+    text = f'the command "{command}" succeeds in the workload'
+    assert scrubbed(text) == text

@@ -92,3 +92,29 @@ def test_a_node_that_is_launched_as_its_scenario_ends_is_named(tmp_path):
         claims = site.client.each(kinds.NODE_CLAIM, labels="karpenter.sh/nodepool=general")
         named = {name for each in done.run.scenarios for name in each.launched}
         assert named == {f"nodeclaim/{each.name}" for each in claims} != set()
+
+
+ON_EVERY_NODE = BALLAST.replace("2600m", "100m").replace(
+    "nodeSelector: {eks.amazonaws.com/nodegroup: system}", "tolerations: [{operator: Exists}]"
+)
+TIGHT = """
+Feature: A pod that fills the node which Karpenter reckons with
+  Scenario: It never fits
+    When the template "app" is applied
+      | name     | value |
+      | selector | {}    |
+      | cpu      | 3900m |
+    Then the Pod "app" comes to have "status.phase" equal to "Running" within 25s
+"""
+
+
+@pytest.mark.long
+def test_launches_in_vain_end_even_if_each_node_is_removed_at_once(tmp_path):
+    with new_site(platform="eks-karpenter") as site:
+        site.create(ON_EVERY_NODE)  # The lab's Karpenter does not reckon with its requests.
+        claims = Informer(site.client, kinds.NODE_CLAIM)
+        before = len(claims())
+        result = site.run(cwd=own_suite(tmp_path, TIGHT, templates_app=UNPLACED)).ends(1).only
+        assert "the autoscaler has asked for" in result.message
+        assert len(claims.ever()) - before <= 10
+        claims.stop()

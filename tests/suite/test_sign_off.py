@@ -96,7 +96,7 @@ def test_an_accepted_failure_leaves_the_exit_status_alone_until_its_date(start, 
 
     (suite / "kubevet.toml").write_text(accept("Known", until="2020-01-01"))
     secrets = ["-Dapi_token=abc", "-Dworkloads.annotations=password=hunter2", "-Dreference=OPS-1"]
-    secrets += ["-Dgpu.image=model", "-Dgpu.command=curl -u bob:hunter2 models"]
+    secrets += ["-Dgpu.image=model", "-Dgpu.command=curl -u bob:hunter2 models", "-D", "db=hunter2"]
     done = start(*KUBEVET, "run", "--context=staging", *secrets, GITHUB_ACTOR="ci").ends(1)
     assert "ran out on 2020-01-01" in done.output
     origin = done.run.origin
