@@ -22,6 +22,7 @@ from kubevet.scenario.workloads import (
     drain,
     lasting,
     node_of,
+    one_successor,
     pod_of,
     priority_class,
     running,
@@ -49,7 +50,7 @@ def tolerating(seconds: int | None) -> list[Json]:
 
 
 @when("one of its pods is asked to leave")
-@needs(after=(Prop.WORKLOAD,), gives=(Prop.DISPLACEMENT, Prop.EVICTION))
+@needs(after=(Prop.WORKLOAD,), gives=(Prop.DISPLACEMENT, Prop.EVICTION), besides=one_successor)
 def ask_to_leave(context: Context) -> None:
     """The request goes through the eviction API."""
     box = sandbox(context)

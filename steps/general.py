@@ -15,6 +15,7 @@ from kubevet.planning.demand import Use, needs
 from kubevet.planning.props import Prop
 from kubevet.scenario import Every, Sandbox, checks, matcher, sandbox
 from kubevet.scenario.fields import as_value, field_that
+from kubevet.scenario.workloads import one_successor
 
 RESOURCE = 'the {kind:Kind} "{name:Name}"'
 
@@ -53,7 +54,7 @@ def apply_template(context: Context, template: str) -> None:
 
 
 @step(RESOURCE + " is deleted")
-@needs(gives=(Prop.DISPLACEMENT,))
+@needs(gives=(Prop.DISPLACEMENT,), besides=one_successor)
 def delete(context: Context, kind: str, name: str) -> None:
     """The object must be one that the scenario made, or be in the scenario's namespace."""
     box = sandbox(context)

@@ -34,7 +34,7 @@ from kubevet.scenario import Every, Sandbox, checks, sandbox
 from kubevet.scenario.crowding import live_pods_on
 from kubevet.scenario.judging import LinkCheck
 from kubevet.scenario.waits import Unmet
-from kubevet.scenario.workloads import node_of, pod_of, running
+from kubevet.scenario.workloads import node_of, one_successor, pod_of, running
 
 PLACEHOLDER = "placeholder"
 
@@ -149,6 +149,7 @@ def node_with_interfaces(box: Sandbox) -> tuple[Node, int]:
 
 
 @when('one of the "{app}" pods is deleted')
+@needs(besides=one_successor)
 def delete_one(context: Context, app: str) -> None:
     box = sandbox(context)
     box.remove(old := pod_of(box, app))

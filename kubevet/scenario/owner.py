@@ -311,7 +311,8 @@ class Owner(Waiter):
         owner = self._owners.get(home, None if inside else self._owners.get(None))
         if manifest["kind"] == kinds.NODE_POOL.name:
             owner = self._pool_timer or owner
-        if owner:
+        # A NetworkPolicy costs nothing, and must fence pods in until they have stopped.
+        if owner and not (inside and manifest["kind"] == kinds.NETWORK_POLICY.name):
             metadata["ownerReferences"] = [*metadata.get("ownerReferences", []), owner]
             expire_volumes_with(manifest, owner)
 

@@ -208,6 +208,14 @@ def require_movable_volumes(box: Sandbox) -> None:
         raise Absent("its volume is local to one node; name another cleanup.storage_class")
 
 
+def one_successor(earlier: Demand, arguments: Arguments) -> Need:
+    """A pod's successor may need a node while the pod is still stopping."""
+    is_pod = str(arguments.get("kind", "pod")).lower() == "pod"
+    if is_pod and earlier.nodes:
+        return Need(nodes=1)
+    return Need(lone_pods=min(1, earlier.lone_pods) if is_pod else 0)
+
+
 def cordon(box: Sandbox, node: Node, closed: bool) -> None:
     """Someone else's cordon is neither marked as ours, since teardown would lift it, nor lifted."""
 

@@ -222,3 +222,17 @@ def test_nodes_that_a_later_step_replaces_before_any_pod_set_nothing_up(demand):
     rest = "Given a workload is running with 1 replica", "When the upgrade is rolled out"
     assert "nodes that were chosen last" in demand(upgradable, theirs, *rest).errors[0]
     assert demand(theirs, upgradable, *rest).errors == []
+
+
+@pytest.mark.parametrize(
+    ("step", "nodes"),
+    [
+        ("When one of its pods is asked to leave", 4),
+        ('When one of the "workload" pods is deleted', 4),
+        ('When the Pod "workload-0" is deleted', 4),
+        ('When the Deployment "workload" is deleted', 3),
+    ],
+)
+def test_a_pods_successor_may_need_a_node_of_its_own(demand, step, nodes):
+    spread = "Given a workload is running with 1 replica on each of 3 machines"
+    assert demand("Given machines that can be upgraded", spread, step).node_count == nodes

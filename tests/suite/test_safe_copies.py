@@ -247,6 +247,15 @@ def test_charts_exports_and_priorities(site, tmp_path):
 
 
 @pytest.mark.long
+def test_the_fence_does_not_expire_before_the_pods_have_stopped(site, tmp_path):
+    policies = Informer(site.client, kinds.NETWORK_POLICY, labels="kubevet.dev/run")
+    assert outcomes(site, tmp_path, {"fenced": (START, [web()])})["fenced"].status == "passed"
+    owners = {each.name: each.metadata.get("ownerReferences") for each in policies.ever()}
+    policies.stop()
+    assert "kubevet-fence" in owners and not any(owners.values())
+
+
+@pytest.mark.long
 def test_the_fence_is_lifted_by_its_opt_in(site, tmp_path):
     cases = {"open": (f"{NO_FENCE}\n{START}", [web()])}
     results = outcomes(site, tmp_path, cases, "-Dworkloads.allow=egress", steps_opener=OPENER)
