@@ -1,5 +1,6 @@
 """`kubevet lab up`, `kubevet lab platforms` and `kubevet lab faults`"""
 
+import hashlib
 import os
 import signal
 import time
@@ -11,8 +12,6 @@ from kubevet import interrupts
 from kubevet.cli.options import add_settings_option, settings_from
 from kubevet.errors import KubevetError
 from kubevet.lab.components import COMPONENTS
-
-MARK = "# Written by `kubevet lab up`, and removed when that lab stops.\n"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -77,8 +76,8 @@ def up(arguments: Namespace) -> int:
                 (settings_file, tomli_w.dumps({"context": CONTEXT} | lab.settings)),
                 (kubeconfig, lab.kubeconfig.read_text()),
             ):
-                files.callback(path.unlink, missing_ok=True)
-                _write_privately(path, MARK + text)
+                files.callback(_remove_unless_changed, path)
+                _write_privately(path, _marked(text))
             print(
                 f"The lab ({lab.client.version}) is up; Ctrl-C stops it. In another shell:\n"
                 f"  export KUBECONFIG={kubeconfig.resolve()}\n"
@@ -99,11 +98,31 @@ def _refuse_foreign_file(path: Path) -> None:
     if not path.parent.is_dir():
         raise KubevetError(f"Cannot write {path}: there is no folder {path.parent}.")
     try:
-        text = path.read_text(errors="replace") if path.exists() else ""
+        is_ours = _is_as_written(path)
     except OSError as error:
         raise KubevetError(f"Cannot use {path}: {error.strerror}.") from None
-    if text and not text.startswith(MARK):
-        raise KubevetError(f"{path} exists and was not written by a lab. Name another file.")
+    if not is_ours:
+        raise KubevetError(
+            f"{path} exists and was not written by a lab, or has changed since. Name another file."
+        )
+
+
+def _marked(text: str) -> str:
+    digest = hashlib.sha256(text.encode()).hexdigest()[:8]
+    return f"# `kubevet lab up` wrote this ({digest}), and removes it unless it changes.\n{text}"
+
+
+def _is_as_written(path: Path) -> bool:
+    """Tools such as `aws eks update-kubeconfig` add to whichever file KUBECONFIG names."""
+    text = path.read_text(errors="replace") if path.exists() else ""
+    return not text or text == _marked(text.partition("\n")[2])
+
+
+def _remove_unless_changed(path: Path) -> None:
+    if _is_as_written(path):
+        path.unlink(missing_ok=True)
+    else:
+        print(f"{path} has changed since the lab wrote it, so it is kept.")
 
 
 def _write_privately(path: Path, text: str) -> None:

@@ -75,6 +75,19 @@ def test_lab_up_never_overwrites_a_real_kubeconfig(tmp_path):
     assert config.read_text() == "clusters: []"
 
 
+@pytest.mark.long
+def test_lab_up_keeps_a_kubeconfig_that_was_added_to(tmp_path):
+    lab = kubevet("lab", "up", "--platform=k3s", "--kubeconfig", config := tmp_path / "config")
+    try:
+        lab.says("is up")
+        config.write_text(text := config.read_text() + "preferences: {colors: true}\n")
+    finally:
+        lab.process.terminate()
+    assert "so it is kept" in lab.ends(0).output
+    kubevet("lab", "up", "--kubeconfig", config).ends(2)
+    assert [each.read_text() for each in tmp_path.iterdir()] == [text]
+
+
 def test_a_wrong_template_variable_is_named(site, tmp_path, runner):
     feature = """Feature: F
       Scenario: Missing
