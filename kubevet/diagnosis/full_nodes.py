@@ -3,12 +3,18 @@
 from dataclasses import replace
 
 from kubevet.cluster import kinds
+from kubevet.cluster.objects import Event
 from kubevet.diagnosis.links import Findings, broken, link
 from kubevet.diagnosis.snapshot import Snapshot
 
 NO_FURTHER_ADDRESS_SECONDS = 45
 """A network plugin that is still adding addresses would have served some pod by then."""
 _NO_ADDRESS = ("IP address", "no IP addresses available", "No available addresses")
+NO_SANDBOX = "FailedCreatePodSandBox"
+
+
+def is_for_an_address(event: Event) -> bool:
+    return event.reason == NO_SANDBOX and any(words in event.message for words in _NO_ADDRESS)
 
 
 @link(
@@ -28,8 +34,8 @@ def addresses_suffice(snapshot: Snapshot) -> Findings:
     nodes = {node.name: node for node in snapshot.of(kinds.NODE)}
     waiting = [pod for pod in snapshot.pods if pod.node and not pod.status.get("podIP")]
     for pod in (each for each in waiting if each.phase == "Pending"):
-        for event in snapshot.events(pod, "FailedCreatePodSandBox")[-1:]:
-            if any(words in event.message for words in _NO_ADDRESS):
+        for event in snapshot.events(pod, NO_SANDBOX)[-1:]:
+            if is_for_an_address(event):
                 text = f"node {pod.node} has admitted {len(waiting)} pod(s) that get no address"
                 finding = broken(text, event, node=nodes.get(pod.node))
                 yield replace(finding, final_after=NO_FURTHER_ADDRESS_SECONDS)

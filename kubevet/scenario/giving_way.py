@@ -4,7 +4,7 @@ A low priority does not see to that, since the team's pod may be unable to preem
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import timedelta
 from functools import partial
 
@@ -13,6 +13,7 @@ from kubevet.cluster.names import DO_NOT_DISRUPT, POOL, RUN
 from kubevet.cluster.objects import Event, Node, Pod
 from kubevet.cluster.quantities import total
 from kubevet.cluster.selectors import anti_affinity_by_namespace, selects, untolerated, wants_node
+from kubevet.diagnosis.full_nodes import is_for_an_address
 from kubevet.diagnosis.launches import at_its_limits
 from kubevet.discovery.groups import reserving
 from kubevet.errors import GaveWay
@@ -24,7 +25,10 @@ from kubevet.scenario.session import Session
 from kubevet.scenario.waits import Waiter
 
 _TO_ANSWER = timedelta(seconds=15)
-"""Both autoscalers look at a pending pod within ten seconds. Some pods they ignore."""
+"""Both autoscalers look at a pending pod within ten seconds. Some pods they ignore.
+
+A network plugin that adds addresses as they are needed has mostly done so by then too.
+"""
 _SPREAD = "topology spread"
 _FULL = ("Insufficient", "Too many pods")
 _CLOSED = ("were unschedulable", "untolerated taint", "anti-affinity")
@@ -55,7 +59,9 @@ class GivingWay:
         self._require_no_drain_held_up(nodes, ours)
         if node_set.pools and node_set.exclusive:
             nodes += node_set.nodes()
-        waiting = self._waiting() if nodes else []
+        pending = self._pending() if nodes else []
+        self._require_no_address_withheld(pending, ours)
+        waiting = _newest(pod for pod in pending if pod.unschedulable)
         for node in nodes if waiting else []:
             there = crowding.live_pods_on(box.client, node)
             for pod in waiting:
@@ -84,13 +90,19 @@ class GivingWay:
         spent = (each for each in budgets if not each.status.get("disruptionsAllowed"))
         return any(selects(each.spec.get("selector"), pod.labels) for each in spent)
 
-    def _waiting(self) -> list[Pod]:
-        """List the newest waiting pod of each workload, for as many as one look can judge."""
-        unplaced = self._box.client.each(kinds.POD, fields="spec.nodeName=")
-        run = self._session.id
-        found = (pod for pod in unplaced if pod.unschedulable and crowding.is_foreign(pod, run))
-        newest = {(p.namespace, p.workload): p for p in sorted(found, key=lambda p: p.created)}
-        return sorted(newest.values(), key=lambda pod: pod.created)[-SAMPLE:]
+    def _pending(self) -> list[Pod]:
+        pods = self._box.client.each(kinds.POD, fields="status.phase=Pending")
+        return [pod for pod in pods if crowding.is_foreign(pod, self._session.id)]
+
+    def _require_no_address_withheld(self, pending: list[Pod], ours: list[Pod]) -> None:
+        """A node may admit more pods than it has addresses, and then nothing is preempted."""
+        holding = {pod.node for pod in ours if pod.status.get("podIP")}
+        due = self._box.client.now() - _TO_ANSWER
+        beside = (p for p in pending if p.node in holding and not p.status.get("podIP"))
+        for pod in _newest(each for each in beside if each.created <= due):
+            if any(map(is_for_an_address, self._events_of(pod))):
+                why = f"on node {pod.node} to {pod}, which had no IP address"
+                raise GaveWay(f"{why}; run it when there is room")
 
     def _upsets_spread(self, node: Node, pod: Pod) -> bool:
         """This holds even if a node is coming, since the autoscaler launches one for each pod."""
@@ -131,6 +143,12 @@ class GivingWay:
             return not crowding.has_node_coming(pod, events)
         may_answer = box.facts.pools or box.facts.inventory.autoscaler_status()
         return not may_answer or pod.created + _TO_ANSWER <= box.client.now()
+
+
+def _newest(pods: Iterable[Pod]) -> list[Pod]:
+    """List the newest pod of each workload, for as many as one look can judge."""
+    newest = {(p.namespace, p.workload): p for p in sorted(pods, key=lambda p: p.created)}
+    return sorted(newest.values(), key=lambda pod: pod.created)[-SAMPLE:]
 
 
 def _is_for(pod: Pod, *reasons: str) -> bool:

@@ -339,3 +339,15 @@ def test_a_manifests_do_not_disrupt_does_not_hold_up_the_removal_of_a_node(tmp_p
         (pod,) = site.client.each(kinds.POD, labels=f"{RUN},app=six")
         site.client.delete(site.client.find(kinds.NODE, pod.node))
         assert f"gave way to a drain of node {pod.node}" in " ".join(run.wait().only.notes)
+
+
+@pytest.mark.long
+def test_a_scenario_gives_back_the_last_addresses_of_a_node(tmp_path):
+    with new_site(platform="eks-node-groups") as site:
+        suite = own_suite(tmp_path, ON_THE_LAST_GPU % AS_A_MANIFEST)
+        (suite / "gpu.yaml").write_text(json.dumps(deployment("web")))
+        run = site.run("-Dhold.quiet=30s", cwd=suite)
+        run.says("checking that it stays so")
+        (ours,) = site.client.each(kinds.POD, labels=f"{RUN},app=web")
+        site.client.create(deployment("many", 46, "1m", nodeSelector={HOSTNAME: ours.node}))
+        assert "which had no IP address" in " ".join(run.wait().only.notes)
