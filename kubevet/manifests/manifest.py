@@ -171,7 +171,7 @@ def can_be_made(manifest: Manifest, needs: Needs) -> None:
         verbs = "get list watch create delete" if own else "create"
         wanted += rights(verbs, kind.plural, kind.group)
     if fence.EGRESS not in needs.settings.workloads.allow:
-        wanted += rights("create", "networkpolicies", "networking.k8s.io")
+        wanted += rights("list watch create", "networkpolicies", "networking.k8s.io")
     if missing := list(cluster.denied(wanted)):
         needs.missing_rights += missing
         listed = ", ".join(map(str, missing))

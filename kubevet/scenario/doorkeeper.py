@@ -20,6 +20,8 @@ from kubevet.scenario.session import Session
 
 SANDBOX_NUMBER = 0
 NAME = "kubevet-doorkeeper"
+PRIORITY = 1_000_000_000
+"""No class but Kubernetes' own two is higher, so no workload preempts it. It preempts nobody."""
 
 
 def ensure_doorkeeper(box: Sandbox) -> None:
@@ -52,7 +54,7 @@ def _create(owner: Owner) -> None:
         "tolerations": [{"operator": "Exists"}],
         "annotations": {},
     }
-    owner.submit(owner.render("priority-class", name=owner.name, value=0, preempts=False))
+    owner.submit(owner.render("priority-class", name=owner.name, value=PRIORITY, preempts=False))
     (manifest,) = owner.render("background-service", name=NAME, place=place)
     owner.prepare_for_dry_run([manifest])
     del manifest["metadata"]["ownerReferences"]

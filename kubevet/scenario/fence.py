@@ -5,11 +5,12 @@ container that ends well only once the API server, which any pod could reach, is
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Json, Obj, Pod
+from kubevet.cluster.selectors import selects
 from kubevet.diagnosis.links import Finding
 from kubevet.errors import NeedsSetting
 
@@ -56,6 +57,25 @@ def require_enforced(pods: Iterable[Pod]) -> None:
                 "production: the cluster does not enforce NetworkPolicies, or one of them allows "
                 f"all egress; {CURE}"
             )
+
+
+def require_no_gap(policies: Iterable[Obj], pods: Sequence[Pod]) -> None:
+    """NetworkPolicies add to one another, and a controller may give each namespace one."""
+    for policy in (each for each in policies if "Egress" in each.spec["policyTypes"]):
+        is_for_ours = any(selects(policy.spec["podSelector"], pod.labels) for pod in pods)
+        if is_for_ours and any(map(_leads_outside, policy.spec.get("egress") or [])):
+            raise NeedsSetting(
+                "the manifest's pods were stopped, since nothing would keep them from production: "
+                f"the cluster's {policy} lets them out. Exempt the namespaces kubevet-* from "
+                f"whatever made it, or, {CURE}"
+            )
+
+
+def _leads_outside(rule: Json) -> bool:
+    dns = {each["port"] for each in DNS_PORTS} | {"dns", "dns-tcp"}
+    ports = rule.get("ports") or [{}]
+    is_for_dns = all(each.get("port") in dns and not each.get("endPort") for each in ports)
+    return not is_for_dns and any(p.keys() != {"podSelector"} for p in rule.get("to") or [{}])
 
 
 def name_inside(host: str, home: str, namespace: str, made: Iterable[Obj]) -> str:

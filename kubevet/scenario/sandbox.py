@@ -67,6 +67,7 @@ class Sandbox(Owner):
         """The pods of its manifests can reach nothing outside the scenario."""
         self.altered_policy = ""
         """The fence has changed what this policy of the team's allows between those pods."""
+        self.upkeep.append(self._watch_fence)
         self.written: set[str] = set()
         """The uids of the objects that a feature's templates made. Their text is the suite's."""
         self._scripts: set[str] = set()
@@ -75,6 +76,17 @@ class Sandbox(Owner):
     def _recount(self, grown: Obj, what: str) -> None:
         if self.budget.counts(grown):
             self.budget.resize(grown, what)
+
+    def _watch_fence(self) -> None:
+        """The fence's init container gives this some seconds before the team's containers start."""
+        if not self.is_fenced:
+            return
+        policies = (e for e in self.watch(kinds.NETWORK_POLICY)() if SANDBOX not in e.labels)
+        try:
+            fence.require_no_gap(policies, [p for p in self.all_pods() if fence.LABEL in p.labels])
+        except Absent:
+            self.delete_workloads()
+            raise
 
     def _note_additions(self) -> None:
         pods = (pod for pod in self.ever(kinds.POD) if pod.namespace in self.namespaces)

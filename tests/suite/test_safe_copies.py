@@ -14,7 +14,9 @@ from kubevet.cluster.informer import Informer
 from kubevet.cluster.names import POOL, RUN
 from kubevet.cluster.objects import Kind, Obj
 from kubevet.cluster.selectors import REQUIRED, wants_node
+from kubevet.errors import NeedsSetting
 from kubevet.lab.definitions import established, minimal
+from kubevet.scenario import fence
 
 WEB = yaml.safe_load((ROOT / "examples/manifests/web/deployment.yaml").read_text())
 CHAT = (ROOT / "examples/manifests/chat.yaml").read_text()
@@ -256,6 +258,21 @@ def test_the_fence_does_not_expire_before_the_pods_have_stopped(site, tmp_path):
 
 
 @pytest.mark.long
+@pytest.mark.parametrize(("ports", "status"), [([], "skipped"), ([{"port": 53}], "passed")])
+def test_a_policy_that_the_cluster_adds_may_not_open_the_fence(site, tmp_path, ports, status):
+    with_manifests(tmp_path, f"Scenario: S\n{START.format('web')}\nThen the workload keeps running")
+    (tmp_path / "web.yaml").write_text(yaml.safe_dump(web()))
+    run = site.run("-Dhold.quiet=8s", cwd=tmp_path)
+    (ours, *_) = site.until(kinds.NETWORK_POLICY, bool, labels=RUN)
+    spec = {"podSelector": {}, "egress": [{"to": [{"namespaceSelector": {}}], "ports": ports}]}
+    baseline = thing("networking.k8s.io/v1", "NetworkPolicy", "baseline", spec=spec)
+    baseline["metadata"]["namespace"] = ours.namespace
+    site.client.create(baseline)
+    result = run.wait().only
+    assert (result.status, "baseline lets them out" in result.message) == (status, not ports)
+
+
+@pytest.mark.long
 def test_the_fence_is_lifted_by_its_opt_in(site, tmp_path):
     cases = {"open": (f"{NO_FENCE}\n{START}", [web()])}
     results = outcomes(site, tmp_path, cases, "-Dworkloads.allow=egress", steps_opener=OPENER)
@@ -375,3 +392,13 @@ def test_a_limit_range_in_the_manifests_namespace_counts(site, tmp_path):
     results = outcomes(site, tmp_path, {"plain": (START, [plain]), "disk": (START, [stateful])})
     assert "without the defaults of its namespace" in " ".join(results["plain"].weaknesses)
     assert "maximum storage usage per PersistentVolumeClaim is 5Gi" in results["disk"].message
+
+
+def test_an_init_container_that_got_out_shows_that_no_policy_is_enforced():
+    def pod(code):
+        ended = {"name": fence.CONTAINER, "state": {"terminated": {"exitCode": code}}}
+        return kinds.POD({"status": {"initContainerStatuses": [ended]}})
+
+    fence.require_enforced([pod(0)])
+    with pytest.raises(NeedsSetting, match="does not enforce NetworkPolicies"):
+        fence.require_enforced([pod(0), pod(3)])
