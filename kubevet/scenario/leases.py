@@ -5,7 +5,7 @@ A Lease's `kubevet.dev/restore` annotation is a stored format: later releases mu
 
 import json
 
-from kubevet.cluster import kinds
+from kubevet.cluster import cordons, kinds
 from kubevet.cluster.client import Client
 from kubevet.cluster.errors import ApiError
 from kubevet.cluster.manifests import pod_template
@@ -120,7 +120,7 @@ def reopen(client: Client, node: Node) -> None:
         if CORDONED not in node.annotations:
             return spec and {"spec": spec}
         # An autoscaler that is removing the node wants it cordoned too.
-        spec |= {} if leaving(node) else {"unschedulable": None}
+        spec |= {} if leaving(node) or cordons.is_someone_elses(node) else {"unschedulable": None}
         return {"metadata": {"annotations": {CORDONED: None}}, "spec": spec}
 
     client.rewrite(node, change)

@@ -6,7 +6,7 @@ from typing import Any
 
 from hamcrest.core.matcher import Matcher
 
-from kubevet.cluster import kinds
+from kubevet.cluster import cordons, kinds
 from kubevet.cluster.names import CORDONED, WORKLOAD_NAME
 from kubevet.cluster.objects import Json, Node, Obj, Pod, dig
 from kubevet.cluster.pod_templates import pod_sets
@@ -220,7 +220,7 @@ def cordon(box: Sandbox, node: Node, closed: bool) -> None:
     """Someone else's cordon is neither marked as ours, since teardown would lift it, nor lifted."""
 
     def change(latest: Node) -> Json:
-        if latest.spec.get("unschedulable") and CORDONED not in latest.annotations:
+        if cordons.is_someone_elses(latest):
             if closed:
                 return {}
             raise Inconclusive(f"someone else has cordoned node {node.name}; run it again")

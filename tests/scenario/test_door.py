@@ -102,9 +102,14 @@ def test_a_node_that_the_autoscaler_is_removing_gives_no_verdict(bare, group):
         box.door.enter(new)
 
 
-def test_someone_elses_cordon_is_not_lifted(bare, group):
+@pytest.mark.parametrize("after_ours", [False, True])
+def test_someone_elses_cordon_is_not_lifted(bare, group, after_ours):
     box, _, new = group
-    bare.client.patch(new, {"spec": {"unschedulable": True}})
+    if after_ours:
+        cordon(box, new, closed=True)
+    by_kubectl = {"content_type": "application/merge-patch+json", "fieldManager": "kubectl"}
+    for value in (None, True):
+        bare.client.send("PATCH", new.path, {"spec": {"unschedulable": value}}, **by_kubectl)
     cordon(box, new, closed=True)
     with pytest.raises(Inconclusive, match="someone else has cordoned"):
         cordon(box, new, closed=False)
