@@ -7,6 +7,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.errors import ApiError
 from kubevet.cluster.names import DO_NOT_DISRUPT
 from kubevet.diagnosis.nodes import kubelet_version
+from kubevet.discovery.freezes import next_opening
 from kubevet.discovery.groups import zero_budgets
 from kubevet.discovery.inventory import TEAMS_NODES
 from kubevet.discovery.platform import PoolRollout
@@ -88,7 +89,7 @@ def read_pool_budgets(context: Context) -> None:
     for pool in box.facts.pools:
         found += frozen.blockers_in(pool)
         try:
-            opening = stalls.next_opening(zero_budgets(pool, "Drifted"), now)
+            opening = next_opening(zero_budgets(pool, "Drifted"), now)
         except ValueError as error:
             box.note(f"{pool}, whose schedule could not be read ({error}).", NoteKind.NOT_JUDGED)
             continue

@@ -16,6 +16,7 @@ from kubevet.cluster.objects import Node, Obj
 from kubevet.diagnosis.cleanup import leaving
 from kubevet.discovery import groups
 from kubevet.discovery.facts import ClusterFacts, group_of
+from kubevet.discovery.freezes import next_opening
 from kubevet.discovery.inventory import TEAMS_NODES
 from kubevet.settings import Settings
 from kubevet.upgrades import stalls
@@ -104,7 +105,7 @@ class Idleness:
         a_while_ago = self._now - timedelta(seconds=self._timeouts.seconds("scale_down"))
         with suppress(ValueError):
             for moment in (self._now, a_while_ago):
-                opening = stalls.next_opening(groups.zero_budgets(pool), moment)
+                opening = next_opening(groups.zero_budgets(pool), moment)
                 if not opening or opening > moment:
                     return f"{pool} has a scheduled budget of 0 nodes"
         return ""

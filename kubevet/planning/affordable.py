@@ -1,6 +1,7 @@
 """Which launches in the team's NodePools and node groups need no `allow=expensive`."""
 
 from contextlib import suppress
+from datetime import UTC, datetime
 from itertools import product
 
 from kubevet.cluster import autoscaler, kinds
@@ -9,7 +10,7 @@ from kubevet.cluster.names import DO_NOT_DISRUPT, HOSTNAME, POOL
 from kubevet.cluster.objects import Json, Obj, Pod, dig
 from kubevet.cluster.quantities import GI
 from kubevet.cluster.selectors import reaches, untolerated
-from kubevet.discovery import groups, sizes
+from kubevet.discovery import freezes, groups, sizes
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.discovery.placement import placement_of, requirements_of
 from kubevet.discovery.pool_labels import unmet
@@ -33,9 +34,8 @@ def size_limit(facts: ClusterFacts, settings: Settings, pool: Obj) -> list[Json]
     provider, why = facts.provider_of(pool), groups.why_nodes_stay(pool)
     if not why and groups.consolidate_after(pool) > LONGEST_IDLE:
         why = f"has consolidateAfter: {pool.spec['disruption']['consolidateAfter']}"
-    freezes = (each.get("duration", "0s") for each in groups.zero_budgets(pool))
-    if not why and (long := [each for each in freezes if parse_duration(each) > LONGEST_IDLE]):
-        why = f"has a scheduled budget of 0 nodes that lasts {long[0]}"
+    if not why and freezes.last_over(groups.zero_budgets(pool), LONGEST_IDLE, datetime.now(UTC)):
+        why = "has a scheduled budget of 0 nodes that lasts over an hour"
     why = why or _why_a_daemon_keeps(facts, pool)
     named = pool.name in (settings.gpu.pool, settings.cleanup.pool)
     if why and not named:

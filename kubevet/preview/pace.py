@@ -4,8 +4,8 @@ import math
 from datetime import datetime
 
 from kubevet.cluster.objects import Json, Obj
+from kubevet.discovery.freezes import next_opening
 from kubevet.discovery.groups import zero_budgets
-from kubevet.upgrades.stalls import next_opening
 
 _DEFAULT = [{"nodes": "10%"}]
 

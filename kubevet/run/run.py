@@ -77,8 +77,6 @@ class Run:
         self.label_progress = False
         self._by_scenario: dict[int, Case] = {}
         self._unselected: list[tuple[str, record.Scenario]] = []
-        self._with_pools: list[Case] = []
-        """These cases have a NodePool of their own, and so the run has a doorkeeper."""
         self._ending = False
         self._broken_by = ""
         self._began = time.monotonic()
@@ -177,7 +175,6 @@ class Run:
             self.cases, opened.settings, self.jobs, Lingering(session, self.cases)
         )
         self.teardowns = Teardowns(session, self.schedule)
-        self._with_pools = [case for case in self.cases if case.plan.has_own_pool]
         if any(case.demand.pods and not case.plan.skip for case in self.cases):
             with suppress(KubevetError):  # Otherwise each scenario's process would list them.
                 _ = session.constrained_pods
@@ -275,9 +272,6 @@ class Run:
         if case.result.red:
             self.reports.keep_failures(self.record)
         self.show(case)
-        if self.session and case.plan.has_own_pool and all(c.ended for c in self._with_pools):
-            with suppress(KubevetError):  # The run's end tries again, and reports.
-                doorkeeper.dismiss_doorkeeper(self.session)
 
     def _tries_again(self, case: Case) -> bool:
         """An inconclusive scenario is tried again, once all of its first try is gone."""
@@ -347,7 +341,11 @@ class Run:
         if self._takes_leases(session.settings):
             seconds = 0 if away else session.settings.timeouts.seconds("teardown")
             run.leftovers += release_all(session.client, run.id, seconds)
-        if self._with_pools and not (away or run.target.embedded):
+        has_doorkeeper = any(case.plan.has_own_pool for case in self.cases)
+        keeps_a_node = session.settings.keep and any(
+            case.plan.has_own_pool and case.result.red for case in self.cases
+        )
+        if has_doorkeeper and not (keeps_a_node or away or run.target.embedded):
             run.leftovers += sweep_sandbox(session, doorkeeper.SANDBOX_NUMBER)
         run.outliving = [str(line) for line in run.leftovers if isinstance(line, Spared)]
         run.leftovers = [line for line in run.leftovers if not isinstance(line, Spared)]

@@ -1,7 +1,8 @@
 """A taint does not keep off a pod that tolerates every taint, but another pod's anti-affinity does.
 
 A DaemonSet gives each node of the run's NodePools such a pod, from when it joins until it is gone.
-The DaemonSet does not expire, since it has no pod once those nodes have expired.
+The DaemonSet does not expire, since it has no pod once those nodes have expired. It is removed
+last, or waiting pods would land on a node that is going.
 """
 
 from kubevet.cluster import kinds
@@ -16,7 +17,6 @@ from kubevet.scenario.admission import Refused
 from kubevet.scenario.owner import Owner
 from kubevet.scenario.ownership import create_own
 from kubevet.scenario.sandbox import Sandbox
-from kubevet.scenario.session import Session
 
 SANDBOX_NUMBER = 0
 NAME = "kubevet-doorkeeper"
@@ -70,9 +70,3 @@ def _create(owner: Owner) -> None:
         if any(selector.get(RUN) != run for selector in selectors):
             raise NotAllowed("admission moves its pods off the run's nodes")
     create_own(owner.client, manifest, owner.labels)
-
-
-def dismiss_doorkeeper(session: Session) -> None:
-    """Begin to remove the DaemonSet, so that the run's end need not wait for that."""
-    if namespace := session.client.find(kinds.NAMESPACE, session.sandbox_name(SANDBOX_NUMBER)):
-        session.client.delete(namespace)

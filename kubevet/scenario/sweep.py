@@ -11,6 +11,7 @@ from kubevet.cluster.names import RUN, SANDBOX
 from kubevet.cluster.objects import Obj
 from kubevet.discovery.extension import Extension, custom_kinds
 from kubevet.discovery.permissions import LEASE_NAMESPACE
+from kubevet.scenario import doorkeeper
 from kubevet.scenario.leases import release_lease
 from kubevet.scenario.outside import USUAL, WITH_POWERFUL_ROLE, is_node_class, stored_places
 from kubevet.scenario.ownership import OURS, is_a_copy
@@ -48,6 +49,19 @@ def sweep(
     client: Client, label: str, objects: list[Obj], seconds: float, freed: Freed = None
 ) -> list[str]:
     """Remove the objects, which all have that label, and release their Leases. Return problems."""
+    keepers = [o for o in objects if o.kind is kinds.DAEMON_SET and o.name == doorkeeper.NAME]
+    if keepers and any(obj.kind in (kinds.NODE_POOL, kinds.NODE_CLAIM) for obj in objects):
+        home = keepers[0].namespace
+        last = [obj for obj in objects if obj.labels.get(SANDBOX) == home]
+        first = [obj for obj in objects if obj.labels.get(SANDBOX) != home]
+        problems = _sweep(client, f"{label},{SANDBOX}!={home}", first, seconds, freed)
+        return [*problems, *_sweep(client, f"{SANDBOX}={home}", last, seconds, None)]
+    return _sweep(client, label, objects, seconds, freed)
+
+
+def _sweep(
+    client: Client, label: str, objects: list[Obj], seconds: float, freed: Freed
+) -> list[str]:
     teardown = Teardown(client, label, seconds)
     places = {
         (kinds.NODE_POOL if obj.kind is kinds.NODE_CLAIM else obj.kind, obj.namespace)

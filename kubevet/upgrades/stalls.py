@@ -1,23 +1,22 @@
 """NodePools and nodes that would keep a rollout from starting, or from ending."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
-
-from croniter import croniter
 
 from kubevet.cluster import kinds
 from kubevet.cluster.autoscaler import TO_BE_DELETED
 from kubevet.cluster.client import Client
 from kubevet.cluster.names import DO_NOT_DISRUPT, POOL
-from kubevet.cluster.objects import Json, Node, Obj
+from kubevet.cluster.objects import Node, Obj
 from kubevet.diagnosis.abnormal import abnormal
 from kubevet.diagnosis.nodes import kubelet_version, version_numbers
 from kubevet.discovery.facts import ClusterFacts, group_of, group_words
+from kubevet.discovery.freezes import WEEK
 from kubevet.discovery.groups import UNGROUPED, zero_budgets
 from kubevet.discovery.inventory import TEAMS_NODES, UNFINISHED
 from kubevet.discovery.platform import PoolRollout
 from kubevet.errors import BeyondKubevet
-from kubevet.settings import Settings, format_duration, parse_duration
+from kubevet.settings import Settings, format_duration
 from kubevet.upgrades.blockers import Blocker
 from kubevet.upgrades.endings import seconds_of
 
@@ -25,28 +24,6 @@ SKEW = 3
 """The minor versions by which a kubelet may trail its API server, since Kubernetes 1.28."""
 WITH_A_KUBELET = f"{TEAMS_NODES},type!=virtual-kubelet"
 """A virtual kubelet reports a version of its own, which no upgrade changes."""
-WEEK = timedelta(days=7)
-MOST_WINDOWS = 11_000
-"""More than a week of one-minute windows, and a year of hourly ones."""
-
-
-def next_opening(budgets: Sequence[Json], now: datetime) -> datetime | None:
-    """Return the first time when no budget is active, or None if that is not within a year.
-
-    A schedule that cannot be read raises ValueError.
-    """
-    if any("schedule" not in each for each in budgets):
-        return None
-    windows = [(croniter(each["schedule"]), parse_duration(each["duration"])) for each in budgets]
-    moment = float(int(now.timestamp()))
-    for _ in range(MOST_WINDOWS):
-        just_after = datetime.fromtimestamp(moment + 1, UTC)
-        ends = (starts.get_prev(float, just_after) + lasts for starts, lasts in windows)
-        if (end := max(ends, default=moment)) <= moment:
-            return datetime.fromtimestamp(moment, UTC)
-        if (moment := end) > (now + 53 * WEEK).timestamp():
-            break
-    return None
 
 
 def never_drifting(pool: Obj) -> Blocker:

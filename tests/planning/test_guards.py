@@ -1,6 +1,7 @@
 """From tags and a cluster to a plan."""
 
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 from written import GPU_TAINT, ONE_GPU, instance
@@ -10,6 +11,7 @@ from kubevet.accelerators.known import DEVICES
 from kubevet.accelerators.own_pool import empty_pool
 from kubevet.accelerators.vendors.nvidia import GPU
 from kubevet.cluster.names import HOSTNAME
+from kubevet.discovery.freezes import last_over
 from kubevet.nodes import choices
 from kubevet.planning.affordable import launch_limits
 from kubevet.planning.demand import Declaration, DeclaredStep, Need, Use
@@ -234,3 +236,19 @@ def test_no_node_is_launched_that_a_daemon_set_would_keep(cluster, os, stays):
     head = {"apiVersion": "apps/v1", "kind": "DaemonSet", "spec": {"template": template}}
     cluster.add(head | {"metadata": {"name": "agent", "namespace": "ops"}})
     assert ("DaemonSet ops/agent" in cluster.plan("", choices.CLEANUP_POOL).skip) == stays
+
+
+@pytest.mark.parametrize(
+    ("schedule", "duration", "is_long"),
+    [
+        ("0 8-22 * * mon-fri", "1h", True),
+        ("*/10 * * * *", "10m", True),
+        ("0 9 * * mon-fri", "12h", True),
+        ("0 9 * * *", "1h", False),
+        ("0 * * * *", "30m", False),
+    ],
+)
+def test_short_freezes_that_follow_one_another_count_as_one(schedule, duration, is_long):
+    budgets = [{"nodes": "0", "schedule": schedule, "duration": duration}]
+    for hour in (3, 9, 22):
+        assert last_over(budgets, 3600, datetime(2027, 1, 4, hour, 20, tzinfo=UTC)) == is_long

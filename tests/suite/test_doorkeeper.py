@@ -4,7 +4,10 @@ import pytest
 from sites import new_site, own_suite
 
 from kubevet.cluster import kinds
+from kubevet.cluster.informer import Informer
 from kubevet.cluster.names import POOL, RUN
+from kubevet.registry import EXTENSIONS
+from kubevet.scenario.sweep import leftovers, sweep
 
 WITH_AN_EMPTY_NODE = """
 Feature: An empty node
@@ -61,3 +64,32 @@ def test_a_pod_that_tolerates_every_taint_stays_off_an_empty_node(tmp_path):
         run.passes()
         for kind in (kinds.NAMESPACE, kinds.PRIORITY_CLASS, kinds.NODE_POOL):
             assert [*site.client.each(kind, labels=RUN)] == []
+
+
+WITH_A_SLOW_POD = """
+Feature: A slow end
+  Scenario: Its node takes a while to go
+    Given machines that may be disturbed
+    And a pod is running that takes all the time it is given to stop
+    Then the Namespace "default" keeps "status.phase" equal to "Active" for 5s
+"""
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_the_doorkeeper_is_removed_only_after_the_nodes(tmp_path, is_killed):
+    with new_site(platform="eks-karpenter") as site:
+        nodes = Informer(site.client, kinds.NODE, labels=RUN)
+        namespaces = Informer(site.client, kinds.NAMESPACE, labels=RUN)
+        run = site.run(cwd=own_suite(tmp_path, WITH_A_SLOW_POD))
+        site.until(kinds.POD, lambda pods: sum(pod.running for pod in pods) == 2, labels=RUN)
+        if is_killed:
+            run.process.kill()
+            ((run_id, objects),) = leftovers(site.client, EXTENSIONS).items()
+            assert sweep(site.client, f"{RUN}={run_id}", objects, 60) == []
+        else:
+            run.passes()
+        gone = max(node.version for node, is_gone in nodes.history() if is_gone)
+        ending = (each for each, _ in namespaces.history() if each.name.endswith("-0"))
+        assert min(each.version for each in ending if each.terminating) > gone
+        nodes.stop(), namespaces.stop()

@@ -8,6 +8,7 @@ from written import READY
 from kubevet.cluster import kinds
 from kubevet.cluster.autoscaler import TO_BE_DELETED
 from kubevet.cluster.objects import timestamp
+from kubevet.discovery.freezes import next_opening
 from kubevet.discovery.groups import zero_budgets
 from kubevet.platforms.openshift import CONFIG_POOL, OpenShift
 from kubevet.settings import validate
@@ -41,7 +42,7 @@ def none_for(schedule, duration):
 )
 def test_when_a_pool_next_allows_drift(budgets, hours):
     pool = kinds.NODE_POOL({"spec": {"disruption": {"budgets": budgets}}})
-    opening = stalls.next_opening(zero_budgets(pool, "Drifted"), MONDAY_NOON)
+    opening = next_opening(zero_budgets(pool, "Drifted"), MONDAY_NOON)
     assert opening == (None if hours is None else MONDAY_NOON + timedelta(hours=hours))
 
 
