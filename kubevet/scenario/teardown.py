@@ -15,6 +15,7 @@ from kubevet.cluster.informer import Informer
 from kubevet.cluster.names import POOL, RUN, SANDBOX
 from kubevet.cluster.objects import Kind, Obj
 from kubevet.errors import KubevetError
+from kubevet.scenario import fence
 from kubevet.scenario.crowding import is_foreign, live_pods_on
 from kubevet.scenario.deletable import why_probe_stays
 from kubevet.scenario.foreign_volumes import keep_claims, why_kept, why_retained
@@ -26,6 +27,8 @@ from kubevet.scenario.waits import Progress
 
 REQUEST_SECONDS = 5
 LAST_GRACE_SECONDS = 10
+FENCED_GRACE_SECONDS = 2
+"""Before Kubernetes 1.33, the fence may go five seconds after its namespace is deleted."""
 Freed = Callable[[int], None] | None
 """It is given the number of nodes that were left to other teams' pods."""
 _WINDING_DOWN = {
@@ -205,8 +208,9 @@ class Teardown:
         left = self.client.request("DELETE", kinds.POD.path(namespace.name))
         # A team's pod may be waiting for their room.
         for pod in map(kinds.POD, left.get("items") or []):
-            if pod.spec.get("terminationGracePeriodSeconds", 0) > LAST_GRACE_SECONDS:
-                self.client.delete(pod, grace=LAST_GRACE_SECONDS)
+            most = FENCED_GRACE_SECONDS if fence.LABEL in pod.labels else LAST_GRACE_SECONDS
+            if pod.spec.get("terminationGracePeriodSeconds", 0) > most:
+                self.client.delete(pod, grace=most)
 
     def _delete(self, places: Iterable[Place]) -> None:
         found = [obj for kind, home in places for obj in self._find(kind, home)]
