@@ -113,7 +113,7 @@ def _marked(text: str) -> str:
 
 
 def _is_as_written(path: Path) -> bool:
-    """Tools such as `aws eks update-kubeconfig` add to whichever file KUBECONFIG names."""
+    """A cloud's command line tool adds its clusters to whichever file KUBECONFIG names."""
     text = path.read_text(errors="replace") if path.exists() else ""
     return not text or text == _marked(text.partition("\n")[2])
 

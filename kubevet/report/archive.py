@@ -25,7 +25,8 @@ def keep(run: Run, folder: Path, most: int) -> None:
     try:
         history.mkdir(exist_ok=True)
         for path in list(_copies_like(run, history))[most - 1 :]:
-            shutil.rmtree(path)
+            if not _was_added_to(path):
+                shutil.rmtree(path)
         # The record comes last, so that a copy that was cut short is not taken for a run.
         for name in (*evidence_of(run, folder), *MARKS.keys() - {INDEX}):
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
@@ -37,6 +38,11 @@ def keep(run: Run, folder: Path, most: int) -> None:
         shutil.copyfile(folder / RECORD, copy / RECORD)
     except OSError as error:
         raise cannot_write(history, error.strerror) from None
+
+
+def _was_added_to(copy: Path) -> bool:
+    ours = {copy / name for name in (*evidence_of(read_run(copy / RECORD), copy), *MARKS, RECORD)}
+    return any(each.is_file() and each not in ours for each in copy.rglob("*"))
 
 
 def _copies_like(run: Run, history: Path) -> Iterator[Path]:
