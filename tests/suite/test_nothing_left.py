@@ -128,7 +128,8 @@ def test_a_second_signal_leaves_at_once_and_sweep_takes_only_what_is_named(site,
         metadata: {{name: stuck, namespace: kubevet-{run}-1, finalizers: [example.com/hold]}}
     """)
     command.process.send_signal(signal.SIGINT)
-    site.until(kinds.NAMESPACE, lambda found: found[0].conditions, labels=f"{RUN}={run}")
+    by_name = {"fields": f"metadata.name={guard.namespace}"}
+    site.until(kinds.NAMESPACE, lambda found: found[0].conditions, **by_name)
     command.says("A second signal").process.send_signal(signal.SIGINT)
     assert f"kubevet sweep --context kubevet-lab --run {run} --yes" in command.ends(130).output
 
