@@ -104,11 +104,10 @@ def _last_written(status: Obj) -> datetime | None:
 
 def flags_of(deployment: Obj) -> dict[str, str]:
     """Return the flags on its command line, if the Deployment runs cluster-autoscaler."""
-    containers = pod_template(deployment).containers
-    commands = (" ".join([*c.get("command", []), *c.get("args", [])]) for c in containers)
-    images = (c.get("image", "") for c in containers)
-    if not any(SOURCE in each for each in (deployment.name, *images)):
+    pod = pod_template(deployment)
+    if not any(SOURCE in each for each in (deployment.name, *pod.images)):
         return {}
+    commands = (" ".join([*c.get("command", []), *c.get("args", [])]) for c in pod.containers)
     return dict(re.findall(r"--([\w-]+)[= ]['\"]?([\w.]+)", " ".join(commands)))
 
 

@@ -5,7 +5,10 @@ from kubevet.cluster.objects import Node, dig
 
 
 def is_someone_elses(node: Node) -> bool:
-    """Our annotation outlasts `kubectl uncordon`, so it must share a manager with the cordon."""
+    """A cordon is kubevet's only if one field manager wrote both it and kubevet's annotation.
+
+    The annotation alone is no proof, since `kubectl uncordon` leaves it in place.
+    """
     written = (each.get("fieldsV1") for each in node.metadata.get("managedFields") or [])
     holders = [each for each in written if "f:unschedulable" in dig(each, "f:spec", default={})]
     marks = (dig(each, "f:metadata", "f:annotations", default={}) for each in holders)

@@ -36,7 +36,10 @@ def next_opening(
 
 
 def last_over(budgets: Sequence[Json], seconds: float, now: datetime) -> bool:
-    """Say whether the present freeze or a next one lasts so long. Short ones may follow on."""
+    """Say whether the budgets allow no removal for that long, from now or from a next start.
+
+    Windows that follow one another without a gap count as one.
+    """
     with suppress(KeyError, ValueError):
         starts = [now, *(croniter(each["schedule"], now).get_next(datetime) for each in budgets)]
         return not all(next_opening(budgets, each, timedelta(seconds=seconds)) for each in starts)

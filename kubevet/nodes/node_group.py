@@ -86,8 +86,8 @@ class Selected(NodeSet):
 
     @property
     def is_scarce(self) -> bool:
-        may_be_autoscaled = self.pools or self.scaled.entries or self.scaled.named
-        return not (may_be_autoscaled or self.is_opted_in)
+        may_grow = self.pools or self.scaled.entries or self.scaled.named
+        return not (may_grow or self.is_opted_in)
 
     def _tolerations(self, nodes: list[Node], usual: tuple[str, ...]) -> list[Json]:
         """Nothing declares a group's taints, so they are learnt from its nodes."""
@@ -278,8 +278,8 @@ class Selected(NodeSet):
                 return Inconclusive(f"the group is at its maximum size ({verdict})")
             if not (self.suspects() or (self.before and not self.scaled.unseen)):
                 return self._why_no_group_suits(pod, verdict)
-        may_be_autoscaled = self.scaled.certain and any(each.room for each in entries)
-        return None if may_be_autoscaled else super()._why_stranded(pod)
+        may_grow = self.scaled.certain and any(each.room for each in entries)
+        return None if may_grow else super()._why_stranded(pod)
 
     def _why_no_group_suits(self, pod: Pod, verdict: Event) -> Absent | None:
         """Explain a refusal by groups with no node, whose labels and taints we could only guess.

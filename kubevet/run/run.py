@@ -176,7 +176,8 @@ class Run:
         )
         self.teardowns = Teardowns(session, self.schedule)
         if any(case.demand.pods and not case.plan.skip for case in self.cases):
-            with suppress(KubevetError):  # Otherwise each scenario's process would list them.
+            # List the pods before any worker is forked, so that the workers share the list.
+            with suppress(KubevetError):
                 _ = session.constrained_pods
         if settings.context and not settings.keep and self._takes_leases(opened.settings):
             self._closing.enter_context(watchdog(target.options, self.record.id))

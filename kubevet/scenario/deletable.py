@@ -26,7 +26,7 @@ _PROBED_FIELDS = ("storageClassName", "accessModes", "resources", "volumeMode")
 
 
 def require_deletable(client: Client, workload: Obj) -> None:
-    """Its pods still end with the namespace at teardown, but would not if the run were killed."""
+    """Teardown ends an undeletable workload's pods with its namespace, but expiry could not."""
     if refusal := _refusal_to_delete(client, workload, dry_run=True):
         what = f"{workload.kind.name} {workload.name}"
         raise NotAllowed(f"its {what} could never expire: {refusal}. {EXEMPT}")

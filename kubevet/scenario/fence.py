@@ -67,7 +67,7 @@ def require_no_gap(policies: Iterable[Obj], pods: Sequence[Pod]) -> None:
             raise NeedsSetting(
                 "the manifest's pods were stopped, since nothing would keep them from production: "
                 f"the cluster's {policy} lets them out. Exempt the namespaces kubevet-* from "
-                f"whatever made it, or, {CURE}"
+                f"whatever made that policy; {CURE}"
             )
 
 

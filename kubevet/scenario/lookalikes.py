@@ -10,6 +10,7 @@ from kubevet.cluster.pod_templates import pod_parts
 from kubevet.cluster.selectors import anti_affinity_by_namespace, selects
 from kubevet.discovery.inventory import NOT_OURS
 from kubevet.errors import NotAllowed
+from kubevet.scenario.constrained import constrained_pods
 from kubevet.scenario.session import Session
 
 _WORKLOADS = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.CRON_JOB)
@@ -45,9 +46,13 @@ class Lookalikes:
         self._session, self._client = session, session.client
 
     @cached_property
-    def _rules(self) -> _Rules:
-        workloads = (o for kind in _WORKLOADS for o in self._client.each(kind, labels=NOT_OURS))
-        return _rules_of([*workloads, *self._session.constrained_pods])
+    def _of_workloads(self) -> _Rules:
+        return _rules_of(o for kind in _WORKLOADS for o in self._client.each(kind, labels=NOT_OURS))
+
+    @cached_property
+    def _of_present_pods(self) -> _Rules:
+        """A team's own workload has real labels, so the list from the run's start will not do."""
+        return _rules_of(constrained_pods(self._client))
 
     def require_nobody_kept_away(
         self, workload: Obj, labels: Json, *, on_own_nodes: bool, is_the_teams: bool
@@ -55,7 +60,9 @@ class Lookalikes:
         """Raise NotAllowed if the team's pods could not be scheduled near a pod with the labels."""
         of_each_pod = [labels | added for added in _added_labels(workload)]
         cure = "give them other labels" if is_the_teams else "limit that rule to its namespaces"
-        for holder, rule in self._rules:
+        at_the_start = self._session.constrained_pods
+        of_pods = self._of_present_pods if is_the_teams else _rules_of(at_the_start)
+        for holder, rule in [*self._of_workloads, *of_pods]:
             is_harmless = on_own_nodes and rule["topologyKey"] == HOSTNAME
             is_met = any(selects(rule.get("labelSelector"), each) for each in of_each_pod)
             if is_harmless or not is_met:

@@ -54,7 +54,7 @@ _COMMAND = re.compile(r'(?<=the command ")[^"\n]++')
 _SHORT_OPTION = re.compile(
     r"(?<= )(-[apPu] |-p|--user[ =])(?![-/.$])(?!\d+(?!\S))(?!\(left out)\S+"
 )
-"""Clients take a password after these. A path, a port and a variable are none."""
+"""Clients take a password after these options. A path, a port or a variable is left in."""
 _NAMES_ONE = re.compile(rf"(?i)(?:{_NAME}|authorization)$")
 
 
