@@ -19,6 +19,7 @@ from kubevet.scenario.workloads import (
     MAIN,
     NEIGHBOUR,
     beside,
+    count_successor,
     drain,
     lasting,
     node_of,
@@ -55,6 +56,7 @@ def ask_to_leave(context: Context) -> None:
     """The request goes through the eviction API."""
     box = sandbox(context)
     pod = pod_of(box)
+    count_successor(box, pod)
     box.remember(EvictionRequest(pod, box.client.evict(pod)))
 
 
@@ -131,7 +133,7 @@ def mark_for_maintenance(context: Context) -> None:
     """The neighbour's node gets a NoExecute taint. On a lent worker it evicts other pods too."""
     box = sandbox(context)
     node, taint = node_of(box, NEIGHBOUR), MAINTENANCE | {"timeAdded": timestamp()}
-    box.door.enter(node, for_no_execute=True)
+    box.door.enter(node)
     box.remember(Maintenance(time.monotonic()))
     with under_rules():
         box.rewrite(node, lambda latest: {"spec": {"taints": [*latest.taints, taint]}})

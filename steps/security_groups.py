@@ -34,7 +34,7 @@ from kubevet.scenario import Every, Sandbox, checks, sandbox
 from kubevet.scenario.crowding import live_pods_on
 from kubevet.scenario.judging import LinkCheck
 from kubevet.scenario.waits import Unmet
-from kubevet.scenario.workloads import node_of, one_successor, pod_of, running
+from kubevet.scenario.workloads import count_successor, node_of, one_successor, pod_of, running
 
 PLACEHOLDER = "placeholder"
 
@@ -152,7 +152,8 @@ def node_with_interfaces(box: Sandbox) -> tuple[Node, int]:
 @needs(besides=one_successor)
 def delete_one(context: Context, app: str) -> None:
     box = sandbox(context)
-    box.remove(old := pod_of(box, app))
+    count_successor(box, old := pod_of(box, app))
+    box.remove(old)
     gone = box.named(kinds.POD, old.name, old.namespace)
     box.eventually(gone, checks.none_left("pod"), within="start")
     box.refresh()
@@ -183,7 +184,8 @@ def pod_starts_elsewhere(context: Context, app: str) -> None:
 @needs(spare=True, use=Use.EXCLUSIVE)
 def replace_pod(context: Context, app: str) -> None:
     box = sandbox(context)
-    box.remove(old := pod_of(box, app))
+    count_successor(box, old := pod_of(box, app))
+    box.remove(old)
     box.eventually(box.pods(app), Every(checks.replaces(old)), within="start")
 
 

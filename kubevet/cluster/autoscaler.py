@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
+from typing import Any
 
 import yaml
 
@@ -108,19 +109,34 @@ def flags_of(deployment: Obj) -> dict[str, str]:
     if not any(SOURCE in each for each in (deployment.name, *pod.images)):
         return {}
     commands = (" ".join([*c.get("command", []), *c.get("args", [])]) for c in pod.containers)
-    return dict(re.findall(r"--([\w-]+)[= ]['\"]?([\w.]+)", " ".join(commands)))
+    found = re.findall(r"--([\w-]+)(?:[= ]['\"]?([\w.]+))?", " ".join(commands))
+    return {flag: value or "true" for flag, value in found}
+
+
+def _document(status: Obj | None) -> Any:
+    """Before 1.30 the status is free text, in which no field is found."""
+    with suppress(yaml.YAMLError, ValueError):
+        (document,) = read_yaml(status.get("data", "status", default="") if status else "")
+        return document
+    return None
 
 
 def groups_in(status: Obj | None) -> list[ScaledGroup]:
-    """The node groups in the status. Before 1.30 the status is free text, which yields none."""
     try:
-        (document,) = read_yaml(status.get("data", "status", default="") if status else "")
         return [
             SCALED_GROUP({"metadata": {"name": each["name"], "uid": each["name"]}, "status": each})
-            for each in document["nodeGroups"]
+            for each in _document(status)["nodeGroups"]
         ]
-    except (yaml.YAMLError, ValueError, KeyError, TypeError):
+    except (KeyError, TypeError):
         return []
+
+
+def never_scales_down(status: Obj | None) -> bool:
+    """On a healthy cluster, each loop dates its look for unneeded nodes, unless that is off."""
+    cluster = dig(_document(status), "clusterWide")
+    has_looped = dig(cluster, "health", "lastProbeTime")
+    is_healthy = dig(cluster, "health", "status") == "Healthy"
+    return bool(has_looped and is_healthy) and not dig(cluster, "scaleDown", "lastProbeTime")
 
 
 def verdicts_on(pod: Obj, events: Iterable[Event]) -> list[Event]:

@@ -1,7 +1,14 @@
-"""Whose cordon a node has."""
+"""kubevet's cordon, and how to tell it from someone else's."""
 
 from kubevet.cluster.names import CORDONED
-from kubevet.cluster.objects import Node, dig
+from kubevet.cluster.objects import Json, Node, dig
+
+
+def closing(node: Node, holder: str) -> Json:
+    """Return the patch that cordons a node. A cordon that it has already stays whose it is."""
+    if node.spec.get("unschedulable"):
+        return {}
+    return {"metadata": {"annotations": {CORDONED: holder}}, "spec": {"unschedulable": True}}
 
 
 def is_someone_elses(node: Node) -> bool:

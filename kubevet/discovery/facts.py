@@ -247,6 +247,12 @@ class ClusterFacts:
             if provider.system(each).startswith("windows") == (os == "windows")
         }
 
+    def named_class(self, pool: Obj) -> Obj | None:
+        """Return the class that the NodePool names, of whichever known provider and OS."""
+        provider = self.provider_of(pool)
+        classes = self.inventory.team_objects(provider.node_class) if provider else []
+        return next((each for each in classes if each.name == class_name(pool)), None)
+
     def class_of(self, pool: Obj, os: str = "linux") -> Obj | None:
         """Return the NodePool's class, if a NodePool of kubevet's for that OS could use it too."""
         if self.provider_of(pool) is not self.active_provider:

@@ -7,7 +7,7 @@ label or taint marks it, since cluster-autoscaler would expect those on the grou
 
 from dataclasses import dataclass, replace
 
-from kubevet.cluster import kinds
+from kubevet.cluster import cordons, kinds
 from kubevet.cluster.names import CORDONED, ZONE
 from kubevet.cluster.objects import Json, Node
 from kubevet.cluster.selectors import selects, wants_node
@@ -117,18 +117,11 @@ class Launched(Selected):
         if node.name not in self._closed:
             self._make_way_for_volumes(node)
         borrow_node(box, node)
-
-        def cordon(latest: Node) -> Json:
-            if latest.spec.get("unschedulable"):
-                return {}
-            marked = {"annotations": {CORDONED: box.name}}
-            return {"metadata": marked, "spec": {"unschedulable": True}}
-
         watch = box.named(kinds.NODE, node.name)
         watch.refresh()
         if found := [each for each in watch() if not leaving(each)]:
             with under_rules():
-                box.client.rewrite(found[0], cordon)
+                box.client.rewrite(found[0], lambda latest: cordons.closing(latest, box.name))
             found = box.eventually(watch, _cordoned_or_gone(), within="reaction")
         if all(map(leaving, found)):
             raise Inconclusive(f"the cluster is removing node {node.name}; run it again")

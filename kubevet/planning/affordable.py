@@ -23,6 +23,7 @@ from kubevet.settings import Settings, parse_duration
 
 LONGEST_IDLE = 3600
 """A node that we caused may stay empty for so many seconds, unless `expensive` is allowed."""
+_FALSE = ("false", "f", "0")
 _LARGEST_REQUESTS = {"cpu": MOST_CPUS - 1, "memory": 112 * GI}
 """A pod that asks for more does not fit on an instance of 16 vCPUs."""
 
@@ -41,9 +42,8 @@ def size_limit(facts: ClusterFacts, settings: Settings, pool: Obj) -> list[Json]
     if why and not named:
         require_opt_in(settings, "expensive", f"{pool} {why}, so a node launched there would stay")
     if provider:
-        for each in facts.inventory.team_objects(provider.node_class):
-            if each.name == groups.class_name(pool):
-                require_disks_to_go(provider, settings, each)
+        if node_class := facts.named_class(pool):
+            require_disks_to_go(provider, settings, node_class)
         fewest = provider.fewest_cpus(pool)
     else:
         fewest = 0 if named else _fewest_cpus_seen(facts, pool)
@@ -72,19 +72,27 @@ def require_disks_to_go(provider: KarpenterProvider, settings: Settings, node_cl
 
 
 def why_group_nodes_stay(facts: ClusterFacts) -> str:
-    """A managed cluster-autoscaler shows no flags, so it is taken to remove empty nodes."""
-    for deployment in facts.inventory.team_objects(kinds.DEPLOYMENT) if facts.scaled else []:
-        for flag, value in autoscaler.flags_of(deployment).items():
-            if deployment.spec.get("replicas", 1) and _keeps_empty_nodes(flag, value):
-                return f"{deployment} has --{flag}={value}, so a node launched by it would stay"
+    """A managed cluster-autoscaler shows no flags, but its status shows if scale-down is off."""
+    if not facts.scaled:
+        return ""
+    stay = "so a node launched by it would stay"
+    for deployment in facts.inventory.team_objects(kinds.DEPLOYMENT):
+        flags = autoscaler.flags_of(deployment) if deployment.spec.get("replicas", 1) else {}
+        if flag := next((each for each in flags if _keeps_empty_nodes(each, flags)), None):
+            return f"{deployment} has --{flag}={flags[flag]}, {stay}"
+    if autoscaler.never_scales_down(facts.inventory.autoscaler_status()):
+        return f"by its status, {autoscaler.SOURCE} has never looked for unneeded nodes, {stay}"
     return ""
 
 
-def _keeps_empty_nodes(flag: str, value: str) -> bool:
-    if flag in ("scale-down-unneeded-time", "scale-down-delay-after-add"):
-        with suppress(KubevetError, ValueError):
-            return parse_duration(value) > LONGEST_IDLE
-    return flag == "scale-down-enabled" and value.lower() in ("false", "f", "0")
+def _keeps_empty_nodes(flag: str, flags: dict[str, str]) -> bool:
+    with suppress(KubevetError, ValueError):
+        if flag in ("scale-down-unneeded-time", "scale-down-delay-after-add"):
+            return parse_duration(flags[flag]) > LONGEST_IDLE
+        if flag == "scale-down-utilization-threshold":  # DaemonSets alone exceed a threshold of 0.
+            counts_daemons = flags.get("ignore-daemonsets-utilization", "false").lower() in _FALSE
+            return counts_daemons and float(flags[flag]) <= 0
+    return flag == "scale-down-enabled" and flags[flag].lower() in _FALSE
 
 
 def _fewest_cpus_seen(facts: ClusterFacts, pool: Obj) -> int:

@@ -269,7 +269,7 @@ def _order_errors(
         return []
     phrases = USUAL_STEPS.get(missing[0]) or giving(missing[0])
     head = f'"{text}" needs an earlier step that sets up {missing[0].value}, such as:'
-    if len(earlier.node_needs) > 1:
+    if missing[0] is Prop.UPGRADABLE and len(earlier.node_needs) > 1:
         head = f"Pods go to the nodes that were chosen last. {head}"
     return ["\n  ".join([head, *phrases])]
 

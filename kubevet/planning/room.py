@@ -7,7 +7,7 @@ from kubevet.cluster.manifests import pod_template, reaching
 from kubevet.cluster.objects import Obj, Pod
 from kubevet.cluster.quantities import total
 from kubevet.discovery.facts import ClusterFacts
-from kubevet.discovery.groups import Group, class_name
+from kubevet.discovery.groups import Group
 from kubevet.discovery.placement import may_be_autoscaled, placement_of
 from kubevet.planning.sizing import ROOM, Room
 
@@ -46,10 +46,9 @@ def _offers(facts: ClusterFacts, group: Group) -> Iterator[Room]:
     if node and (not pool or ceiling.get("cpu", _FEWEST_CPUS + 1) <= _FEWEST_CPUS):
         yield {name: Fraction(amount) for name, amount in node.allocatable.items()}
     yield {name: Fraction(amount) * _ALLOCATABLE_PART[name] for name, amount in ceiling.items()}
-    if pool and provider:
-        for node_class in facts.inventory.team_objects(provider.node_class):
-            if node_class.name == class_name(pool) and (pods := provider.max_pods(node_class)):
-                yield {"pods": Fraction(pods)}
+    node_class = facts.named_class(pool) if pool else None
+    if provider and node_class and (pods := provider.max_pods(node_class)):
+        yield {"pods": Fraction(pods)}
 
 
 def _daemon_sets_of(facts: ClusterFacts, group: Group) -> Sequence[Obj]:

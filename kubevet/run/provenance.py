@@ -120,11 +120,10 @@ def _public(word: str) -> str:
 
 
 def _public_define(define: str) -> str:
-    """A team's own setting may hold anything, so only a plain word or a small number is shown."""
-    key, equals, value = define.partition("=")
+    """A team's own setting may hold anything, so its value is never shown."""
+    key, equals, _ = define.partition("=")
     is_ours = key.split(".")[0] in (*Settings.model_fields, "settings")
-    is_plain = re.fullmatch(r"[a-z-]*|\d{1,5}", value)
-    return _public(define) if is_ours or is_plain else scrubbed(f"{key}{equals}{LEFT_OUT}")
+    return _public(define) if is_ours or not equals else scrubbed(f"{key}={LEFT_OUT}")
 
 
 def _public_words(words: list[str]) -> Iterator[str]:

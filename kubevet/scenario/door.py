@@ -2,7 +2,7 @@
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import POOL
-from kubevet.cluster.objects import Node, Obj, Pod
+from kubevet.cluster.objects import Json, Node, Obj, Pod, dig
 from kubevet.errors import Inconclusive, KubevetError
 from kubevet.scenario.crowding import is_foreign, is_of_run, live_pods_on
 from kubevet.scenario.node_set import NodeSet
@@ -18,11 +18,10 @@ class Door:
         """The plan has provided these. Only their nodes may be disturbed."""
         self._disturbed: set[str] = set()
 
-    def enter(self, node: Node, *, for_no_execute: bool = False) -> None:
+    def enter(self, node: Node) -> None:
         """Close a node that the plan gave, then back off if another team's pod is on it.
 
         A pod may tolerate whatever closes a node, so the scenario's waits keep watching it.
-        A NoExecute taint deletes finished pods too, and their logs with them.
         """
         source = next((each for each in self.sources if each.gave(node)), None)
         if not source:
@@ -33,11 +32,22 @@ class Door:
         source.close(node)
         if not source.is_opted_in:
             self._require_vacant(node)
-        if for_no_execute and not source.is_opted_in:
-            for pod in self._box.client.each(kinds.POD, fields=f"spec.nodeName={node.name}"):
+
+    def judge_change(self, obj: Obj, change: Json) -> Json:
+        """Return the change, unless it adds a taint that would delete another team's pod.
+
+        A NoExecute taint deletes finished pods too, and their logs with them.
+        """
+        if obj.kind is not kinds.NODE or obj.name not in self._disturbed:
+            return change
+        old = obj.spec.get("taints") or []
+        added = [each for each in dig(change, "spec", "taints", default=[]) if each not in old]
+        if any(each["effect"] == "NoExecute" for each in added):
+            for pod in self._box.client.each(kinds.POD, fields=f"spec.nodeName={obj.name}"):
                 if pod.finished and not (pod.daemon or is_of_run(pod, self._run)):
-                    why = f"a taint on node {node.name} would delete the finished {pod}"
+                    why = f"a taint on node {obj.name} would delete the finished {pod}"
                     raise Inconclusive(f"{why}; run it again once that node has gone")
+        return change
 
     def enter_through(self, own: Obj) -> None:
         """Look at the nodes behind a Node, NodeClaim or NodePool that the scenario made."""

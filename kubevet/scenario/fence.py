@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from kubevet.cluster import kinds
-from kubevet.cluster.objects import Json, Obj, Pod
+from kubevet.cluster.objects import Json, Obj, Pod, dig
 from kubevet.cluster.selectors import selects
 from kubevet.diagnosis.links import Finding
 from kubevet.errors import NeedsSetting
@@ -63,7 +63,7 @@ def require_no_gap(policies: Iterable[Obj], pods: Sequence[Pod]) -> None:
     """NetworkPolicies add to one another, and a controller may give each namespace one."""
     for policy in (each for each in policies if "Egress" in each.spec["policyTypes"]):
         is_for_ours = any(selects(policy.spec["podSelector"], pod.labels) for pod in pods)
-        if is_for_ours and any(map(_leads_outside, policy.spec.get("egress") or [])):
+        if is_for_ours and leads_outside(policy.raw):
             raise NeedsSetting(
                 "the manifest's pods were stopped, since nothing would keep them from production: "
                 f"the cluster's {policy} lets them out. Exempt the namespaces kubevet-* from "
@@ -71,7 +71,12 @@ def require_no_gap(policies: Iterable[Obj], pods: Sequence[Pod]) -> None:
             )
 
 
-def _leads_outside(rule: Json) -> bool:
+def leads_outside(policy: Json) -> bool:
+    """Say whether a NetworkPolicy lets a pod out of its namespace, other than to DNS."""
+    return any(map(_rule_leads_outside, dig(policy, "spec", "egress", default=[])))
+
+
+def _rule_leads_outside(rule: Json) -> bool:
     dns = {each["port"] for each in DNS_PORTS} | {"dns", "dns-tcp"}
     ports = rule.get("ports") or [{}]
     is_for_dns = all(each.get("port") in dns and not each.get("endPort") for each in ports)

@@ -239,12 +239,12 @@ class Owner(Waiter):
             # Its controller may now make further pods and claims.
             old, new = (self.client.patch(obj, each, dry_run=True) for each in ({}, change))
             self.gate.judge_change(old, change, new)
-        return self.client.patch(obj, change)
+        return self.client.patch(obj, self.door.judge_change(obj, change))
 
     def rewrite(self, obj: V, change: Callable[[V], Json], *, part: str = "") -> None:
         """Make a change that depends on the object, such as to a list that others also write."""
         self._may_touch(obj)
-        self.client.rewrite(obj, change, part=part)
+        self.client.rewrite(obj, lambda now: self.door.judge_change(now, change(now)), part=part)
 
     def remove(self, obj: Obj) -> None:
         self._require_own(obj)  # Even a node that may be disturbed may not be deleted.

@@ -162,7 +162,7 @@ class Sandbox(Owner):
             self.budget.resize(new)
         if old.spec != new.spec:
             self.gate.judge_change(old, change, new)
-        return self.client.patch(obj, change)
+        return self.client.patch(obj, self.door.judge_change(old, change))
 
     def watch(self, kind: Kind[V]) -> Informer[V]:
         """Watch the scenario's own objects of that kind."""

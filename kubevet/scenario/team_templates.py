@@ -10,7 +10,7 @@ from kubevet.errors import NeedsSetting
 from kubevet.planning.affordable import require_small_claim
 from kubevet.planning.defaults import is_marked_default
 from kubevet.scenario import allowed
-from kubevet.scenario.fence import EGRESS
+from kubevet.scenario.fence import EGRESS, leads_outside
 from kubevet.scenario.node_set import NodeSet
 from kubevet.scenario.preemption import PREEMPTION
 from kubevet.scenario.priorities import outranks_the_team
@@ -164,9 +164,7 @@ def require_nobody_repelled(
 def require_fence_stays_shut(manifests: list[Json], what: str) -> None:
     """NetworkPolicies add to one another, so one for other pods may let a manifest's pods out."""
     for policy in (each for each in manifests if each["kind"] == kinds.NETWORK_POLICY.name):
-        rules = dig(policy, "spec", "egress", default=[])
-        peers = (peer for rule in rules for peer in rule.get("to") or [{}])
-        if any(peer.keys() != {"podSelector"} for peer in peers):
+        if leads_outside(policy):
             raise NeedsSetting(
                 f"{what} has a NetworkPolicy that would open the fence around a manifest's "
                 f"pods; move it into the manifest, or set workloads.allow={EGRESS}"

@@ -15,10 +15,10 @@ from kubevet.cluster.informer import Informer
 from kubevet.cluster.names import POOL, RUN, SANDBOX
 from kubevet.cluster.objects import Kind, Obj
 from kubevet.errors import KubevetError
-from kubevet.scenario import fence
 from kubevet.scenario.crowding import is_foreign, live_pods_on
 from kubevet.scenario.deletable import why_probe_stays
 from kubevet.scenario.foreign_volumes import keep_claims, why_kept, why_retained
+from kubevet.scenario.last_pods import delete_namespace
 from kubevet.scenario.leases import find_lease, release_lease
 from kubevet.scenario.outside import Place, is_node_class
 from kubevet.scenario.ownership import OURS, is_a_copy
@@ -26,9 +26,6 @@ from kubevet.scenario.sandbox import Sandbox
 from kubevet.scenario.waits import Progress
 
 REQUEST_SECONDS = 5
-LAST_GRACE_SECONDS = 10
-FENCED_GRACE_SECONDS = 2
-"""Before Kubernetes 1.33, the fence may go five seconds after its namespace is deleted."""
 Freed = Callable[[int], None] | None
 """It is given the number of nodes that were left to other teams' pods."""
 _WINDING_DOWN = {
@@ -203,14 +200,7 @@ class Teardown:
         for volume_claim, volume in keep_claims(self.client, volume_claims):
             self._kept |= {(each.kind.name, each.qualified) for each in (namespace, volume)}
             self._problems.append(why_kept(volume_claim, volume))
-        self.client.delete(namespace)
-        # The namespace controller would get to them only after five seconds.
-        left = self.client.request("DELETE", kinds.POD.path(namespace.name))
-        # A team's pod may be waiting for their room.
-        for pod in map(kinds.POD, left.get("items") or []):
-            most = FENCED_GRACE_SECONDS if fence.LABEL in pod.labels else LAST_GRACE_SECONDS
-            if pod.spec.get("terminationGracePeriodSeconds", 0) > most:
-                self.client.delete(pod, grace=most)
+        delete_namespace(self.client, namespace, self._seconds_left)
 
     def _delete(self, places: Iterable[Place]) -> None:
         found = [obj for kind, home in places for obj in self._find(kind, home)]
@@ -221,7 +211,7 @@ class Teardown:
         try:
             self.client.delete(obj)
         except ApiError as error:
-            # Our role may create Jobs but not delete them; they go with their owner.
+            # A Job that we may not delete goes at its deadline.
             if not (error.status == 403 and obj.kind is kinds.JOB):
                 raise
 

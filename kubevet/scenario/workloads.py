@@ -216,16 +216,24 @@ def one_successor(earlier: Demand, arguments: Arguments) -> Need:
     return Need(lone_pods=min(1, earlier.lone_pods) if is_pod else 0)
 
 
+def count_successor(box: Sandbox, pod: Pod) -> None:
+    """Call this before a pod is deleted or evicted. The plan has not seen a template's pods."""
+    workload = box.made.get(pod.workload)
+    if workload and workload.kind is kinds.DEPLOYMENT and workload.uid in box.written:
+        now = box.client.find(workload.kind, workload.name, workload.namespace) or workload
+        grown = now.raw | {"spec": now.spec | {"replicas": now.spec["replicas"] + 1}}
+        box.gate.recount(now.kind(grown), f"the successor of pod {pod.name}")
+
+
 def cordon(box: Sandbox, node: Node, closed: bool) -> None:
     """Someone else's cordon is neither marked as ours, since teardown would lift it, nor lifted."""
 
     def change(latest: Node) -> Json:
+        if closed:
+            return cordons.closing(latest, box.name)
         if cordons.is_someone_elses(latest):
-            if closed:
-                return {}
             raise Inconclusive(f"someone else has cordoned node {node.name}; run it again")
-        marked = {"annotations": {CORDONED: box.name if closed else None}}
-        return {"metadata": marked, "spec": {"unschedulable": closed or None}}
+        return {"metadata": {"annotations": {CORDONED: None}}, "spec": {"unschedulable": None}}
 
     with under_rules():
         box.rewrite(box.client.find(kinds.NODE, node.name) or node, change)

@@ -221,6 +221,7 @@ def test_nodes_that_a_later_step_replaces_before_any_pod_set_nothing_up(demand):
     upgradable, theirs = "Given machines that can be upgraded", "Given the team's own pool"
     rest = "Given a workload is running with 1 replica", "When the upgrade is rolled out"
     assert "nodes that were chosen last" in demand(upgradable, theirs, *rest).errors[0]
+    assert "chosen last" not in demand(upgradable, theirs, "Then the workload runs").errors[0]
     assert demand(theirs, upgradable, *rest).errors == []
 
 

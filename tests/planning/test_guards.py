@@ -89,12 +89,12 @@ def with_karpenter(cluster):
     cluster.pool("general")
 
 
-def with_a_node_group(cluster):
+def with_a_node_group(cluster, further_status=""):
     cluster.node("worker", {"eks.amazonaws.com/nodegroup": "web"})
     entry = "nodeGroups: [{name: web, health: {cloudProviderTarget: 1, maxSize: 5}}]"
     metadata = {"name": "cluster-autoscaler-status", "namespace": "kube-system"}
     head = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}
-    cluster.add(head | {"data": {"status": entry}})
+    cluster.add(head | {"data": {"status": entry + further_status}})
 
 
 def with_fixed_nodes(cluster):
@@ -198,6 +198,9 @@ def test_a_step_that_changes_its_pool_skips_where_the_nodes_are_the_teams(cluste
         ("--scale-down-enabled=false", True),
         ("--scale-down-unneeded-time=24h", True),
         ("--scale-down-delay-after-add=2h", True),
+        ("--scale-down-utilization-threshold=0", True),
+        ("--scale-down-utilization-threshold=0 --ignore-daemonsets-utilization", False),
+        ("--scale-down-utilization-threshold=0.5", False),
         ("--scale-down-enabled=true", False),
         ("--scale-down-unneeded-time=1h", False),
         ("--scale-down-unneeded-time=soon", False),
@@ -252,3 +255,22 @@ def test_short_freezes_that_follow_one_another_count_as_one(schedule, duration, 
     budgets = [{"nodes": "0", "schedule": schedule, "duration": duration}]
     for hour in (3, 9, 22):
         assert last_over(budgets, 3600, datetime(2027, 1, 4, hour, 20, tzinfo=UTC)) == is_long
+
+
+@pytest.mark.parametrize(
+    ("health", "scale_down", "stays"),
+    [
+        ("Healthy", "{status: NoCandidates}", True),
+        ("Healthy", "{status: NoCandidates, lastProbeTime: null}", True),
+        ("Healthy", "{status: NoCandidates, lastProbeTime: '2026-12-26T09:07:24Z'}", False),
+        ("Unhealthy", "{status: NoCandidates}", False),
+    ],
+)
+def test_a_managed_autoscalers_status_shows_that_it_keeps_nodes(cluster, health, scale_down, stays):
+    whole = f"""
+clusterWide:
+  health: {{status: {health}, lastProbeTime: '2026-12-26T09:07:24Z'}}
+  scaleDown: {scale_down}
+"""
+    with_a_node_group(cluster, whole)
+    assert ("would stay" in cluster.plan("", choices.AUTOSCALED_GROUP).skip) == stays

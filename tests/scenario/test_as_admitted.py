@@ -20,6 +20,7 @@ from kubevet.scenario.foreign_volumes import FINALIZER, retained_volumes
 from kubevet.scenario.providing import provide_nodes
 from kubevet.scenario.sweep import leftovers, sweep
 from kubevet.scenario.teardown import tear_down
+from kubevet.scenario.workloads import count_successor
 
 DISK = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
 ON_PODS = [
@@ -452,3 +453,13 @@ def test_no_doorkeeper_is_made_that_admission_would_put_on_the_teams_nodes(
     ensure_doorkeeper(box)
     (doorkeeper,) = box.client.each(kinds.DAEMON_SET, **ours)
     box.client.delete(doorkeeper)
+
+
+def test_the_successor_of_a_templates_evicted_pod_counts(bare):
+    bare.node_class()
+    bare.pool("general")
+    box = bare.sandbox(node_limit=2)
+    box.apply_for_a_feature("workload", {"name": "workload", "replicas": 2, "requests": {"cpu": 1}})
+    pod, *_ = until(bare.client, kinds.POD, bool, box.namespace)
+    with pytest.raises(NotAllowed, match=f"successor of pod {pod.name}, its pods may take 3 nodes"):
+        count_successor(box, pod)

@@ -120,9 +120,15 @@ def test_someone_elses_cordon_is_not_lifted(bare, group, after_ours):
 def test_a_finished_pod_of_the_teams_is_in_the_way_of_a_no_execute_taint_alone(bare, group):
     box, _, new = group
     bare.client.patch(pod_on(bare, new), {"status": {"phase": "Succeeded"}}, part="status")
-    box.door.enter(new)
+
+    def taint(effect):
+        added = {"key": "example.com/any", "effect": effect}
+        box.rewrite(new, lambda latest: {"spec": {"taints": [*latest.taints, added]}})
+
+    taint("NoSchedule")
     with pytest.raises(Inconclusive, match="would delete the finished Pod default/theirs"):
-        box.door.enter(new, for_no_execute=True)
+        taint("NoExecute")
+    assert {each["effect"] for each in stored(bare, new).taints} == {"NoSchedule"}
 
 
 def test_a_pod_that_comes_despite_the_cordon_ends_the_wait(bare, group):

@@ -17,7 +17,7 @@ from kubevet.cluster.names import EXPIRES, POOL, RESTORE, SANDBOX
 from kubevet.errors import KubevetError
 from kubevet.nodes.choices import OWN_POOL
 from kubevet.registry import EXTENSIONS
-from kubevet.scenario import Sandbox, fence, teardown
+from kubevet.scenario import Sandbox, teardown
 from kubevet.scenario.leases import find_lease, release_lease, set_variable, take_lease
 from kubevet.scenario.providing import provide_nodes
 from kubevet.scenario.sweep import leftovers, release_all
@@ -262,9 +262,8 @@ def test_a_pod_does_not_hold_its_room_for_a_long_grace_period(bare):
     box = bare.sandbox()
     spec = {"nodeName": bare.node("busy").name, "containers": [{"name": "main", "image": "slow"}]}
     head = {"apiVersion": "v1", "kind": "Pod"}
-    for name, seconds in (("slow", 600), ("quick", 1), ("fenced", 30)):
-        labels = {fence.LABEL: "open"} if name == "fenced" else {}
-        metadata = {"name": name, "namespace": box.namespace, "labels": labels}
+    for name, seconds in (("slow", 600), ("quick", 1)):
+        metadata = {"name": name, "namespace": box.namespace}
         grace = {"terminationGracePeriodSeconds": seconds}
         bare.client.create(head | {"metadata": metadata, "spec": spec | grace})
     ending = teardown.Teardown(bare.client, f"{SANDBOX}={box.name}", 0)
@@ -272,4 +271,4 @@ def test_a_pod_does_not_hold_its_room_for_a_long_grace_period(bare):
     pods = bare.client.each(kinds.POD, box.namespace)
     graces = {pod.name: pod.metadata["deletionGracePeriodSeconds"] for pod in pods}
     bare.client.send("DELETE", kinds.POD.path(box.namespace), gracePeriodSeconds=0)
-    assert graces == {"slow": 10, "quick": 1, "fenced": 2}
+    assert graces == {"slow": 10, "quick": 1}
