@@ -54,7 +54,8 @@ def _create(owner: Owner) -> None:
         "tolerations": [{"operator": "Exists"}],
         "annotations": {},
     }
-    owner.submit(owner.render("priority-class", name=owner.name, value=PRIORITY, preempts=False))
+    highest = {"name": owner.priority_class, "value": PRIORITY, "preempts": False}
+    owner.submit(owner.render("priority-class", **highest))
     (manifest,) = owner.render("background-service", name=NAME, place=place)
     owner.prepare_for_dry_run([manifest])
     del manifest["metadata"]["ownerReferences"]

@@ -41,6 +41,8 @@ class Owner(Waiter):
         super().__init__(session.client, session.settings, session.facts)
         self.session = session
         self.name = session.sandbox_name(number)
+        self.priority_class = f"{self.name}-pods"
+        """Its pods get this PriorityClass, unless they name one."""
         self.labels = run_labels(session.id) | {SANDBOX: self.name}
         self.expires = self.client.now() + timedelta(seconds=self.settings.lifetime)
         self.node_set = NodeSet(self)
@@ -211,8 +213,8 @@ class Owner(Waiter):
         On nodes that are scarce, they also give way to any pod that needs their room.
         """
         for spec in (pod["spec"] for each in manifests for pod in pod_parts(each)):
-            name = spec["priorityClassName"] = spec.get("priorityClassName") or self.name
-            if name == self.name and (kinds.PRIORITY_CLASS.name, name) not in self.made:
+            name = spec["priorityClassName"] = spec.get("priorityClassName") or self.priority_class
+            if name == self.priority_class and (kinds.PRIORITY_CLASS.name, name) not in self.made:
                 self._gives_way = self.node_set.is_scarce
                 value = priorities.giving_way(self.session) if self._gives_way else 0
                 made = self.render("priority-class", name=name, value=value, preempts=False)
@@ -222,7 +224,7 @@ class Owner(Waiter):
     def _require_evidence(self) -> None:
         super()._require_evidence()
         if self._gives_way:
-            priorities.require_none_gave_way(self.all_pods(ever=True), self.name)
+            priorities.require_none_gave_way(self.all_pods(ever=True), self.priority_class)
 
     def dry_run(self, manifests: list[Json]) -> list[Obj]:
         self.prepare_for_dry_run(manifests)

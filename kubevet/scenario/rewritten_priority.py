@@ -38,6 +38,6 @@ def require_kept(box: Owner, manifest: Json, stored: Obj) -> None:
     if stored.kind is not kinds.POD:
         return
     chosen, kept = manifest["spec"]["priorityClassName"], stored.spec.get("priorityClassName")
-    if chosen not in (box.name, kept):
+    if chosen not in (box.priority_class, kept):
         effect = "so the priorities that it compares are lost"
         raise replaced(box.client, stored.namespace or box.namespace, kept or "none", effect)

@@ -208,7 +208,7 @@ class Sandbox(Owner):
         finding = self.admission.interpret(finding, self.all_pods(), self.facts.platforms)
         is_unexplained = finding.link == "admitted" and not finding.cause_is_known
         # The dry runs use the scenario's PriorityClass, and a diagnosis must not make it.
-        if is_unexplained and (kinds.PRIORITY_CLASS.name, self.name) in self.made:
+        if is_unexplained and (kinds.PRIORITY_CLASS.name, self.priority_class) in self.made:
             return replace(finding, excuse=finding.excuse or self._priority_was_rewritten)
         return finding
 

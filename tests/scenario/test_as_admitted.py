@@ -356,6 +356,18 @@ def test_a_lookalike_keeps_none_of_the_teams_pods_away(bare, reach, kind, is_the
         assert box.apply("workload", name="ingest")
 
 
+def test_an_operators_pod_that_came_after_the_runs_start_counts_for_a_teams_workload(bare):
+    box = bare.sandbox()
+    box.apply("workload", name="first")
+    rule = {"topologyKey": "zone", "labelSelector": {"matchLabels": {"app": "ingest"}}}
+    affinity = {"podAntiAffinity": {REQUIRED: [rule | {"namespaceSelector": {}}]}}
+    spec = {"affinity": affinity, "containers": [{"name": "main", "image": "i"}]}
+    bare.add(thing(kinds.POD, "late", {"namespace": "default"}, spec=spec))
+    box.admission.teams_own = True
+    with pytest.raises(NotAllowed, match="default/late avoids"):
+        box.apply("workload", name="ingest")
+
+
 def test_a_cron_jobs_rule_about_a_controllers_label_counts(bare):
     selector = {"matchLabels": {"batch.kubernetes.io/job-name": "etl"}}
     rule = {"topologyKey": "zone", "labelSelector": selector, "namespaceSelector": {}}

@@ -260,3 +260,11 @@ def test_pods_from_every_source_count_together(bare, order):
     send(order[1])
     with pytest.raises(NotAllowed, match="may take 3 nodes"):
         send(order[2])
+
+
+def test_a_class_with_the_sandboxs_very_name_is_not_the_one_of_its_other_pods(bare):
+    box = bare.sandbox()
+    (earlier,) = box.apply("pod", name="earlier")
+    box.apply_for_a_feature("priority-class", {"name": box.name, "value": 7, "preempts": False})
+    (later,) = box.apply("pod", name="later")
+    assert later.spec["priority"] == earlier.spec["priority"] != 7

@@ -93,3 +93,13 @@ def test_the_doorkeeper_is_removed_only_after_the_nodes(tmp_path, is_killed):
         ending = (each for each, _ in namespaces.history() if each.name.endswith("-0"))
         assert min(each.version for each in ending if each.terminating) > gone
         nodes.stop(), namespaces.stop()
+
+
+@pytest.mark.long
+def test_a_node_that_is_kept_keeps_its_doorkeeper(tmp_path):
+    with new_site(platform="eks-karpenter") as site:
+        failing = WITH_AN_EMPTY_NODE.replace('"Active"', '"Terminating"')
+        site.run("-Dkeep=true", cwd=own_suite(tmp_path, failing)).ends(1)
+        (kept,) = site.client.each(kinds.NODE, labels=RUN)
+        (keeper,) = site.client.each(kinds.POD, labels="app=kubevet-doorkeeper")
+        assert (keeper.node, keeper.terminating) == (kept.name, False)

@@ -9,6 +9,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.informer import Informer
 from kubevet.cluster.names import DO_NOT_DISRUPT, HOSTNAME, RUN
 from kubevet.cluster.selectors import REQUIRED
+from kubevet.lab.catalog import VOLUME_LIMIT
 from kubevet.scenario.priorities import lowest_of_the_team
 
 PROFILER = """
@@ -325,6 +326,28 @@ def test_a_scenario_gives_way_for_what_no_request_shows(tmp_path, ours, theirs):
         site.until(kinds.POD, lambda pods: pods and pods[0].running, "shop", labels="app=theirs")
         # The second try finds no node either, which is no failure.
         assert "gave way" in " ".join(run.ends(3).only.notes)
+
+
+def with_disks(name, count):
+    disk = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    ephemeral = {"volumeClaimTemplate": {"spec": disk}}
+    return deployment(
+        name, volumes=[{"name": f"d{n}", "ephemeral": ephemeral} for n in range(count)]
+    )
+
+
+@pytest.mark.long
+def test_a_scenario_gives_back_the_last_attachments_of_a_node(tmp_path):
+    with new_site(platform="eks-node-groups") as site:
+        suite = own_suite(tmp_path, ON_THE_LAST_GPU % AS_A_MANIFEST)
+        (suite / "gpu.yaml").write_text(json.dumps(with_disks("web", VOLUME_LIMIT // 2 + 1)))
+        run = site.run("-Dhold.quiet=30s", cwd=suite)
+        run.says("checking that it stays so")
+        (ours,) = site.client.each(kinds.POD, labels=f"{RUN},app=web")
+        theirs = with_disks("theirs", VOLUME_LIMIT // 2 + 1)
+        theirs["spec"]["template"]["spec"]["nodeSelector"] = {HOSTNAME: ours.node}
+        site.client.create(theirs)
+        assert "to Pod shop/theirs" in " ".join(run.wait().only.notes)
 
 
 @pytest.mark.long
