@@ -9,6 +9,7 @@ from kubevet.cluster.objects import Json, Obj, dig
 from kubevet.discovery.facts import ClusterFacts
 from kubevet.discovery.placement import may_be_autoscaled
 from kubevet.errors import Absent, KubevetError, NeedsSetting, NotAllowed, nearest
+from kubevet.planning.storage_places import shared_place
 from kubevet.settings import Settings
 
 # Kubernetes 1.34 still honours the beta annotations (pkg/volume/util/storageclass.go, and
@@ -133,6 +134,8 @@ def why_volumes_are_unsafe(volumes: Iterable[Obj], name: str, storage_class: Obj
         return "has only existing volumes, which teardown could delete"
     if storage_class and storage_class.raw.get("reclaimPolicy") != "Delete":
         return "retains its disks, which a run would leave behind"
+    if storage_class and (parameter := shared_place(storage_class)):
+        return f"has the parameter {parameter}, by which a new claim could get existing data"
     # Kubernetes binds a free volume of the class before it has a new one made.
     for volume in volumes:
         if (class_name_of(volume.raw) or "") == name and not volume.spec.get("claimRef"):

@@ -33,7 +33,7 @@ _KEPT: dict[str, Json] = {
         "preemptionPolicy": "PreemptLowerPriority",
         "globalDefault": False,
     },
-    kinds.STORAGE_CLASS.name: {"reclaimPolicy": "Delete", "provisioner": ""},
+    kinds.STORAGE_CLASS.name: {"reclaimPolicy": "Delete", "provisioner": "", "parameters": {}},
 }
 """The guards have relied on these fields of a class, which have these defaults."""
 
