@@ -8,13 +8,14 @@ from pathlib import Path
 import yaml
 from fidelity import page as fidelity
 
-from kubevet.discovery.extension import basic_rights, powerful_rights
+from kubevet.discovery.extension import basic_rights, policy_kinds, powerful_rights
 from kubevet.discovery.permissions import (
     FOR_AUDITS,
     FOR_DIAGNOSIS,
     FOR_MANIFESTS,
     FOR_POOL_EXPIRY,
     FOR_QUEUES,
+    rights,
 )
 from kubevet.platforms.eks import ec2
 from kubevet.registry import EXTENSIONS
@@ -127,6 +128,7 @@ def files():
     basic = [
         *basic_rights(EXTENSIONS),
         *FOR_MANIFESTS,
+        *(r for k in policy_kinds(EXTENSIONS) for r in rights("list watch", k.plural, k.group)),
         *FOR_DIAGNOSIS,
         *(right for each in FOR_AUDITS.values() for right in each),
         *FOR_POOL_EXPIRY,

@@ -8,6 +8,7 @@ from kubevet.cluster.objects import Kind, Node, Obj, Pod
 from kubevet.diagnosis.links import Link, Stage
 from kubevet.diagnosis.snapshot import Snapshot
 from kubevet.discovery.permissions import BASIC, POWERFUL, Right
+from kubevet.discovery.policy_kinds import WIDER_POLICIES
 
 
 class Extension:
@@ -20,6 +21,8 @@ class Extension:
     links: ClassVar[Mapping[Stage, Sequence[Link]]] = {}
     sandbox_kinds: ClassVar[Sequence[Kind[Obj]]] = ()
     """A diagnosis reads the objects of these kinds in the scenario's namespaces."""
+    policy_kinds: ClassVar[Sequence[Kind[Obj]]] = ()
+    """A policy of one of these kinds may allow a connection that NetworkPolicies do not."""
 
     def evidence(self, client: Client, snapshot: Snapshot) -> Iterable[Obj]:
         """Return further objects that bear on a failure."""
@@ -36,6 +39,10 @@ class Extension:
 
 def custom_kinds(extensions: Iterable[Extension]) -> list[Kind[Obj]]:
     return [kind for each in extensions for kind in each.custom_kinds]
+
+
+def policy_kinds(extensions: Iterable[Extension]) -> list[Kind[Obj]]:
+    return [*WIDER_POLICIES, *(kind for each in extensions for kind in each.policy_kinds)]
 
 
 def basic_rights(extensions: Iterable[Extension]) -> list[Right]:

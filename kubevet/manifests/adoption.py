@@ -58,6 +58,9 @@ def start_manifest(box: Sandbox, path: str, name: str, part: str = "") -> list[s
     # An earlier manifest may have brought the same copy from the real namespace.
     manifest.objects = [each for each in manifest.objects if not _is_made(box, each)]
     _require_copy_admitted(box, manifest)
+    if box.is_fenced:
+        pods = (kinds.POD(pod) for each in manifest.workloads for pod in pod_parts(each))
+        box.fence_gaps.require_none(list(pods))
     box.admission.teams_own = True
     for each in manifest.workloads:  # A Job may end and be deleted before any step looks.
         box.named(box.client.kind_of(each), each["metadata"]["name"], box.namespace)

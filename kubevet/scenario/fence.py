@@ -5,12 +5,11 @@ container that ends well only once the API server, which any pod could reach, is
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 from kubevet.cluster import kinds
 from kubevet.cluster.objects import Json, Obj, Pod, dig
-from kubevet.cluster.selectors import selects
 from kubevet.diagnosis.links import Finding
 from kubevet.errors import NeedsSetting
 
@@ -24,6 +23,7 @@ DNS_PORTS = [
     {"port": port, "protocol": protocol} for port in (53, 5353) for protocol in ("UDP", "TCP")
 ]
 """Some distributions' DNS pods listen on the second port."""
+DNS = {*(each["port"] for each in DNS_PORTS), "dns", "dns-tcp"}
 POLICY = "kubevet-fence"
 """The names of the fence's NetworkPolicies begin with this."""
 CONTAINER = "kubevet-fence"
@@ -59,27 +59,14 @@ def require_enforced(pods: Iterable[Pod]) -> None:
             )
 
 
-def require_no_gap(policies: Iterable[Obj], pods: Sequence[Pod]) -> None:
-    """NetworkPolicies add to one another, and a controller may give each namespace one."""
-    for policy in (each for each in policies if "Egress" in each.spec["policyTypes"]):
-        is_for_ours = any(selects(policy.spec["podSelector"], pod.labels) for pod in pods)
-        if is_for_ours and leads_outside(policy.raw):
-            raise NeedsSetting(
-                "the manifest's pods were stopped, since nothing would keep them from production: "
-                f"the cluster's {policy} lets them out. Exempt the namespaces kubevet-* from "
-                f"whatever made that policy; {CURE}"
-            )
-
-
 def leads_outside(policy: Json) -> bool:
     """Say whether a NetworkPolicy lets a pod out of its namespace, other than to DNS."""
     return any(map(_rule_leads_outside, dig(policy, "spec", "egress", default=[])))
 
 
 def _rule_leads_outside(rule: Json) -> bool:
-    dns = {each["port"] for each in DNS_PORTS} | {"dns", "dns-tcp"}
     ports = rule.get("ports") or [{}]
-    is_for_dns = all(each.get("port") in dns and not each.get("endPort") for each in ports)
+    is_for_dns = all(each.get("port") in DNS and not each.get("endPort") for each in ports)
     return not is_for_dns and any(p.keys() != {"podSelector"} for p in rule.get("to") or [{}])
 
 

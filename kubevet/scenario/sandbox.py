@@ -22,6 +22,7 @@ from kubevet.scenario import allowed, fence, rewritten_priority, team_templates
 from kubevet.scenario.admission import under_rules
 from kubevet.scenario.budget import MALFORMED, Budget
 from kubevet.scenario.changes import require_harmless_change
+from kubevet.scenario.fence_gaps import FenceGaps
 from kubevet.scenario.owner import Owner
 from kubevet.scenario.probe_failures import require_sound_probes
 from kubevet.scenario.session import Session
@@ -67,6 +68,7 @@ class Sandbox(Owner):
         """The pods of its manifests can reach nothing outside the scenario."""
         self.altered_policy = ""
         """The fence has changed what this policy of the team's allows between those pods."""
+        self.fence_gaps = FenceGaps(self)
         self.upkeep.append(self._watch_fence)
         self.written: set[str] = set()
         """The uids of the objects that a feature's templates made. Their text is the suite's."""
@@ -81,9 +83,8 @@ class Sandbox(Owner):
         """The fence's init container gives this some seconds before the team's containers start."""
         if not self.is_fenced:
             return
-        policies = (e for e in self.watch(kinds.NETWORK_POLICY)() if SANDBOX not in e.labels)
         try:
-            fence.require_no_gap(policies, [p for p in self.all_pods() if fence.LABEL in p.labels])
+            self.fence_gaps.require_none(self.all_pods())
         except Absent:
             self.delete_workloads()
             raise

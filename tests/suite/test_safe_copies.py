@@ -14,6 +14,7 @@ from kubevet.cluster.informer import Informer
 from kubevet.cluster.names import POOL, RUN
 from kubevet.cluster.objects import Kind, Obj
 from kubevet.cluster.selectors import REQUIRED, wants_node
+from kubevet.discovery.policy_kinds import policy_kind
 from kubevet.errors import NeedsSetting
 from kubevet.lab.definitions import established, minimal
 from kubevet.scenario import fence
@@ -270,6 +271,24 @@ def test_a_policy_that_the_cluster_adds_may_not_open_the_fence(site, tmp_path, p
     site.client.create(baseline)
     result = run.wait().only
     assert (result.status, "baseline lets them out" in result.message) == (status, not ports)
+
+
+@pytest.mark.long
+def test_no_pod_starts_that_a_cluster_wide_policy_would_let_out(tmp_path):
+    with new_site(platform="k3s") as site:
+        kind = policy_kind("cilium.io/v2", "CiliumClusterwideNetworkPolicy")
+        definition = site.client.create(minimal(kind))
+        site.lab.wait(lambda: established(site.client, definition.name), "the kind")
+        spec = {"endpointSelector": {"matchLabels": {"app": "web"}}}
+        spec["egress"] = [{"toCIDR": ["192.0.2.0/24"]}]
+        site.client.create(thing(kind.api_version, kind.name, "database", spec=spec))
+        with_manifests(tmp_path, f"Scenario: S\n{START.format('web')}\nThen the workload runs")
+        (tmp_path / "web.yaml").write_text(yaml.safe_dump(web()))
+        pods = Informer(site.client, kinds.POD, labels=RUN)
+        account = site.account_with_both_roles(tmp_path / "account.json")
+        result = site.run(cwd=tmp_path, kubeconfig=account).ends(3).only
+        assert "database lets them out" in result.message and pods.ever() == []
+        pods.stop()
 
 
 @pytest.mark.long

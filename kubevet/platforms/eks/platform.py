@@ -10,6 +10,7 @@ from kubevet.diagnosis.links import Stage
 from kubevet.discovery.inventory import Inventory
 from kubevet.discovery.permissions import READ, for_previews, rights
 from kubevet.discovery.platform import AcceleratorPlatform, Default, NodeGroupPlatform
+from kubevet.discovery.policy_kinds import policy_kind
 from kubevet.discovery.provider import ClassChange, ClassRequest, KarpenterProvider
 from kubevet.discovery.shapes import NodeShape
 from kubevet.planning.needs import WithCapabilities
@@ -52,6 +53,7 @@ _SCALING_GROUPS = {
 class Eks(KarpenterProvider, NodeGroupPlatform, AcceleratorPlatform, WithCapabilities):
     name = "EKS"
     node_class = EC2_CLASS
+    policy_kinds = (policy_kind("networking.k8s.aws/v1alpha1", "ClusterNetworkPolicy"),)
     cpu_label = f"{INSTANCE}cpu"
     repaired_condition = STORAGE_READY
     repaired_gpu_condition = HARDWARE_READY
