@@ -13,11 +13,9 @@ from kubevet.errors import KubevetError
 from kubevet.manifests.manifest import Manifest, titled
 from kubevet.notes import NoteKind
 from kubevet.planning.defaults import CLASS_ANNOTATION, DEFAULT_MARKS
-from kubevet.scenario.allowed import GRACE_WAS_CUT, cut_grace
+from kubevet.scenario.allowed import GRACE_WAS_CUT, cut_grace, read_by_add_ons
 from kubevet.scenario.sandbox import Sandbox
 
-_READ_BY_ADD_ONS = ("Service", "Secret", "ConfigMap", "PersistentVolumeClaim")
-"""A label or an annotation on one of these may have it published, copied elsewhere, or bound."""
 _INERT = {
     "annotations": ("kubernetes.io/", CLASS_ANNOTATION),
     "labels": ("app.kubernetes.io/", "helm.sh/"),
@@ -39,11 +37,11 @@ def make_safe(box: Sandbox, obj: Json, manifest: Manifest) -> Iterator[str]:
     _make_ours(obj.get("spec"))
     for mark in DEFAULT_MARKS:
         metadata.get("annotations", {}).pop(mark, None)
-    for part, inert in _INERT.items():
-        if obj["kind"] in _READ_BY_ADD_ONS and part not in box.settings.workloads.allow:
-            metadata[part] = {
-                k: v for k, v in metadata.get(part, {}).items() if k.startswith(inert)
-            }
+    for each in [obj] if obj["kind"] == kinds.SERVICE.name else read_by_add_ons(obj):
+        marks = each["metadata"] = each.get("metadata") or {}
+        for part in _INERT.keys() - {*box.settings.workloads.allow}:
+            written = marks.get(part) or {}
+            marks[part] = {k: v for k, v in written.items() if k.startswith(_INERT[part])}
     if obj["kind"] in ("RoleBinding", "ClusterRoleBinding"):
         _bind_only_its_own(obj, manifest, box.namespace)
     if obj["kind"] == kinds.SERVICE.name and obj["apiVersion"] == "v1":

@@ -9,6 +9,7 @@ from kubevet.cluster.names import EXPIRES, MANAGED_BY, RUN
 from kubevet.cluster.objects import Json, Obj, dig
 from kubevet.cluster.pod_templates import pod_parts
 from kubevet.errors import KubevetError
+from kubevet.scenario.allowed import volume_claims
 from kubevet.settings.schema import Workloads
 
 OURS = f"{MANAGED_BY}=kubevet"
@@ -39,7 +40,7 @@ def expired(obj: Obj, now: datetime) -> bool:
 def stamp(manifest: Json, labels: dict[str, str], expires: str, extras: Workloads) -> None:
     """Add our labels and what the settings ask for, to the object and to what it will make."""
     pods = list(pod_parts(manifest))
-    for part in [manifest, *pods, *dig(manifest, "spec", "volumeClaimTemplates", default=[])]:
+    for part in [manifest, *pods, *volume_claims(manifest)]:
         metadata = part["metadata"] = part.get("metadata") or {}
         metadata["labels"] = extras.labels | (metadata.get("labels") or {}) | labels
         metadata["annotations"] = extras.annotations | (metadata.get("annotations") or {})

@@ -8,7 +8,7 @@ from kubevet.cluster.pod_templates import pod_parts
 from kubevet.cluster.selectors import REQUIRED
 from kubevet.errors import NeedsSetting
 from kubevet.planning.affordable import require_small_claim
-from kubevet.planning.defaults import is_marked_default
+from kubevet.planning.defaults import CLASS_ANNOTATION, is_marked_default
 from kubevet.scenario import allowed
 from kubevet.scenario.fence import EGRESS, leads_outside
 from kubevet.scenario.node_set import NodeSet
@@ -99,8 +99,8 @@ def needed_opt_ins(session: Session, manifest: Json) -> Iterator[str]:
         yield "subjects"
     if _is_held_by_a_finalizer(manifest):
         yield "finalizers"
-    if kind in (kinds.SECRET, kinds.CONFIG_MAP):
-        yield from _marks_for_add_ons(manifest["metadata"])
+    for each in allowed.read_by_add_ons(manifest):
+        yield from _marks_for_add_ons(each.get("metadata") or {})
     volume_types = allowed.unlisted_volume_types(manifest)
     if on_own_nodes:
         yield from volume_types - {"hostPath"}
@@ -123,9 +123,9 @@ def _is_held_by_a_finalizer(manifest: Json) -> bool:
 
 
 def _marks_for_add_ons(metadata: Json) -> Iterator[str]:
-    """By a label or an annotation, an add-on may load such an object, or copy it elsewhere."""
     inert = ("kubernetes.io/", "kubevet.dev/", "kubectl.kubernetes.io/", "app.kubernetes.io/")
-    if any("/" in key and not key.startswith(inert) for key in metadata.get("annotations") or {}):
+    annotations = {*(metadata.get("annotations") or {})} - {CLASS_ANNOTATION}
+    if any("/" in key and not key.startswith(inert) for key in annotations):
         yield "annotations"
     if any(key != "app" and not key.startswith(inert) for key in metadata.get("labels") or {}):
         yield "labels"

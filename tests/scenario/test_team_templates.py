@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -9,6 +10,7 @@ import yaml
 from kubevet.cluster import kinds
 from kubevet.cluster.selectors import REQUIRED
 from kubevet.errors import KubevetError, NotAllowed
+from kubevet.manifests.safe_copy import make_safe
 from kubevet.scenario.bundle import ROOT
 from kubevet.scenario.team_templates import needed_opt_ins, require_harmless
 from kubevet.scenario.templates import Templates
@@ -268,3 +270,20 @@ def test_a_class_with_the_sandboxs_very_name_is_not_the_one_of_its_other_pods(ba
     box.apply_for_a_feature("priority-class", {"name": box.name, "value": 7, "preempts": False})
     (later,) = box.apply("pod", name="later")
     assert later.spec["priority"] == earlier.spec["priority"] != 7
+
+
+@pytest.mark.parametrize("form", ["itself", "by ordinal", "ephemeral"])
+@pytest.mark.parametrize("part", ["labels", "annotations"])
+def test_an_add_ons_mark_on_a_claim_of_any_form_is_named_or_dropped(bare, form, part):
+    claim = {"metadata": {"name": "data", part: {"nfs.io/storage-path": "live"}}, "spec": {}}
+    volumes = [{"name": "data", "ephemeral": {"volumeClaimTemplate": claim}}]
+    spec = {"template": {"metadata": {}, "spec": POD | {"volumes": volumes}}}
+    if form == "by ordinal":
+        spec = {"template": {"metadata": {}, "spec": dict(POD)}, "volumeClaimTemplates": [claim]}
+    written = thing("apps/v1", "StatefulSet", spec=spec)
+    if form == "itself":
+        written = thing("v1", "PersistentVolumeClaim") | claim
+    box = bare.sandbox()
+    assert [*needed_opt_ins(box.session, written)] == [part]
+    list(make_safe(box, written, SimpleNamespace(objects=[written])))
+    assert "storage-path" not in str(written)
