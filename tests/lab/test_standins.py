@@ -222,7 +222,11 @@ def test_a_volume_gets_its_nodes_zone_though_the_watch_of_nodes_lags(bare):
 
 @pytest.mark.parametrize("mark", ["true", "false"])
 def test_a_drain_heeds_do_not_disrupt_though_the_watch_of_pods_lags(bare, mark):
-    bare.add("{apiVersion: v1, kind: Node, metadata: {name: going}, spec: {providerID: going}}")
+    # It is tainted already, since a patch from the stale copy could conflict with a controller's.
+    bare.add("""
+        {apiVersion: v1, kind: Node, metadata: {name: going},
+         spec: {providerID: going, taints: [{key: karpenter.sh/disrupted, effect: NoSchedule}]}}
+    """)
     marked = bare.add("""
         {apiVersion: v1, kind: Pod, metadata: {name: marked, namespace: default},
          spec: {nodeName: going, containers: [{name: m, image: i}]}}
