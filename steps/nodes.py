@@ -13,6 +13,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.manifests import pod_template
 from kubevet.cluster.objects import Event, Pod, events_about
 from kubevet.cluster.selectors import reaches
+from kubevet.diagnosis.chains import LAUNCHES
 from kubevet.discovery.shapes import NodeShape
 from kubevet.errors import Absent, KubevetError, nearest
 from kubevet.nodes import choices
@@ -98,7 +99,7 @@ def took_nodes(context: Context, _: str, count: int) -> None:
     box = sandbox(context)
     require_an_empty_start(box)
     box.refresh()
-    box.now(box.node_set, amount_to(count))
+    box.now(box.node_set, amount_to(count), chain=LAUNCHES)
     if box.node_set.launched():
         return
     if not can_grow(box.facts, box.settings):

@@ -3,7 +3,7 @@
 from kubevet.diagnosis import cleanup, eviction, launches, node_groups, nodes, pods
 from kubevet.diagnosis.links import Chain, Stage
 
-_PROBED: Chain = (
+LAUNCHES: Chain = (
     pods.admitted,
     pods.pod_created,
     Stage.ADMITTED,
@@ -22,6 +22,9 @@ _PROBED: Chain = (
     nodes.startup_taints_gone,
     Stage.DEVICES_OFFERED,
     pods.scheduled,
+)
+_PROBED: Chain = (
+    *LAUNCHES,
     Stage.SCHEDULED,
     cleanup.volume_attached,
     cleanup.volume_mounted,
