@@ -39,7 +39,14 @@ def install(*, second_leaves: bool = True) -> None:
             tell(f"\n{exit_message}")
             os._exit(128 + number)
 
+    def go_on(*_: object) -> None:
+        os.killpg(0, signal.SIGCONT)  # The terminal has stopped the rest of the pipeline too.
+        if second_leaves:
+            tell("\nA run cannot pause, since the team may need its nodes. Ctrl-C ends it.")
+
     on_stop(handle)
+    if hasattr(signal, "SIGTSTP"):
+        signal.signal(signal.SIGTSTP, go_on)
 
 
 def on_stop(handler: Callable[[int, FrameType | None], object]) -> None:

@@ -6,7 +6,7 @@ from sites import ROOT, Command
 
 LIKE_WINDOWS = """
 import os, runpy, signal, sys
-for name in ("SIGHUP", "SIGKILL", "SIGPIPE", "SIGCHLD", "pthread_sigmask"):
+for name in ("SIGHUP", "SIGTSTP", "SIGKILL", "SIGPIPE", "SIGCHLD", "pthread_sigmask"):
     delattr(signal, name)
 del os.fork, os.killpg, os.register_at_fork
 """

@@ -1,6 +1,5 @@
 """Changing one object of a team's manifest so that it acts only inside the sandbox."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,16 +12,14 @@ from kubevet.errors import KubevetError
 from kubevet.manifests.manifest import Manifest, titled
 from kubevet.notes import NoteKind
 from kubevet.planning.defaults import CLASS_ANNOTATION, DEFAULT_MARKS
-from kubevet.scenario.allowed import GRACE_WAS_CUT, cut_grace, read_by_add_ons
+from kubevet.scenario.add_on_marks import SCRAPING, annotations_for_add_ons, read_by_add_ons
+from kubevet.scenario.allowed import GRACE_WAS_CUT, cut_grace
 from kubevet.scenario.sandbox import Sandbox
 
 _INERT = {
     "annotations": ("kubernetes.io/", CLASS_ANNOTATION),
     "labels": ("app.kubernetes.io/", "helm.sh/"),
 }
-_FOR_KUBERNETES = re.compile(r"[^.]*(/.*)?|([\w.-]+\.)?(kubernetes\.io|karpenter\.sh|helm\.sh)/.*")
-"""A pod's annotation with another domain is for an add-on, which could give it the real pod's
-address, name or second network."""
 _SERVICE_FIELDS = {
     *("ports", "selector", "externalName", "publishNotReadyAddresses", "trafficDistribution"),
     *("sessionAffinity", "sessionAffinityConfig", "internalTrafficPolicy"),
@@ -72,19 +69,17 @@ def _make_ours(value: Any) -> None:
 
 
 def _hide_from_add_ons(box: Sandbox, metadata: Json) -> None:
-    """An annotation that switches an add-on off stays, and no check depends on being scraped."""
+    """No check depends on being scraped."""
     if "annotations" in box.settings.workloads.allow:
         return
-    annotations = metadata.get("annotations", {})
-    for key in list(annotations):
-        if not (_FOR_KUBERNETES.fullmatch(key) or annotations[key] in ("false", "disabled")):
-            del annotations[key]
-            if not key.startswith("prometheus.io/"):
-                box.note(
-                    f"its pods ran without their annotations for {key.partition('/')[0]}. "
-                    "To keep them, set workloads.allow=annotations.",
-                    NoteKind.WEAKER,
-                )
+    for key in annotations_for_add_ons(metadata):
+        del metadata["annotations"][key]
+        if not key.startswith(SCRAPING):
+            box.note(
+                f"its pods ran without their annotations for {key.partition('/')[0]}. "
+                "To keep them, set workloads.allow=annotations.",
+                NoteKind.WEAKER,
+            )
 
 
 def _bind_only_its_own(binding: Json, manifest: Manifest, namespace: str) -> None:

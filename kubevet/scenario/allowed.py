@@ -90,12 +90,6 @@ def volume_claims(manifest: Json) -> Iterator[Json]:
     return (each for each in found if isinstance(dig(each, "spec"), dict))
 
 
-def read_by_add_ons(manifest: Json) -> list[Json]:
-    """By a label or an annotation, an add-on may load these, copy them, or choose their data."""
-    has_data = manifest["kind"] in (kinds.SECRET.name, kinds.CONFIG_MAP.name)
-    return [manifest] if has_data else list(volume_claims(manifest))
-
-
 def volume_claim_specs(manifest: Json) -> Iterator[Json]:
     """Yield the spec of each of those claims, with the class that Kubernetes would use."""
     for each in volume_claims(manifest):

@@ -8,8 +8,9 @@ from kubevet.cluster.pod_templates import pod_parts
 from kubevet.cluster.selectors import REQUIRED
 from kubevet.errors import NeedsSetting
 from kubevet.planning.affordable import require_small_claim
-from kubevet.planning.defaults import CLASS_ANNOTATION, is_marked_default
+from kubevet.planning.defaults import is_marked_default
 from kubevet.scenario import allowed
+from kubevet.scenario.add_on_marks import marked_parts
 from kubevet.scenario.fence import EGRESS, leads_outside
 from kubevet.scenario.node_set import NodeSet
 from kubevet.scenario.preemption import PREEMPTION
@@ -99,8 +100,7 @@ def needed_opt_ins(session: Session, manifest: Json) -> Iterator[str]:
         yield "subjects"
     if _is_held_by_a_finalizer(manifest):
         yield "finalizers"
-    for each in allowed.read_by_add_ons(manifest):
-        yield from _marks_for_add_ons(each.get("metadata") or {})
+    yield from marked_parts(manifest, session.settings.workloads.annotations)
     volume_types = allowed.unlisted_volume_types(manifest)
     if on_own_nodes:
         yield from volume_types - {"hostPath"}
@@ -120,15 +120,6 @@ def _is_held_by_a_finalizer(manifest: Json) -> bool:
     if manifest["kind"] == kinds.NAMESPACE.name:
         names += dig(manifest, "spec", "finalizers", default=[])
     return any(name.partition("/")[0] not in ("kubernetes.io", "kubernetes") for name in names)
-
-
-def _marks_for_add_ons(metadata: Json) -> Iterator[str]:
-    inert = ("kubernetes.io/", "kubevet.dev/", "kubectl.kubernetes.io/", "app.kubernetes.io/")
-    annotations = {*(metadata.get("annotations") or {})} - {CLASS_ANNOTATION}
-    if any("/" in key and not key.startswith(inert) for key in annotations):
-        yield "annotations"
-    if any(key != "app" and not key.startswith(inert) for key in metadata.get("labels") or {}):
-        yield "labels"
 
 
 def cut_grace_periods(session: Session, manifests: list[Json]) -> bool:

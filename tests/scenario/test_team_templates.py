@@ -57,6 +57,7 @@ def test_a_class_that_comes_after_its_claim_may_not_retain_its_disk(bare):
         ("ConfigMap", "metadata", {"finalizers": ["a.example/b"]}, "finalizers"),
         ("Namespace", "spec", {"finalizers": ["a.example/b"]}, "finalizers"),
         ("Secret", "metadata", {"annotations": {"a.example/replicate-to": "team"}}, "annotations"),
+        ("Service", "metadata", {"labels": {"mirror.linkerd.io/exported": "true"}}, "labels"),
         ("ConfigMap", "metadata", {"labels": {"app": "a", "grafana_dashboard": "1"}}, "labels"),
     ],
 )
@@ -287,3 +288,19 @@ def test_an_add_ons_mark_on_a_claim_of_any_form_is_named_or_dropped(bare, form, 
     assert [*needed_opt_ins(box.session, written)] == [part]
     list(make_safe(box, written, SimpleNamespace(objects=[written])))
     assert "storage-path" not in str(written)
+
+
+@pytest.mark.parametrize(
+    ("annotations", "needed"),
+    [
+        ({"consul.hashicorp.com/connect-service": "web"}, ["annotations"]),
+        ({"cni.projectcalico.org/ipAddrs": '["192.0.2.1"]'}, ["annotations"]),
+        ({"sidecar.istio.io/inject": "false", "prometheus.io/scrape": "true"}, []),
+        ({"checksum/config": "1", "karpenter.sh/do-not-disrupt": "true"}, []),
+    ],
+)
+def test_a_pods_annotation_for_an_add_on_is_named(bare, annotations, needed):
+    pod = {"metadata": {"name": "it", "annotations": annotations}, "spec": POD}
+    session = bare.sandbox().session
+    for written in (thing("v1", "Pod") | pod, thing("batch/v1", "Job", spec={"template": pod})):
+        assert [*needed_opt_ins(session, written)] == needed

@@ -202,7 +202,7 @@ def test_a_worker_that_dies_fails_its_scenario_and_is_cleaned_up_after(site, tmp
 
 
 @pytest.mark.long
-def test_a_signal_interrupts_a_teams_own_step(site, tmp_path, runner):
+def test_a_signal_interrupts_a_teams_own_step_and_none_pauses_it(site, tmp_path, runner):
     feature = "Feature: F\n  Scenario: S\n    Given a neighbour is running\n    When we doze\n"
     steps = (
         "import os, time, behave\n"
@@ -212,7 +212,8 @@ def test_a_signal_interrupts_a_teams_own_step(site, tmp_path, runner):
         "    while True: time.sleep(1)"  # Python misses a signal that comes just as a sleep begins
     )
     command = site.run(cwd=own_suite(tmp_path, feature, steps_doze=steps), runner=runner)
-    command.says("dozing").process.terminate()
+    command.says("dozing").process.send_signal(signal.SIGTSTP)
+    command.says("A run cannot pause").process.terminate()
     assert command.ends(143).only.status == "interrupted"
     assert site.left_by(command.run.id) == []
 
