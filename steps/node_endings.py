@@ -30,6 +30,7 @@ from kubevet.scenario.workloads import (
     node_of,
     pod_of,
     require_movable_volumes,
+    require_no_neighbour_on,
     running,
     start,
 )
@@ -136,6 +137,7 @@ def retire_node(context: Context) -> None:
     if box.node_set.pools:
         box.refresh()
     if node_claim := box.node_set.node_claim_of(node):
+        require_no_neighbour_on(box, node)
         box.remove(node_claim)
         return
     require_rights(box.facts, "node-access")

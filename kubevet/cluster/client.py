@@ -251,10 +251,10 @@ class Client:
     ) -> bool:
         """Delete by uid. Return False if the object is gone, replaced or, if `locked`, changed."""
         body = {"preconditions": _preconditions(obj, locked), "propagationPolicy": "Background"}
-        # The server ignores the query of a DELETE that has a body.
+        # The server ignores the query of a DELETE that has a body, but a proxy may drop the body.
         options = {"gracePeriodSeconds": grace, "dryRun": ["All"] if dry_run else None}
         try:
-            self.send("DELETE", obj.path, body | options)
+            self.send("DELETE", obj.path, body | options, dryRun="All" if dry_run else None)
         except ApiError as error:
             if error.status in (404, 409):
                 return False

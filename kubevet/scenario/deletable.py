@@ -13,7 +13,7 @@ from kubevet.cluster.client import Client
 from kubevet.cluster.dry_runs import unless_refused
 from kubevet.cluster.errors import ApiError, is_rule
 from kubevet.cluster.names import PROBE, RUN, SANDBOX
-from kubevet.cluster.objects import Json, Obj, dig
+from kubevet.cluster.objects import Json, Kind, Obj, dig
 from kubevet.errors import NotAllowed
 from kubevet.scenario import allowed
 from kubevet.scenario.admitted import EXEMPT
@@ -21,6 +21,10 @@ from kubevet.scenario.matchers import matcher
 from kubevet.scenario.ownership import OURS, create_own
 from kubevet.scenario.waits import Waiter
 
+HOLDERS = (kinds.NAMESPACE, kinds.NODE_POOL)
+"""These hold what costs money, and are still empty when their deletion is tried."""
+KEPT = "kept"
+"""This value of the probe's label marks one of them that may not be deleted."""
 _STUCK = "NamespaceDeletionContentFailure"
 _PROBED_FIELDS = ("storageClassName", "accessModes", "resources", "volumeMode")
 
@@ -30,6 +34,19 @@ def require_deletable(client: Client, workload: Obj) -> None:
     if refusal := _refusal_to_delete(client, workload, dry_run=True):
         what = f"{workload.kind.name} {workload.name}"
         raise NotAllowed(f"its {what} could never expire: {refusal}. {EXEMPT}")
+
+
+def require_none_kept(client: Client, kind: Kind[Obj]) -> None:
+    """An object that a rule has kept answers for later scenarios, so that they leave no more."""
+    kept = client.each(kind, labels=f"{OURS},{PROBE}={KEPT}")
+    if found := next((each for each in kept if not each.terminating), None):
+        require_not_kept(client, found)
+
+
+def require_not_kept(client: Client, obj: Obj) -> None:
+    if refusal := _refusal_to_delete(client, obj, dry_run=True):
+        client.patch(obj, {"metadata": {"labels": {PROBE: KEPT}}})
+        raise NotAllowed(f"its {obj.kind.name} could never be deleted: {refusal}. {EXEMPT}")
 
 
 class ClaimProbes:

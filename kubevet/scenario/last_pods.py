@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
-from kubevet.cluster.errors import ApiError
+from kubevet.cluster.errors import ApiError, is_rule
 from kubevet.cluster.informer import Informer
 from kubevet.cluster.objects import Obj, Pod
 from kubevet.diagnosis.nodes import version_numbers
@@ -24,23 +24,31 @@ _SECONDS_TO_STOP = 120
 
 
 def delete_namespace(client: Client, namespace: Obj, seconds_left: float) -> None:
+    """If a rule refuses that, its workloads are ended all the same."""
+    seconds = min(_SECONDS_TO_STOP, seconds_left / 2)
     if version_numbers(client.version) < _PODS_GO_FIRST_SINCE:
         with suppress(ApiError):  # Whatever is refused here, the namespace must still go.
-            _stop_fenced_pods(client, namespace.name, min(_SECONDS_TO_STOP, seconds_left / 2))
-    client.delete(namespace)
+            if any(client.each(kinds.POD, namespace.name, labels=fence.LABEL)):
+                _end_workloads(client, namespace.name, seconds)
+    try:
+        client.delete(namespace)
+    except ApiError as error:
+        if is_rule(error.message):
+            _end_workloads(client, namespace.name, seconds)
+        raise
     # The namespace controller would get to them only after five seconds.
     left = client.request("DELETE", kinds.POD.path(namespace.name))
     _cut_grace(client, map(kinds.POD, left.get("items") or []))
 
 
-def _stop_fenced_pods(client: Client, namespace: str, seconds: float) -> None:
-    """The expiry Job owns the workloads, and not the fence."""
+def _end_workloads(client: Client, namespace: str, seconds: float) -> None:
+    """The expiry Job owns the workloads and their claims, and not the fence."""
+    if expiry := client.find(kinds.JOB, EXPIRY_JOB, namespace):
+        client.delete(expiry)
     began, changed = time.monotonic(), threading.Event()
-    fenced = Informer(client, kinds.POD, namespace, labels=fence.LABEL, changed=changed.set)
+    left = Informer(client, kinds.POD, namespace, changed=changed.set)
     try:
-        if fenced() and (expiry := client.find(kinds.JOB, EXPIRY_JOB, namespace)):
-            client.delete(expiry)
-        while (pods := fenced()) and (waited := time.monotonic() - began) < seconds:
+        while (pods := left()) and (waited := time.monotonic() - began) < seconds:
             stopping = [pod for pod in pods if pod.terminating]
             if not stopping and waited > _SECONDS_TO_COLLECT:
                 return
@@ -48,7 +56,7 @@ def _stop_fenced_pods(client: Client, namespace: str, seconds: float) -> None:
             changed.wait(1)
             changed.clear()
     finally:
-        fenced.stop()
+        left.stop()
 
 
 def _cut_grace(client: Client, pods: Iterable[Pod]) -> None:

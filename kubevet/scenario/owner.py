@@ -14,11 +14,10 @@ from kubevet.cluster.names import SANDBOX
 from kubevet.cluster.objects import Json, Kind, Obj, timestamp
 from kubevet.cluster.pod_templates import pod_parts
 from kubevet.errors import KubevetError, NotAllowed
-from kubevet.scenario import allowed, fence, pool_expiry, priorities, queues
+from kubevet.scenario import allowed, deletable, fence, pool_expiry, priorities, queues
 from kubevet.scenario.admission import Admission, under_rules
 from kubevet.scenario.admitted import INERT, Gate
 from kubevet.scenario.budget import forbid_overlap
-from kubevet.scenario.deletable import ClaimProbes, require_deletable
 from kubevet.scenario.door import GUARDED, Door
 from kubevet.scenario.foreign_volumes import VolumeWatch
 from kubevet.scenario.giving_way import GivingWay
@@ -59,7 +58,7 @@ class Owner(Waiter):
         self._holds = queues.Holds(self)
         self.gate = Gate(session, self.admission)
         self._volumes = VolumeWatch(self)
-        self._probes = ClaimProbes(self, self._unwatched_namespace)
+        self._probes = deletable.ClaimProbes(self, self._unwatched_namespace)
         self._runaway = Runaway(self)
         self.node_limit = 1
         """The scenario may launch so many nodes."""
@@ -346,13 +345,21 @@ class Owner(Waiter):
                 self.made[key] = self.client.apply(manifest)
             else:
                 self.gate.require_harmless(manifest, exists=False)
-                self._probes.require_deletable(manifest)
-                self.made[key] = create_own(self.client, manifest, self.labels)
+                self.made[key] = self._create_deletable(manifest, kind)
             sent[number] = self.made[key]
             if self.admission.teams_own and any(pod_parts(manifest)):
-                require_deletable(self.client, sent[number])
+                deletable.require_deletable(self.client, sent[number])
             self._holds.read_back(manifest, sent[number])
         return [sent[number] for number in sorted(sent)]
+
+    def _create_deletable(self, manifest: Json, kind: Kind[Obj]) -> Obj:
+        self._probes.require_deletable(manifest)
+        if kind not in deletable.HOLDERS:
+            return create_own(self.client, manifest, self.labels)
+        deletable.require_none_kept(self.client, kind)
+        made = create_own(self.client, manifest, self.labels)
+        deletable.require_not_kept(self.client, made)
+        return made
 
     def _key(self, kind: Kind[Obj], home: str | None, name: str) -> tuple[str, str]:
         """Return a key for `made`. The bare name is for the scenario's own namespace."""

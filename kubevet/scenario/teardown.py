@@ -3,16 +3,17 @@
 import copy
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
 
 from kubevet.cluster import kinds
 from kubevet.cluster.client import Client
-from kubevet.cluster.errors import ApiError, NoCredentials, Unreachable
+from kubevet.cluster.errors import ApiError, NoCredentials, Unreachable, is_rule
 from kubevet.cluster.informer import Informer
-from kubevet.cluster.names import POOL, RUN, SANDBOX
+from kubevet.cluster.names import POOL, PROBE, RUN, SANDBOX
 from kubevet.cluster.objects import Kind, Obj
 from kubevet.errors import KubevetError
 from kubevet.scenario.crowding import is_foreign, live_pods_on
@@ -57,7 +58,7 @@ class Teardown:
         self.volumes: set[str] = set()
         self._progress = Progress("teardown, ", seconds)
         self._problems: list[str] = []
-        self._spared: dict[str, Spared] = {}
+        self._spared: dict[str, str] = {}
         self._spared_classes: set[str] = set()
         self._spared_nodes: set[str] = set()
         self._kept: set[tuple[str, str]] = set()
@@ -178,10 +179,10 @@ class Teardown:
 
     def _unspared(self, objects: list[Obj]) -> list[Obj]:
         def is_spared(obj: Obj) -> bool:
-            if obj.kind is kinds.NODE_POOL:
-                return obj.name in self._spared
             if (obj.kind.name, obj.qualified) in self._kept:
                 return True
+            if obj.kind is kinds.NODE_POOL:
+                return obj.name in self._spared
             node = obj.name if obj.kind is kinds.NODE else obj.status.get("nodeName")
             return node in self._spared_nodes or obj.uid in self._spared_classes
 
@@ -200,7 +201,23 @@ class Teardown:
         for volume_claim, volume in keep_claims(self.client, volume_claims):
             self._kept |= {(each.kind.name, each.qualified) for each in (namespace, volume)}
             self._problems.append(why_kept(volume_claim, volume))
-        delete_namespace(self.client, namespace, self._seconds_left)
+        with self._unless_protected(namespace):
+            delete_namespace(self.client, namespace, self._seconds_left)
+
+    @contextmanager
+    def _unless_protected(self, obj: Obj) -> Iterator[None]:
+        """What a rule keeps is named and not waited for. Such a NodePool gives its nodes back."""
+        try:
+            yield
+        except ApiError as error:
+            if not is_rule(error.message):
+                raise
+            if obj.kind is kinds.NODE_POOL:
+                self.client.patch(obj, {"spec": _WINDING_DOWN})
+            self._kept.add((obj.kind.name, obj.qualified))
+            stays = f"{obj}, until a rule lets it go: {error.message.rstrip('.')}"
+            # The scenario that found this out has skipped, and has said why.
+            self._spared[str(obj)] = Spared(stays) if PROBE in obj.labels else stays
 
     def _delete(self, places: Iterable[Place]) -> None:
         found = [obj for kind, home in places for obj in self._find(kind, home)]
@@ -209,7 +226,8 @@ class Teardown:
 
     def _delete_one(self, obj: Obj) -> None:
         try:
-            self.client.delete(obj)
+            with self._unless_protected(obj):
+                self.client.delete(obj)
         except ApiError as error:
             # A Job that we may not delete goes at its deadline.
             if not (error.status == 403 and obj.kind is kinds.JOB):

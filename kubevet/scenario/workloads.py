@@ -7,7 +7,7 @@ from typing import Any
 from hamcrest.core.matcher import Matcher
 
 from kubevet.cluster import cordons, kinds
-from kubevet.cluster.names import CORDONED, WORKLOAD_NAME
+from kubevet.cluster.names import CORDONED, FATE, WORKLOAD_NAME
 from kubevet.cluster.objects import Json, Node, Obj, Pod, dig
 from kubevet.cluster.pod_templates import pod_sets
 from kubevet.cluster.selectors import REQUIRED, selects
@@ -241,8 +241,19 @@ def cordon(box: Sandbox, node: Node, closed: bool) -> None:
         box.door.leave(node)
 
 
+def require_no_neighbour_on(box: Sandbox, node: Node) -> None:
+    """Call this before a step empties the node, or the cluster would be blamed for its loss."""
+    there = (pod for pod in box.all_pods() if pod.node == node.name and not pod.controller)
+    if pod := next((each for each in there if each.labels.get(FATE) == "stays"), None):
+        raise KubevetError(
+            f"Pod {pod.name} is meant to stay, and this step would evict it from node {node.name}. "
+            "Start it after this step, or in a pool of its own."
+        )
+
+
 def drain(box: Sandbox, node: Node) -> None:
     """Drain the node as `kubectl drain` does, but evict only the scenario's own pods."""
+    require_no_neighbour_on(box, node)
     cordon(box, node, closed=True)
 
     def refusals() -> list[Pod]:

@@ -14,7 +14,7 @@ from kubevet.scenario.providing import provide_nodes
 from kubevet.scenario.read_back import require_bounded_pool
 from kubevet.scenario.sweep import leftovers, sweep
 from kubevet.scenario.teardown import Spared, tear_down
-from kubevet.scenario.workloads import cordon
+from kubevet.scenario.workloads import cordon, drain
 
 TAINT = {"spec": {"taints": [{"key": "any", "effect": "NoExecute"}]}}
 
@@ -190,3 +190,13 @@ def test_a_taint_that_sets_one_node_of_a_group_apart_is_not_tolerated(bare):
         bare.client.patch(bare.node(name, {"group": "c"}), {"spec": {"taints": taints}})
     nodes = Launched(bare.sandbox(), Scaled("group=c", []))
     assert [each["key"] for each in nodes.tolerations] == ["team"]
+
+
+def test_a_drain_that_would_evict_the_neighbour_is_the_scenarios_mistake(bare, group):
+    box, _, new = group
+    (pod,) = box.render("pod", name="neighbour", fate="stays")
+    pod["spec"]["nodeName"] = new.name
+    box.submit([pod])
+    box.refresh()
+    with pytest.raises(KubevetError, match="neighbour is meant to stay"):
+        drain(box, new)

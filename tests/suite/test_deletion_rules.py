@@ -17,7 +17,7 @@ metadata: {name: protection}
 spec:
   matchConstraints:
     resourceRules:
-      - apiGroups: ["", apps]
+      - apiGroups: ["", apps, karpenter.sh]
         apiVersions: [v1]
         operations: [DELETE]
         resources: [%s, configmaps]
@@ -101,3 +101,40 @@ def test_a_workload_that_could_not_expire_is_ended_at_once(tmp_path):
         result = site.run("-Dtimeouts.teardown=8s", cwd=tmp_path).wait().only
         assert (result.status, "could never expire" in result.message) == ("skipped", True)
         assert [*site.client.each(kinds.POD, labels=f"{RUN},app=web")] == []
+
+
+IN_A_POOL = """
+Feature: Pools
+  Scenario: It has one
+    Given an empty pool that keeps empty machines
+    And a stateful workload is running with 1 replica
+    Then the Namespace "default" keeps "kind" equal to "Namespace"
+"""
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("kind", [kinds.NAMESPACE, kinds.NODE_POOL], ids=lambda kind: kind.name)
+def test_a_rule_that_keeps_namespaces_or_pools_gets_one_that_is_empty(tmp_path, kind):
+    with new_site(platform="eks-karpenter") as site:
+        protect(site, kind.plural)
+        suite, node_claims = own_suite(tmp_path, IN_A_POOL), Informer(site.client, kinds.NODE_CLAIM)
+        for _ in range(2):
+            result = site.run(cwd=suite).ends(3).only
+            assert f"its {kind.name} could never be deleted" in result.message
+        assert len([*site.client.each(kind, labels=RUN)]) == 1
+        assert [each for each in node_claims.ever() if RUN in each.labels] == []
+        node_claims.stop()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("resource", ["namespaces", "nodepools"])
+def test_what_comes_to_be_protected_keeps_no_pod_disk_or_node(tmp_path, resource):
+    with new_site(platform="eks-karpenter") as site:
+        run = site.run("-Dhold.quiet=100s", cwd=own_suite(tmp_path, IN_A_POOL))
+        run.says("checking that it stays so")
+        protect(site, resource)
+        run.process.terminate()
+        assert "until a rule lets it go" in run.ends(143).output
+        assert run.run.leftovers
+        for kind in (kinds.VOLUME_CLAIM, kinds.NODE_CLAIM):
+            assert [*site.client.each(kind, labels=RUN)] == []

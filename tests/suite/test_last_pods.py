@@ -14,7 +14,7 @@ Feature: Ours
     When the manifest "web.yaml" is started as the workload
     Then the workload runs
 """
-SLOW_TO_STOP = """
+WEB = """
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: web}
@@ -22,10 +22,7 @@ spec:
   selector: {matchLabels: {app: web}}
   template:
     metadata: {labels: {app: web}}
-    spec:
-      terminationGracePeriodSeconds: 25
-      containers:
-        - {name: main, image: web, lifecycle: {preStop: {sleep: {seconds: 25}}}}
+    spec: {containers: [{name: main, image: web}]}
 """
 
 
@@ -34,10 +31,9 @@ def test_the_namespace_goes_only_after_its_fenced_pods_before_kubernetes_1_33(tm
     with new_site(platform="k3s", version="1.32") as site:
         pods = Informer(site.client, kinds.POD, labels=fence.LABEL)
         namespaces = Informer(site.client, kinds.NAMESPACE, labels=RUN)
-        (own_suite(tmp_path, FEATURE) / "web.yaml").write_text(SLOW_TO_STOP)
+        (own_suite(tmp_path, FEATURE) / "web.yaml").write_text(WEB)
         run = site.run(cwd=tmp_path).passes().run
         stopped = max(pod.version for pod, is_gone in pods.history() if is_gone)
         assert min(each.version for each, _ in namespaces.history() if each.terminating) > stopped
-        assert 10 in {pod.metadata.get("deletionGracePeriodSeconds") for pod, _ in pods.history()}
         assert site.left_by(run.id) == []
         pods.stop(), namespaces.stop()
