@@ -62,6 +62,16 @@ def check_tables(tables: Sequence[str], context: str | None) -> list[str]:
     return [f"The settings have no table for {context}, and these name no context here: {listed}."]
 
 
+def require_one_target(defines: Mapping[str, str], written: Mapping[str, Any]) -> None:
+    """A settings file may describe both, but a `-D` for the lab shows what is meant."""
+    key = next((each for each in defines if each.startswith("lab.")), None)
+    if key and (context := written.get("context")):
+        raise KubevetError(
+            f"-D {key} is for the embedded lab, but this run would judge the cluster {context}. "
+            "Leave out one of the two; a settings file may name the context."
+        )
+
+
 def open_target(
     written: Mapping[str, Any], closing: ExitStack, *, reads_cloud: bool = False
 ) -> Target:

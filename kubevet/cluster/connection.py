@@ -24,6 +24,7 @@ from kubevet.cluster.proxies import set_proxy
 from kubevet.errors import KubevetError
 
 CONNECT_SECONDS = 5
+_FILES = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 _connections: "weakref.WeakSet[Connection]" = weakref.WeakSet()
 
 
@@ -37,9 +38,9 @@ class Connection:
         self.authority = b""
         """The server's CA certificates, as PEM; empty if the system's are used."""
         self._login = unquote(url.auth or "")
-        self._cluster = _with_absolute_paths(cluster, "certificate-authority")
+        self._cluster = _with_absolute_paths(cluster, *_FILES)
         self._cluster["server"] = self.server
-        self._user = _with_absolute_paths(user, "client-certificate", "client-key", "tokenFile")
+        self._user = _with_absolute_paths(user, *_FILES)
         self._folder = Path(user.get("folder", "."))
         self._lock = threading.Lock()
         self._renewals = 0
@@ -95,6 +96,7 @@ class Connection:
             configuration = self._configured(user)
             identity = urllib3.HTTPHeaderDict(impersonation(self._user))
         except (ConfigException, OSError, ValueError) as error:
+            self._require_files()
             hint = "a certificate or key is unusable: " if isinstance(error, ssl.SSLError) else ""
             raise KubevetError(f"Cannot load the context's credentials: {hint}{error}") from None
         except (TypeError, KeyError, AttributeError):
@@ -105,6 +107,16 @@ class Connection:
         identity.update({s["key"]: s["value"] for s in configuration.auth_settings().values()})
         self._configuration, self._identity, self._expires = configuration, identity, expires
         self._start_pool()
+
+    def _require_files(self) -> None:
+        """A file's name is not quoted, since the key or token itself may stand in its place."""
+        for entry in (self._user, self._cluster):
+            for field in (each for each in _FILES if entry.get(each)):
+                if not os.access(entry[field], os.F_OK):
+                    raise KubevetError(
+                        f"Cannot load the context's credentials: its `{field}` in the kubeconfig "
+                        "must name a file, and there is no such file."
+                    ) from None
 
     def _configured(self, user: Json) -> Any:
         from kubernetes.client import Configuration

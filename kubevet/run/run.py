@@ -42,7 +42,7 @@ from kubevet.scenario.teardown import ServerAway, Spared
 from kubevet.scenario.templates import Templates
 from kubevet.scenario.waits import Progress
 from kubevet.settings import Settings, read_settings, validate
-from kubevet.target import check_tables, cloud_of_lab, open_target
+from kubevet.target import check_tables, cloud_of_lab, open_target, require_one_target
 from kubevet.upgrades.candidates import setting_of
 from kubevet.upgrades.proposal import require_a_change
 
@@ -102,6 +102,7 @@ class Run:
     def _prepare(self) -> None:
         tables: list[str] = []
         written = read_settings(self.suite.defines, tables)
+        require_one_target(self.suite.defines, written)
         settings = validate(written)
         self.record.target = target = provenance.target_of(settings)
         provenance.add_request(self.record.origin, self.suite, settings)

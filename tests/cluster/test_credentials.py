@@ -187,7 +187,7 @@ class TestTokens:
             assert name_of(client) == "bob"
 
     def test_a_missing_token_file(self, enter):
-        with refused("No such file.*absent"):
+        with refused("`tokenFile`.*no such file"):
             enter({"tokenFile": "absent"})
 
     def test_auth_providers(self, enter, tokens):
@@ -554,3 +554,11 @@ def test_a_plugin_gets_a_minute(monkeypatch, tmp_path):
     monkeypatch.setattr(credentials.subprocess, "run", too_slow)
     with pytest.raises(KubevetError, match="did not finish within 60s"):
         credentials.run_plugin({"command": "login", "interactiveMode": "Never"}, {}, tmp_path)
+
+
+@pytest.mark.parametrize("field", ["client-key", "client-certificate", "tokenFile"])
+@pytest.mark.parametrize("length", [1, 200])
+def test_a_credential_in_the_place_of_its_files_name_is_not_quoted(field, length):
+    with pytest.raises(KubevetError, match=f"`{field}`") as refusal:
+        Connection({"server": "https://cluster.invalid"}, {field: "c2Vj//cmV0" * length})
+    assert "cmV0" not in str(refusal.value)

@@ -31,6 +31,7 @@ def kubeconfig(tmp_path):
         ("-Dexpect=karpentr", "Did you mean 'karpenter'?"),
         ("-Dfault=never-evict", "Did you mean 'never-evicts'?"),
         ("-Dfault=never-evicts -Dcontext=down", "embedded lab"),
+        ("-Dlab.platform=k3s -Dcontext=down", "would judge the cluster down"),
         ("-Dbaseline=nowhere", "nowhere"),
     ],
 )
