@@ -77,6 +77,8 @@ class Launched(Selected):
     A node that an earlier scenario left empty is used again, since it would stay for minutes.
     """
 
+    ranks_pods = True
+
     def __init__(self, box: Sandbox, scaled: Scaled, usual_taints: tuple[str, ...] = ()) -> None:
         super().__init__(box, scaled, usual_taints)
         wanted = {"matchExpressions": self.expressions()}

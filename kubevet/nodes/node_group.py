@@ -66,6 +66,8 @@ class Selected(NodeSet):
     box: Sandbox
     deadline = "node_group"
     removal_deadline = "group_scale_down"
+    ranks_pods = False
+    """Steps may start pods here that are meant to rank below the scenario's ordinary ones."""
 
     def __init__(self, box: Sandbox, scaled: Scaled, usual_taints: tuple[str, ...] = ()) -> None:
         super().__init__(box)
@@ -86,8 +88,10 @@ class Selected(NodeSet):
 
     @property
     def is_scarce(self) -> bool:
+        """A kept scenario's pods stay unwatched, and the NodePool or group may reach its limit."""
         may_grow = self.pools or self.scaled.entries or self.scaled.named
-        return not (may_grow or self.is_opted_in)
+        is_unwatched = self.box.settings.keep and not self.ranks_pods
+        return bool(is_unwatched or not may_grow) and not self.is_opted_in
 
     def _tolerations(self, nodes: list[Node], usual: tuple[str, ...]) -> list[Json]:
         """Nothing declares a group's taints, so they are learnt from its nodes."""

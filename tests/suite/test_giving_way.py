@@ -374,3 +374,16 @@ def test_a_scenario_gives_back_the_last_addresses_of_a_node(tmp_path):
         (ours,) = site.client.each(kinds.POD, labels=f"{RUN},app=web")
         site.client.create(deployment("many", 46, "1m", nodeSelector={HOSTNAME: ours.node}))
         assert "which had no IP address" in " ".join(run.wait().only.notes)
+
+
+@pytest.mark.long
+def test_a_kept_pod_gives_up_the_last_gpu_of_a_pool_after_the_run(tmp_path):
+    with new_site(platform="eks-karpenter") as site:
+        pool = site.client.find(kinds.NODE_POOL, "gpu")
+        site.client.patch(pool, {"spec": {"limits": {"nvidia.com/gpu": 2}}})
+        failing = ON_THE_LAST_GPU % IN_THE_TEAMS_POOL + "    And it took 2 machines"
+        site.run("-Dkeep=true", cwd=own_suite(tmp_path, failing)).ends(1)
+        (kept,) = site.client.each(kinds.POD, labels=RUN)
+        site.create(ON_A_GPU.replace("priorityClassName: patient", ""))
+        (theirs,) = site.until(kinds.POD, lambda p: p and p[0].node, "shop", labels="app=training")
+        assert theirs.node == kept.node
