@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -34,8 +35,6 @@ BEHAVE = [sys.executable, "-m", "behave"]
 RUNNERS = {"kubevet": [*KUBEVET, "run"], "behave": BEHAVE}
 GPU_SMOKE = "--tags=@smoke and @gpu"
 CLOUD = "-Dcloud.provider=aws"
-NO_WATCHDOG = "-Dallow=expensive"
-"""The lab's settings allow `cni`, for which a run has a watchdog that sweeps after SIGKILL."""
 LONGEST = 900
 _PASSING = ("events", "componentstatuses", "csinodes")
 SHARES_A_PLANE = pytest.mark.xdist_group("plane")
@@ -84,6 +83,18 @@ class Command:
             self.process.kill()
         assert "Traceback" not in self.output, self.output
         return self
+
+    def children(self):
+        """Map the id of each of its child processes to its command line."""
+        lists = Path(f"/proc/{self.process.pid}/task").glob("*/children")
+        found = (int(pid) for each in lists for pid in each.read_text().split())
+        return {pid: Path(f"/proc/{pid}/cmdline").read_text() for pid in found}
+
+    def lose_its_host(self):
+        """Kill it together with its watchdog, so that only the cluster can clean up."""
+        (watchdog,) = (pid for pid, words in self.children().items() if "watchdog" in words)
+        os.kill(watchdog, signal.SIGKILL)
+        self.process.kill()
 
     def ends(self, status):
         assert self.wait().status == status, self.output

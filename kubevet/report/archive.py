@@ -17,7 +17,7 @@ HISTORY = "history"
 _OURS = re.compile(r"\d{8}T\d{6}\.\d{3}Z-[0-9a-f]{8}")
 
 
-def keep(run: Run, folder: Path, most: int) -> None:
+def keep(run: Run, folder: Path, most: int, baseline: str | None = None) -> None:
     """Copy the run into `history/`. Old copies are deleted first, to make room on a full disk."""
     history = folder / HISTORY
     started = f"{run.started.astimezone(UTC):%Y%m%dT%H%M%S.%f}"[:-3]
@@ -25,7 +25,8 @@ def keep(run: Run, folder: Path, most: int) -> None:
     try:
         history.mkdir(exist_ok=True)
         for path in list(_copies_like(run, history))[most - 1 :]:
-            if not _was_added_to(path):
+            is_named = baseline and Path(baseline).resolve().is_relative_to(path.resolve())
+            if not (is_named or _was_added_to(path)):
                 shutil.rmtree(path)
         # The record comes last, so that a copy that was cut short is not taken for a run.
         for name in (*evidence_of(run, folder), *MARKS.keys() - {INDEX}):

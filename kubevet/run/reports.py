@@ -101,7 +101,7 @@ class Reports:
         status = run.exit_status
         try:
             if (most := self._settings.keep_runs) and not run.is_preview:
-                archive.keep(run, self.folder, most)
+                archive.keep(run, self.folder, most, self._settings.baseline)
         except KubevetError as error:
             say(printable(str(error)))
             status = status or 2

@@ -180,7 +180,7 @@ class Run:
             # List the pods before any worker is forked, so that the workers share the list.
             with suppress(KubevetError):
                 _ = session.constrained_pods
-        if settings.context and not settings.keep and self._takes_leases(opened.settings):
+        if settings.context and not settings.keep:
             self._closing.enter_context(watchdog(target.options, self.record.id))
         self.session = session
 

@@ -1,4 +1,4 @@
-"""A process that sweeps up after a killed run, since nothing in a cluster lifts a cordon."""
+"""A process that sweeps up after a killed run, which could no longer give way or lift a cordon."""
 
 import os
 import subprocess

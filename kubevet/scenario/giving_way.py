@@ -86,6 +86,8 @@ class GivingWay:
     def _is_protected(self, pod: Pod, node: Node) -> bool:
         if node.terminating and pod.annotations.get(DO_NOT_DISRUPT) == "true":
             return True
+        if node.spec.get("unschedulable") and not pod.controller:
+            return True  # `kubectl drain` refuses to begin.
         budgets = self._box.client.each(kinds.BUDGET, pod.namespace)
         spent = (each for each in budgets if not each.status.get("disruptionsAllowed"))
         return any(selects(each.spec.get("selector"), pod.labels) for each in spent)

@@ -217,6 +217,15 @@ def test_a_copy_that_someone_has_added_to_is_not_pruned(tmp_path):
     assert [int(each.name[-1]) for each in sorted(tmp_path.glob("history/*"))] == [0, 2]
 
 
+def test_the_copy_that_is_the_baseline_is_not_pruned(tmp_path):
+    for night in range(3):
+        run = mixed_run(id=f"{night:08x}")
+        run.started += timedelta(days=night)
+        write_reports(run, tmp_path)
+        archive.keep(run, tmp_path, 1, str(min(tmp_path.glob("history/*"), default="")))
+    assert [int(each.name[-1]) for each in sorted(tmp_path.glob("history/*"))] == [0, 2]
+
+
 def test_neither_false_starts_nor_another_cluster_prune_a_clusters_judged_runs(tmp_path):
     other = Target(name="staging", uid="2")
     kinds = [{}, {}, *[{"error": "No.", "target": Target(name="staging")}] * 3]

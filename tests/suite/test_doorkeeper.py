@@ -84,7 +84,7 @@ def test_the_doorkeeper_is_removed_only_after_the_nodes(tmp_path, is_killed):
         run = site.run(cwd=own_suite(tmp_path, WITH_A_SLOW_POD))
         site.until(kinds.POD, lambda pods: sum(pod.running for pod in pods) == 2, labels=RUN)
         if is_killed:
-            run.process.kill()
+            run.lose_its_host()
             ((run_id, objects),) = leftovers(site.client, EXTENSIONS).items()
             assert sweep(site.client, f"{RUN}={run_id}", objects, 60) == []
         else:

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import yaml
 from sites import named, new_site, own_suite
 
 from kubevet.cluster import kinds
@@ -387,3 +388,33 @@ def test_a_kept_pod_gives_up_the_last_gpu_of_a_pool_after_the_run(tmp_path):
         site.create(ON_A_GPU.replace("priorityClassName: patient", ""))
         (theirs,) = site.until(kinds.POD, lambda p: p and p[0].node, "shop", labels="app=training")
         assert theirs.node == kept.node
+
+
+@pytest.mark.long
+def test_a_killed_runs_budget_goes_at_once_though_it_took_no_lease(tmp_path):
+    with new_site(platform="k3s") as site:
+        suite = own_suite(tmp_path, ON_THE_LAST_GPU % AS_A_MANIFEST)
+        (suite / "gpu.yaml").write_text(yaml.safe_dump(deployment("training")) + BUDGET)
+        run = site.run("-Dhold.quiet=100s", "-Dallow=expensive", cwd=suite)
+        run.says("checking that it stays so")
+        assert [*site.client.each(kinds.BUDGET, labels=RUN)]
+        run.process.kill()
+        site.until(kinds.BUDGET, lambda found: not found, labels=RUN)
+
+
+BESIDE_THE_TEAM = """
+Feature: Bare pods
+  Scenario: It lasts
+    Given a neighbour is running
+    Then the Namespace "default" keeps "kind" equal to "Namespace" for 30s
+"""
+
+
+@pytest.mark.long
+def test_a_pod_with_no_controller_does_not_hold_up_the_teams_drain(tmp_path):
+    with new_site(platform="k3s") as site:
+        run = site.run(cwd=own_suite(tmp_path, BESIDE_THE_TEAM))
+        run.says("checking that it stays so")
+        (pod,) = site.client.each(kinds.POD, labels=RUN)
+        site.client.patch(site.client.find(kinds.NODE, pod.node), {"spec": {"unschedulable": True}})
+        assert f"gave way to a drain of node {pod.node}" in " ".join(run.wait().only.notes)

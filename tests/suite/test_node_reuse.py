@@ -3,7 +3,7 @@ import re
 from datetime import datetime, timedelta
 
 import pytest
-from sites import BEHAVE, NO_WATCHDOG, named, new_site, own_suite
+from sites import BEHAVE, named, new_site, own_suite
 
 from kubevet.cluster import kinds
 from kubevet.cluster.informer import Informer
@@ -173,10 +173,10 @@ def test_a_signal_leaves_no_pool_that_was_kept_for_a_later_scenario(site, tmp_pa
 def test_after_sigkill_a_shared_machine_expires(tmp_path):
     folder = suite(tmp_path, ("@reuse.first", LINGERS), ("@reuse.in-turn", NEVER_ENDS))
     with new_site() as site:
-        command = site.run(NO_WATCHDOG, "-Dlifetime=30s", cwd=folder)
+        command = site.run("-Dlifetime=30s", cwd=folder)
         run = re.search(r"kubevet run (\w+)", command.says("S0").output)[1]
         (pod,) = site.until(kinds.POD, lambda pods: any(p.node for p in pods), f"kubevet-{run}-2")
-        command.process.kill()
+        command.lose_its_host()
         ours = site.client.each(kinds.NAMESPACE, labels=f"{RUN}={run}")
         ends = {each.name[-1]: datetime.fromisoformat(each.annotations[EXPIRES]) for each in ours}
         assert ends["2"] <= ends["5"] + timedelta(seconds=1)  # or a successor would be launched

@@ -14,7 +14,6 @@ from sites import (
     BEHAVE,
     GPU_SMOKE,
     KUBEVET,
-    NO_WATCHDOG,
     ROOT,
     named,
     needing,
@@ -148,10 +147,10 @@ def test_a_second_signal_leaves_at_once_and_sweep_takes_only_what_is_named(site,
 @pytest.mark.long
 def test_after_sigkill_workloads_and_even_uninitialized_nodes_go_by_themselves():
     with new_site(faults=["plugin-offers-nothing"]) as site:
-        command = site.run(GPU_SMOKE, "-Dlifetime=15s", NO_WATCHDOG)
+        command = site.run(GPU_SMOKE, "-Dlifetime=15s")
         ours = {"labels": f"{RUN}={run_id(command)}"}
         site.until(kinds.NODE, bool, **ours)
-        command.process.kill()
+        command.lose_its_host()
         site.until(kinds.DEPLOYMENT, lambda found: not found, **ours)
         for kind in (kinds.POD, kinds.NODE, kinds.NODE_CLAIM, kinds.NODE_POOL):
             site.until(kind, lambda found: not found, **ours)
