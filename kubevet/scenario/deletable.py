@@ -66,9 +66,16 @@ class ClaimProbes:
             self._deletable.add(digest)
 
     def _earlier_refusal(self, digest: str) -> str:
-        """A refused probe stays until the rule changes, so it answers for later runs too."""
-        namespaces = self._client.each(kinds.NAMESPACE, labels=f"{OURS},{PROBE}={digest}")
-        return next(filter(None, map(why_probe_stays, namespaces)), "")
+        """A refused probe stays until the rule changes, so it answers for later runs too.
+
+        So does a scenario's claim that a rule has kept, such as one that protects only bound ones.
+        """
+        for namespace in self._client.each(kinds.NAMESPACE, labels=OURS):
+            if (why := _why_stuck(namespace)) and namespace.labels.get(PROBE, digest) == digest:
+                claims = self._client.each(kinds.VOLUME_CLAIM, namespace.name)
+                if not all(each.terminating for each in claims):
+                    return why
+        return ""
 
     def _probe(self, claim: Json, digest: str) -> str:
         box, client = self._box, self._client
@@ -86,8 +93,12 @@ class ClaimProbes:
 
 
 def why_probe_stays(namespace: Obj) -> str:
+    return _why_stuck(namespace) if PROBE in namespace.labels else ""
+
+
+def _why_stuck(namespace: Obj) -> str:
     stuck = namespace.condition(_STUCK)
-    is_refused = PROBE in namespace.labels and stuck.true and is_rule(stuck.message)
+    is_refused = stuck.true and is_rule(stuck.message)
     return stuck.message.split(" remaining: ", 1)[-1].rstrip(".") if is_refused else ""
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from kubevet import interrupts
 from kubevet.cluster import kinds
-from kubevet.cluster.errors import ApiError
+from kubevet.cluster.errors import ApiError, is_rule
 from kubevet.cluster.names import SANDBOX
 from kubevet.cluster.objects import Json, Kind, Obj, timestamp
 from kubevet.cluster.pod_templates import pod_parts
@@ -339,10 +339,7 @@ class Owner(Waiter):
             key = self._key(kind, home, name)
             # Outside, someone else may have taken the name since we used it.
             if key in self.made and (found := self.client.find(kind, name, home)):
-                self._require_own(found)
-                self._may_touch(found)
-                self.gate.require_harmless(manifest, exists=True)
-                self.made[key] = self.client.apply(manifest)
+                self.made[key] = self._apply_over(found, manifest)
             else:
                 self.gate.require_harmless(manifest, exists=False)
                 self.made[key] = self._create_deletable(manifest, kind)
@@ -351,6 +348,18 @@ class Owner(Waiter):
                 deletable.require_deletable(self.client, sent[number])
             self._holds.read_back(manifest, sent[number])
         return [sent[number] for number in sorted(sent)]
+
+    def _apply_over(self, found: Obj, manifest: Json) -> Obj:
+        self._require_own(found)
+        self._may_touch(found)
+        try:
+            self.gate.require_harmless(manifest, exists=True)
+            return self.client.apply(manifest)
+        except ApiError as error:
+            if error.status != 422 or is_rule(error.message) or error.shows_a_fault:
+                raise
+            earlier = f"An earlier step has made {found}, and this one cannot change it"
+            raise KubevetError(f"{earlier}: {error.message}") from None
 
     def _create_deletable(self, manifest: Json, kind: Kind[Obj]) -> Obj:
         self._probes.require_deletable(manifest)

@@ -85,6 +85,17 @@ def test_no_volume_is_made_whose_claim_could_not_be_deleted(tmp_path):
 
 
 @pytest.mark.long
+def test_a_rule_that_protects_only_bound_claims_keeps_no_second_volume(tmp_path):
+    with new_site(platform="eks-karpenter") as site:
+        protect(site, "persistentvolumeclaims", unless="oldObject.status.phase != 'Bound'")
+        suite = own_suite(tmp_path, STATEFUL)
+        assert site.run("-Dtimeouts.teardown=20s", cwd=suite).wait().run.leftovers
+        result = site.run(cwd=suite).ends(3).only
+        assert "could never be deleted" in result.message and "protection" in result.message
+        assert len([*site.client.each(kinds.VOLUME_CLAIM, labels=RUN)]) == 1
+
+
+@pytest.mark.long
 def test_a_rule_that_exempts_the_controllers_is_not_in_the_way(tmp_path):
     with new_site(platform="eks-karpenter") as site:
         # The lab's controllers are the same user as kubevet, but they delete whole collections.

@@ -189,6 +189,15 @@ def doctor(site, folder, kubeconfig=None):
     return json.loads(kubevet(*words, cwd=folder, KUBECONFIG=config).ends(1).output)
 
 
+def test_a_step_that_cannot_change_an_earlier_pod_says_so(site, tmp_path):
+    twice = """Scenario: Twice
+      Given machines for ordinary workloads
+      And a neighbour is running
+      And a neighbour is running within a storage limit of 20 MiB"""
+    result = site.run(cwd=suite(tmp_path, [twice])).wait().only
+    assert (result.status, "An earlier step has made Pod" in result.message) == ("error", True)
+
+
 def test_an_undefined_step_is_named_with_the_nearest(site, tmp_path):
     folder = suite(
         tmp_path, [f"Scenario: S\n{START.format('web')}\nThen the workload keeps on running"]
