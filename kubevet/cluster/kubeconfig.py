@@ -21,7 +21,7 @@ def kubeconfig_entry(context: str) -> tuple[Json, Json]:
     """The named context's cluster and user, from the files that kubectl would read."""
     if context == IN_CLUSTER:
         return _in_cluster()
-    listed, documents = _documents()
+    listed, documents = _listed(), _documents()
     if not documents:
         raise KubevetError(f"There is no kubeconfig at {listed}, and so no context {context!r}.")
     return find_context(documents, context, listed)
@@ -29,16 +29,23 @@ def kubeconfig_entry(context: str) -> tuple[Json, Json]:
 
 def has_context(name: str) -> bool:
     try:
-        find_context(_documents()[1], name, "")
+        find_context(_documents(), name, "")
     except KubevetError:
         return name == IN_CLUSTER
     return True
 
 
-def _documents() -> tuple[str, list[tuple[Json, Path]]]:
-    listed = os.environ.get("KUBECONFIG") or "~/.kube/config"
+def kubeconfig_files() -> list[Path]:
+    return [Path(name).expanduser() for name in _listed().split(os.pathsep) if name]
+
+
+def _listed() -> str:
+    return os.environ.get("KUBECONFIG") or "~/.kube/config"
+
+
+def _documents() -> list[tuple[Json, Path]]:
     documents = []
-    for path in (Path(name).expanduser() for name in listed.split(os.pathsep) if name):
+    for path in kubeconfig_files():
         try:
             data = limits.read_limited(path, limits.YAML_BYTES, f"The kubeconfig {path}")
             documents.append((parse_kubeconfig(data, str(path)), path.parent))
@@ -46,7 +53,7 @@ def _documents() -> tuple[str, list[tuple[Json, Path]]]:
             continue
         except OSError as error:
             raise KubevetError(f"Cannot read the kubeconfig {path}: {error.strerror}.") from None
-    return listed, documents
+    return documents
 
 
 def parse_kubeconfig(data: bytes, origin: str) -> Json:

@@ -181,7 +181,8 @@ class Run:
             with suppress(KubevetError):
                 _ = session.constrained_pods
         if settings.context and not settings.keep:
-            self._closing.enter_context(watchdog(target.options, self.record.id))
+            seconds = settings.timeouts.seconds("teardown")
+            self._closing.enter_context(watchdog(target.options, self.record.id, seconds))
         self.session = session
 
     def _takes_leases(self, settings: Settings) -> bool:

@@ -1,6 +1,9 @@
 """Other teams' pods and drains come first, however low their priority is."""
 
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 import yaml
@@ -391,15 +394,32 @@ def test_a_kept_pod_gives_up_the_last_gpu_of_a_pool_after_the_run(tmp_path):
 
 
 @pytest.mark.long
-def test_a_killed_runs_budget_goes_at_once_though_it_took_no_lease(tmp_path):
+def test_a_killed_runs_budget_goes_at_once_though_its_files_have_gone(tmp_path):
     with new_site(platform="k3s") as site:
         suite = own_suite(tmp_path, ON_THE_LAST_GPU % AS_A_MANIFEST)
         (suite / "gpu.yaml").write_text(yaml.safe_dump(deployment("training")) + BUDGET)
-        run = site.run("-Dhold.quiet=100s", "-Dallow=expensive", cwd=suite)
+        (kubeconfig := tmp_path / "kubeconfig").write_bytes(site.lab.kubeconfig.read_bytes())
+        run = site.run("-Dhold.quiet=100s", "-Dallow=expensive", cwd=suite, kubeconfig=kubeconfig)
         run.says("checking that it stays so")
         assert [*site.client.each(kinds.BUDGET, labels=RUN)]
+        kubeconfig.unlink()
+        (suite / "kubevet.toml").write_text("half written [")
         run.process.kill()
         site.until(kinds.BUDGET, lambda found: not found, labels=RUN)
+
+
+def test_a_watchdog_that_cannot_sweep_gives_the_command(tmp_path):
+    killed = """import os
+from kubevet.run.watchdog import watchdog
+with watchdog(["--context", "gone"], "1a2b3c4d", 1): os._exit(9)"""
+    said = subprocess.run(
+        [sys.executable, "-c", killed],
+        env=os.environ | {"KUBECONFIG": str(tmp_path / "none")},
+        capture_output=True,
+        text=True,
+    ).stderr
+    assert "There is no kubeconfig" in said
+    assert said.endswith("kubevet sweep --context gone --run=1a2b3c4d --yes\n")
 
 
 BESIDE_THE_TEAM = """
