@@ -22,6 +22,7 @@ def watchdog(cluster_options: Sequence[str], run: str, seconds: float) -> Iterat
     sweep = ["kubevet", "sweep", *cluster_options, f"--run={run}", "--yes"]
     failed = f"The run was killed, and its watchdog has not removed it all: {shlex.join(sweep)}"
     settings = [f"-Dsettings={os.devnull}", f"-Dtimeouts.teardown={seconds:f}s"]
+    python = [sys.executable, "-P", "-m"]
     reading, writing = os.pipe()
     with ExitStack() as files:
         files.callback(os.close, reading)
@@ -30,7 +31,7 @@ def watchdog(cluster_options: Sequence[str], run: str, seconds: float) -> Iterat
         held = [files.enter_context(each.open("rb")).fileno() for each in readable]
         kubeconfig = os.pathsep.join([*map(str, paths), *(f"/dev/fd/{each}" for each in held)])
         process = subprocess.Popen(
-            ["sh", "-c", _UNLESS_DISMISSED, failed, sys.executable, "-m", *sweep, *settings],
+            ["sh", "-c", _UNLESS_DISMISSED, failed, *python, *sweep, *settings],
             stdin=reading,
             stdout=2,
             env=os.environ | {"KUBECONFIG": kubeconfig},

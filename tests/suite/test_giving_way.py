@@ -404,6 +404,7 @@ def test_a_killed_runs_budget_goes_at_once_though_its_files_have_gone(tmp_path):
         assert [*site.client.each(kinds.BUDGET, labels=RUN)]
         kubeconfig.unlink()
         (suite / "kubevet.toml").write_text("half written [")
+        (suite / "kubevet.py").write_text("print('a wrapper of the team')")
         run.process.kill()
         site.until(kinds.BUDGET, lambda found: not found, labels=RUN)
 
