@@ -57,7 +57,7 @@ def ask_to_leave(context: Context) -> None:
     box = sandbox(context)
     pod = pod_of(box)
     count_successor(box, pod)
-    box.remember(EvictionRequest(pod, box.client.evict(pod)))
+    box.remember(EvictionRequest(pod, box.evict(pod)))
 
 
 @when("the budget is relaxed to {minimum:d} available replica{:Plural}")

@@ -11,7 +11,7 @@ from kubevet import interrupts
 from kubevet.cluster import kinds
 from kubevet.cluster.errors import ApiError, is_rule
 from kubevet.cluster.names import SANDBOX
-from kubevet.cluster.objects import Json, Kind, Obj, timestamp
+from kubevet.cluster.objects import Json, Kind, Obj, Pod, timestamp
 from kubevet.cluster.pod_templates import pod_parts
 from kubevet.errors import KubevetError, NotAllowed
 from kubevet.scenario import allowed, deletable, fence, pool_expiry, priorities, queues
@@ -252,6 +252,13 @@ class Owner(Waiter):
         self._may_touch(obj)
         self.removed.add(obj.uid)
         self.client.delete(obj)
+        self.refresh(obj.kind)  # The next step must not find it as it was.
+
+    def evict(self, pod: Pod) -> ApiError | None:
+        """Return a PodDisruptionBudget's refusal, if there is one."""
+        if not (refusal := self.client.evict(pod)):
+            self.refresh(kinds.POD)
+        return refusal
 
     def _may_touch(self, obj: Obj) -> None:
         if obj.kind is kinds.NODE and not self.owns(obj):

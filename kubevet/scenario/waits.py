@@ -180,9 +180,10 @@ class Waiter:
         )
         return list({obj.uid: obj for obj in sorted(seen, key=lambda o: o.version)}.values())
 
-    def refresh(self) -> None:
+    def refresh(self, kind: Kind[Obj] | None = None) -> None:
         for informer in list(self._informers.values()):
-            informer.refresh()
+            if kind in (None, informer.kind):
+                informer.refresh()
 
     def stop_watching(self) -> None:
         for informer in self._informers.values():

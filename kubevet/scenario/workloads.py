@@ -258,7 +258,7 @@ def drain(box: Sandbox, node: Node) -> None:
 
     def refusals() -> list[Pod]:
         staying = [pod for pod in box.all_pods() if pod.node == node.name and not pod.terminating]
-        return [pod for pod in staying if box.client.evict(pod)]
+        return [pod for pod in staying if box.evict(pod)]
 
     nobody = checks.none_left("pod")
     box.eventually(refusals, nobody, within=box.node_set.deadline, chain=DISRUPTION, every=0.5)

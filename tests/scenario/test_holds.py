@@ -149,3 +149,14 @@ def test_what_goes_by_the_sandboxs_own_expiry_is_no_pass(bare):
     source = box.named(budget.kind, budget.name, box.namespace)
     with pytest.raises(Inconclusive, match="its objects expired after 3s"):
         box.eventually(source, checks.none_left("budget"), within="1m")
+
+
+@pytest.mark.parametrize("end", ["evict", "remove"])
+def test_a_pod_that_a_step_has_ended_is_not_found_as_it_was_though_the_watch_lags(bare, end):
+    box = bare.sandbox()
+    (pod,) = box.apply("pod", name="workload")
+    box.watch(kinds.POD).stop()
+    box.refresh()
+    assert pod.uid in {each.uid for each in box.all_pods()}
+    getattr(box, end)(pod)
+    assert not [each for each in box.all_pods() if each.uid == pod.uid and not each.terminating]
