@@ -10,6 +10,7 @@ from kubevet.cluster.objects import Obj, Pod, dig
 from kubevet.diagnosis.chains import AVAILABILITY
 from kubevet.diagnosis.eviction import fewest_healthy
 from kubevet.errors import KubevetError
+from kubevet.manifests.originals import require_restartable
 from kubevet.planning.demand import Arguments, Demand, Need, Use, needs
 from kubevet.planning.props import Prop
 from kubevet.planning.requirements import require_setting
@@ -94,6 +95,8 @@ def restart_workload(context: Context, name: str) -> None:
         raise KubevetError(
             "Only a Deployment, or a StatefulSet that rolls all its pods, can restart."
         )
+    for each in rolled:
+        require_restartable(box, each)
     running(box, name)
     pods = lasting(box, name)[0]
     old = {pod.uid for pod in pods()}

@@ -44,7 +44,7 @@ class Placement:
         """Return at most how many values of that label the pod's nodes could have."""
         values = {node.labels.get(key) for node in self.nodes}
         new = [groups.requirements(pool) for pool in self.pools]
-        if self.in_growing_group:
+        if self.in_growing_group and not pod.node:
             new.append([])
         for of_pool, term in product(new, requirements_of(pod)):
             rules = (r for r in (*of_pool, *term) if normalised(r["key"]) == normalised(key))

@@ -11,7 +11,7 @@ from kubevet.cluster.objects import Json, dig
 from kubevet.cluster.pod_templates import pod_parts, pods_of
 from kubevet.cluster.selectors import selects
 from kubevet.errors import KubevetError, NeedsSetting, NotAllowed, nearest
-from kubevet.manifests import as_written, dependencies, network_policies, safe_copy
+from kubevet.manifests import as_written, dependencies, network_policies, originals, safe_copy
 from kubevet.manifests.manifest import (
     Manifest,
     can_be_made,
@@ -45,7 +45,7 @@ def start_manifest(box: Sandbox, path: str, name: str, part: str = "") -> list[s
     can_be_made(manifest, needs)
     others = [read_manifest(box.session.folder, p, allow) for p in box.plan.manifests if p != path]
     try:
-        as_written.require_deployable(box, manifest)
+        originals.follow(box, as_written.require_deployable(box, manifest))
         require_affordable(manifest, needs)
         for each in manifest.objects:
             require_allowed_fields(each, allow, titled_in(manifest, each))

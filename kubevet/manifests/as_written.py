@@ -7,40 +7,27 @@ from copy import deepcopy
 
 from kubevet.cluster import kinds
 from kubevet.cluster.errors import ApiError, UnknownKind, is_rule
+from kubevet.cluster.names import HOSTNAME
 from kubevet.cluster.objects import Json, Pod, dig
 from kubevet.cluster.pod_templates import pods_of
-from kubevet.cluster.quantities import Amounts
 from kubevet.cluster.selectors import REQUIRED, selects
-from kubevet.diagnosis.links import Findings, broken, link
-from kubevet.diagnosis.snapshot import Snapshot
 from kubevet.discovery.placement import UNSELECTED, placement_of
-from kubevet.manifests import quotas
-from kubevet.manifests.manifest import Manifest, titled
+from kubevet.manifests.manifest import Manifest, raise_to_minimum, titled
+from kubevet.manifests.originals import Original, Undeployable
+from kubevet.manifests.quotas import Charge, Quotas, charge_for
 from kubevet.notes import NoteKind
 from kubevet.scenario import allowed
-from kubevet.scenario.matchers import Final
+from kubevet.scenario.budget import MALFORMED
 from kubevet.scenario.sandbox import Sandbox
-from kubevet.scenario.waits import Unmet
 
 _IMMUTABLE = re.compile(r"field is immutable|updates to statefulset spec")
 _NO_ACCOUNT = re.compile(r"serviceaccount .* not found")
 
 
-class Undeployable(Unmet):
-    def __init__(self, path: str, text: str, *evidence: str) -> None:
-        @link("deployable", "Change the manifest, or restore what it needs of the cluster.")
-        def deployable(_: Snapshot) -> Findings:
-            yield broken(text, *evidence, final=True)
-
-        super().__init__(
-            "", f"{path} to be deployable as it is written", Final(text), (deployable,)
-        )
-
-
-def require_deployable(box: Sandbox, manifest: Manifest) -> None:
+def require_deployable(box: Sandbox, manifest: Manifest) -> list[Original]:
     defined = {dig(each, "spec", "names", "kind") for each in manifest.written}
     namespaces: dict[str | None, str] = {}
-    taken: dict[str, Amounts] = {}
+    quotas, taken, originals = Quotas(box.client), list[Charge](), []
     for obj in deepcopy(manifest.written):
         try:
             kind = box.client.kind_of(obj)
@@ -53,23 +40,39 @@ def require_deployable(box: Sandbox, manifest: Manifest) -> None:
         if kind.namespaced:
             obj["metadata"]["namespace"] = namespaces[home]
         is_new = _admitted(box, manifest, obj, titled(obj))
-        pods = []
-        for pod, count in pods_of(obj):
-            _forget_own_classes(pod["spec"], manifest)
-            admitted = _admitted(box, manifest, pod, f"pod of the {titled(obj)}")
-            pods.append((kinds.POD(admitted or pod), count))
-            if admitted and namespaces[home] != box.namespace:
-                _note_defaults(box, kinds.POD(admitted), titled(obj))
-            if count and kind is not kinds.DAEMON_SET:
-                _require_a_place(box, manifest, admitted, count, titled(obj))
-        if pods:
-            _require_volume_claims(box, manifest, obj)
+        with suppress(*MALFORMED):
+            raise_to_minimum(obj, manifest.written)
+        original = _with_pods(box, manifest, obj)
+        charges = [*(quotas.charges(obj, original.pods) if is_new else quotas.growth(obj))]
         # A Job, such as a hook, may have ended before the others start.
-        beside = {} if kind in (kinds.JOB, kinds.CRON_JOB) else taken
-        more = quotas.needed(obj, pods) if is_new else quotas.growth(box.client, obj)
-        if why := quotas.excess(box.client, namespaces[home], more, beside):
+        if kind not in (kinds.JOB, kinds.CRON_JOB):
+            taken += charges
+        elif why := quotas.excess(charges):
             raise Undeployable(manifest.path, f"the {titled(obj)} does not fit its quota", why)
+        if kind in (kinds.DEPLOYMENT, kinds.STATEFUL_SET):
+            originals.append(original)
+    if why := quotas.excess(taken):
+        raise Undeployable(manifest.path, "it does not fit its quota", why)
+    for each in originals:
+        more = [charge_for(pod, each.workload["metadata"]["namespace"]) for pod, _ in each.pods]
+        each.why_full = each.why_full or quotas.excess([*taken, *more])
     _require_distinct_node_ports(manifest)
+    return originals
+
+
+def _with_pods(box: Sandbox, manifest: Manifest, obj: Json) -> Original:
+    original = Original(manifest.path, obj, [])
+    for pod, count in pods_of(obj):
+        _forget_own_classes(pod["spec"], manifest)
+        admitted = _admitted(box, manifest, pod, f"pod of the {titled(obj)}")
+        original.pods.append((kinds.POD(admitted or pod), count))
+        if admitted and obj["metadata"].get("namespace") != box.namespace:
+            _note_defaults(box, kinds.POD(admitted), titled(obj))
+        if count and obj["kind"] != kinds.DAEMON_SET.name:
+            _require_a_place(box, original, admitted, count)
+    if original.pods:
+        _require_volume_claims(box, manifest, obj)
+    return original
 
 
 def _require_volume_claims(box: Sandbox, manifest: Manifest, workload: Json) -> None:
@@ -181,25 +184,31 @@ def _require_updatable(box: Sandbox, manifest: Manifest, obj: Json) -> None:
                 raise Undeployable(manifest.path, text, error.message) from None
 
 
-def _require_a_place(
-    box: Sandbox, manifest: Manifest, admitted: Json | None, count: int, what: str
-) -> None:
+def _require_a_place(box: Sandbox, original: Original, admitted: Json | None, count: int) -> None:
     """Admission may add tolerations and selectors, so only an admitted pod can be judged."""
+    what = titled(original.workload)
     if admitted:
         pod = kinds.POD(admitted)
         found = placement_of(box.facts, pod)
+        is_certain = not (found.likely_pools or found.in_unseen_group)
         terms = dig(pod.spec, "affinity", "podAntiAffinity", REQUIRED, default=[])
-        keys = [t["topologyKey"] for t in terms if selects(t.get("labelSelector"), pod.labels)]
-        room = min((found.domains(pod, key) for key in keys), default=count)
+        terms = [each for each in terms if selects(each.get("labelSelector"), pod.labels)]
+        rooms = [(found.domains(pod, each["topologyKey"]), each) for each in terms]
+        room = min((most for most, _ in rooms), default=count)
+        if is_certain:
+            original.hosts = found.domains(pod, HOSTNAME)
+            # With matchLabelKeys, a rule may apply only among the pods of one revision.
+            if any(most == count and not term.get("matchLabelKeys") for most, term in rooms):
+                original.why_full = f"its anti-affinity leaves room for only {count} pod(s)"
         if (found.pools or found.nodes) and room >= count:
             return
-        if not (found.likely_pools or found.in_unseen_group):
+        if is_certain:
             why = [f"{where} {objection}" for where, objection in found.objections.items()]
             why.sort(key=lambda each: UNSELECTED in each)
             if found.nodes or found.pools:
                 why = [f"its anti-affinity leaves room for {room} of its {count} pods"]
             text = f"no node or NodePool of the team's can take the pods of the {what}"
-            raise Undeployable(manifest.path, text, *why)
+            raise Undeployable(original.path, text, *why)
     if box.node_set.is_chosen:
         box.note(
             f"nothing shows that the {what} would get a node by its own selector and tolerations.",

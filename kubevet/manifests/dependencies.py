@@ -1,18 +1,20 @@
 """What a manifest's pods use of their real namespace, and what governs them there."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 
 from kubevet.cluster import kinds
 from kubevet.cluster.errors import ApiError
-from kubevet.cluster.objects import Json, Kind, Obj
+from kubevet.cluster.objects import Json, Kind, Obj, dig
 from kubevet.cluster.pod_templates import pod_parts, pod_sets
 from kubevet.cluster.references import required_by
-from kubevet.cluster.selectors import selects
+from kubevet.cluster.selectors import REQUIRED, selects
 from kubevet.errors import NeedsSetting, NotAllowed
-from kubevet.manifests.as_written import Undeployable
 from kubevet.manifests.exports import as_applied
 from kubevet.manifests.manifest import Manifest, titled
+from kubevet.manifests.originals import Undeployable
 from kubevet.scenario.allowed import volume_claim_specs
 from kubevet.scenario.sandbox import Sandbox
 
@@ -44,6 +46,7 @@ def complete(box: Sandbox, manifest: Manifest, others: list[Manifest]) -> Iterat
                     raise _unavailable(what, manifest, exists=bool(stored))
         if not home:
             continue
+        _require_peers(box, workload, [manifest, *others])
         for policy in _governing(box, workload, home):
             title = f"{policy.kind.name} {policy.name}"
             if not homes[title]:
@@ -68,6 +71,23 @@ def fit_budget(copy: Json, policy: Obj, manifest: Manifest) -> str:
     copy["spec"] = copy["spec"] | {"maxUnavailable": max(0, there - needed)}
     del copy["spec"]["minAvailable"]
     return f", with the leeway that it has for its {there} real pods"
+
+
+def _require_peers(box: Sandbox, workload: Json, manifests: list[Manifest]) -> None:
+    """A pod that must be near others stays pending if there are none."""
+    own = [kinds.POD(p) for each in manifests for obj in each.written for p in pod_parts(obj)]
+    own += box.all_pods()
+    for pod in pod_parts(workload):
+        for term in dig(pod, "spec", "affinity", "podAffinity", REQUIRED, default=[]):
+            anywhere = term.get("namespaceSelector") is not None
+            homes = term.get("namespaces") or [workload["metadata"]["namespace"]]
+            real = (
+                p for n in ([None] if anywhere else homes) for p in box.client.each(kinds.POD, n)
+            )
+            peers = chain(own, (each for each in real if not each.finished))
+            if not any(selects(term.get("labelSelector"), each.labels) for each in peers):
+                text = f"the {titled(workload)} has a required podAffinity that selects no pod"
+                raise Undeployable(manifests[0].path, text, json.dumps(term))
 
 
 def _require_class(box: Sandbox, manifest: Manifest, name: str) -> None:

@@ -119,12 +119,21 @@ def _is_workload(manifest: Json) -> bool:
     return manifest["kind"] in WORKLOADS and any(pod_parts(manifest)) and not _hooks(manifest)
 
 
+def raise_to_minimum(workload: Json, others: Sequence[Json]) -> None:
+    """Give it the replicas that an autoscaler among the `others` would give it at once."""
+    for autoscaler in (each for each in others if scales(each, workload)):
+        spec, least = workload["spec"], autoscaler["spec"].get("minReplicas") or 1
+        if least > (spec.get("replicas") or 1):
+            spec["replicas"] = least
+
+
 def _hold_at_minimum(objects: list[Json], allowed: Collection[str]) -> Iterator[str]:
     """A workload starts at its autoscaler's minimum, and a busy start must not scale it up."""
     for workload, autoscaler in product(objects, objects):
         if scales(autoscaler, workload):
             spec, limits = workload["spec"], autoscaler["spec"]
-            spec["replicas"] = max(spec.get("replicas") or 1, limits.get("minReplicas") or 1)
+            raise_to_minimum(workload, [autoscaler])
+            spec["replicas"] = spec.get("replicas") or 1
             if "maxReplicas" not in allowed and limits["maxReplicas"] > spec["replicas"]:
                 limits["maxReplicas"] = spec["replicas"]
                 yield (

@@ -48,7 +48,7 @@ def make_safe(box: Sandbox, obj: Json, manifest: Manifest) -> Iterator[str]:
         if cut_grace(pod["spec"]):
             yield GRACE_WAS_CUT
         _keep_affinity_inside(box, pod["spec"], manifest)
-        yield from _follow_affinity(box, pod["spec"], home, manifest)
+        _follow_affinity(box, pod["spec"], home, manifest)
         yield from _place(box, pod)
 
 
@@ -119,9 +119,7 @@ def _keep_affinity_inside(box: Sandbox, spec: Json, manifest: Manifest) -> None:
         term.pop("namespaceSelector", None)
 
 
-def _follow_affinity(
-    box: Sandbox, spec: Json, home: str | None, manifest: Manifest
-) -> Iterator[str]:
+def _follow_affinity(box: Sandbox, spec: Json, home: str | None, manifest: Manifest) -> None:
     """A pod that must be near others wants the scenario's own, or else the team's real ones."""
     templates = (pod for each in manifest.objects for pod in pod_parts(each))
     near = [*map(kinds.POD, templates), *box.all_pods()]
@@ -132,7 +130,11 @@ def _follow_affinity(
             term.pop("namespaceSelector", None)
         elif box.node_set.is_chosen:
             terms.remove(term)
-            yield "the affinity for other pods gave way to the scenario's nodes"
+            box.note(
+                "its pods' affinity for other pods gave way to the scenario's nodes, so nothing "
+                "shows that there is room beside those pods.",
+                NoteKind.WEAKER,
+            )
         elif home and not (term.get("namespaces") or "namespaceSelector" in term):
             term["namespaces"] = [home]
 

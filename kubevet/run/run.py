@@ -356,7 +356,7 @@ class Run:
         if away:
             run.outliving += [f"{name}, as far as is known" for name in launched]
         elif not run.target.embedded:
-            run.outliving += still_there(session.client, launched)
+            run.outliving += still_there(session.client, launched, run.id)
         if not away:
             run.cloud = cloud_audit.audit(session, run)
 

@@ -11,7 +11,7 @@ from kubevet.cluster.objects import Node, events_about
 from kubevet.cluster.pod_templates import pod_parts
 from kubevet.diagnosis.launches import nominated
 from kubevet.planning.defaults import any_launch_is_possible
-from kubevet.scenario.crowding import last_verdict, pinned_to
+from kubevet.scenario.crowding import is_foreign, last_verdict, pinned_to
 from kubevet.scenario.sandbox import Sandbox
 
 _KINDS = {kind.name.lower(): kind for kind in (kinds.NODE_CLAIM, kinds.NODE)}
@@ -64,13 +64,17 @@ def caused_by(box: Sandbox, *, ever: bool = False) -> dict[str, Node]:
     return found
 
 
-def still_there(client: Client, names: Iterable[str]) -> Iterator[str]:
+def still_there(client: Client, names: Iterable[str], run: str) -> Iterator[str]:
     """Describe each Node or NodeClaim that is not being removed, and what will become of it."""
     for name in sorted(set(names)):
         if not (node := find(client, name)) or node.terminating or node.parked:
             continue
         what = f"{name} ({node.instance_type or 'not launched yet'})"
-        if node.kind is kinds.NODE:
+        host = node.name if node.kind is kinds.NODE else node.status.get("nodeName")
+        pods = client.each(kinds.POD, fields=f"spec.nodeName={host}") if host else ()
+        if theirs := next((pod for pod in pods if is_foreign(pod, run)), None):
+            yield f"{what}, which is now the team's, since {theirs.qualified} runs on it"
+        elif node.kind is kinds.NODE:
             yield f"{what}, until cluster-autoscaler finds it unneeded"
         elif not node.ready:
             yield (
