@@ -73,7 +73,10 @@ def comes_to_have(
     value: str,
     within: str = "start",
 ) -> None:
-    """The path is JMESPath. Without `within`, the deadline is `timeouts.start`."""
+    """The path is JMESPath. If it finds a list, each item is compared, except by `containing`.
+
+    Without `within`, the deadline is `timeouts.start`.
+    """
     box = sandbox(context)
     wanted = Every(field_that(path, relation, value, box.client, box.written))
     box.eventually(watched(box, kind, name), wanted, within=within, patient=True)

@@ -4,6 +4,7 @@ import json
 import operator
 import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import Any
 
 import jmespath
@@ -37,7 +38,24 @@ def as_value(text: str) -> Any:
 
 
 def _equal(found: Any, text: str) -> bool:
-    return json.dumps(found) == json.dumps(as_value(text)) or found == text
+    if json.dumps(found) == json.dumps(as_value(text)) or found == text:
+        return True
+    # The API server rewrites a quantity, such as 0.5 to 500m. Without a unit, it may be a version.
+    if isinstance(found, str) and (found[-1:].isalpha() or text[-1:].isalpha()):
+        with suppress(KubevetError):
+            return quantity(found) == quantity(text)
+    return False
+
+
+def _of_each(holds: Callable[[Any, str], bool]) -> Callable[[Any, str], bool]:
+    """A filter gives a list, which must have items. The relation must hold for each of them."""
+
+    def compare(found: Any, text: str) -> bool:
+        if isinstance(found, list) and not isinstance(as_value(text), list):
+            return bool(found) and all(compare(each, text) for each in found)
+        return holds(found, text)
+
+    return compare
 
 
 def _contains(found: Any, text: str) -> bool:
@@ -47,9 +65,6 @@ def _contains(found: Any, text: str) -> bool:
 
 
 def _differs(found: Any, text: str) -> bool:
-    """A filter gives a list, which must have items. Each of them must differ."""
-    if isinstance(found, list) and not isinstance(as_value(text), list):
-        return bool(found) and all(_differs(each, text) for each in found)
     is_same_truth = text.lower() in ("true", "false") and str(found).lower() == text.lower()
     return found is not None and not (_equal(found, text) or is_same_truth)
 
@@ -63,11 +78,11 @@ def _ordered(holds: Callable[[Any, Any], bool]) -> Callable[[Any, str], bool]:
 
 
 RELATIONS: dict[str, Callable[[Any, str], bool]] = {
-    "equal to": _equal,
-    "other than": _differs,
+    "equal to": _of_each(_equal),
+    "other than": _of_each(_differs),
     "containing": _contains,
-    "at least": _ordered(operator.ge),
-    "at most": _ordered(operator.le),
+    "at least": _of_each(_ordered(operator.ge)),
+    "at most": _of_each(_ordered(operator.le)),
 }
 
 
@@ -88,14 +103,15 @@ def field_that(
     is_zero = found is None and client is not None and is_omitted_zero(client, obj, path)
     found = 0 if is_zero else found
     may_be_shown = is_zero or _may_be_shown(obj, path, found, obj.uid in written)
-    if relation in _ORDERS and isinstance(found, str) and not may_be_shown:
+    if relation in _ORDERS:
         quantity(value)  # An error in the step's own value comes first, and may quote it.
-        try:
-            quantity(found)
-        except KubevetError:
-            raise KubevetError(f"At {path!r}, {obj} has no Kubernetes quantity.") from None
-    if RELATIONS[relation](found, value):
-        return None
+    try:
+        if RELATIONS[relation](found, value):
+            return None
+    except KubevetError:
+        if may_be_shown or relation not in _ORDERS:
+            raise
+        raise KubevetError(f"At {path!r}, {obj} has no Kubernetes quantity.") from None
     if not may_be_shown:
         return f"{obj} has something else there"
     return f"{obj} has {'no such field' if found is None else scrubbed(json.dumps(found))[:500]}"
