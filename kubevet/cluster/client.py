@@ -220,6 +220,14 @@ class Client:
         dry = "All" if dry_run else None
         return kind(self.request("PATCH", path, manifest, dryRun=dry, **options))
 
+    def try_replacement(self, manifest: Json) -> None:
+        """Dry-run a change of the stored object that replaces parts such as `spec` whole."""
+        kind, metadata = self.kind_of(manifest), manifest["metadata"]
+        parts = sorted(manifest.keys() - {"apiVersion", "kind", "metadata"})
+        steps = [{"op": "add", "path": f"/{part}", "value": manifest[part]} for part in parts]
+        path = kind.path(metadata.get("namespace"), metadata["name"])
+        self.send("PATCH", path, steps, content_type="application/json-patch+json", dryRun="All")
+
     def patch(
         self, obj: Obj, change: Json, *, part: str = "", locked: bool = False, dry_run: bool = False
     ) -> Obj:

@@ -40,6 +40,8 @@ def _texts(value: object, *, is_confidential: bool) -> Iterator[tuple[str, bool]
             # A variable or an HTTP header is a name and a value.
             is_secret = key in CONFIDENTIAL or (key == "value" and "name" in value)
             yield from _texts(each, is_confidential=is_confidential or is_secret)
+            if is_confidential and each is None:
+                yield key, True  # Within braces, YAML makes a key of what follows a comma.
 
 
 def _forms(text: str) -> Iterator[str]:

@@ -53,6 +53,17 @@ class Placement:
             values |= set.intersection(*lists)
         return len(values)
 
+    def capacity(self, pod: Pod) -> float:
+        """Return how many such pods would fit if those nodes were empty, unless more can come."""
+        if self.pools or (self.in_growing_group and not pod.node):
+            return math.inf
+        asked = {name: amount for name, amount in pod.requests.items() if amount}
+        fitting: float = 0
+        for room in (node.allocatable for node in self.nodes):
+            each = (int(room[name] // amount) for name, amount in asked.items() if room.get(name))
+            fitting += min(each, default=math.inf)
+        return fitting
+
 
 def placement_of(facts: ClusterFacts, pod: Pod) -> Placement:
     found = Placement(in_unseen_group=may_suit_unseen_group(facts, pod, facts.groups))

@@ -1,18 +1,21 @@
 """Whether a team's manifest could be deployed as it is written. Nothing is stored."""
 
+import math
 import re
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from copy import deepcopy
+from functools import partial
 
 from kubevet.cluster import kinds
-from kubevet.cluster.errors import ApiError, UnknownKind, is_rule
+from kubevet.cluster.errors import ApiError, UnknownKind
 from kubevet.cluster.names import HOSTNAME
 from kubevet.cluster.objects import Json, Pod, dig
 from kubevet.cluster.pod_templates import pods_of
 from kubevet.cluster.selectors import REQUIRED, selects
-from kubevet.discovery.placement import UNSELECTED, placement_of
-from kubevet.manifests.manifest import Manifest, raise_to_minimum, titled
+from kubevet.discovery.placement import UNSELECTED, Placement, placement_of
+from kubevet.manifests.manifest import Manifest, hooks_of, raise_to_minimum, titled
 from kubevet.manifests.originals import Original, Undeployable
 from kubevet.manifests.quotas import Charge, Quotas, charge_for
 from kubevet.notes import NoteKind
@@ -20,7 +23,6 @@ from kubevet.scenario import allowed
 from kubevet.scenario.budget import MALFORMED
 from kubevet.scenario.sandbox import Sandbox
 
-_IMMUTABLE = re.compile(r"field is immutable|updates to statefulset spec")
 _NO_ACCOUNT = re.compile(r"serviceaccount .* not found")
 
 
@@ -174,14 +176,25 @@ def _is_deployed_already(box: Sandbox, obj: Json, refusal: ApiError) -> bool:
 
 
 def _require_updatable(box: Sandbox, manifest: Manifest, obj: Json) -> None:
-    """A Job is made anew at each release, so only the other workloads must allow an update."""
-    if obj["kind"] in (kinds.DEPLOYMENT.name, kinds.STATEFUL_SET.name):
+    """A Job or a hook is made anew at each release, and all else must allow an update.
+
+    A merge keeps old fields that may clash with the new ones, and a replacement drops fields that
+    the cluster has filled in. So only an update that fails in both ways is impossible.
+    """
+    is_made_anew = obj["kind"] in (kinds.JOB.name, kinds.POD.name) or hooks_of(obj)
+    if is_made_anew or not obj["metadata"].get("name"):
+        return
+    refusals = []
+    for update in (partial(box.client.apply, dry_run=True), box.client.try_replacement):
         try:
-            box.client.apply(obj, dry_run=True)
+            update(obj)
+            return
         except ApiError as error:
-            if _IMMUTABLE.search(error.message) or is_rule(error.message):
-                text = f"the {titled(obj)} cannot replace the one that is deployed"
-                raise Undeployable(manifest.path, text, error.message) from None
+            if error.for_lack_of_rights or error.retryable or error.status in (404, 409):
+                return
+            refusals.append(error.message)
+    text = f"the {titled(obj)} cannot replace the one that is deployed"
+    raise Undeployable(manifest.path, text, refusals[0])
 
 
 def _require_a_place(box: Sandbox, original: Original, admitted: Json | None, count: int) -> None:
@@ -191,22 +204,18 @@ def _require_a_place(box: Sandbox, original: Original, admitted: Json | None, co
         pod = kinds.POD(admitted)
         found = placement_of(box.facts, pod)
         is_certain = not (found.likely_pools or found.in_unseen_group)
-        terms = dig(pod.spec, "affinity", "podAntiAffinity", REQUIRED, default=[])
-        terms = [each for each in terms if selects(each.get("labelSelector"), pod.labels)]
-        rooms = [(found.domains(pod, each["topologyKey"]), each) for each in terms]
-        room = min((most for most, _ in rooms), default=count)
+        room, limit = min(_bounds(box, found, pod), default=(math.inf, ""))
         if is_certain:
             original.hosts = found.domains(pod, HOSTNAME)
-            # With matchLabelKeys, a rule may apply only among the pods of one revision.
-            if any(most == count and not term.get("matchLabelKeys") for most, term in rooms):
-                original.why_full = f"its anti-affinity leaves room for only {count} pod(s)"
+            if count in (most for most, _ in _bounds(box, found, pod, across_revisions=True)):
+                original.why_full = f"{limit} leaves room for only {count} pod(s)"
         if (found.pools or found.nodes) and room >= count:
             return
         if is_certain:
             why = [f"{where} {objection}" for where, objection in found.objections.items()]
             why.sort(key=lambda each: UNSELECTED in each)
             if found.nodes or found.pools:
-                why = [f"its anti-affinity leaves room for {room} of its {count} pods"]
+                why = [f"{limit} leaves room for {room} of its {count} pods"]
             text = f"no node or NodePool of the team's can take the pods of the {what}"
             raise Undeployable(original.path, text, *why)
     if box.node_set.is_chosen:
@@ -214,3 +223,15 @@ def _require_a_place(box: Sandbox, original: Original, admitted: Json | None, co
             f"nothing shows that the {what} would get a node by its own selector and tolerations.",
             NoteKind.WEAKER,
         )
+
+
+def _bounds(
+    box: Sandbox, found: Placement, pod: Pod, *, across_revisions: bool = False
+) -> Iterator[tuple[float, str]]:
+    """Yield how many such pods could run at most, with what sets each bound."""
+    for term in dig(pod.spec, "affinity", "podAntiAffinity", REQUIRED, default=[]):
+        applies = not (across_revisions and term.get("matchLabelKeys"))
+        if applies and selects(term.get("labelSelector"), pod.labels):
+            yield found.domains(pod, term["topologyKey"]), "its anti-affinity"
+    if box.node_set.is_chosen:  # Otherwise the copy tries those nodes itself.
+        yield found.capacity(pod), "the size of its nodes"

@@ -116,7 +116,7 @@ def _nodes(objects: list[Json], what: str) -> Fraction:
 
 
 def _is_workload(manifest: Json) -> bool:
-    return manifest["kind"] in WORKLOADS and any(pod_parts(manifest)) and not _hooks(manifest)
+    return manifest["kind"] in WORKLOADS and any(pod_parts(manifest)) and not hooks_of(manifest)
 
 
 def raise_to_minimum(workload: Json, others: Sequence[Json]) -> None:
@@ -147,10 +147,10 @@ def _opt_in_for(manifest: Json, allowed: Collection[str]) -> str:
     if not is_allowed_kind(manifest, allowed):
         return str(manifest["kind"])
     # A hook, such as a migration, is meant to change what the real workload uses.
-    return HOOKS if _hooks(manifest) and any(pod_parts(manifest)) and HOOKS not in allowed else ""
+    return HOOKS if hooks_of(manifest) and any(pod_parts(manifest)) and HOOKS not in allowed else ""
 
 
-def _hooks(manifest: Json) -> str:
+def hooks_of(manifest: Json) -> str:
     """Argo CD runs a hook of its own at each sync, and so at the first one too."""
     annotations = dig(manifest, "metadata", "annotations", default={})
     return str(annotations.get(_HOOK) or ("install" if _ARGO_HOOK in annotations else ""))
@@ -158,7 +158,7 @@ def _hooks(manifest: Json) -> str:
 
 def _is_installed(manifest: Json) -> bool:
     """`helm template` also writes a chart's tests, and its hooks for other occasions."""
-    return not (hooks := _hooks(manifest)) or "install" in hooks
+    return not (hooks := hooks_of(manifest)) or "install" in hooks
 
 
 def refuse_existing(client: Client | Inventory, manifest: Manifest) -> None:

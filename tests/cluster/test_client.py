@@ -282,4 +282,6 @@ def test_the_servers_refusal_does_not_repeat_a_variables_value(client, space):
 
 def test_a_refusal_does_not_repeat_a_line_of_user_data():
     sent = {"spec": {"userData": "#!/bin/sh\nJOIN=Tr0ub4dor\n"}}
+    split = {"stringData": {"password": "abc", "Tail$!": None}}
+    assert without_echoes('Invalid value: "Tail$!"', split) == 'Invalid value: "(left out)"'
     assert without_echoes("line 2: JOIN=Tr0ub4dor", sent) == "line 2: (left out)"

@@ -119,3 +119,36 @@ def test_a_node_that_the_team_has_come_to_use_is_not_said_to_be_going(site):
     pod = site.until(kinds.POD, lambda pods: any(each.node for each in pods), "shop")[0]
     (line,) = still_there(site.client, [f"node/{pod.node}"], "some-run")
     assert "which is now the team's" in line
+
+
+def test_what_is_deployed_must_allow_the_update_and_fixed_nodes_must_hold_it(site, tmp_path):
+    def in_shop(obj):
+        return obj | {"metadata": obj["metadata"] | {"namespace": "shop"}}
+
+    role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "view"}
+    binding = thing("rbac.authorization.k8s.io/v1", "RoleBinding", roleRef=role)
+    frozen = thing("v1", "ConfigMap", immutable=True, data={"a": "b"})
+    service = thing("v1", "Service", spec={"ports": [{"port": 80}]})
+    rolling = web("rolling", replicas=0)
+    for each in (binding, frozen, service, rolling):
+        site.client.create(in_shop(each))
+    recreated = web("rolling")
+    recreated["spec"]["strategy"] = {"type": "Recreate"}
+    hook = {"name": "it", "annotations": {"helm.sh/hook": "pre-install"}}
+    changed = {
+        "role": binding | {"roleRef": role | {"name": "edit"}},
+        "frozen": frozen | {"data": {"a": "c"}},
+        "headless": service | {"spec": service["spec"] | {"clusterIP": "None"}},
+        "same": frozen,
+        "hook": frozen | {"metadata": hook, "data": {"a": "c"}},
+        "recreated": recreated,
+    }
+    cases = {name: (START, [web(), in_shop(each)]) for name, each in changed.items()}
+    large = {"resources": {"requests": {"cpu": "1400m"}}}
+    too_many = web(replicas=5, container=large, nodeSelector=SYSTEM)
+    cases["fixed"] = f"{OWN_POOL}\n{START}", [too_many]
+    results = outcomes(site, tmp_path, cases)
+    assert "the size of its nodes leaves room for 4 of its 5 pods" in results.pop("fixed").message
+    refused = {name for name, each in results.items() if "cannot replace" in each.message}
+    assert refused == {"role", "frozen", "headless"}
+    assert {results[name].status for name in results.keys() - refused} == {"passed"}
