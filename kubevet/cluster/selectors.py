@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from kubevet.cluster.objects import Json, dig
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 def satisfies(labels: Mapping[str, str], expression: Json) -> bool:

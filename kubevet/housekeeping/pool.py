@@ -11,9 +11,8 @@ from kubevet.cluster.autoscaler import TO_BE_DELETED
 from kubevet.cluster.names import HOSTNAME, NOT_READY, UNREGISTERED
 from kubevet.cluster.objects import Json, Node, Pod, dig
 from kubevet.cluster.quantities import Amounts, total
-from kubevet.cluster.selectors import node_terms, satisfies_all, untolerated, wants_node
+from kubevet.cluster.selectors import PREFERRED, node_terms, satisfies_all, untolerated, wants_node
 
-PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 # A node has these taints while it joins or leaves, so the pool's next node will not keep them.
 TRANSIENT_TAINTS = {
     NOT_READY,

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from kubevet.cluster.objects import Json, Pod, dig
-from kubevet.cluster.selectors import REQUIRED, selects
+from kubevet.cluster.selectors import PREFERRED, REQUIRED, selects
 from kubevet.errors import NotAllowed
-from kubevet.planning.sizing import PREFERRED, SPREAD
+from kubevet.planning.sizing import SPREAD
 
 
 def require_pods_may_share(pod: Pod, *, heeds_preferences: bool) -> None:

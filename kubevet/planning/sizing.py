@@ -13,7 +13,7 @@ from kubevet.cluster.names import HOSTNAME, OS, ZONE
 from kubevet.cluster.objects import Json, Pod, dig
 from kubevet.cluster.pod_templates import pods_of
 from kubevet.cluster.quantities import GI
-from kubevet.cluster.selectors import REQUIRED, node_terms, selects
+from kubevet.cluster.selectors import PREFERRED, REQUIRED, node_terms, selects
 from kubevet.planning.defaults import class_name_of
 
 PODS_PER_NODE = 10
@@ -21,7 +21,6 @@ _MOST_DOMAINS = {ZONE: 6, "topology.kubernetes.io/region": 1}
 """By any other topology key, such as the instance type, each pod may get a node of its own."""
 _CLAIMS_PER_NODE = 16
 """A node can attach only so many volumes."""
-PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 SPREAD = "topologySpreadConstraints"
 Room = Mapping[str, Fraction]
 """What one node has free for a workload's pods, by resource."""

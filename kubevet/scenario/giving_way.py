@@ -22,6 +22,7 @@ from kubevet.scenario import crowding
 from kubevet.scenario.even_spread import Closed, is_upset
 from kubevet.scenario.node_set import LOOK_SECONDS, NodeSet
 from kubevet.scenario.session import Session
+from kubevet.scenario.shared_quotas import SharedQuotas
 from kubevet.scenario.waits import Waiter
 
 _TO_ANSWER = timedelta(seconds=15)
@@ -40,6 +41,7 @@ class GivingWay:
         self._box, self._session, self._node_set = box, session, node_set
         self._since = box.client.now().replace(microsecond=0)
         self._next_look = time.monotonic() + LOOK_SECONDS
+        self._quotas = SharedQuotas(session)
         self._blocking: set[str] = set()
         """The uids of the pods that held up a drain at the last look."""
 
@@ -57,6 +59,8 @@ class GivingWay:
         found = (box.client.find(kinds.NODE, name) for name in sorted(names))
         nodes = [node for node in found if node and RUN not in node.labels]
         self._require_no_drain_held_up(nodes, ours)
+        launched = [node for node in nodes if node.created >= self._since or node_set.gave(node)]
+        self._quotas.require_room({pod.node for pod in pods}, launched)
         if node_set.pools and node_set.exclusive:
             nodes += node_set.nodes()
         pending = self._pending() if nodes else []

@@ -8,9 +8,9 @@ from kubevet.accelerators.names import NVIDIA_GPU
 from kubevet.cli import main
 from kubevet.cluster.kinds import DAEMON_SET, JOB, NODE, POD
 from kubevet.cluster.names import HOSTNAME, POOL
-from kubevet.cluster.selectors import REQUIRED
+from kubevet.cluster.selectors import PREFERRED, REQUIRED
 from kubevet.housekeeping.advisor import START_UP, advise
-from kubevet.housekeeping.pool import PREFERRED, belongs
+from kubevet.housekeeping.pool import belongs
 
 pytestmark = SHARES_A_PLANE
 

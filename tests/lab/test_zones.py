@@ -4,10 +4,9 @@ import pytest
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import HOSTNAME
-from kubevet.cluster.selectors import REQUIRED
+from kubevet.cluster.selectors import PREFERRED, REQUIRED
 from kubevet.lab.catalog import ZONE_LABEL, ZONES
 from kubevet.lab.standins import fitting, provisioner, static_pools
-from kubevet.lab.standins.topology import PREFERRED
 
 A, B, C = ZONES["aws"]
 WEB = {"labelSelector": {"matchLabels": {"app": "web"}}}

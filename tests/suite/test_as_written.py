@@ -17,8 +17,8 @@ from test_safe_copies import (
 
 from kubevet.cluster import kinds
 from kubevet.cluster.names import HOSTNAME
+from kubevet.cluster.quotas import QUOTA
 from kubevet.cluster.selectors import REQUIRED
-from kubevet.manifests.quotas import QUOTA
 from kubevet.planning.defaults import default_class_name
 from kubevet.scenario.outliving import still_there
 

@@ -12,6 +12,7 @@ from sites import named, new_site, own_suite
 from kubevet.cluster import kinds
 from kubevet.cluster.informer import Informer
 from kubevet.cluster.names import DO_NOT_DISRUPT, HOSTNAME, RUN
+from kubevet.cluster.quotas import QUOTA
 from kubevet.cluster.selectors import REQUIRED
 from kubevet.lab.catalog import VOLUME_LIMIT
 from kubevet.scenario.priorities import lowest_of_the_team
@@ -439,3 +440,51 @@ def test_a_pod_with_no_controller_does_not_hold_up_the_teams_drain(tmp_path):
         (pod,) = site.client.each(kinds.POD, labels=RUN)
         site.client.patch(site.client.find(kinds.NODE, pod.node), {"spec": {"unschedulable": True}})
         assert f"gave way to a drain of node {pod.node}" in " ".join(run.wait().only.notes)
+
+
+OBSERVED = """
+{apiVersion: v1, kind: Namespace, metadata: {name: obs}}
+---
+apiVersion: v1
+kind: ResourceQuota
+metadata: {name: few, namespace: obs}
+spec: {hard: {pods: 1}}
+"""
+IN_OBS = """
+apiVersion: apps/v1
+kind: %(kind)s
+metadata: {name: %(name)s, namespace: obs}
+spec:
+  selector: {matchLabels: {app: %(name)s}}
+  template:
+    metadata: {labels: {app: %(name)s}}
+    spec:
+      tolerations: [{operator: Exists}]
+      affinity: %(affinity)s
+      containers: [{name: main, image: agent}]
+"""
+ON_A_NEW_NODE = "Given machines for ordinary workloads\n    When a workload starts"
+
+
+@pytest.mark.long
+def test_the_daemons_on_our_nodes_keep_no_pod_of_the_teams_out_of_its_quota(tmp_path):
+    terms = [{"matchExpressions": [{"key": RUN, "operator": "Exists"}]}]
+    affinity = json.dumps({"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}})
+    on_ours = {"kind": "DaemonSet", "affinity": affinity}
+    own_suite(tmp_path, ON_THE_LAST_GPU % ON_A_NEW_NODE)
+    with new_site(platform="eks-karpenter") as site:
+        site.create(OBSERVED)
+        site.create(IN_OBS % (on_ours | {"name": "agent"}))
+
+        def run_beside(late):
+            site.until(QUOTA, lambda found: found[0].status.get("used") == {"pods": "0"}, "obs")
+            run = site.run("-Dhold.quiet=15s", cwd=tmp_path)
+            site.until(kinds.POD, bool, "obs")
+            return run, site.create(IN_OBS % late)[0]
+
+        # What is refused only on our own node keeps nobody waiting.
+        run, daemons = run_beside(on_ours | {"name": "second"})
+        assert "gave way" not in str(run.passes().only.notes)
+        site.client.delete(daemons)
+        run, _ = run_beside({"kind": "Deployment", "name": "grafana", "affinity": "{}"})
+        assert "gave way to ReplicaSet obs/grafana" in str(run.wait().only.notes)

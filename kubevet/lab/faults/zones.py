@@ -8,6 +8,7 @@ from kubevet.cluster import kinds
 from kubevet.cluster.names import HOSTNAME, INSTANCE_TYPE
 from kubevet.cluster.objects import Json, Obj, dig
 from kubevet.cluster.quantities import GI, quantity
+from kubevet.cluster.selectors import PREFERRED
 from kubevet.lab.catalog import ZONE_LABEL
 from kubevet.lab.faults.fault import Fault, Wrapper, always, once
 from kubevet.lab.faults.seeding import is_pool, new
@@ -15,7 +16,6 @@ from kubevet.lab.platforms import LabPlatform
 from kubevet.lab.standins import cloud, seed, volumes
 from kubevet.lab.standins.cloud import Machine
 from kubevet.lab.standins.endpoints import admission_patch
-from kubevet.lab.standins.topology import PREFERRED
 from kubevet.lab.standins.world import World
 
 _STARTING_SECONDS = 8

@@ -7,10 +7,8 @@ from typing import Protocol
 from kubevet.cluster import kinds
 from kubevet.cluster.names import HOSTNAME
 from kubevet.cluster.objects import Json, Pod, dig
-from kubevet.cluster.selectors import REQUIRED, node_terms, selects, wants_node
+from kubevet.cluster.selectors import PREFERRED, REQUIRED, node_terms, selects, wants_node
 from kubevet.lab.standins.world import World
-
-PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 class Place(Protocol):
