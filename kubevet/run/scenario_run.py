@@ -210,6 +210,7 @@ class ScenarioRun:
             until = f"{self.box.expires:%H:%M} UTC"
             self.box.note(
                 f"Kept for inspection until {until}: namespace {self.box.name}. "
+                "Its pods hold their room against any pod that cannot preempt them. "
                 f"`kubevet sweep --run {self.box.session.id} --yes` removes it."
             )
         self._note_launches_under_way()
