@@ -486,5 +486,7 @@ def test_the_daemons_on_our_nodes_keep_no_pod_of_the_teams_out_of_its_quota(tmp_
         run, daemons = run_beside(on_ours | {"name": "second"})
         assert "gave way" not in str(run.passes().only.notes)
         site.client.delete(daemons)
-        run, _ = run_beside({"kind": "Deployment", "name": "grafana", "affinity": "{}"})
-        assert "gave way to ReplicaSet obs/grafana" in str(run.wait().only.notes)
+        for kind, refused in ("Deployment", "ReplicaSet"), ("DaemonSet", "DaemonSet"):
+            run, late = run_beside({"kind": kind, "name": "grafana", "affinity": "{}"})
+            assert f"gave way to {refused} obs/grafana" in str(run.wait().only.notes)
+            site.client.delete(late)
