@@ -12,7 +12,7 @@ from kubevet.report.origin import rerun_command
 from kubevet.report.record import AddOn, Origin, Step
 from kubevet.report.terminal import closing_words
 from kubevet.run.failures import what_failed
-from kubevet.run.provenance import _public, add_settings
+from kubevet.run.provenance import _public, _public_words, add_settings
 from kubevet.settings import validate
 
 
@@ -117,3 +117,9 @@ def test_a_failure_reads_as_a_sentence(steps, sentence):
 @pytest.mark.parametrize("word", ["authorization=Zm9vOmJhcg==", "--define=token=Zm9v=="])
 def test_a_credential_in_the_command_may_have_an_equals_sign(word):
     assert "Zm9v" not in _public(word)
+
+
+@pytest.mark.parametrize("option", ["-D", "-D ", "--define ", "--define="])
+def test_only_the_values_of_kubevets_own_settings_are_shown(option):
+    words = f"{option}pin=1234 {option}max_nodes=3".split()
+    assert " ".join(_public_words(words)) == f"{option}pin=(left out) {option}max_nodes=3"

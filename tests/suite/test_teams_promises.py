@@ -81,3 +81,29 @@ def test_a_node_with_no_free_gpu_is_listed_and_keeps_its_pod():
         done = site.run(named("A calculation succeeds on each")).ends(0).only
         assert "not reached: aks-gpu-1" in str(done.weaknesses)
         assert not site.client.find(busy.kind, busy.name, busy.namespace).terminating
+
+
+@pytest.mark.long
+def test_a_wrong_count_of_nodes_is_not_blamed_on_a_daemon_set(tmp_path):
+    feature = """Feature: F
+      Scenario: S
+        Given machines for ordinary workloads
+        And a workload is running with 1 replica
+        Then it took 2 machines
+    """
+    with new_site(platform="eks-karpenter") as site:
+        site.create("""
+            apiVersion: apps/v1
+            kind: DaemonSet
+            metadata: {name: agent, namespace: kube-system}
+            spec:
+              selector: {matchLabels: {app: agent}}
+              template:
+                metadata: {labels: {app: agent}}
+                spec:
+                  tolerations: [{operator: Exists}]
+                  containers: [{name: c, image: i, command: [sh, -c, "echo no; exit 1"]}]
+        """)
+        done = site.run(cwd=own_suite(tmp_path, feature)).ends(1).only
+        assert "it took 2 machines" in done.message + str(done.steps)
+        assert "kube-system/agent" not in str(done.diagnosis.broken)
