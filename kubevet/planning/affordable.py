@@ -18,6 +18,7 @@ from kubevet.discovery.provider import KarpenterProvider
 from kubevet.discovery.shapes import MOST_CPUS
 from kubevet.errors import KubevetError, NotAllowed
 from kubevet.planning.defaults import SAMPLE
+from kubevet.planning.pool_limits import why_last_room_is_held
 from kubevet.planning.requirements import require_opt_in
 from kubevet.settings import Settings, parse_duration
 
@@ -41,6 +42,8 @@ def size_limit(facts: ClusterFacts, settings: Settings, pool: Obj) -> list[Json]
     named = pool.name in (settings.gpu.pool, settings.cleanup.pool)
     if why and not named:
         require_opt_in(settings, "expensive", f"{pool} {why}, so a node launched there would stay")
+    if not named and (why := why_last_room_is_held(facts, pool)):
+        require_opt_in(settings, "expensive", f"{pool} {why}, which could keep your pods waiting")
     if provider:
         if node_class := facts.named_class(pool):
             require_disks_to_go(provider, settings, node_class)

@@ -248,6 +248,27 @@ def test_a_costly_pool_of_the_teams_needs_the_opt_in(cluster, options, words):
 
 
 @pytest.mark.parametrize(
+    ("limits", "gpus", "after", "is_held"),
+    [
+        ({"nvidia.com/gpu": 2}, 1, "50m", True),
+        ({"nvidia.com/gpu": 16}, 8, "5m", True),
+        ({"nodes": 2}, 1, "5m", True),
+        ({"cpu": 8}, 1, "5m", True),
+        ({"nvidia.com/gpu": 2}, 1, "1m", False),
+        ({"nvidia.com/gpu": 3, "cpu": 100, "memory": "1Ti"}, 1, "50m", False),
+        ({"nvidia.com/gpu": 1}, 1, "50m", False),
+    ],
+)
+def test_no_lingering_node_takes_the_last_of_a_pools_limits(cluster, limits, gpus, after, is_held):
+    cluster.node_class()
+    outer = {"limits": limits, "disruption": {"consolidateAfter": after}}
+    cluster.pool("gpu", taints=[GPU_TAINT], outer=outer)
+    cluster.node("busy", {"karpenter.sh/nodepool": "gpu"}, offers={"nvidia.com/gpu": gpus})
+    assert ("is close to its limit" in cluster.plan("", TEAM_GPU_POOL).skip) == is_held
+    assert cluster.plan("", TEAM_GPU_POOL, gpu={"pool": "gpu"}).skip == ""
+
+
+@pytest.mark.parametrize(
     ("outer", "words"),
     [
         ({"replicas": 2}, "fixed number of replicas"),
