@@ -61,9 +61,10 @@ class GivingWay:
         self._require_no_drain_held_up(nodes, ours)
         launched = [node for node in nodes if node.created >= self._since or node_set.gave(node)]
         self._quotas.require_room({pod.node for pod in pods}, launched)
+        theirs = {n.name for n in nodes if n not in launched or self._hosts_the_team(n)}
         if node_set.pools and node_set.exclusive:
             nodes += node_set.nodes()
-        pending = self._pending() if nodes else []
+        pending = self._pending(theirs) if nodes else []
         self._require_no_address_withheld(pending, ours)
         waiting = _newest(pod for pod in pending if pod.unschedulable)
         for node in nodes if waiting else []:
@@ -96,9 +97,19 @@ class GivingWay:
         spent = (each for each in budgets if not each.status.get("disruptionsAllowed"))
         return any(selects(each.spec.get("selector"), pod.labels) for each in spent)
 
-    def _pending(self) -> list[Pod]:
+    def _hosts_the_team(self, node: Node) -> bool:
+        pods = crowding.live_pods_on(self._box.client, node)
+        return any(crowding.is_foreign(pod, self._session.id) for pod in pods)
+
+    def _pending(self, theirs: set[str]) -> list[Pod]:
+        """A DaemonSet's pod counts only on `theirs`, the nodes that are not there just for us."""
         pods = self._box.client.each(kinds.POD, fields="status.phase=Pending")
-        return [pod for pod in pods if crowding.is_foreign(pod, self._session.id)]
+        return [
+            pod
+            for pod in pods
+            if not (pod.terminating or crowding.is_of_run(pod, self._session.id))
+            and (not pod.daemon or theirs.intersection(crowding.pinned_to(pod)))
+        ]
 
     def _require_no_address_withheld(self, pending: list[Pod], ours: list[Pod]) -> None:
         """A node may admit more pods than it has addresses, and then nothing is preempted."""
@@ -144,6 +155,8 @@ class GivingWay:
         return list(self._box.client.each(kinds.EVENT, pod.namespace, fields=about))
 
     def _gets_no_node(self, pod: Pod) -> bool:
+        if crowding.pinned_to(pod):
+            return True
         box, events = self._box, self._events_of(pod)
         if crowding.last_verdict(pod, events):
             return not crowding.has_node_coming(pod, events)
@@ -152,8 +165,9 @@ class GivingWay:
 
 
 def _newest(pods: Iterable[Pod]) -> list[Pod]:
-    """List the newest pod of each workload, for as many as one look can judge."""
-    newest = {(p.namespace, p.workload): p for p in sorted(pods, key=lambda p: p.created)}
+    """List the newest pod of each workload and named node, for as many as one look can judge."""
+    by_age = sorted(pods, key=lambda pod: pod.created)
+    newest = {(p.namespace, p.workload, *crowding.pinned_to(p)): p for p in by_age}
     return sorted(newest.values(), key=lambda pod: pod.created)[-SAMPLE:]
 
 

@@ -490,3 +490,16 @@ def test_the_daemons_on_our_nodes_keep_no_pod_of_the_teams_out_of_its_quota(tmp_
             run, late = run_beside({"kind": kind, "name": "grafana", "affinity": "{}"})
             assert f"gave way to {refused} obs/grafana" in str(run.wait().only.notes)
             site.client.delete(late)
+
+
+@pytest.mark.long
+def test_a_daemon_sets_pod_gets_its_room_on_the_teams_own_node(tmp_path):
+    with new_site(platform="k3s") as site:
+        site.create(PATIENT)
+        (own_suite(tmp_path, ON_THE_LAST_GPU % AS_A_MANIFEST) / "gpu.yaml").write_text(
+            ON_A_GPU.replace("tolerations:", "runtimeClassName: nvidia\n      tolerations:")
+        )
+        run = site.run("-Dhold.quiet=60s", cwd=tmp_path)
+        run.says("checking that it stays so")
+        site.create(ON_A_GPU.replace("Deployment", "DaemonSet").replace("gpu: 1", "gpu: 2"))
+        assert "to Pod shop/training" in " ".join(run.wait().only.notes)
