@@ -8,8 +8,12 @@ from kubevet import cli
 from kubevet.errors import KubevetError
 from kubevet.lab.lab import new_lab
 from kubevet.settings import read_settings
-from real_cluster import host, proof, setup
-from real_cluster.lab import RealLab
+
+try:
+    from real_cluster import host, proof, setup
+    from real_cluster.lab import RealLab
+except ModuleNotFoundError as missing:
+    sys.exit(f"kubevet: {missing.name} is not installed; run `make .venv/.real` in the checkout.")
 
 COMMANDS = ("run", "lab", "prove", "check")
 
