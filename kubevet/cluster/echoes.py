@@ -17,7 +17,7 @@ def without_echoes(message: str, sent: object) -> str:
 
     A value stays if the object also has it elsewhere, such as in a name.
     """
-    texts = list(_texts(sent, is_confidential=False))
+    texts = list(texts_of(sent))
     public = {text for text, is_confidential in texts if not is_confidential}
     values = {form for text, is_confidential in texts if is_confidential for form in _forms(text)}
     for value in sorted(values - public, key=len, reverse=True):
@@ -29,17 +29,18 @@ def without_echoes(message: str, sent: object) -> str:
     return message
 
 
-def _texts(value: object, *, is_confidential: bool) -> Iterator[tuple[str, bool]]:
+def texts_of(value: object, *, is_confidential: bool = False) -> Iterator[tuple[str, bool]]:
+    """Yield each string of an object, and whether its field is confidential."""
     if isinstance(value, str):
         yield value, is_confidential
     elif isinstance(value, list):
         for each in value:
-            yield from _texts(each, is_confidential=is_confidential)
+            yield from texts_of(each, is_confidential=is_confidential)
     elif isinstance(value, dict):
         for key, each in value.items():
             # A variable or an HTTP header is a name and a value.
             is_secret = key in CONFIDENTIAL or (key == "value" and "name" in value)
-            yield from _texts(each, is_confidential=is_confidential or is_secret)
+            yield from texts_of(each, is_confidential=is_confidential or is_secret)
             if is_confidential and each is None:
                 yield key, True  # Within braces, YAML makes a key of what follows a comma.
 

@@ -260,6 +260,11 @@ class Pod(Obj):
         return self.controller.get("kind") in ("DaemonSet", "Node")
 
     @property
+    def rejected(self) -> bool:
+        """Whether its kubelet has refused to run it."""
+        return bool(self.status.get("message", "").startswith("Pod was rejected"))
+
+    @property
     def host_ports(self) -> set[int]:
         ports = (port for each in self.containers for port in each.get("ports") or [])
         return {port["hostPort"] for port in ports if port.get("hostPort")}

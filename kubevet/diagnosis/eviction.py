@@ -44,7 +44,7 @@ def not_an_eviction(pod: Pod) -> str | None:
     """What ended the pod, if no eviction did. Reason `Evicted` or exit code 137 proves nothing."""
     if pod.oom_killed:
         return f"the kernel OOM-killed {pod.name} before the kubelet could evict it"
-    if pod.status.get("message", "").startswith("Pod was rejected"):
+    if pod.rejected:
         return f"the kubelet rejected {pod.name} at admission, so it never ran ({pod.summary})"
     if pod.finished and pod.status.get("reason") != "Evicted":
         return f"{pod.name} ended by itself ({pod.summary})"

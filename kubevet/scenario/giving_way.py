@@ -3,6 +3,7 @@
 A low priority does not see to that, since the team's pod may be unable to preempt.
 """
 
+import itertools
 import time
 from collections.abc import Callable, Iterable
 from datetime import timedelta
@@ -42,6 +43,7 @@ class GivingWay:
         self._since = box.client.now().replace(microsecond=0)
         self._next_look = time.monotonic() + LOOK_SECONDS
         self._quotas = SharedQuotas(session)
+        self._looks = itertools.count()
         self._blocking: set[str] = set()
         """The uids of the pods that held up a drain at the last look."""
 
@@ -59,6 +61,7 @@ class GivingWay:
         found = (box.client.find(kinds.NODE, name) for name in sorted(names))
         nodes = [node for node in found if node and RUN not in node.labels]
         self._require_no_drain_held_up(nodes, ours)
+        self._require_room_at_the_kubelet([n for n in nodes if n.name in {p.node for p in ours}])
         launched = [node for node in nodes if node.created >= self._since or node_set.gave(node)]
         self._quotas.require_room({pod.node for pod in pods}, launched)
         theirs = {n.name for n in nodes if n not in launched or self._hosts_the_team(n)}
@@ -96,6 +99,24 @@ class GivingWay:
         budgets = self._box.client.each(kinds.BUDGET, pod.namespace)
         spent = (each for each in budgets if not each.status.get("disruptionsAllowed"))
         return any(selects(each.spec.get("selector"), pod.labels) for each in spent)
+
+    def _require_room_at_the_kubelet(self, nodes: list[Node]) -> None:
+        """A kubelet preempts nothing for a resize, or for a pod that names its node.
+
+        Each look reads the pods of one node.
+        """
+        if not nodes:
+            return
+        node = nodes[next(self._looks) % len(nodes)]
+        there = self._box.client.each(kinds.POD, fields=f"spec.nodeName={node.name}")
+        others = [each for each in there if not crowding.is_of_run(each, self._session.id)]
+        for pod in others:
+            is_out = pod.status.get("reason", "").startswith("OutOf") and pod.created >= self._since
+            is_deferred = pod.condition("PodResizePending").reason == "Deferred"
+            beside = (each for each in others if not (each is pod or each.finished))
+            if (is_out or is_deferred) and _fits(pod, node, list(beside)):
+                why = f"on node {node.name} to {pod}, for which the kubelet had no room"
+                raise GaveWay(f"{why}; run it when there is room")
 
     def _hosts_the_team(self, node: Node) -> bool:
         pods = crowding.live_pods_on(self._box.client, node)

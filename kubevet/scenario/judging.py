@@ -17,8 +17,8 @@ class LinkCheck:
     objection: Callable[[], str | None]
     """Returns what is wrong, or None. A `Final` ends a wait at once."""
 
-    def now(self, box: Waiter) -> None:
-        box.now(None, self._check, chain=self._chain)
+    def now(self, box: Waiter, after: Chain = ()) -> None:
+        box.now(None, self._check, chain=(*after, *self._chain))
 
     def eventually(
         self, box: Waiter, within: str, after: Chain = (), every: float | None = None

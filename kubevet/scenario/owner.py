@@ -25,7 +25,9 @@ from kubevet.scenario.node_set import NodeSet
 from kubevet.scenario.outside import Place, is_usual, store_places
 from kubevet.scenario.ownership import create_own, expire_volumes_with, run_labels, stamp
 from kubevet.scenario.read_back import require_armed_expiry
+from kubevet.scenario.rejections import require_no_flood
 from kubevet.scenario.runaway import Runaway
+from kubevet.scenario.scrubbing import SENT_SECRETS
 from kubevet.scenario.session import Session
 from kubevet.scenario.templates import restricted
 from kubevet.scenario.waits import Unmet, Waiter
@@ -84,9 +86,10 @@ class Owner(Waiter):
         The workloads then go at once, even from a sandbox that is kept. A shared NodePool's device
         plugin was judged by the sandbox that owns it.
         """
-        own = (pod for pod in self.all_pods() if pod.labels.get(SANDBOX) == self.name)
+        own = [pod for pod in self.all_pods() if pod.labels.get(SANDBOX) == self.name]
         try:
             self.gate.preemption.keep_watch(own)
+            require_no_flood(self, own)
             disks = [each.raw for each in self._volumes.volume_claims()]
             allowed.require_small_disks(disks, self.settings, "the scenario")
             if not self.node_set.exclusive:
@@ -314,6 +317,7 @@ class Owner(Waiter):
             metadata["namespace"] = home
         stamp(manifest, self.labels, timestamp(self.expires), self.settings.workloads)
         self.admission.sent(manifest)
+        SENT_SECRETS.learn(manifest)
         forbid_overlap(manifest)
         inside = home in self.namespaces
         owner = self._owners.get(home, None if inside else self._owners.get(None))

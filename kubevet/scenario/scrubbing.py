@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from kubevet.cluster.echoes import LEFT_OUT
+from kubevet.scenario.sent_secrets import SentSecrets
 
 _PASSWORD = r"(?:pass(?:word|wd|phrase)|(?<=[a-z_-])pwd|(?<![a-z])pass(?<=[_-]pass))"
 _SECRET = (
@@ -58,10 +59,18 @@ _SHORT_OPTION = re.compile(
 _NAMES_ONE = re.compile(rf"(?i)(?:{_NAME}|authorization)$")
 
 
+def names_credential(text: str) -> bool:
+    return bool(_NAMES_ONE.search(text))
+
+
+SENT_SECRETS = SentSecrets(names_credential)
+
+
 def scrubbed(text: str) -> str:
-    """Remove whatever looks like a credential from the text."""
+    """Remove whatever looks like a credential from the text, and those that this process sent."""
     for pattern in _CREDENTIALS:
         text = pattern.sub(lambda found: found.groupdict().get("name", "") + LEFT_OUT, text)
+    text = SENT_SECRETS.taken_from(text)  # Not before the patterns: one may be the word `password`.
     return _COMMAND.sub(lambda found: _SHORT_OPTION.sub(rf"\1{LEFT_OUT}", found[0]), text)
 
 
@@ -79,10 +88,6 @@ def without(value: Any, hidden: Collection[str]) -> Any:
         return LEFT_OUT if key in hidden or key == "env" else without(each, hidden)
 
     return {key: shown(key, each) for key, each in value.items() if key != "managedFields"}
-
-
-def names_credential(text: str) -> bool:
-    return bool(_NAMES_ONE.search(text))
 
 
 def scrubbed_table(rows: Sequence[Sequence[str]]) -> list[list[str]]:

@@ -10,7 +10,8 @@ from kubevet.diagnosis.snapshot import Snapshot
 from kubevet.errors import KubevetError
 from kubevet.scenario import evidence
 from kubevet.scenario.fields import field_that
-from kubevet.scenario.scrubbing import scrubbed, scrubbed_table
+from kubevet.scenario.scrubbing import names_credential, scrubbed, scrubbed_table
+from kubevet.scenario.sent_secrets import SentSecrets
 
 LEAKS = [
     "args: [--password, s3cr3t]",
@@ -208,3 +209,18 @@ def test_a_password_in_a_steps_command_is_left_out(command):
 def test_an_ordinary_command_stays_as_it_is(command):
     text = f'the command "{command}" succeeds in the workload'
     assert scrubbed(text) == text
+
+
+def test_what_was_sent_as_a_secret_is_left_out_and_ordinary_words_stay():
+    plain = {"ENV": "production", "PORT": "543210", "APP": "my-shop", "USE_TOKEN": "false"}
+    secret = {"K": 'q"uoted7', "password": "changeme", ".env": "A=visible\nDB_PASS='in-a-file'"}
+    env = [{"name": "API_KEY", "value": "in-a-variable"}, {"name": "HOST", "value": "db.prod"}]
+    sent = SentSecrets(names_credential)
+    sent.learn({"kind": "Secret", "stringData": plain | secret, "data": {"K": "ZW5jb2RlZC0x"}})
+    sent.learn({"kind": "Secret", "stringData": [], "data": {"K": 7, "L": "/w=="}})
+    pod = {"containers": [{"name": "main", "env": env}]}
+    sent.learn({"kind": "Pod", "metadata": {"name": "my-shop"}, "spec": pod})
+    for value in ('q"uoted7', r"q\"uoted7", "changeme", "in-a-file", "in-a-variable", "encoded-1"):
+        assert sent.taken_from(f"with {value} failed") == f"with {LEFT_OUT} failed"
+    harmless = " ".join([*plain.values(), "visible db.prod"])
+    assert sent.taken_from(harmless) == harmless

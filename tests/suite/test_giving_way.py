@@ -503,3 +503,26 @@ def test_a_daemon_sets_pod_gets_its_room_on_the_teams_own_node(tmp_path):
         run.says("checking that it stays so")
         site.create(ON_A_GPU.replace("Deployment", "DaemonSet").replace("gpu: 1", "gpu: 2"))
         assert "to Pod shop/training" in " ".join(run.wait().only.notes)
+
+
+DEFERRED = {"type": "PodResizePending", "status": "True", "reason": "Deferred"}
+NO_ROOM = {
+    "resize": lambda pod: {"status": {"conditions": [*pod.status["conditions"], DEFERRED]}},
+    "named": lambda _: {"status": {"phase": "Failed", "reason": "OutOfcpu"}},
+}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("case", NO_ROOM)
+def test_a_scenario_gives_way_where_the_kubelet_has_no_room_for_the_team(tmp_path, case):
+    """The test writes the status that a real kubelet would."""
+    with new_site(platform="k3s") as site:
+        own_suite(tmp_path, ON_THE_LAST_GPU % AS_A_MANIFEST)
+        (tmp_path / "gpu.yaml").write_text(json.dumps(deployment("web", cpu="600m")))
+        run = site.run("-Dhold.quiet=60s", cwd=tmp_path)
+        run.says("checking that it stays so")
+        (ours,) = site.client.each(kinds.POD, labels=f"{RUN},app=web")
+        site.client.create(deployment("big", nodeName=ours.node))
+        (big,) = site.until(kinds.POD, lambda p: p and p[0].running, "shop", labels="app=big")
+        site.client.rewrite(big, NO_ROOM[case], part="status")
+        assert f"to {big}, for which the kubelet had no room" in " ".join(run.wait().only.notes)
