@@ -1,6 +1,7 @@
 """The `kubevet` command. Each subcommand is a module with `add_arguments` and `execute`."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -36,7 +37,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         try:
-            return _dispatch(words)
+            status = _dispatch(words)
+            sys.stdout.flush()
+            return status
         except BadUsage as error:
             print(f"kubevet: {error}", file=sys.stderr)
             if words[0] in _WRITE_REPORTS:
@@ -49,6 +52,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
 
 
 def _dispatch(words: list[str]) -> int:

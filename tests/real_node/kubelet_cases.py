@@ -123,6 +123,7 @@ OTHER_CLAIM = {
     },
 }
 LOOP = "waiting CrashLoopBackOff with a message, last terminated"
+ROOT_CA = {"name": "kube-root-ca.crt"}
 NO_SANDBOX = "Pending; main waiting ContainerCreating"
 KILLED = "main terminated Error 137"
 REMOVED_UNSEEN = (
@@ -241,6 +242,22 @@ CASES = [
         "running",
         ('secret "password" not found', "it has no log"),
         {"envFrom": [{"secretRef": {"name": "password"}}]},
+    ),
+    Case(
+        "A missing key in a variable",
+        "Pending sandbox; main waiting CreateContainerConfigError with a message",
+        {"Failed"},
+        "running",
+        ("couldn't find key nope in ConfigMap",),
+        {"env": [{"name": "A", "valueFrom": {"configMapKeyRef": ROOT_CA | {"key": "nope"}}}]},
+    ),
+    Case(
+        "A missing key in a volume",
+        NO_SANDBOX,
+        {"FailedMount"},
+        "volume-mounted",
+        ("configmap references non-existent config key: nope",),
+        **mounting({"configMap": ROOT_CA | {"items": [{"key": "nope", "path": "it"}]}}),
     ),
     Case(
         "A storage driver that is not registered",

@@ -1,4 +1,7 @@
+import os
 import socket
+import subprocess
+import sys
 
 import pytest
 from conftest import bare_control_plane
@@ -58,6 +61,16 @@ def test_a_run_that_cannot_start_says_why_once_and_is_red(kubeconfig, words, mes
 )
 def test_bad_usage(words, message):
     assert message in kubevet(*words.split()).ends(2).output
+
+
+@pytest.mark.parametrize("words", ["lab faults", "path deploy"])
+def test_a_reader_that_has_gone_causes_no_traceback(words):
+    read, write = os.pipe()
+    os.close(read)
+    command = [sys.executable, "-m", "kubevet", *words.split()]
+    done = subprocess.run(command, stdout=write, stderr=subprocess.PIPE, check=False)
+    os.close(write)
+    assert (done.returncode, done.stderr) == (141, b"")
 
 
 def test_plain_behave_is_as_clear_about_a_broken_settings_file(tmp_path):
