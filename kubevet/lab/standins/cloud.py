@@ -8,7 +8,7 @@ from functools import cache
 
 from kubevet.accelerators.names import NVIDIA_GPU
 from kubevet.cluster import names
-from kubevet.cluster.objects import Json, Node
+from kubevet.cluster.objects import Json, Node, timestamp
 from kubevet.lab import catalog
 from kubevet.lab.catalog import InstanceType
 from kubevet.lab.images import IMAGES, Image
@@ -153,6 +153,8 @@ def node_manifest(machine: Machine, version: str, name: str = "") -> Json:
     traits = {key: getattr(image, key) for key in _TRAITS}
     notes = {DRIVERS: ",".join(image.drivers), TYPE: machine.type.name, IMAGE: json.dumps(traits)}
     is_unregistered = any(taint["key"] == names.UNREGISTERED for taint in machine.taints)
+    # Karpenter's node repair would take a condition with no time for one that has lasted too long.
+    starting = STARTING | {"lastTransitionTime": timestamp()}
     return {
         "apiVersion": "v1",
         "kind": "Node",
@@ -169,7 +171,7 @@ def node_manifest(machine: Machine, version: str, name: str = "") -> Json:
             "capacity": machine.type.capacity | disk,
             "allocatable": machine.type.allocatable | disk,
             "addresses": [{"type": "InternalIP", "address": address}],
-            "conditions": [STARTING] if is_unregistered else [],
+            "conditions": [starting] if is_unregistered else [],
             "nodeInfo": {
                 "osImage": image.system,
                 "kernelVersion": image.kernel,
