@@ -47,7 +47,8 @@ def run_cases(site, cases, folder, settings):
         pods.stop()
         events.stop()
 
-    def shapes_in(sandbox):
+    def shapes_in(notes):
+        sandbox = next(each for each in notes if each.startswith("kubevet-"))
         own = (
             p for p, _ in versions if sandbox in (p.namespace, p.labels.get("kubevet.dev/sandbox"))
         )
@@ -56,7 +57,7 @@ def run_cases(site, cases, folder, settings):
             for pod in own
         }
 
-    return {each.name: Seen(each, shapes_in(each.notes[0])) for each in run.scenarios}
+    return {each.name: Seen(each, shapes_in(each.notes)) for each in run.scenarios}
 
 
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault or "healthy")
