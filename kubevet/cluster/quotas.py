@@ -14,7 +14,7 @@ QUOTA = Kind("v1", "ResourceQuota", "resourcequotas", True, Obj)
 
 
 def quotas_in(client: Client, namespace: str) -> list[Obj]:
-    """There are none to heed where kubevet may not read them."""
+    """List the namespace's ResourceQuotas, or none if kubevet may not read them."""
     try:
         return list(client.each(QUOTA, namespace))
     except ApiError as error:
@@ -39,7 +39,7 @@ def usage_of(pod: Pod) -> Amounts:
 
 
 def covers(quota: Obj, pod: Pod | None) -> bool:
-    """None stands for any other object, which only a quota with no scope covers."""
+    """Pass None for an object that is not a pod. Only a quota with no scope covers that."""
     named = quota.spec.get("scopes") or []
     wanted = [{"scopeName": each, "operator": "Exists"} for each in named]
     wanted += quota.get("spec", "scopeSelector", "matchExpressions", default=[])

@@ -61,16 +61,15 @@ class GivingWay:
         found = (box.client.find(kinds.NODE, name) for name in sorted(names))
         nodes = [node for node in found if node and RUN not in node.labels]
         self._require_no_drain_held_up(nodes, ours)
-        self._require_room_at_the_kubelet([n for n in nodes if n.name in {p.node for p in ours}])
+        occupied = {pod.node for pod in ours}
+        self._require_room_at_the_kubelet([node for node in nodes if node.name in occupied])
         launched = [node for node in nodes if node.created >= self._since or node_set.gave(node)]
         self._quotas.require_room({pod.node for pod in pods}, launched)
-        theirs = {n.name for n in nodes if n not in launched or self._hosts_the_team(n)}
-        if node_set.pools and node_set.exclusive:
-            nodes += node_set.nodes()
-        pending = self._pending(theirs) if nodes else []
+        in_own_pool = node_set.nodes() if node_set.pools and node_set.exclusive else []
+        pending = self._pending(nodes, launched) if nodes or in_own_pool else []
         self._require_no_address_withheld(pending, ours)
         waiting = _newest(pod for pod in pending if pod.unschedulable)
-        for node in nodes if waiting else []:
+        for node in [*nodes, *in_own_pool] if waiting else []:
             there = crowding.live_pods_on(box.client, node)
             for pod in waiting:
                 if self._upsets_spread(node, pod) or self._keeps_off(node, there, pod):
@@ -103,7 +102,7 @@ class GivingWay:
     def _require_room_at_the_kubelet(self, nodes: list[Node]) -> None:
         """A kubelet preempts nothing for a resize, or for a pod that names its node.
 
-        Each look reads the pods of one node.
+        Each call reads the pods of only one of the nodes, in turn, to spare the API server.
         """
         if not nodes:
             return
@@ -122,15 +121,18 @@ class GivingWay:
         pods = crowding.live_pods_on(self._box.client, node)
         return any(crowding.is_foreign(pod, self._session.id) for pod in pods)
 
-    def _pending(self, theirs: set[str]) -> list[Pod]:
-        """A DaemonSet's pod counts only on `theirs`, the nodes that are not there just for us."""
-        pods = self._box.client.each(kinds.POD, fields="status.phase=Pending")
-        return [
-            pod
-            for pod in pods
-            if not (pod.terminating or crowding.is_of_run(pod, self._session.id))
-            and (not pod.daemon or theirs.intersection(crowding.pinned_to(pod)))
-        ]
+    def _pending(self, nodes: list[Node], launched: list[Node]) -> list[Pod]:
+        """List other teams' pending pods.
+
+        A DaemonSet's pod counts only if it is meant for one of `nodes`. If that node was launched
+        for the run, another team's workload must run on it too.
+        """
+        found = self._box.client.each(kinds.POD, fields="status.phase=Pending")
+        pods = [p for p in found if not (p.terminating or crowding.is_of_run(p, self._session.id))]
+        names = {name for pod in pods if pod.daemon for name in crowding.pinned_to(pod)}
+        awaited = (node for node in nodes if node.name in names)
+        needed = {n.name for n in awaited if n not in launched or self._hosts_the_team(n)}
+        return [p for p in pods if not p.daemon or needed.intersection(crowding.pinned_to(p))]
 
     def _require_no_address_withheld(self, pending: list[Pod], ours: list[Pod]) -> None:
         """A node may admit more pods than it has addresses, and then nothing is preempted."""

@@ -1,4 +1,4 @@
-"""A controller replaces each pod that a kubelet rejects at once, and never backs off."""
+"""When a kubelet rejects a pod, its ReplicaSet replaces it at once, and never backs off."""
 
 from collections.abc import Iterable
 

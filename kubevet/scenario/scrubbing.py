@@ -70,7 +70,8 @@ def scrubbed(text: str) -> str:
     """Remove whatever looks like a credential from the text, and those that this process sent."""
     for pattern in _CREDENTIALS:
         text = pattern.sub(lambda found: found.groupdict().get("name", "") + LEFT_OUT, text)
-    text = SENT_SECRETS.taken_from(text)  # Not before the patterns: one may be the word `password`.
+    # The patterns come first, since a Secret's value may be a word that they need, like `password`.
+    text = SENT_SECRETS.taken_from(text)
     return _COMMAND.sub(lambda found: _SHORT_OPTION.sub(rf"\1{LEFT_OUT}", found[0]), text)
 
 

@@ -18,7 +18,7 @@ _ASSIGNMENT = re.compile(r"""(?m)^\s*+(?:export )?([\w.-]++) *+[=:] *+["']?(.*?)
 
 
 class SentSecrets:
-    """The values of the Secrets that were sent, and of variables whose names say `password`.
+    """The values of the Secrets that were sent, and of variables whose names mark a credential.
 
     A value is no secret if something that was sent also has it in the open, such as in a name. Nor
     is a plain word or number, unless its key names a credential.
